@@ -1,0 +1,18 @@
+"""The one error that users are meant to see, and help in wording it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Input or config that cannot be used. The command line prints the message alone and exits 2."""
+
+
+def located(source: object, line: int | None, cause: str) -> InputError:
+    return InputError(f"{source}:{line}: {cause}" if line else f"{source}: {cause}")
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence to append to a message, offering the nearest known name; empty if none is near."""
+    nearest = get_close_matches(name, list(known), n=1)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""
