@@ -1,19 +1,20 @@
 """Runs the rewrite rules over parsed sentences."""
 
+import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from loco_ray.corpus.symmetry.converses import Converses
+from loco_ray.corpus.symmetry.grammar.sentence import Sentence
+from loco_ray.corpus.symmetry.grammar.words import read_words
 from loco_ray.corpus.symmetry.parser import load_parser
+from loco_ray.corpus.symmetry.rules import REWRITERS
 from loco_ray.errors import InputError, suggest
 
-RULES: tuple[str, ...] = (
-    "relational_inversion",
-    "double_negation",
-    "contrapositive",
-    "existential_swap",
-    "active_passive",
-    "structural",
-)
+RULES: tuple[str, ...] = tuple(REWRITERS)
+# Nothing longer is one sentence that the rules could read, so it is not worth a parse.
+_LONGEST = 1000
+_BATCH = 128
 
 
 class Rewrite(NamedTuple):
@@ -23,17 +24,42 @@ class Rewrite(NamedTuple):
 
 class SymmetryEngine:
     def __init__(self, rules: Sequence[str] = RULES, converses: Mapping[str, str] | None = None) -> None:
+        """`converses` adds pairs such as "the parent of": "the child of" to the built-in table, both ways."""
         for rule in rules:
             if rule not in RULES:
-                raise InputError(f"There is no rewrite rule {rule!r}.{suggest(rule, RULES)}")
-        self.rules = tuple(rules)
+                known = ", ".join(RULES)
+                raise InputError(f"There is no rewrite rule {rule!r}.{suggest(rule, RULES)} The rules are {known}.")
+        self.rules = tuple(rule for rule in RULES if rule in rules)
+        self._converses = Converses(converses)
         self._parser = load_parser()
 
     def rewrite(self, sentences: Sequence[str]) -> list[list[Rewrite]]:
-        return [self._rewrite(doc) for doc in self._parser.pipe(sentences)]
+        """Each sentence's rewrites, in the order of RULES. Anything but one declarative sentence has none."""
+        texts = [" ".join(sentence.encode(errors="replace").decode().split()) for sentence in sentences]
+        distinct = [text for text in dict.fromkeys(texts) if 0 < len(text) <= _LONGEST]
+        found = dict(zip(distinct, map(self._rewrite, self._parser.pipe(distinct, batch_size=_BATCH)), strict=True))
+        return [list(found.get(text, ())) for text in texts]
 
-    def _rewrite(self, doc) -> list[Rewrite]:  # type: ignore[no-untyped-def]
-        if not len(doc) or "double_negation" not in self.rules:
+    def _rewrite(self, doc: Any) -> list[Rewrite]:
+        sentence = Sentence(read_words(doc), self._converses)
+        if not sentence.is_statement:
             return []
-        text = doc.text if doc[0].pos_ == "PROPN" else doc.text[0].lower() + doc.text[1:]
-        return [Rewrite("double_negation", f"It is not the case that it is false that {text}")]
+        seen = {_wording(doc.text)}
+        rewrites = []
+        for rule in self.rules:
+            for text in REWRITERS[rule](sentence):
+                if text and _wording(text) not in seen:
+                    seen.add(_wording(text))
+                    rewrites.append(Rewrite(rule, _as_sentence(text)))
+        return rewrites
+
+
+def _wording(text: str) -> tuple[str, ...]:
+    """What must differ for a rewrite to be new: capitals, punctuation and "then" do not count."""
+    return tuple(word for word in re.findall(r"\w+", text.lower()) if word != "then")
+
+
+def _as_sentence(text: str) -> str:
+    # "iPhones" keeps its small letter.
+    opening = text[0].upper() if text.split()[0].islower() else text[0]
+    return opening + text[1:] + ("" if text.endswith((".", '."')) else ".")

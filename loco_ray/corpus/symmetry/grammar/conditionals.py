@@ -1,0 +1,201 @@
+"""Conditionals in their several wordings, and the one pronoun that may run through them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from loco_ray.corpus.symmetry.grammar.clauses import DUAL, Clause, Compound, join, read_compound
+from loco_ray.corpus.symmetry.grammar.phrases import ANAPHORS, Kind, NounPhrase
+from loco_ray.corpus.symmetry.grammar.words import NAMES, NOUNS, Words, has, has_tag, keys, positions
+
+Link = Literal["if", "only if", "unless", "if and only if"]
+_LINKS: tuple[Link, ...] = ("if and only if", "only if", "unless", "if")
+_WEATHER = frozenset("rains snows rained snowed rain snow raining snowing".split())
+# Counterfactuals, obligations and concessions are not material conditionals.
+_NOT_MATERIAL = frozenset(
+    "although because but could else even had may might must otherwise ought shall should when whether would".split()
+)
+_TAKES_WHETHER = frozenset(
+    """as ask asked asks care cares check checked checks clear decide decided decides doubt doubts especially except
+    knew know knows matter matters see sees sure tell tells unclear unknown wonder wondered wonders""".split()
+)
+_SOME = {"anything": "something", "anyone": "someone", "anybody": "somebody"}
+
+
+@dataclass(frozen=True)
+class Conditional:
+    """`main LINK subordinate`, or `LINK subordinate, main` where it is fronted."""
+
+    link: Link
+    subordinate: Compound
+    main: Compound
+    fronted: bool
+    topic: NounPhrase | None  # The subject that a pronoun stands for, or a "something".
+    pronoun: NounPhrase | None
+
+    def is_about_topic(self, clause: Clause) -> bool:
+        return clause.subject in (self.topic, self.pronoun) or (
+            self.pronoun is not None and clause.subject.text == self.pronoun.text
+        )
+
+    def mentions(self, side: Compound) -> list[bool]:
+        return [self.is_about_topic(clause) for clause in side.clauses]
+
+    @property
+    def is_general(self) -> bool:
+        return self.topic is not None and self.topic.kind is not Kind.DEFINITE
+
+    @property
+    def sides(self) -> tuple[Compound, Compound]:
+        """Antecedent and consequent. The antecedent of "unless" is still to be denied."""
+        return (self.main, self.subordinate) if self.link == "only if" else (self.subordinate, self.main)
+
+
+class Speaker:
+    """Says the sides of a conditional in a new order, naming the topic first and using its pronoun after."""
+
+    def __init__(self, conditional: Conditional) -> None:
+        self._conditional = conditional
+        self._named = False
+
+    def _subject(self, clause: Clause) -> NounPhrase:
+        topic = self._conditional.topic
+        if not topic or not self._conditional.is_about_topic(clause):
+            return clause.subject
+        if self._named:
+            return self._conditional.pronoun or topic
+        self._named = True
+        return NounPhrase(_SOME.get(topic.text, topic.text), topic.kind, topic.plural)
+
+    def affirm(self, side: Compound) -> str | None:
+        return join(map(self._affirm, side.clauses), side.connective)
+
+    def _affirm(self, clause: Clause) -> str | None:
+        subject = self._subject(clause)
+        if not clause.said.words and not clause.said.parts:
+            return subject.text
+        said = clause.said.say(subject.plural)
+        return f"{subject.text} {said}" if said else None
+
+    def deny(self, side: Compound) -> str | None:
+        """De Morgan's laws where every part is plain; otherwise a denial of the whole, where that is safe."""
+        first = side.clauses[0]
+        parts = [(clause, part.denied()) for clause in side.clauses for part in clause.said.parts]
+        if parts and all(part for _, part in parts) and not first.said.either:
+            pieces = []
+            for clause, part in parts:
+                subject = self._subject(clause)
+                said = part.say(subject.plural) if part else None
+                pieces.append(f"{subject.text} {said}" if said else None)
+            return join(pieces, DUAL[side.connective if len(side.clauses) > 1 else first.said.connective])
+        # "It is not the case that someone ..." would deny it of everyone.
+        captures = self._conditional.is_general and self._conditional.is_about_topic(first) and not self._named
+        if len(side.clauses) > 1 or captures or has(side.words, {"any", "anyone", "anything", "ever"}):
+            return None
+        said = self._affirm(first)
+        return f"it is not the case that {said}" if said else None
+
+
+def read_conditional(words: Words) -> Conditional | None:
+    split = None if has(words, _NOT_MATERIAL) else _split(words)
+    if not split:
+        return None
+    link, fronted, before, behind = split
+    first, second = read_compound(before), read_compound(behind)
+    if not first or not second:
+        return None
+    # In "A and B if C", the condition may cover B alone.
+    if not fronted and (len(first.clauses) > 1 or not first.clauses[0].said.only):
+        return None
+    clauses = first.clauses + second.clauses
+    if any(has(clause.said.words, ANAPHORS) for clause in clauses) or refers_back(first.words, second.words):
+        return None
+    reference = _resolve(clauses)
+    if not reference:
+        return None
+    subordinate, main = (first, second) if fronted else (second, first)
+    conditional = Conditional(link, subordinate, main, fronted, *reference)
+    # "Something is red if the dog barks" says that there is a red thing.
+    if conditional.is_general and not (fronted and link == "if") and not conditional.mentions(second)[0]:
+        return None
+    return conditional
+
+
+def _split(words: Words) -> tuple[Link, bool, Words, Words] | None:
+    spoken = keys(words)
+    for link in _LINKS:
+        size = len(link.split())
+        start = next((at for at in range(len(words)) if spoken[at : at + size] == tuple(link.split())), None)
+        if start is None:
+            continue
+        before, behind = words[:start], words[start + size :]
+        if has(before + behind, {"if", "unless"}):
+            return None
+        if before:
+            asks = link == "if" and before[-1].key in _TAKES_WHETHER
+            return None if asks or has(words, {"then"}) else (link, False, before, behind)
+        cuts = positions(behind, {"then"}) or positions(behind, {","})
+        if len(cuts) != 1 or link not in ("if", "unless"):
+            return None
+        return link, True, behind[: cuts[0]], behind[cuts[0] + 1 :]
+    return None
+
+
+def refers_back(earlier: Words, later: Words) -> bool:
+    """Whether "the car" or "the engine" may pick up "a car", so that the two cannot change places."""
+    definite = any(
+        word.key in ("the", "that") and following.text.islower() and following.tag not in ("VBZ", "VBP", "VBD")
+        for word, following in zip(later, later[1:], strict=False)
+    )
+    introduces = any(
+        (word.key in ("a", "an", "some") and previous.key not in ("is", "not", "was"))
+        or word.key in ("someone", "something")
+        for previous, word in zip(earlier, earlier[1:], strict=False)
+        if previous.key not in ("and", "or")
+    )
+    bare = {word.key for word in earlier if word.tag in ("NN", "NNS")} if not has(earlier, {"the"}) else set()
+    return definite and (introduces or has(later, bare))
+
+
+def _resolve(clauses: tuple[Clause, ...]) -> tuple[NounPhrase | None, NounPhrase | None] | None:
+    """The topic and its pronoun; None where a subject's reference is in doubt."""
+    subjects = [clause.subject for clause in clauses if not _is_weather(clause)]
+    if not subjects:
+        return None, None
+    first, *others = subjects
+    if any(subject.kind not in (Kind.DEFINITE, Kind.PRONOUN) for subject in others):
+        return None
+    pronouns = [subject for subject in others if subject.kind is Kind.PRONOUN]
+    if len({pronoun.text for pronoun in pronouns}) > 1:
+        return None
+    if not pronouns:
+        return {Kind.DEFINITE: (None, None), Kind.VARIABLE: (first, None)}.get(first.kind)
+    pronoun = pronouns[0]
+    if first is not clauses[0].subject or len(subjects) < len(clauses):
+        return None
+    if first.kind is Kind.VARIABLE:
+        return (first, pronoun) if (pronoun.text == "it") == first.text.endswith("thing") else None
+    if first.kind not in (Kind.DEFINITE, Kind.INDEFINITE, Kind.BARE_PLURAL):
+        return None
+    if first.plural != pronoun.plural and not (first.kind is Kind.INDEFINITE and first.words[-1].key == "person"):
+        return None
+    if any(subject.kind is Kind.DEFINITE and subject.text != first.text for subject in others):
+        return None
+    if first.text != "people" and any(_has_rival(clause, pronoun) for clause in clauses):
+        return None
+    return first, pronoun
+
+
+def _is_weather(clause: Clause) -> bool:
+    return clause.subject.text == "it" and bool(clause.said.words) and clause.said.words[-1].key in _WEATHER
+
+
+def _has_rival(clause: Clause, pronoun: NounPhrase) -> bool:
+    """Whether the clause names something else that the pronoun could stand for, wherever the clause is put."""
+    if clause.said.parts and all(part.is_adjective or part.noun for part in clause.said.parts):
+        return False
+    rivals = {"it": NOUNS - {"NNS", "NNPS"}, "they": {"NNS", "NNPS"}}.get(pronoun.text, NAMES)
+    return has_tag(clause.said.words, rivals)
+
+
+def has_future(side: Compound) -> bool:
+    return has(side.words, {"will"})
