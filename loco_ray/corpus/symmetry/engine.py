@@ -35,7 +35,7 @@ class SymmetryEngine:
 
     def rewrite(self, sentences: Sequence[str]) -> list[list[Rewrite]]:
         """Each sentence's rewrites, in the order of RULES. Anything but one declarative sentence has none."""
-        texts = [" ".join(sentence.encode(errors="replace").decode().split()) for sentence in sentences]
+        texts = [_tidy(sentence) for sentence in sentences]
         distinct = [text for text in dict.fromkeys(texts) if 0 < len(text) <= _LONGEST]
         found = dict(zip(distinct, map(self._rewrite, self._parser.pipe(distinct, batch_size=_BATCH)), strict=True))
         return [list(found.get(text, ())) for text in texts]
@@ -52,6 +52,12 @@ class SymmetryEngine:
                     seen.add(_wording(text))
                     rewrites.append(Rewrite(rule, _as_sentence(text)))
         return rewrites
+
+
+def _tidy(sentence: str) -> str:
+    text = " ".join(sentence.encode(errors="replace").decode().split())
+    # The tokeniser would take the stop of "... than B." for an initial's.
+    return re.sub(r"(\s\w*[A-Z])\.$", r"\1 .", text)
 
 
 def _wording(text: str) -> tuple[str, ...]:

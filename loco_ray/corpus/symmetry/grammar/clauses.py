@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from loco_ray.corpus.symmetry.grammar.phrases import Kind, NounPhrase, is_nominal, read_noun_phrase
+from loco_ray.corpus.symmetry.grammar.phrases import Kind, NounPhrase, read_noun_phrase
 from loco_ray.corpus.symmetry.grammar.predicates import (
     Predicate,
     is_adjective,
@@ -129,14 +129,8 @@ def _read_complements(pieces: list[Words]) -> tuple[Predicate, ...] | None:
         if parts[-1].negated and not negated:
             return None
         parts.append(replace(first, rest=spell(piece[negated:]), words=piece[negated:], negated=negated))
-    if all(is_adjective(part.words) or is_indefinite(part.words) or _is_one_plural(part.words) for part in parts):
-        # In "red and white roses", "red" is no conjunct of its own; a one-word noun cannot be shared so.
-        return tuple(parts)
-    return None
-
-
-def _is_one_plural(words: Words) -> bool:
-    return len(words) == 1 and words[0].tag == "NNS" and is_nominal(words)
+    # Anything longer may be shared between the conjuncts: "red and white roses", "a citizen and a friend of France".
+    return tuple(parts) if all(is_adjective(part.words) or is_indefinite(part.words) for part in parts) else None
 
 
 def _read_verbs(pieces: list[Words]) -> tuple[Predicate, ...] | None:

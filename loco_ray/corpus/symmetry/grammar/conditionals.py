@@ -1,23 +1,27 @@
 """Conditionals in their several wordings, and the one pronoun that may run through them."""
 
+import itertools
 from dataclasses import dataclass
 from typing import Literal
 
+from loco_ray.corpus.symmetry.grammar import word_set
 from loco_ray.corpus.symmetry.grammar.clauses import DUAL, Clause, Compound, join, read_compound
 from loco_ray.corpus.symmetry.grammar.phrases import ANAPHORS, Kind, NounPhrase
-from loco_ray.corpus.symmetry.grammar.words import NAMES, NOUNS, Words, has, has_tag, keys, positions
+from loco_ray.corpus.symmetry.grammar.words import FINITE, NAMES, NOUNS, Words, has, has_tag, keys, positions
 
 Link = Literal["if", "only if", "unless", "if and only if"]
 _LINKS: tuple[Link, ...] = ("if and only if", "only if", "unless", "if")
-_WEATHER = frozenset("rains snows rained snowed rain snow raining snowing".split())
+_WEATHER = word_set("rains snows rained snowed rain snow raining snowing")
 # Counterfactuals, obligations and concessions are not material conditionals.
-_NOT_MATERIAL = frozenset(
-    "although because but could else even had may might must otherwise ought shall should when whether would".split()
+_NOT_MATERIAL = word_set(
+    "although because but could else even had may might must otherwise ought shall should when whether would"
 )
-_TAKES_WHETHER = frozenset(
-    """as ask asked asks care cares check checked checks clear decide decided decides doubt doubts especially except
-    knew know knows matter matters see sees sure tell tells unclear unknown wonder wondered wonders""".split()
+# After these, "if" may mean "whether".
+_ASKING = word_set(
+    """ask asked asks care cared cares check checked checks decide decided decides doubt doubted doubts knew know knows
+    matter matters tell tells told unclear unknown unsure wonder wondered wonders"""
 )
+_BOUND_TO_IF = word_set("as clear especially except say saw see sees sure")
 _SOME = {"anything": "something", "anyone": "someone", "anybody": "somebody"}
 
 
@@ -66,6 +70,10 @@ class Speaker:
         self._named = True
         return NounPhrase(_SOME.get(topic.text, topic.text), topic.kind, topic.plural)
 
+    def _is_group(self, clause: Clause) -> bool:
+        referent = self._conditional.topic if self._conditional.is_about_topic(clause) else clause.subject
+        return referent is not None and referent.kind is Kind.DEFINITE and bool(referent.plural)
+
     def affirm(self, side: Compound) -> str | None:
         return join(map(self._affirm, side.clauses), side.connective)
 
@@ -80,7 +88,9 @@ class Speaker:
         """De Morgan's laws where every part is plain; otherwise a denial of the whole, where that is safe."""
         first = side.clauses[0]
         parts = [(clause, part.denied()) for clause in side.clauses for part in clause.said.parts]
-        if parts and all(part for _, part in parts) and not first.said.either:
+        # "The dogs are not red" says that none is, which is more than a denial.
+        of_group = any(self._is_group(clause) for clause in side.clauses)
+        if parts and all(part for _, part in parts) and not first.said.either and not of_group:
             pieces = []
             for clause, part in parts:
                 subject = self._subject(clause)
@@ -89,10 +99,19 @@ class Speaker:
             return join(pieces, DUAL[side.connective if len(side.clauses) > 1 else first.said.connective])
         # "It is not the case that someone ..." would deny it of everyone.
         captures = self._conditional.is_general and self._conditional.is_about_topic(first) and not self._named
-        if len(side.clauses) > 1 or captures or has(side.words, {"any", "anyone", "anything", "ever"}):
+        if len(side.clauses) > 1 or captures or not _denies_as_a_whole(first.said.words):
             return None
         said = self._affirm(first)
         return f"it is not the case that {said}" if said else None
+
+
+def _denies_as_a_whole(said: Words) -> bool:
+    """Whether a reader would take "it is not the case that" to cover all of this, and to change nothing in it."""
+    if has(said, {"any", "anyone", "anything", "ever"}):
+        return False
+    if not has(said, {"and", "or", "nor"}) or has(said[:3], {"both", "either", "neither"}):
+        return True
+    return not has(said, {"not"}) and sum(word.tag in FINITE for word in said) == 1
 
 
 def read_conditional(words: Words) -> Conditional | None:
@@ -107,6 +126,9 @@ def read_conditional(words: Words) -> Conditional | None:
     if not fronted and (len(first.clauses) > 1 or not first.clauses[0].said.only):
         return None
     clauses = first.clauses + second.clauses
+    # These presuppose the clause before them.
+    if has(second.words, {"again", "also", "instead", "likewise", "still", "too", "well"}):
+        return None
     if any(has(clause.said.words, ANAPHORS) for clause in clauses) or refers_back(first.words, second.words):
         return None
     reference = _resolve(clauses)
@@ -131,7 +153,7 @@ def _split(words: Words) -> tuple[Link, bool, Words, Words] | None:
         if has(before + behind, {"if", "unless"}):
             return None
         if before:
-            asks = link == "if" and before[-1].key in _TAKES_WHETHER
+            asks = link == "if" and reads_as_whether(before)
             return None if asks or has(words, {"then"}) else (link, False, before, behind)
         cuts = positions(behind, {"then"}) or positions(behind, {","})
         if len(cuts) != 1 or link not in ("if", "unless"):
@@ -140,16 +162,21 @@ def _split(words: Words) -> tuple[Link, bool, Words, Words] | None:
     return None
 
 
+def reads_as_whether(before: Words) -> bool:
+    """Whether an "if" after these words may be something other than a condition."""
+    return has(before, _ASKING) or before[-1].key in _BOUND_TO_IF
+
+
 def refers_back(earlier: Words, later: Words) -> bool:
     """Whether "the car" or "the engine" may pick up "a car", so that the two cannot change places."""
     definite = any(
         word.key in ("the", "that") and following.text.islower() and following.tag not in ("VBZ", "VBP", "VBD")
-        for word, following in zip(later, later[1:], strict=False)
+        for word, following in itertools.pairwise(later)
     )
     introduces = any(
         (word.key in ("a", "an", "some") and previous.key not in ("is", "not", "was"))
         or word.key in ("someone", "something")
-        for previous, word in zip(earlier, earlier[1:], strict=False)
+        for previous, word in itertools.pairwise(earlier)
         if previous.key not in ("and", "or")
     )
     bare = {word.key for word in earlier if word.tag in ("NN", "NNS")} if not has(earlier, {"the"}) else set()

@@ -2,11 +2,13 @@
 
 from functools import lru_cache
 
-ZERO_PLURALS = frozenset("aircraft bison cod deer fish moose offspring salmon series sheep species trout".split())
+from loco_ray.corpus.symmetry.grammar import word_set
+
+ZERO_PLURALS = word_set("aircraft bison cod deer fish moose offspring salmon series sheep species trout")
 _SINGULARS = {"people": "person", "leaves": "leaf", "lives": "life", "men": "man", "women": "woman"}
 # Their singulars mean something else, or do not exist.
-_PLURAL_ONLY = frozenset(
-    "arms clothes customs data glasses goods jeans media pants premises savings scissors shorts trousers".split()
+_PLURAL_ONLY = word_set(
+    "arms clothes customs data glasses goods jeans media pants premises savings scissors shorts trousers"
 )
 _VOWEL_SOUNDS = ("heir", "honest", "honor", "honour", "hour", "unid", "unim", "unin")
 _CONSONANT_SOUNDS = (
@@ -47,7 +49,7 @@ def parts_of_speech(word: str) -> set[str]:
 
 
 def verb_lemma(word: str, tag: str) -> str | None:
-    lemmas = _lemmas(word).get("VERB", ())
+    lemmas = _lemmas(word).get("VERB", ()) if word.islower() else ()
     if tag in ("VB", "VBP"):
         return word if word in lemmas else None
     fitting = [lemma for lemma in lemmas if word in _forms(lemma, tag)]
@@ -63,6 +65,13 @@ def verb_form(lemma: str, tag: str) -> str | None:
     if tag in ("VBD", "VBN") and lemma in ("bear", "bid", "hang", "lie", "ring", "shine", "wind"):
         return None
     return next((form for form in _forms(lemma, tag) if form.isalpha()), None)
+
+
+def comparative(adjective: str) -> str | None:
+    if "ADJ" not in parts_of_speech(adjective) or adjective in ("far", "little", "many", "much", "well"):
+        return None
+    form = next(iter(_forms(adjective, "JJR")), None)
+    return form or f"more {adjective}"
 
 
 def singular(noun: str) -> str | None:

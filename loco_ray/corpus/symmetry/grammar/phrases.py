@@ -1,34 +1,37 @@
 """Noun phrases: what they refer to, and their number."""
 
+import itertools
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from loco_ray.corpus.symmetry.grammar import word_set
 from loco_ray.corpus.symmetry.grammar.inflection import ZERO_PLURALS, singular
 from loco_ray.corpus.symmetry.grammar.words import NAMES, NOUNS, Words, has, keys, spell
 
-CALENDAR = frozenset(
+CALENDAR = word_set(
     """january february march april may june july august september october november december monday tuesday wednesday
-    thursday friday saturday sunday""".split()
+    thursday friday saturday sunday"""
 )
-TIMES = CALENDAR | frozenset(
+TIMES = CALENDAR | word_set(
     """afternoon autumn century christmas day deadline decade end evening hour midnight minute moment month morning
-    night noon season spring summer time today tomorrow way week weekend winter year yesterday""".split()
+    night noon season spring summer time today tomorrow way week weekend winter year yesterday"""
 )
 # Words whose meaning depends on what they stand before or after, or on a negation nearby.
-SCOPED = frozenset(
+SCOPED = word_set(
     """again all almost already also although always another any anybody anyone anything anywhere barely because both
     but certain each either else enough even ever every everybody everyone everything everywhere except few generally
     hardly if just least likely little lot lots many maybe most mostly much neither never no nobody none nor not
     nothing nowhere often once only perhaps possibly probably quite rarely rather respectively seldom several since
     so some somebody someone something sometimes somewhat somewhere still such then though too typically unless until
-    usually various whether while yet""".split()
+    usually various whether while yet"""
 )
 # Words that lean on something said earlier.
-ANAPHORS = frozenset(
+ANAPHORS = word_set(
     """former he her here hers him his it its latter one ones other others same she their theirs them there these they
-    this those""".split()
+    this those"""
 )
 _NOMINAL_TAGS = NOUNS | {"JJ", "JJS", "CD", "HYPH", "POS", "VBN", "VBG"}
+_NUMBERS = word_set("two three four five six seven eight nine ten")
 _PRONOUNS = {"he": False, "she": False, "it": False, "they": True}
 _VARIABLES = ("something", "someone", "somebody", "anything", "anyone", "anybody")
 
@@ -40,6 +43,7 @@ class Kind(Enum):
     INDEFINITE = auto()  # a dog
     BARE_PLURAL = auto()
     QUANTIFIED = auto()  # all dogs, no dog
+    NUMBER = auto()  # seven
     OTHER = auto()
 
 
@@ -60,7 +64,7 @@ def is_nominal(words: Words) -> bool:
     if not words or has(words, SCOPED | ANAPHORS) or any(word.tag not in _NOMINAL_TAGS for word in words):
         return False
     # After a noun, a participle begins a clause: "students taking classes".
-    pairs = zip(words, words[1:], strict=False)
+    pairs = itertools.pairwise(words)
     if any(left.tag in NOUNS and right.tag in ("VBN", "VBG", "JJ") and left.space for left, right in pairs):
         return False
     return words[-1].tag in NOUNS or (len(words) > 1 and words[-1].tag == "CD" and words[-2].tag in NAMES)
@@ -98,6 +102,8 @@ def _kind(words: Words) -> Kind:
         return Kind.VARIABLE
     if len(words) == 1 and first.key in ("everyone", "everybody", "everything"):
         return Kind.QUANTIFIED
+    if len(words) == 1 and first.key in _NUMBERS:
+        return Kind.NUMBER
     if is_nominal(core[1:]) and not first.is_letter:
         if first.key == "the":
             return Kind.DEFINITE

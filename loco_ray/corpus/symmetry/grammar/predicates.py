@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from loco_ray.corpus.symmetry.grammar import word_set
 from loco_ray.corpus.symmetry.grammar.inflection import verb_form, verb_lemma, with_article
 from loco_ray.corpus.symmetry.grammar.phrases import ANAPHORS, SCOPED, is_nominal, singular_nominal
 from loco_ray.corpus.symmetry.grammar.words import FINITE, Words, has, has_tag, spell
@@ -10,7 +11,7 @@ _BE = {"is": False, "are": False, "was": True, "were": True}
 _DO = {"does": False, "do": False, "did": True}
 _HAVE = {"has": False, "have": False, "had": True}
 # "Does not want to go" is heard as "wants not to go", which is more than a denial.
-_NEGATION_RAISERS = frozenset("appear believe expect intend need plan seem suppose think want wish".split())
+_NEGATION_RAISERS = word_set("appear believe expect intend need plan seem suppose think want wish")
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,8 @@ class Predicate:
         if has(self.words, ANAPHORS | {"themselves", "each", "together", "different", "alike", "similar", "equal"}):
             return None
         if not has_tag(self.words, {"NNS", "NNPS"}):
-            return None if self.verb == "be" and has_tag(self.words[:1], {"NN", "DT"}) else self
+            names_a_class = is_nominal(self.words) or has_tag(self.words[:1], {"NN", "DT"})
+            return None if self.verb == "be" and names_a_class and not self.words[0].is_letter else self
         # In "dogs have tails" each has one, and in "dogs have legs" several: only the copula is safe.
         nominal = (
             singular_nominal(self.words) if self.verb == "be" and self.words[0].tag not in ("VBG", "VBN") else None
@@ -112,7 +114,7 @@ def read_predicate(words: Words) -> Predicate | None:
     if first.key in _DO and negated:
         lemma = verb_lemma(rest[0].text, "VB") if rest and rest[0].tag != "RB" else None
         return Predicate(lemma, spell(rest[1:]), rest[1:], False, _DO[first.key], True) if lemma else None
-    if first.tag == "MD" or negated or not first.space and rest:
+    if first.tag == "MD" or negated or (rest and not first.space):
         return None
     if first.key in _DO | _HAVE and (not rest or has_tag(rest[:1], {"VB", "VBN", "RB", "TO"})):
         return None

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from loco_ray.corpus.symmetry.grammar import word_set
 from loco_ray.corpus.symmetry.grammar.clauses import Clause, VerbPhrase, read_verb_phrase
 from loco_ray.corpus.symmetry.grammar.inflection import with_article
 from loco_ray.corpus.symmetry.grammar.phrases import ANAPHORS, SCOPED, Kind, is_nominal, singular_nominal
@@ -38,14 +39,14 @@ _FUSED: dict[str, tuple[Quantifier, str]] = {
     "no one": ("no", "person"),
 }
 # "A late person" is not a person who is late.
-_NOT_PREDICATIVE = frozenset(
+_NOT_PREDICATIVE = word_set(
     """alleged chief countless different elder fake future late live main mere multiple numerous particular past present
-    previous sole specific supposed utter""".split()
+    previous sole specific supposed utter"""
 )
 # These are said of a group, not of its members.
-_COLLECTIVE = frozenset(
+_COLLECTIVE = word_set(
     """abundant agree alike common differ different disagree diverse equal extinct gather identical meet numerous
-    outnumber rare related scarce similar together vary widespread""".split()
+    outnumber rare related scarce similar together vary widespread"""
 )
 
 
@@ -93,6 +94,9 @@ class Quantified:
         """What one member of the class is, as conjuncts: "is red and is cold", "is a dog and barks"."""
         if self.adjectives is not None:
             parts = [Predicate("be", word, self.nominal[at : at + 1], True) for word, at in self._adjective_places()]
+        elif self.quantifier == "no" and not self.plural:
+            # It may be a mass noun, which takes no "a": "no homework".
+            return None
         elif noun := self.one and with_article(self.one):
             parts = [Predicate("be", noun, (), True)]
         else:

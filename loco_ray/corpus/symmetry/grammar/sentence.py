@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from loco_ray.corpus.symmetry.converses import Converses
+from loco_ray.corpus.symmetry.grammar import word_set
 from loco_ray.corpus.symmetry.grammar.clauses import Clause, Compound, read_compound
 from loco_ray.corpus.symmetry.grammar.conditionals import Conditional, read_conditional
 from loco_ray.corpus.symmetry.grammar.phrases import ANAPHORS, Kind
 from loco_ray.corpus.symmetry.grammar.quantified import Quantified, read_quantified
-from loco_ray.corpus.symmetry.grammar.words import FINITE, Words, has, has_tag, spell
+from loco_ray.corpus.symmetry.grammar.words import FINITE, Words, has, has_tag, positions, spell
 
-_CONNECTS_BACK = frozenset("also and but hence however moreover or so then therefore thus yet".split())
+_CONNECTS_BACK = word_set("also and but hence however moreover nevertheless or so then therefore thus yet")
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ class Sentence:
     def free_clauses(self) -> list[Clause]:
         """Clauses of one predicate, whose subject and object can change places without capturing a pronoun."""
         sides = self.conditional.sides if self.conditional else (self.compound,) if self.compound else ()
+        if not sides and (framed := self._after_fronted_phrase()):
+            sides = (framed,)
         free = []
         for clause in (clause for side in sides for clause in side.clauses):
             if not clause.said.only or has(self.words[clause.subject.words[0].index :], ANAPHORS):
@@ -64,6 +67,13 @@ class Sentence:
             if clause.subject.kind is Kind.DEFINITE or clause is self.clause:
                 free.append(clause)
         return free
+
+    def _after_fronted_phrase(self) -> Compound | None:
+        """The main clause of "In 2020, Anna beat Ben"."""
+        commas = positions(self.words, {","})
+        if len(commas) != 1 or self.words[0].key not in ("at", "during", "in", "on"):
+            return None
+        return None if has_tag(self.words[: commas[0]], FINITE) else read_compound(self.words[commas[0] + 1 :])
 
     def with_clause(self, clause: Clause, text: str) -> str:
         """The sentence with `text` in the place of one of its clauses."""

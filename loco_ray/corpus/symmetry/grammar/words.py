@@ -5,7 +5,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
-from loco_ray.corpus.symmetry.grammar.inflection import parts_of_speech
+from loco_ray.corpus.symmetry.grammar import word_set
+from loco_ray.corpus.symmetry.grammar.inflection import parts_of_speech, singular, verb_lemma
 
 FINITE = frozenset({"VBZ", "VBP", "VBD", "MD"})
 NOUNS = frozenset({"NN", "NNS", "NNP", "NNPS"})
@@ -13,11 +14,18 @@ NAMES = frozenset({"NNP", "NNPS"})
 RELATIVES = frozenset({"that", "which", "who", "whom", "whose", "where", "when"})
 PLACEHOLDERS = frozenset({"thing", "things", "person", "people"})
 _CONTRACTED = {"n't": "not", "n\u2019t": "not", "ca": "can", "wo": "will"}
-_OPENERS = frozenset(
+_OPENERS = word_set(
     """a all an any anyone anything each either every everyone everything he her his if it its neither no nobody not
-    nothing only people she some someone something the their there they unless we you""".split()
+    nothing only people she some someone something the their there they unless we you
+    both one two three four five six seven eight nine ten several when whenever"""
 )
-_NATIONALITY = re.compile(r"(an|ans|ese|ish|i|is)$|^(Arab|Czech|Dutch|French|Greek|Nordic|Swiss|Thai|Welsh)")
+_MASS_NOUNS = word_set(
+    """air coffee corruption evidence food gold grass homework ice iron milk money music paper rain salt snow software
+    steel sugar tea traffic water wood"""
+)
+_NATIONALITY = re.compile(
+    r"(?<!ci)(?<!ri)(?<!^Hum)ans?$|(ese|ish|li|ni|qi)s?$|^(Arab|Czech|Dutch|French|Greek|Nordic|Swiss|Thai|Welsh)"
+)
 
 
 @dataclass(frozen=True)
@@ -115,6 +123,8 @@ def _mended_tag(words: list[Word], place: int) -> str:
         return "DT"
     if word.tag == "VB" and previous in ("they", "people", "things"):
         return "VBP"
+    if place and words[place - 1].tag in NOUNS | {"PRP"} and following and (verb := _missed_verb(words, place)):
+        return verb
     ends_phrase = following is None or following.key in ("and", "or", "nor", "then", "if", "unless", ",")
     mistaken = word.tag in ("RB", "NNP") or (word.tag == "NN" and previous in ("is", "are"))
     after_copula = previous in ("is", "are", "not", "and", "or", "nor", "neither", "either", "both")
@@ -123,18 +133,43 @@ def _mended_tag(words: list[Word], place: int) -> str:
     return word.tag
 
 
+def _missed_verb(words: list[Word], place: int) -> str | None:
+    """Between a subject and an object, "chases" is no plural noun and "like" no preposition."""
+    word, following = words[place], words[place + 1]
+    is_plural = words[place - 1].tag == "NNS"
+    if word.tag == "NNS" and not is_plural and following.text == "the" and verb_lemma(word.text, "VBZ"):
+        return "VBZ"
+    if any(other.tag in FINITE for other in words) or not (following.text == "the" or following.tag in NAMES):
+        return None
+    if word.tag == "VBN" and verb_lemma(word.text, "VBD"):
+        return "VBD"
+    return "VBP" if is_plural and word.tag in ("IN", "VB") and verb_lemma(word.text, "VBP") else None
+
+
 def _is_capitalised_by_position(words: list[Word]) -> bool:
+    """In doubt the capital stays: a needless one does no harm, but without its own "Grace" is a virtue."""
     first, second = words[0], words[1]
-    if first.is_letter or first.text == "I" or first.text != first.text.capitalize():
+    if first.is_letter or first.text == "I" or not first.text.isalpha() or first.text != first.text.capitalize():
         return False
     if first.key in _OPENERS:
-        return True
-    if first.tag in NAMES:
-        return False
+        # "Three Sisters" is a title.
+        return first.tag != "CD" or not second.text[0].isupper()
+    following = [word for word in words[1:4] if word.tag != "RB"] or [second]
+    verb = following[0] if following[0].tag in FINITE or second.key in ("either", "neither") else None
     if first.tag == "IN":
         return not (second.text[0].isupper() and len(words) > 2 and words[2].tag in FINITE)
-    if second.text[0].isupper() or (
-        first.tag in ("JJ", "NNS") and _NATIONALITY.search(first.text) and first.key != "humans"
-    ):
+    if second.text[0].isupper() or (_NATIONALITY.search(first.text) and first.tag != "NN"):
         return False
-    return bool(parts_of_speech(first.text)) or first.tag not in ("NN", "JJ")
+    if verb and verb.tag == "VBP" and singular(first.key):
+        return True
+    if first.tag in NAMES or (second.key in ("of", "as") and _is_title(words)):
+        return False
+    if verb and (first.tag != "NNS" or verb.tag in ("VBZ", "VBD")) and verb.key != "were":
+        return first.key in _MASS_NOUNS or first.tag == "VBG"
+    return bool(parts_of_speech(first.text)) or first.tag == "NNS" or first.tag not in NOUNS | {"JJ"}
+
+
+def _is_title(words: list[Word]) -> bool:
+    verb = next((word for word in words if word.tag in FINITE), None)
+    singular_verb = verb is not None and (verb.tag == "VBZ" or verb.key == "was")
+    return singular_verb and words[0].tag in ("NNS", "JJ")

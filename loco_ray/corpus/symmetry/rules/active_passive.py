@@ -3,33 +3,39 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from loco_ray.corpus.symmetry.grammar import word_set
 from loco_ray.corpus.symmetry.grammar.clauses import Clause
-from loco_ray.corpus.symmetry.grammar.inflection import verb_form, verb_lemma
+from loco_ray.corpus.symmetry.grammar.inflection import parts_of_speech, verb_form, verb_lemma
 from loco_ray.corpus.symmetry.grammar.phrases import TIMES, Kind, NounPhrase, read_noun_phrase
 from loco_ray.corpus.symmetry.grammar.predicates import Predicate
 from loco_ray.corpus.symmetry.grammar.sentence import Sentence
-from loco_ray.corpus.symmetry.grammar.words import Words, has, keys
+from loco_ray.corpus.symmetry.grammar.words import NOUNS, Words, has, keys
 
 # Verbs with no passive, or with one that means something else.
-_NO_PASSIVE = frozenset(
-    """appear be become befall come comprise concern contain cost do enter equal escape fail fit flee get go have hold
-    involve join lack last leave look marry matter mean measure meet mind number pass play possess reach remain resemble
-    seem sound stand stay suit take total turn weigh""".split()
+_NO_PASSIVE = word_set(
+    """appear be become befall come comprise concern contain cost do enter equal escape fail fight fit flee get go have
+    hold involve join lack last leave look marry matter mean measure meet mind number pass play possess reach remain
+    resemble seem sound stand stay suit take total turn weigh"""
 )
 # Their objects need not exist: "needs a doctor" is about no doctor in particular.
-_INTENSIONAL = frozenset("desire expect imagine need owe prefer promise request require seek want".split())
+_INTENSIONAL = word_set("desire expect imagine need owe prefer promise request require seek want")
 # After these, "by" gives a place or a means and not the doer.
-_NO_AGENT = frozenset("bear bury call find go know leave locate mean name park place seat set situate station".split())
-_NOT_AGENTS = TIMES | frozenset(
+_NO_AGENT = word_set("bear bury call find go know leave locate mean name park place seat set situate station")
+_NOT_AGENTS = TIMES | word_set(
     """bank beach book coast door dozen fire fireplace gate lake ocean pool pound river road sea shore side wall
-    window""".split()
+    window"""
 )
 # "Is written by" describes a finished work, which "writes" does not.
-_RESULT_STATES = frozenset(
+_RESULT_STATES = word_set(
     """author build compose create design develop direct discover draw establish film found inspire invent make paint
-    produce publish record release win write""".split()
+    produce publish record release win write"""
 )
-_IDIOM_OBJECTS = frozenset("bucket bullet dust ice sack truth".split())
+# After these, two nouns may be two objects: "gave the dog food", "called the dog Rex".
+_TWO_OBJECTS = word_set(
+    """appoint ask award bring buy call consider crown declare elect feed find give grant hand keep lend make name offer
+    owe pay promise sell send serve show teach tell throw"""
+)
+_IDIOM_OBJECTS = word_set("bucket bullet dust ice sack truth")
 
 
 def active_passive(sentence: Sentence) -> Iterator[str | None]:
@@ -63,7 +69,7 @@ def _passive(clause: Clause, predicate: Predicate, sentence: Sentence) -> str | 
     if not verb or verb in _NO_PASSIVE or not words or not (participle := verb_form(verb, "VBN")):
         return None
     target = read_noun_phrase(words)
-    if has(words, _IDIOM_OBJECTS) or words[-1].key in TIMES or _has_two_objects(words):
+    if has(words, _IDIOM_OBJECTS) or words[-1].key in TIMES or _has_two_objects(verb, words):
         return None
     if not _commute(clause.subject, target, verb, predicate, clause is sentence.clause):
         return None
@@ -76,7 +82,11 @@ def _passive(clause: Clause, predicate: Predicate, sentence: Sentence) -> str | 
     return f"{target.text} {said}" if said else None
 
 
-def _has_two_objects(words: Words) -> bool:
+def _has_two_objects(verb: str, words: Words) -> bool:
+    if len(words) > 1 and words[-2].tag in NOUNS:
+        is_result = words[-1].text.islower() and "ADJ" in parts_of_speech(words[-1].text)  # "painted the house red"
+        if is_result or verb in _TWO_OBJECTS:
+            return True
     return any(word.dep in ("dative", "oprd", "npadvmod") for word in words)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from loco_ray.corpus.symmetry.grammar import word_set
 from loco_ray.corpus.symmetry.grammar.clauses import Clause, read_compound
 from loco_ray.corpus.symmetry.grammar.phrases import Kind
 from loco_ray.corpus.symmetry.grammar.sentence import Sentence
@@ -10,7 +11,7 @@ from loco_ray.corpus.symmetry.grammar.words import after, has, spell
 
 _DENIALS = ("it is not the case that", "it is not true that", "it is false that")
 _OPPOSITES = {"true": "false", "false": "true"}
-_TRUTH_BEARERS = frozenset("assertion claim conclusion hypothesis premise proposition sentence statement".split())
+_TRUTH_BEARERS = word_set("assertion claim conclusion hypothesis premise proposition sentence statement")
 
 
 def double_negation(sentence: Sentence) -> Iterator[str | None]:
@@ -19,11 +20,11 @@ def double_negation(sentence: Sentence) -> Iterator[str | None]:
         twice_denied = next(filter(None, (after(inner, denial) for denial in _DENIALS)), None)
         compound = read_compound(twice_denied or inner)
         if compound and len(compound.clauses) == 1 and not has(inner, {"if", "unless", "any", "ever"}):
-            clause = compound.clauses[0]
+            predicate = compound.clauses[0].said.only
             if twice_denied:
                 yield spell(twice_denied)
-            elif clause.said.only and clause.said.only.negated:
-                yield _denial(clause)
+            elif predicate and predicate.negated:
+                yield _denial(compound.clauses[0])
         return
     clause = sentence.clause
     if clause and clause.said.only and not clause.said.only.negated and (denial := _denial(clause)):

@@ -1,5 +1,6 @@
 """All X are Y is the same as there is no X that is not Y, and likewise for "some" and "no"."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -69,17 +70,14 @@ def _there_is_no(quantified: Quantified, said: VerbPhrase) -> str | None:
         nominal, plural, said, relative = one, False, said_of_one, relative_of_one
     else:
         nominal, plural = spell(quantified.nominal + (() if relative else quantified.modifier)), quantified.plural
-    if relative:
-        text = _both(relative.parts + said.parts, plural)
-    else:
-        text = said.say(plural)
+    text = _both(relative.parts + said.parts, plural) if relative else said.say(plural)
     head = {"thing": "nothing", "person": "no one"}.get(nominal, f"no {nominal}")
     return f"there {'are' if plural else 'is'} {head} {quantified.relative_pronoun} {text}" if text else None
 
 
 def _both(parts: tuple[Predicate, ...], plural: bool) -> str | None:
     # In "do not bark and bite", the negation may cover both verbs.
-    pairs = zip(parts, parts[1:], strict=False)
+    pairs = itertools.pairwise(parts)
     governs = any(
         (left.negated or left.verb == "can") and not (right.negated or right.auxiliary) for left, right in pairs
     )

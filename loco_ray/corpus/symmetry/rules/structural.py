@@ -1,15 +1,18 @@
 """Changes of order and of form that leave the logic as it is."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from loco_ray.corpus.symmetry.grammar import word_set
 from loco_ray.corpus.symmetry.grammar.clauses import Clause, Compound, VerbPhrase, say_parts
-from loco_ray.corpus.symmetry.grammar.conditionals import Conditional, Speaker, refers_back
+from loco_ray.corpus.symmetry.grammar.conditionals import Conditional, Speaker, reads_as_whether, refers_back
 from loco_ray.corpus.symmetry.grammar.phrases import ANAPHORS, Kind, read_noun_phrase
 from loco_ray.corpus.symmetry.grammar.predicates import Predicate
 from loco_ray.corpus.symmetry.grammar.quantified import Quantified
 from loco_ray.corpus.symmetry.grammar.sentence import Sentence
 from loco_ray.corpus.symmetry.grammar.words import FINITE, has, has_tag, positions, spell
+
+_STATES = word_set("be belong can contain enjoy hate have know like live love need own see speak want")
 
 
 def structural(sentence: Sentence) -> Iterator[str | None]:
@@ -38,7 +41,7 @@ def _clause_order(conditional: Conditional) -> str | None:
             return None
         if conditional.pronoun and not conditional.mentions(first)[0]:
             return None
-        if only and not only.rest and only.verb in ("ask", "know", "see", "wonder", "care", "check"):
+        if conditional.link == "if" and reads_as_whether(first.words):
             return None
         main, condition = speaker.affirm(first), speaker.affirm(second)
         return f"{main} {conditional.link} {condition}" if main and condition else None
@@ -50,7 +53,7 @@ def _clause_order(conditional: Conditional) -> str | None:
 
 
 def _reversed_parts(said: VerbPhrase) -> VerbPhrase | None:
-    if len(said.parts) < 2 or has(said.words, ANAPHORS) or not all(map(_is_movable, said.parts)):
+    if len(said.parts) < 2 or has(said.words, ANAPHORS) or not _commute(said.parts, said.connective):
         return None
     if refers_back(said.words, said.parts[-1].words):
         return None
@@ -60,17 +63,19 @@ def _reversed_parts(said: VerbPhrase) -> VerbPhrase | None:
     return replace(said, words=(), parts=said.parts[::-1])
 
 
-def _is_movable(part: Predicate) -> bool:
-    """Events are heard in the order in which they are told."""
-    is_event = (part.past or part.verb in ("will", "have")) and not (part.is_adjective or part.noun)
-    return part.is_plain and not (is_event and (part.auxiliary or part.past)) and not has_tag(part.words, FINITE)
+def _commute(parts: Sequence[Predicate], connective: str) -> bool:
+    if not all(part.is_plain and not has_tag(part.words, FINITE) and not has(part.words, ANAPHORS) for part in parts):
+        return False
+    # Events are heard in the order in which they are told: "opens the door and enters".
+    events = [part for part in parts if part.verb not in _STATES or (has_tag(part.words[:1], {"VBN"}) and part.past)]
+    return connective == "or" or not events or (len(events) == 1 and not any(part.past for part in parts))
 
 
 def _reversed(side: Compound) -> Compound | None:
     if len(side.clauses) == 1:
         said = _reversed_parts(side.clauses[0].said)
         return replace(side, clauses=(Clause(side.clauses[0].subject, said),)) if said else None
-    if not all(_is_movable(part) and not has(part.words, ANAPHORS) for c in side.clauses for part in c.said.parts):
+    if not _commute([part for clause in side.clauses for part in clause.said.parts], side.connective):
         return None
     first, last = side.clauses[0], side.clauses[-1]
     if refers_back(first.subject.words + first.said.words, last.subject.words + last.said.words):
