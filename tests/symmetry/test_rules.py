@@ -109,6 +109,7 @@ REFUSED = {
         "If Anna is not tall and rich, then Ben is happy.",
         "If Anna is tall and Ben is rich or Carl is kind, then Dora is happy.",
         "A bird can fly.",
+        "If the song Max listens to is rap, then Ben is happy.",
     ],
     "existential_swap": ["All dogs are not red.", "Birds can fly.", "All snowflakes are different."],
     "active_passive": [
@@ -129,6 +130,7 @@ REFUSED = {
         "Anna is a friend and a citizen of France.",
         "All dogs are not red.",
         "No homework is easy.",
+        "Anna was a painter and lithographer.",
         "A dog is in the garden.",
     ],
 }

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from loco_ray.corpus.symmetry.grammar.inflection import parts_of_speech
 from loco_ray.corpus.symmetry.grammar.phrases import Kind, NounPhrase, read_noun_phrase
 from loco_ray.corpus.symmetry.grammar.predicates import (
     Predicate,
@@ -129,6 +130,9 @@ def _read_complements(pieces: list[Words]) -> tuple[Predicate, ...] | None:
         if parts[-1].negated and not negated:
             return None
         parts.append(replace(first, rest=spell(piece[negated:]), words=piece[negated:], negated=negated))
+    # The tagger takes the last noun of "a painter and lithographer" for an adjective.
+    if parts[0].noun and not all(part.noun or "ADJ" in parts_of_speech(part.rest) for part in parts):
+        return None
     # Anything longer may be shared between the conjuncts: "red and white roses", "a citizen and a friend of France".
     return tuple(parts) if all(is_adjective(part.words) or is_indefinite(part.words) for part in parts) else None
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from loco_ray.corpus.symmetry.grammar import word_set
 from loco_ray.corpus.symmetry.grammar.inflection import verb_form, verb_lemma, with_article
 from loco_ray.corpus.symmetry.grammar.phrases import ANAPHORS, SCOPED, is_nominal, singular_nominal
-from loco_ray.corpus.symmetry.grammar.words import FINITE, Words, has, has_tag, spell
+from loco_ray.corpus.symmetry.grammar.words import FINITE, RELATIVES, Words, has, has_tag, spell
 
 _BE = {"is": False, "are": False, "was": True, "were": True}
 _DO = {"does": False, "do": False, "did": True}
@@ -105,6 +105,10 @@ def read_predicate(words: Words) -> Predicate | None:
     first = words[0]
     negated = len(words) > 1 and words[1].key == "not"
     rest = words[1 + negated :]
+    # A second verb with no "that" before it means that the first was misread: "the song Max listens to is rap".
+    second = next((place for place, word in enumerate(rest) if word.tag in FINITE), None)
+    if second is not None and not has(rest[:second], RELATIVES):
+        return None
     is_perfect = first.key in _HAVE and bool(rest) and rest[0].tag == "VBN" and first.dep.startswith("aux")
     if first.key in _BE or first.key in ("can", "will") or is_perfect:
         verb = "be" if first.key in _BE else "have" if is_perfect else first.key
