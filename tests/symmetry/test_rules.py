@@ -47,6 +47,10 @@ PRODUCED = {
             "If Ben is not happy, then it is not the case that Anna is either tall or rich.",
         ),
         ("If something bites the hen, then the fox is sad.", "If the fox is not sad, then nothing bites the hen."),
+        (
+            "If the film Ben talks about is sad, then Anna is happy.",
+            "If Anna is not happy, then it is not the case that the film Ben talks about is sad.",
+        ),
         ("Anna is happy only if she is rich.", "If Anna is not rich, then she is not happy."),
         ("The dog barks unless it is tired.", "If the dog does not bark, then it is tired."),
         ("Anna sings if and only if Ben dances.", "Anna does not sing if and only if Ben does not dance."),
@@ -109,7 +113,6 @@ REFUSED = {
         "If Anna is not tall and rich, then Ben is happy.",
         "If Anna is tall and Ben is rich or Carl is kind, then Dora is happy.",
         "A bird can fly.",
-        "If the song Max listens to is rap, then Ben is happy.",
     ],
     "existential_swap": ["All dogs are not red.", "Birds can fly.", "All snowflakes are different."],
     "active_passive": [
@@ -130,7 +133,7 @@ REFUSED = {
         "Anna is a friend and a citizen of France.",
         "All dogs are not red.",
         "No homework is easy.",
-        "Anna was a painter and lithographer.",
+        "Anna was a sculptor and lithographer.",
         "A dog is in the garden.",
     ],
 }

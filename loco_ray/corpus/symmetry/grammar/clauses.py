@@ -130,7 +130,7 @@ def _read_complements(pieces: list[Words]) -> tuple[Predicate, ...] | None:
         if parts[-1].negated and not negated:
             return None
         parts.append(replace(first, rest=spell(piece[negated:]), words=piece[negated:], negated=negated))
-    # The tagger takes the last noun of "a painter and lithographer" for an adjective.
+    # The tagger takes the last noun of "a sculptor and lithographer" for an adjective.
     if parts[0].noun and not all(part.noun or "ADJ" in parts_of_speech(part.rest) for part in parts):
         return None
     # Anything longer may be shared between the conjuncts: "red and white roses", "a citizen and a friend of France".

@@ -105,7 +105,7 @@ def read_predicate(words: Words) -> Predicate | None:
     first = words[0]
     negated = len(words) > 1 and words[1].key == "not"
     rest = words[1 + negated :]
-    # A second verb with no "that" before it means that the first was misread: "the song Max listens to is rap".
+    # A second verb with no "that" before it means that the first was misread: "the tune Ben hums is sad".
     second = next((place for place, word in enumerate(rest) if word.tag in FINITE), None)
     if second is not None and not has(rest[:second], RELATIVES):
         return None
