@@ -83,3 +83,12 @@ def default_cache_dir() -> Path:
     if chosen := os.environ.get("LOCO_RAY_CACHE"):
         return Path(chosen)
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "loco-ray"
+
+
+def require_format(path: Path, document: Any, newest: int) -> dict[str, Any]:
+    version = document.get("format_version") if isinstance(document, dict) else None
+    if not isinstance(version, int):
+        raise located(path, None, "not a file of loco-ray's: it has no format_version.")
+    if version > newest:
+        raise located(path, None, f"this is format {version}, and this release reads up to {newest}. Upgrade loco-ray.")
+    return document

@@ -1,0 +1,84 @@
+"""Compiles shapes in a child process, under a time and a memory limit."""
+
+import os
+import pickle
+import select
+import subprocess
+import sys
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple, Self
+
+import psutil
+
+from loco_ray.records import Circuit, Limits
+
+_POLL_SECONDS = 0.02
+
+
+class Failure(NamedTuple):
+    cause: str
+
+
+class Compiler:
+    """A child that passes a limit or crashes is ended, and the next shape gets a new one."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._child: subprocess.Popen[bytes] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def compile(self, shape: str) -> Circuit | Failure:
+        for _ in range(2):  # A crash may have had an outside cause, such as the system's memory killer.
+            try:
+                result = self._request(shape)
+            except (EOFError, BrokenPipeError, pickle.UnpicklingError, psutil.NoSuchProcess):
+                self.close()
+                continue
+            if isinstance(result, Failure):
+                self.close()
+            return result
+        return Failure("the compiler crashed on it twice")
+
+    def close(self) -> None:
+        if child := self._child:
+            self._child = None
+            child.kill()
+            with suppress(BrokenPipeError), child:
+                pass
+
+    def _request(self, shape: str) -> Circuit | Failure:
+        child = self._child or self._start()
+        assert child.stdin and child.stdout
+        pickle.dump((shape, self._limits.seconds), child.stdin)
+        child.stdin.flush()
+        process, deadline = psutil.Process(child.pid), time.monotonic() + self._limits.seconds
+        while not select.select([child.stdout], [], [], _POLL_SECONDS)[0]:
+            if time.monotonic() > deadline:
+                return Failure(f"it passed the time limit of {self._limits.seconds:g} s")
+            if process.memory_info().rss > self._limits.memory_mb * 2**20:
+                return Failure(f"it passed the memory limit of {self._limits.memory_mb} MB")
+        return pickle.load(child.stdout)
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        self._child = child = subprocess.Popen(
+            [sys.executable, "-m", "loco_ray.logic.sdd"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        )
+        assert child.stdout
+        pickle.load(child.stdout)
+        return child
+
+
+def compile_here(shapes: Iterable[str], limits: Limits) -> Iterable[tuple[str, Circuit | Failure]]:
+    with Compiler(limits) as compiler:
+        for shape in shapes:
+            yield shape, compiler.compile(shape)

@@ -1,0 +1,83 @@
+"""Batched evaluation of a circuit with KLay, in log space."""
+
+from functools import cached_property
+from itertools import pairwise
+
+import klay
+import torch
+from klay.torch.layers import CircuitLayer, LogSumLayer
+from torch import Tensor
+from torch.nn.functional import logsigmoid
+
+from loco_ray.records import Circuit
+
+
+class Evaluator:
+    """Every method takes log-odds [rows, variables] of independent variables."""
+
+    def __init__(self, circuit: Circuit) -> None:
+        if circuit.root < 0:
+            raise ValueError("the formula can never hold")
+        self._circuit = circuit
+
+    def log_probability(self, log_odds: Tensor) -> Tensor:
+        """[rows]: that the formula holds. Differentiable."""
+        if self._circuit.root == 0 or not len(log_odds):
+            return log_odds[:, :0].sum(-1)
+        return self._sum_product.to(log_odds.device)(logsigmoid(log_odds), logsigmoid(-log_odds))[:, 0]
+
+    def marginals(self, log_odds: Tensor) -> Tensor:
+        """[rows, variables]: that each is true, given that the formula holds."""
+        with torch.enable_grad():
+            inputs = log_odds.detach().requires_grad_()
+            (slope,) = torch.autograd.grad(self.log_probability(inputs).sum(), inputs)
+        # The slope of log P(formula) in a variable's log-odds is its posterior less its prior.
+        return (slope + log_odds.sigmoid()).clamp(0, 1)
+
+    def most_probable(self, log_odds: Tensor) -> Tensor:
+        """[rows, variables]: one most probable assignment under which the formula holds."""
+        preferred = log_odds > 0
+        if self._circuit.root == 0:
+            return preferred
+        with torch.enable_grad():
+            # The likelier value weighs log 1, since that is what a variable left out of a branch weighs.
+            true, false = (side.detach().clamp(max=0).requires_grad_() for side in (log_odds, -log_odds))
+            best = self._max_product.to(log_odds.device)(true, false)
+            took_true, took_false = torch.autograd.grad(best.sum(), (true, false))
+        return (took_true > 0) | (preferred & (took_false == 0))
+
+    @cached_property
+    def _sum_product(self) -> torch.nn.Module:
+        return _layers(self._circuit)
+
+    @cached_property
+    def _max_product(self) -> torch.nn.Module:
+        module = _layers(self._circuit)
+        for index, layer in enumerate(module.layers):
+            if isinstance(layer, LogSumLayer):
+                module.layers[index] = _FirstMaxLayer(layer.ix_in, layer.offsets, layer.ix_out, 0)
+        return module
+
+
+class _FirstMaxLayer(CircuitLayer):
+    """KLay's own maximum shares the gradient among ties, which would blend several optima into no assignment."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        edges = values[self.ix_in]
+        with torch.no_grad():
+            is_best = edges == self._scatter_forward(edges, "amax")[self.ix_out]
+            places = torch.arange(len(edges), dtype=torch.float64, device=edges.device)[:, None]
+            first = self._scatter_forward(places.where(is_best, torch.inf), "amin").long()
+        return edges.gather(0, first)
+
+
+def _layers(circuit: Circuit) -> klay.torch.CircuitModule:
+    graph = klay.Circuit()
+    nodes = [graph.true_node()]
+    for variable in range(1, circuit.variables + 1):
+        nodes += [graph.literal_node(variable), graph.literal_node(-variable)]
+    elements, offsets = circuit.elements.tolist(), circuit.offsets.tolist()
+    for start, end in pairwise(offsets):
+        nodes.append(graph.or_node([graph.and_node([nodes[prime], nodes[sub]]) for prime, sub in elements[start:end]]))
+    graph.set_root(nodes[circuit.root])
+    return graph.to_torch_module("log", compile=False)

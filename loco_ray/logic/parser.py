@@ -1,0 +1,112 @@
+"""The formula language. Operators, tightest first: ~ & ^ | -> <->."""
+
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+from loco_ray.errors import InputError, suggest
+from loco_ray.logic.formula import Formula, Op
+
+MAX_DEPTH = 64
+
+_TOKEN = re.compile(
+    r"""(?P<symbol><->|->|[~&^|(),])|"(?P<quoted>[^"]+)"|(?P<name>\w(?:[\w'.]|-(?!>))*)|(?P<stray>\S)"""
+)
+_FUNCTIONS = {"exactly_one": "exactly_one", "at_most_one": "at_most_one", "at_least_one": "|"}
+_LOOSEST_FIRST = ("<->", "->", "|", "^", "&")
+_MEANT = {"!": "~", "¬": "~", "not": "~", "and": "&", "∧": "&", "or": "|", "=": "->", "→": "->", "-": "->", "<": "<->"}  # fmt: skip
+
+
+class FormulaError(InputError):
+    def __init__(self, text: str, column: int, cause: str) -> None:
+        start = max(0, column - 60)
+        excerpt = re.sub(r"\s", " ", text[start : column + 40])
+        super().__init__(f"column {column} of the formula: {cause}\n    {excerpt}\n    {'^':>{column - start}}")
+        self.text, self.column, self.cause = text, column, cause
+
+    def __reduce__(self) -> tuple[type, tuple[str, int, str]]:
+        return FormulaError, (self.text, self.column, self.cause)
+
+
+class _Token(NamedTuple):
+    kind: str
+    text: str
+    column: int
+
+
+def parse(text: str, known: Collection[str] | None = None, max_depth: int = MAX_DEPTH) -> Formula:
+    """Variables come back as strings. Where `known` is given, any other name is an error."""
+    return _Parser(text, known, max_depth).parse()
+
+
+class _Parser:
+    def __init__(self, text: str, known: Collection[str] | None, max_depth: int) -> None:
+        self.text, self.known, self.max_depth = text, known, max_depth
+        kinds = ((match.lastgroup or "", match) for match in _TOKEN.finditer(text))
+        self.tokens = [_Token(kind, match[kind], match.start() + 1) for kind, match in kinds]
+        self.tokens.append(_Token("end", "", len(text.rstrip()) + 1))
+        self.position = 0
+
+    @property
+    def next(self) -> _Token:
+        return self.tokens[self.position]
+
+    def parse(self) -> Formula:
+        formula = self.binary(0, 0)
+        if self.next.kind != "end":
+            raise self.unexpected("an operator")
+        return formula
+
+    def accept(self, symbol: str) -> bool:
+        found = self.next.kind == "symbol" and self.next.text == symbol
+        self.position += found
+        return found
+
+    def unexpected(self, wanted: str) -> FormulaError:
+        found = "the formula ends" if self.next.kind == "end" else f"found {self.next.text!r}"
+        meant = _MEANT.get(self.next.text.lower())
+        hint = f" Did you mean {meant!r}?" if meant else ""
+        return FormulaError(self.text, self.next.column, f"expected {wanted}, but {found}.{hint}")
+
+    def binary(self, level: int, depth: int) -> Formula:
+        if level == len(_LOOSEST_FIRST):
+            return self.operand(depth)
+        symbol = _LOOSEST_FIRST[level]
+        args = [self.binary(level + 1, depth)]
+        if symbol in ("<->", "->"):
+            return Op(symbol, (args[0], self.binary(level, depth + 1))) if self.accept(symbol) else args[0]
+        while self.accept(symbol):
+            args.append(self.binary(level + 1, depth))
+        return Op(symbol, tuple(args)) if len(args) > 1 else args[0]
+
+    def operand(self, depth: int) -> Formula:
+        token = self.next
+        if depth > self.max_depth:
+            raise FormulaError(self.text, token.column, f"nested more than {self.max_depth} levels deep.")
+        if self.accept("~"):
+            return Op("~", (self.operand(depth + 1),))
+        if self.accept("("):
+            return self.closed(self.binary(0, depth + 1))
+        if token.kind not in ("name", "quoted"):
+            raise self.unexpected("a predicate")
+        self.position += 1
+        if token.kind == "name" and self.accept("("):
+            return self.call(token, depth)
+        if self.known is not None and token.text not in self.known:
+            hint = " Did you mean '~'?" if token.text.lower() == "not" else suggest(token.text, self.known)
+            raise FormulaError(self.text, token.column, f"unknown predicate {token.text!r}.{hint}")
+        return token.text
+
+    def call(self, function: _Token, depth: int) -> Formula:
+        if function.text not in _FUNCTIONS:
+            hint = suggest(function.text, _FUNCTIONS) or " Predicates take no arguments in a rule."
+            raise FormulaError(self.text, function.column, f"unknown function {function.text!r}.{hint}")
+        args = [self.binary(0, depth + 1)]
+        while self.accept(","):
+            args.append(self.binary(0, depth + 1))
+        return self.closed(Op(_FUNCTIONS[function.text], tuple(args)))
+
+    def closed(self, formula: Formula) -> Formula:
+        if not self.accept(")"):
+            raise self.unexpected("')'")
+        return formula

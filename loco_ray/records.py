@@ -1,0 +1,134 @@
+"""The plain data that crosses packages and processes."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+if TYPE_CHECKING:
+    import numpy as np
+
+T = TypeVar("T")
+
+Facts = dict[str, dict[str, bool]]
+"""Truth by subject, then by predicate."""
+
+EVERY_SUBJECT = ""
+"""The subject of a row about a plain proposition, which holds for all subjects alike."""
+
+
+class Atom(NamedTuple):
+    predicate: str
+    arguments: tuple[str, ...]
+
+
+class Statement(NamedTuple):
+    """A sentence put to the model. An atom's negated sentence is a statement of its own."""
+
+    atom: Atom
+    negated: bool = False
+
+
+class Constraint(NamedTuple):
+    """A formula over numbered slots, and the statements that fill them."""
+
+    objective: str
+    shape: str
+    statements: tuple[Statement, ...]
+    weight: float
+    origin: str
+    """The rule that it came from, for messages."""
+    optional: bool = False
+    """Sampled within a budget, instead of being seen in every epoch."""
+
+
+class Limits(NamedTuple):
+    """What compiling one shape may take."""
+
+    seconds: float = 60
+    memory_mb: int = 2048
+
+
+@dataclass(frozen=True)
+class Circuit:
+    """A compiled shape: a sentential decision diagram, children before parents.
+
+    Node 0 is true, nodes 2v+1 and 2v+2 are variable v and its complement, and decision nodes follow.
+    """
+
+    variables: int
+    root: int
+    """A node, or -1 where the formula cannot hold."""
+    offsets: np.ndarray
+    """Decision node i is the disjunction of elements[offsets[i]:offsets[i + 1]]."""
+    elements: np.ndarray
+    """[elements, 2]: the two nodes that each element conjoins."""
+
+
+@dataclass(frozen=True)
+class Group:
+    """The constraints of one pack that share an objective and a shape."""
+
+    objective: str
+    shape: str
+    slots: np.ndarray
+    """[constraints, slots]: indices into the pack's texts."""
+    weights: np.ndarray
+    count: int
+    """Constraints before identical ones were merged: the loss's normaliser."""
+    origin: str
+
+
+@dataclass(frozen=True)
+class Pack:
+    """A micro-batch: distinct sentences about one subject, and the constraints on them."""
+
+    subject: str
+    texts: list[str]
+    groups: list[Group]
+    optional: bool = False
+
+
+@dataclass(frozen=True)
+class Belief:
+    """One row of a belief table. Correction sets `answer`, `abstained`, `posterior` and `reason`."""
+
+    subject: str
+    predicate: str
+    p: float
+    p_negated: float | None = None
+    text: str = ""
+    answer: bool | None = None
+    abstained: bool = False
+    posterior: float | None = None
+    reason: str = ""
+    extra: tuple[tuple[str, str], ...] = ()
+    """The user's other columns, carried through."""
+
+    @property
+    def believed(self) -> bool:
+        return self.p > 0.5 if self.answer is None else self.answer
+
+    @property
+    def log_odds(self) -> float:
+        """For the statement, with those of its negation counted against it."""
+        return _logit(self.p) - (0.0 if self.p_negated is None else _logit(self.p_negated))
+
+    @property
+    def negation_believed(self) -> bool | None:
+        if self.p_negated is None:
+            return None
+        return self.p_negated > 0.5 if self.answer is None else not self.answer
+
+
+def _logit(p: float) -> float:
+    # Certainty is capped, so that two certain beliefs that clash can still be weighed.
+    return math.log(max(p, 1e-16)) - math.log(max(1 - p, 1e-16))
+
+
+def share_propositions(table: dict[str, dict[str, T]]) -> dict[str, dict[str, T]]:
+    """Each subject's rows together with those that hold for every subject."""
+    shared = table.get(EVERY_SUBJECT, {})
+    named = {subject: shared | rows for subject, rows in table.items() if subject != EVERY_SUBJECT}
+    return named or table
