@@ -1,14 +1,14 @@
-"""Rows of a CSV, TSV, JSON Lines or Parquet file, each with the line that it came from."""
+"""Rows of CSV, TSV, JSON Lines and Parquet files. Each is read with the line that it came from."""
 
 import csv
 import io
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from loco_ray.errors import located, suggest
-from loco_ray.files import read_bytes, read_text
+from loco_ray.files import atomic, read_bytes, read_text, write_text
 
 Row = tuple[int, dict[str, Any]]
 
@@ -29,14 +29,47 @@ def text_cell(value: Any) -> str:
     return "" if value is None else str(value).strip()
 
 
-def truth_cell(path: Path, line: int, column: str, value: Any) -> bool:
+def truth_cell(path: Path, line: int | None, column: str, value: Any) -> bool:
     truth = _TRUTH_WORDS.get(text_cell(value).lower())
     if truth is None:
         raise located(path, line, f"{column} is {text_cell(value)!r}; expected true or false (or yes/no, 1/0).")
     return truth
 
 
-def guard_cell(text: str) -> str:
+def probability_cell(path: Path, line: int | None, column: str, value: Any) -> float:
+    try:
+        number = float(text_cell(value))
+    except ValueError:
+        number = -1.0
+    if not 0 <= number <= 1:
+        raise located(path, line, f"{column} is {text_cell(value)!r}; expected a probability from 0 to 1.")
+    return number
+
+
+def write_rows(path: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> None:
+    """In the format that the file's ending names; CSV where it names none."""
+    table = [{column: row.get(column) for column in columns} for row in rows]
+    suffix = path.suffix.lower()
+    if suffix == ".parquet":
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        with atomic(path) as draft:
+            pq.write_table(pa.table({column: [row[column] for row in table] for column in columns}), draft)
+    elif suffix in (".jsonl", ".ndjson"):
+        write_text(path, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in table))
+    else:
+        text = io.StringIO()
+        writer = csv.writer(text, delimiter="\t" if suffix == ".tsv" else ",")
+        writer.writerows([map(_guard_cell, columns), *(map(_csv_cell, row.values()) for row in table)])
+        write_text(path, text.getvalue())
+
+
+def _csv_cell(value: Any) -> Any:
+    return str(value).lower() if isinstance(value, bool) else _guard_cell(value) if isinstance(value, str) else value
+
+
+def _guard_cell(text: str) -> str:
     """Keep a spreadsheet from running text as a formula. `read_rows` undoes it."""
     return f"'{text}" if text.lstrip("'").startswith(_FORMULA_STARTS) else text
 

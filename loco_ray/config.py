@@ -1,0 +1,187 @@
+"""The sections of a job's config. docs/config.md describes each key."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import field_validator as validates
+
+from loco_ray.files import default_cache_dir
+from loco_ray.records import Limits
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Method = Literal["exact", "flip", "maxsat"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class DataConfig(Section):
+    rules: str
+    facts: str
+    test_facts: str | None = None
+    train_on: Literal["all", "t1"] = "all"
+    train_share: Share = 1.0
+    validation_subjects: Share | list[str] = 0.0
+    test_subjects: Share | list[str] = 0.2
+
+
+class ModelConfig(Section):
+    name: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    revision: str | None = None
+    dtype: Literal["auto", "float32", "bfloat16"] = "auto"
+    attention: Literal["sdpa", "eager"] | None = None
+    probability: Literal["normalised", "raw"] = "normalised"
+    chat_template: bool = False
+    prefix_tree: bool = True
+    batch_tokens: PositiveInt | None = None
+
+
+class PromptFormat(Section):
+    template: str
+    positive: str
+    negative: str
+
+
+class PromptsConfig(Section):
+    train: list[str] = Field(["true-false"], min_length=1)
+    evaluate: str | None = None
+    custom: dict[str, PromptFormat] = {}
+
+    @validates("train", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
+
+
+class PackingConfig(Section):
+    statements: PositiveInt = 16
+    ground: Literal["known", "all"] = "known"
+    residual_budget: NonNegativeFloat = 0.1
+    largest_component: PositiveInt = 256
+
+
+class CompilerConfig(Section):
+    seconds: PositiveFloat = 60
+    memory_mb: PositiveInt = 2048
+    actors: PositiveInt = 2
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(self.seconds, self.memory_mb)
+
+
+class LoraConfig(Section):
+    rank: PositiveInt = 16
+    alpha: PositiveFloat = 32
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    targets: Literal["all-linear"] | list[str] = "all-linear"
+
+
+class TrainConfig(Section):
+    method: Literal["lora", "full"] = "lora"
+    lora: LoraConfig = LoraConfig()
+    epochs: PositiveInt = 4
+    max_steps: PositiveInt | None = None
+    learning_rate: PositiveFloat = 1e-3
+    warmup: NonNegativeFloat = 20
+    schedule: Literal["linear", "cosine", "constant"] = "linear"
+    weight_decay: NonNegativeFloat = 0.01
+    clip: PositiveFloat | None = 1.0
+    packs_per_step: PositiveInt = 2
+    packs_per_batch: PositiveInt = 2
+    checkpoint_steps: PositiveInt = 200
+
+
+class EvaluationConfig(Section):
+    split: Literal["test", "validation", "train"] = "test"
+    subjects: PositiveInt | None = None
+    facts_per_subject: PositiveInt | None = None
+    adapter: str | None = None
+
+
+class FlipConfig(Section):
+    """Unset values are the poster's for the chosen score."""
+
+    score: Literal["max", "average", "weighted"] = "weighted"
+    min_score: Share | None = None
+    max_flips: NonNegativeInt | None = None
+    nli_weight: Share | None = None
+
+
+class MaxSatConfig(Section):
+    beta: Share = 0.753
+    threshold: Share = 0.855
+
+
+class CorrectionConfig(Section):
+    methods: list[Method] = ["exact"]
+    abstain_below: Share = 0.0
+    nli_model: str = "cross-encoder/nli-deberta-v3-xsmall"
+    batch: Annotated[int, Field(ge=2)] = 100
+    across_subjects: bool = False
+    tune: bool = False
+    flip: FlipConfig = FlipConfig()
+    maxsat: MaxSatConfig = MaxSatConfig()
+
+    @validates("methods", mode="before")
+    @classmethod
+    def _none_one_or_several(cls, value: Any) -> Any:
+        return [] if value is None else [value] if isinstance(value, str) else value
+
+
+class ResourcesConfig(Section):
+    workers: PositiveInt = 1
+    replicas: PositiveInt = 1
+    cpus: PositiveInt | None = None
+    gpu: bool | None = None
+
+
+class TrackingConfig(Section):
+    uri: str | None = None
+    experiment: str = "loco-ray"
+
+
+class CorrectCommandConfig(Section):
+    """The keys that `loco-ray correct` takes."""
+
+    cache_dir: Path = Field(default_factory=default_cache_dir)
+    compiler: CompilerConfig = CompilerConfig()
+    correction: CorrectionConfig = CorrectionConfig()
+
+
+class Config(Section):
+    output_dir: Path
+    data_dir: Path
+    cache_dir: Path = Field(default_factory=default_cache_dir)
+    name: str | None = None
+    seed: NonNegativeInt = 0
+    data: DataConfig
+    model: ModelConfig = ModelConfig()
+    prompts: PromptsConfig = PromptsConfig()
+    objectives: dict[str, PositiveFloat] = Field({"joint": 1.0}, min_length=1)
+    packing: PackingConfig = PackingConfig()
+    compiler: CompilerConfig = CompilerConfig()
+    train: TrainConfig = TrainConfig()
+    evaluation: EvaluationConfig = EvaluationConfig()
+    correction: CorrectionConfig = CorrectionConfig()
+    resources: ResourcesConfig = ResourcesConfig()
+    tracking: TrackingConfig = TrackingConfig()
+
+    @validates("objectives", mode="before")
+    @classmethod
+    def _equal_weights(cls, value: Any) -> Any:
+        names = [value] if isinstance(value, str) else value
+        return dict.fromkeys(map(str, names), 1.0) if isinstance(names, list) else value
+
+    @validates("model", mode="before")
+    @classmethod
+    def _name_alone(cls, value: Any) -> Any:
+        return {"name": value} if isinstance(value, str) else value
+
+    @validates("output_dir", "data_dir", "cache_dir")
+    @classmethod
+    def _absolute(cls, value: Path) -> Path:
+        # Ray's workers do not share the driver's working directory.
+        return value.expanduser().absolute()

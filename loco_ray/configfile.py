@@ -1,0 +1,115 @@
+"""Reads a config file and its `key=value` overrides, and words what is wrong with them."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from loco_ray.config import Config
+from loco_ray.errors import InputError, located, suggest
+from loco_ray.yamlfile import Document, parse_yaml, read_yaml
+
+S = TypeVar("S", bound=BaseModel)
+
+_PACKAGED = "package:"
+
+
+def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
+    defaults = {
+        "name": path.stem,
+        "data_dir": path.parent,
+        "output_dir": Path("runs", f"{path.stem}-{datetime.now():%Y%m%d-%H%M%S}"),
+    }
+    return load_section(Config, path, overrides, defaults)
+
+
+def load_section(kind: type[S], path: Path | None, overrides: Sequence[str], defaults: dict[str, Any]) -> S:
+    document = read_yaml(path) if path else Document({}, {})
+    if not isinstance(document.content, dict):
+        raise located(path, 1, "expected a mapping of config keys.")
+    values = defaults | document.content
+    overridden = {_override(values, override): override for override in overrides}
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        # A misspelt key also shows as a missing one, and the misspelling is the better news.
+        problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        place = _without_union_tags(problem["loc"], values)
+        cause = _cause(kind, place, problem)
+        for key, override in overridden.items():
+            if key[: len(place)] == place[: len(key)]:
+                raise located(f"argument {override!r}", None, cause) from None
+        raise located(path or "arguments", document.line(*place), cause) from None
+
+
+def data_path(config: Config, name: str) -> Path:
+    """Under `data_dir`, or failing that under the working directory; `package:` names a file that ships with us."""
+    if name.startswith(_PACKAGED):
+        return Path(__file__).parent / name.removeprefix(_PACKAGED)
+    path = Path(name).expanduser()
+    for candidate in (config.data_dir / path, path.absolute()):
+        if candidate.exists():
+            return candidate
+    raise located(config.data_dir / path, None, "no such file. Set data_dir to the folder that holds the data.")
+
+
+def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested sections as dotted keys."""
+    flat = {}
+    for key, value in values.items():
+        flat.update(flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value})
+    return flat
+
+
+def _override(values: dict[str, Any], override: str) -> tuple[str, ...]:
+    key, equals, text = override.partition("=")
+    if not equals or not key:
+        raise InputError(f"argument {override!r}: expected key=value, such as train.epochs=2.")
+    *sections, last = key.split(".")
+    for section in sections:
+        inner = values.get(section)
+        if isinstance(inner, str | list) and section == "objectives":
+            inner = dict.fromkeys([inner] if isinstance(inner, str) else map(str, inner), 1)
+        elif isinstance(inner, str) and section == "model":
+            inner = {"name": inner}
+        values[section] = dict(inner) if isinstance(inner, dict) else {}
+        values = values[section]
+    is_yaml = text.startswith(("[", "{", '"', "'")) or text in ("", "null")
+    values[last] = parse_yaml(text, f"argument {override!r}").content if is_yaml else text
+    return (*sections, last)
+
+
+def _without_union_tags(place: tuple[str | int, ...], values: Any) -> tuple[str | int, ...]:
+    for depth, key in enumerate(place):
+        if not isinstance(values, dict):
+            return place[:depth]
+        values = values.get(key)
+    return place
+
+
+def _cause(kind: type[BaseModel], place: tuple[str | int, ...], problem: Any) -> str:
+    key = ".".join(map(str, place))
+    if problem["type"] == "extra_forbidden":
+        known = _keys(kind)
+        elsewhere = [other for other in known if other.endswith(f".{place[-1]}")]
+        return f"unknown key {key!r}." + (f" Did you mean {elsewhere[0]!r}?" if elsewhere else suggest(key, known))
+    if problem["type"] == "missing":
+        return f"{key!r} is missing."
+    if problem["type"] == "value_error":
+        return f"{key + ': ' if key else ''}{problem['ctx']['error']}"
+    expected = (
+        "should be a mapping of keys" if problem["type"] == "model_type" else problem["msg"].removeprefix("Input ")
+    )
+    return f"{key} is {problem['input']!r}: {expected}."
+
+
+def _keys(kind: type[BaseModel], prefix: str = "") -> list[str]:
+    keys = []
+    for name, field in kind.model_fields.items():
+        keys.append(prefix + name)
+        for inner in (field.annotation, *get_args(field.annotation)):
+            if isinstance(inner, type) and issubclass(inner, BaseModel):
+                keys += _keys(inner, f"{prefix}{name}.")
+    return keys

@@ -1,0 +1,130 @@
+"""Enough English to name a subject and to negate a simple sentence, with no parser."""
+
+import re
+from functools import lru_cache
+
+SUBJECT = "{x}"
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_MASS_NOUNS = _words("""
+    advice air alcohol architecture art bark beef blood bread butter candy carbon cheese classical clay cloth clothing
+    coal coffee copper cotton dna earth electricity energy equipment exercise fiber fire flesh flour foliage food fuel
+    fur furniture gas gasoline gear glass gold grass gravel hair hardware helium honey horsemeat hydrogen ice
+    information iron jewelry juice keratin land learning leather life livestock luggage mass matter meat medicine metal
+    milk milt money mud music nitrogen nourishment oil oxygen paper pasta petrol plankton plastic pork poultry protein
+    rain rice salt sand seafood seaweed silicon silk silver smoke snow soda software soil soup steam steel stock sugar
+    tea transportation vegetation vermin water weather wheat wildlife wine wood wool yoghurt yogurt
+""")
+_IRREGULAR_PLURALS = _words("algae bacteria cattle children feet fungi geese men mice people teeth women")
+_SINGULARS_IN_S = _words("atlas canvas gas lens means news pancreas rhinoceros series species")
+_DETERMINERS = _words("""
+    a an the this that these those my your his her its it's our their some any no each every all both another many
+    much few fewer several more most lots one two three four five six seven eight nine ten hundreds thousands millions
+""")
+_ENDS_HEAD = _words("of in on at to for from with without by that which who where when while than and or containing")
+_SILENT_H = re.compile(r"hour|honest|hono|heir")
+_SOUNDS_LIKE_Y_OR_W = re.compile(r"eu|ewe|uni(?![nmd])|u[bkrstv][aeiou]|one\b|once")
+
+_AUXILIARY_NEGATIONS = {
+    **{verb: f"{verb} not" for verb in ("is", "are", "was", "were", "will", "would", "could")},
+    "can": "cannot",
+}
+_PLURAL_VERBS = {"is": "are", "was": "were", "has": "have", "does": "do"}
+_NOT_VERBS = _words("always sometimes perhaps thus as its his this us unless plus")
+# Under these, a "not" beside the verb is ambiguous or denies something else than the whole sentence.
+_SCOPE_TRAPS = re.compile(
+    r"\b(and|but|if|unless|because|either|neither|nor|not|no|never|none|cannot|only|also|still|already|some\w*"
+    r"|always|often|usually|rarely|seldom|probably|possibly|several|few|every\w*|all|most|many|each)\b|n't|[,;:]",
+    re.IGNORECASE,
+)
+_PERFECT = re.compile(r"been|got|had|made|done|gone|seen|won|lost|paid|built|\w+[^e]ed|\w+(?:[kstv]en|own)")
+
+
+@lru_cache(4096)
+def is_plural(phrase: str) -> bool:
+    head = _head(phrase)
+    regular = head.endswith("s") and not head.endswith(("ss", "us", "is", "ics", "'s")) and head not in _SINGULARS_IN_S
+    return regular or head in _IRREGULAR_PLURALS
+
+
+@lru_cache(4096)
+def with_article(phrase: str) -> str:
+    """'an albatross', but 'water', 'four legs' and 'Rex': capitals and digits mark a name."""
+    words = phrase.split()
+    counted = len(words) > 1 and words[0] in _DETERMINERS and not words[1].endswith("ed")
+    is_common = re.fullmatch(r"[^\W\d]+(?:[ '-][^\W\d]+)*", phrase) and phrase.islower()
+    if not is_common or counted or _head(phrase) in _MASS_NOUNS or is_plural(phrase):
+        return phrase
+    vowel_sound = _SILENT_H.match(phrase) or (phrase[0] in "aeiou" and not _SOUNDS_LIKE_Y_OR_W.match(phrase))
+    return f"{'an' if vowel_sound else 'a'} {phrase}"
+
+
+def without_underscores(name: str) -> str:
+    return " ".join(name.replace("_", " ").split()) or name
+
+
+def fill(template: str, subject: str, wording: str | None = None) -> str:
+    """Put a subject in a sentence: as `wording` where that is given, and otherwise with the article it needs."""
+    if SUBJECT not in template:
+        return template
+    bare = without_underscores(subject)
+    has_article = re.search(r"\b(an?|the|this|every|each) \{x\}", template, re.IGNORECASE)
+    phrase = wording or (bare if has_article else with_article(bare))
+    if not template.startswith(SUBJECT):
+        return template.replace(SUBJECT, phrase)
+    rest = template[len(SUBJECT) :]
+    if not wording and bare.islower() and is_plural(bare):
+        rest = re.sub(r"^ (\w+)", lambda verb: f" {_PLURAL_VERBS.get(verb[1]) or _base_form(verb[1]) or verb[1]}", rest)
+    opening = phrase[0].upper() + phrase[1:] if phrase.split()[0].islower() else phrase
+    return opening + rest.replace(SUBJECT, phrase)
+
+
+def negated(sentence: str) -> str | None:
+    """The sentence that denies this one, or None where a rule of thumb could get it wrong."""
+    if _SCOPE_TRAPS.search(sentence):
+        return None
+    if (clause := re.fullmatch(r"((?:The |This )?\{x\}|It|He|She) (\w+)(.*)", sentence)) or (clause := re.fullmatch(r"((?:The|This) [\w-]+(?: [\w-]+)??|[A-Z]\w+) (is|are|was|were|can|will|has)\b(.*)", sentence)):
+        subject, verb, rest = clause.groups()
+    else:
+        return None
+    if verb in _AUXILIARY_NEGATIONS:
+        return f"{subject} {_AUXILIARY_NEGATIONS[verb]}{rest}"
+    following = re.findall(r"\w+", rest)
+    if verb == "has":
+        # "has webbed feet" and "has laid eggs" negate differently, and look alike.
+        return None if not following or _PERFECT.fullmatch(following[0]) else f"{subject} does not have{rest}"
+    base = _base_form(verb)
+    is_noun = following and following[0] in _AUXILIARY_NEGATIONS
+    return f"{subject} does not {base}{rest}" if base and not is_noun else None
+
+
+def denial(sentence: str, subject: str = "") -> str:
+    """Denies any finished sentence: at its verb where that is safe, and otherwise from the front."""
+    opening = subject and re.match(
+        rf"((An?|The) )?{re.escape(without_underscores(subject))}\b", sentence, re.IGNORECASE
+    )
+    if opening and not is_plural(subject) and (template := negated(SUBJECT + sentence[opening.end() :])):
+        return template.replace(SUBJECT, opening[0], 1)
+    return negated(sentence) or f"It is not true that {mid_sentence(sentence)}"
+
+
+def mid_sentence(sentence: str) -> str:
+    return re.sub(r"^(An?|The|It|There|If|All|Some|No|Every)\b", lambda word: word[0].lower(), sentence)
+
+
+def _base_form(verb: str) -> str | None:
+    if not verb.endswith("s") or verb.endswith("ss") or verb in _NOT_VERBS or not verb.islower():
+        return None
+    if verb.endswith("ies") and len(verb) > 4:
+        return verb[:-3] + "y"
+    return verb[:-2] if re.search(r"((?<!\ba)(?<!ca)ch|sh|ss|x|zz|[gd]o|echo|focus)es$", verb) else verb[:-1]
+
+
+def _head(phrase: str) -> str:
+    words = phrase.lower().split() or [""]
+    end = next((index for index, word in enumerate(words) if index and word in _ENDS_HEAD), len(words))
+    return words[end - 1]

@@ -1,0 +1,94 @@
+"""The project's own rule base format."""
+
+import math
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from loco_ray.corpus import english
+from loco_ray.corpus.rulebase import Predicate, Rule, RuleBase
+from loco_ray.errors import InputError, located, suggest
+from loco_ray.logic.parser import FormulaError, parse
+from loco_ray.yamlfile import Place, read_yaml
+
+FORMAT_VERSION = 1
+
+
+def read_yaml_rules(path: Path) -> RuleBase:
+    return _Reader(path).rule_base()
+
+
+class _Reader:
+    def __init__(self, path: Path) -> None:
+        self.path, self.document = path, read_yaml(path)
+
+    def error(self, place: Place, cause: str) -> InputError:
+        return located(self.path, self.document.line(*place), cause)
+
+    def fields(self, place: Place, entry: Any, required: list[str], optional: list[str]) -> dict[str, Any]:
+        if not isinstance(entry, dict):
+            raise self.error(place, f"expected a mapping with {' and '.join(map(repr, required))}.")
+        for key in entry:
+            if key not in required + optional:
+                hint = suggest(key, required + optional) or f" Expected {', '.join(required + optional)}."
+                raise self.error((*place, key), f"unknown key {key!r}.{hint}")
+        for key in required:
+            if entry.get(key) is None:
+                raise self.error(place, f"{key!r} is missing.")
+        return entry
+
+    def text(self, place: Place, value: Any) -> str:
+        if not isinstance(value, str) or not value.strip():
+            raise self.error(place, f"{place[-1]!r} must be text. Quote any text that starts with a brace.")
+        return value.strip()
+
+    def rule_base(self) -> RuleBase:
+        top = self.fields((), self.document.content, ["predicates", "rules"], ["subjects", "format_version"])
+        if top.get("format_version", str(FORMAT_VERSION)) != str(FORMAT_VERSION):
+            raise self.error(("format_version",), f"this release reads format {FORMAT_VERSION}. Upgrade loco-ray.")
+        for key, kind in (("predicates", dict), ("subjects", dict), ("rules", list)):
+            if top.get(key) is not None and not isinstance(top[key], kind):
+                raise self.error((key,), f"{key!r} must be a {'list' if kind is list else 'mapping'}.")
+        predicates = {name: self.predicate(name, entry) for name, entry in top["predicates"].items()}
+        rules = [self.rule(index, entry, predicates) for index, entry in enumerate(top["rules"])]
+        first: dict[str, Rule] = {}
+        for rule in rules:
+            if (earlier := first.setdefault(rule.name, rule)) is not rule:
+                raise located(self.path, rule.line, f"the rule {rule.name!r} is already on line {earlier.line}.")
+        wordings = {name: self.text(("subjects", name), text) for name, text in (top.get("subjects") or {}).items()}
+        return RuleBase(str(self.path), predicates, rules, wordings)
+
+    def predicate(self, name: str, entry: Any) -> Predicate:
+        place = ("predicates", name)
+        entry = self.fields(place, entry if isinstance(entry, dict) else {"text": entry}, ["text"], ["negated"])
+        text = self.text((*place, "text"), entry["text"])
+        negated = self.text((*place, "negated"), entry["negated"]) if "negated" in entry else english.negated(text)
+        if negated is None:
+            cause = f'cannot safely negate {text!r}. Write {name}: {{text: "{text}", negated: "..."}}.'
+            raise self.error(place, cause)
+        if (english.SUBJECT in text) != (english.SUBJECT in negated):
+            raise self.error(place, f"either both sentences of {name!r} hold {english.SUBJECT}, or neither does.")
+        return Predicate(text, negated)
+
+    def rule(self, index: int, entry: Any, predicates: Collection[str]) -> Rule:
+        place = ("rules", index)
+        entry = self.fields(place, entry if isinstance(entry, dict) else {"rule": entry}, ["rule"], ["name", "weight"])
+        text = self.text((*place, "rule"), entry["rule"])
+        try:
+            formula = parse(text, predicates)
+        except FormulaError as error:
+            raise self.error((*place, "rule"), str(error)) from None
+        name = self.text((*place, "name"), entry["name"]) if "name" in entry else " ".join(text.split())
+        weight = self.weight((*place, "weight"), entry["weight"]) if "weight" in entry else None
+        return Rule(name, formula, weight, self.document.line(*place))
+
+    def weight(self, place: Place, value: Any) -> float:
+        try:
+            weight = float(value)
+        except (TypeError, ValueError):
+            weight = math.nan
+        if not 0 < weight < math.inf:
+            raise self.error(
+                place, f"the weight is {value!r}; expected a number above 0, or no weight for a hard rule."
+            )
+        return weight
