@@ -1,0 +1,77 @@
+"""Finds a model's files, and says plainly why not. It loads no weights, so it can run before the slow work."""
+
+import json
+from pathlib import Path
+
+from loco_ray.config import ModelConfig
+from loco_ray.errors import InputError
+from loco_ray.files import hash_json
+
+
+def resolve_model(model: ModelConfig) -> tuple[ModelConfig, str]:
+    """The config with its folder made absolute or its commit pinned, and a string that identifies the weights."""
+    folder = Path(model.name).expanduser()
+    if folder.is_dir():
+        _require_model_folder(folder)
+        return model.model_copy(update={"name": str(folder.absolute())}), folder_signature(folder)
+    commit = _snapshot(model).name
+    return model.model_copy(update={"revision": commit}), commit
+
+
+def folder_signature(folder: Path) -> str:
+    """From names, sizes and times: hashing gigabytes would delay every start."""
+    files = sorted(path for path in folder.iterdir() if path.is_file())
+    return "folder-" + hash_json([(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files])[:16]
+
+
+def model_source(model: ModelConfig) -> str:
+    """A local folder with the model's files, which are downloaded if they are not all in the cache."""
+    from huggingface_hub import list_repo_files, snapshot_download
+
+    if Path(model.name).is_dir():
+        return model.name
+    folder = _snapshot(model)
+    if not _is_complete(folder):
+        files = [name for name in list_repo_files(model.name, revision=folder.name) if "/" not in name]
+        weights = [name for name in files if name.startswith("model") and name.endswith(".safetensors")]
+        weights = weights or [name for name in files if name.startswith("pytorch_model")]
+        # Weights come last, so that having them means having everything.
+        for patterns in ([name for name in files if name.endswith((".json", ".txt", ".model", ".jinja"))], weights):
+            snapshot_download(model.name, revision=folder.name, allow_patterns=patterns)
+    return str(folder)
+
+
+def _is_complete(folder: Path) -> bool:
+    for index in folder.glob("*.index.json"):
+        if all((folder / shard).exists() for shard in json.loads(index.read_text())["weight_map"].values()):
+            return True
+    return any((folder / name).exists() for name in ("model.safetensors", "pytorch_model.bin"))
+
+
+def _require_model_folder(folder: Path) -> None:
+    if (folder / "adapter_config.json").exists():
+        raise InputError(f"{folder}: this is an adapter. Name its base model, and pass this folder as the adapter.")
+    if not (folder / "config.json").exists() or not _is_complete(folder):
+        raise InputError(f"{folder}: not a model folder: it needs config.json and the weights.")
+
+
+def _snapshot(model: ModelConfig) -> Path:
+    """The cache comes first, so that a run with its models at hand needs no network."""
+    from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+
+    try:
+        cached = try_to_load_from_cache(model.name, "config.json", revision=model.revision)
+        found = (
+            cached if isinstance(cached, str) else hf_hub_download(model.name, "config.json", revision=model.revision)
+        )
+    except errors.GatedRepoError:
+        cause = f"it is gated. Accept its terms at https://huggingface.co/{model.name}, and set HF_TOKEN"
+    except errors.RevisionNotFoundError:
+        cause = f"it has no revision {model.revision!r}"
+    except (errors.HFValidationError, errors.HfHubHTTPError, OSError, ValueError):
+        cause = (
+            "it is not a folder, and the Hugging Face Hub did not supply it. Check the name, the network and HF_TOKEN"
+        )
+    else:
+        return Path(found).parent
+    raise InputError(f"cannot load the model {model.name!r}: {cause}.")

@@ -1,0 +1,59 @@
+"""Faster float32 linear layers on AMD processors, where torch's default BLAS leaves AVX-512 unused."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+# Below this width a product is too small to repay oneDNN's set-up.
+_MIN_FEATURES = 128
+
+
+def speed_up_linear_layers(model: torch.nn.Module) -> None:
+    if _onednn_is_faster():
+        for module in model.modules():
+            if type(module) is torch.nn.Linear and min(module.weight.shape) >= _MIN_FEATURES:
+                module.__class__ = OneDnnLinear
+
+
+@cache
+def _onednn_is_faster() -> bool:
+    """Decided by the processor and not by timing, so that a run repeats to the last bit."""
+    info = Path("/proc/cpuinfo")
+    is_amd = info.exists() and "AuthenticAMD" in info.read_text()
+    has_operator = torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    return is_amd and has_operator and torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
+class OneDnnLinear(torch.nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        plain = input.is_cpu and input.dtype == self.weight.dtype == torch.float32 and input.numel() > 0
+        if not plain or torch.is_autocast_enabled("cpu"):
+            return super().forward(input)
+        if torch.is_grad_enabled():
+            return _Linear.apply(input, self.weight, self.bias)
+        return _product(input, self.weight, self.bias)
+
+
+def _product(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(input, weight, bias, "none", [], "")
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        context.save_for_backward(input if weight.requires_grad else None, weight)
+        return _product(input, weight, bias)
+
+    @staticmethod
+    def backward(context: Any, slope: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        input, weight = context.saved_tensors
+        wants_input, wants_weight, wants_bias = context.needs_input_grad
+        rows = slope.reshape(-1, slope.shape[-1])
+        return (
+            _product(slope, weight.T) if wants_input else None,
+            _product(rows.T, input.reshape(-1, input.shape[-1]).T) if wants_weight else None,
+            rows.sum(0) if wants_bias else None,
+        )

@@ -1,0 +1,130 @@
+"""Lays questions out as model inputs: one prefix tree, or a padded batch. Both say where each label token is read."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from loco_ray.model.encoding import Question, Tokens
+
+
+@dataclass
+class Batch:
+    inputs: dict[str, Any] = field(default_factory=dict)
+    places: dict[int, int] = field(default_factory=dict)
+    """The flattened positions at which something is read, each with its number."""
+    reads: list[tuple[int, int, int]] = field(default_factory=list)
+    """(number of the place, token, 2 * question + label)."""
+
+    def read(self, position: int, token: int, question: int, label: int) -> None:
+        self.reads.append((self.places.setdefault(position, len(self.places)), token, 2 * question + label))
+
+
+def trees(questions: Sequence[Question], max_tokens: int, dtype: torch.dtype) -> Iterator[Batch]:
+    """Each distinct prefix appears once, and a token attends to its ancestors only."""
+    tree = _Tree()
+    for number in sorted(range(len(questions)), key=lambda number: questions[number].prompt):
+        question = questions[number]
+        if tree.tokens and len(tree.tokens) + tree.growth(question) > max_tokens:
+            yield tree.finish(dtype)
+            tree = _Tree()
+        tree.add(number, question)
+    if tree.tokens:
+        yield tree.finish(dtype)
+
+
+class _Tree:
+    def __init__(self) -> None:
+        self.tokens: list[int] = []
+        self._parents: list[int] = []
+        self._children: dict[tuple[int, int], int] = {}
+        self._last_prompt: Tokens = ()
+        self._last_path: list[int] = []
+        self._batch = Batch()
+
+    def growth(self, question: Question) -> int:
+        return len(question.prompt) - self._shared(question.prompt) + sum(len(label) - 1 for label in question.labels)
+
+    def add(self, number: int, question: Question) -> None:
+        path = self._last_path[: self._shared(question.prompt)]
+        for token in question.prompt[len(path) :]:
+            path.append(self._child(path[-1] if path else -1, token))
+        self._last_prompt, self._last_path = question.prompt, path
+        for side, label in enumerate(question.labels):
+            node = path[-1]
+            for token in label[:-1]:
+                self._batch.read(node, token, number, side)
+                node = self._child(node, token)
+            self._batch.read(node, label[-1], number, side)
+
+    def finish(self, dtype: torch.dtype) -> Batch:
+        sees = np.eye(len(self.tokens), dtype=bool)
+        for node, parent in enumerate(self._parents):
+            if parent >= 0:
+                sees[node, :node] = sees[parent, :node]
+        # Additive, because eager attention takes a boolean mask without complaint and gets it wrong.
+        mask = torch.where(torch.from_numpy(sees), 0.0, torch.finfo(dtype).min).to(dtype)
+        self._batch.inputs = {
+            "input_ids": torch.tensor([self.tokens]),
+            "position_ids": torch.from_numpy(sees.sum(1) - 1)[None],
+            "attention_mask": mask[None, None],
+        }
+        return self._batch
+
+    def _shared(self, prompt: Tokens) -> int:
+        """Prompts come sorted, so none shares more with this one than the last did."""
+        pairs = zip(prompt, self._last_prompt, strict=False)
+        return next((i for i, (new, old) in enumerate(pairs) if new != old), min(len(prompt), len(self._last_prompt)))
+
+    def _child(self, parent: int, token: int) -> int:
+        node = self._children.setdefault((parent, token), len(self.tokens))
+        if node == len(self.tokens):
+            self.tokens.append(token)
+            self._parents.append(parent)
+        return node
+
+
+def padded(questions: Sequence[Question], max_tokens: int, pad: int, decoder_start: int | None) -> Iterator[Batch]:
+    """Padding goes on the right and each row is read at its own end, so no model sees a shifted position."""
+    for numbers in by_length([len(question.prompt) for question in questions], max_tokens):
+        # Labels that differ only in their last token share a row.
+        rows = list(dict.fromkeys((number, label[:-1]) for number in numbers for label in questions[number].labels))
+        batch = Batch()
+        if decoder_start is None:
+            batch.inputs = pad_right([questions[number].prompt + stem for number, stem in rows], pad)
+            width = batch.inputs["input_ids"].shape[1]
+        else:
+            batch.inputs = pad_right([questions[number].prompt for number, _ in rows], pad)
+            decoded = pad_right([(decoder_start, *stem) for _, stem in rows], pad)["input_ids"]
+            batch.inputs["decoder_input_ids"], width = decoded, decoded.shape[1]
+        row_of = {row: index for index, row in enumerate(rows)}
+        for number in numbers:
+            first = len(questions[number].prompt) - 1 if decoder_start is None else 0
+            for side, label in enumerate(questions[number].labels):
+                for offset, token in enumerate(label):
+                    batch.read(row_of[number, label[:-1]] * width + first + offset, token, number, side)
+        yield batch
+
+
+def by_length(lengths: Sequence[int], max_tokens: int) -> Iterator[list[int]]:
+    """Indices in groups of like length, each of at most `max_tokens` when padded, or of one item."""
+    group: list[int] = []
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if group and (len(group) + 1) * lengths[index] > max_tokens:
+            yield group
+            group = []
+        group.append(index)
+    if group:
+        yield group
+
+
+def pad_right(rows: Sequence[Sequence[int]], pad: int) -> dict[str, Tensor]:
+    lengths = torch.tensor([len(row) for row in rows])
+    width = int(lengths.max())
+    return {
+        "input_ids": torch.tensor([[*row, *[pad] * (width - len(row))] for row in rows]),
+        "attention_mask": (torch.arange(width) < lengths[:, None]).long(),
+    }

@@ -1,0 +1,98 @@
+"""Loads models for scoring or tuning, and saves tuned ones."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from loco_ray.config import ModelConfig, TrainConfig
+from loco_ray.errors import InputError
+from loco_ray.model.hub import model_source
+from loco_ray.model.kernels import speed_up_linear_layers
+from loco_ray.model.scorer import Scorer
+
+transformers.logging.disable_progress_bar()
+
+
+def default_device() -> torch.device:
+    return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
+
+
+def compute_dtype(config: ModelConfig, device: torch.device) -> torch.dtype:
+    if config.dtype != "auto":
+        return getattr(torch, config.dtype)
+    return torch.bfloat16 if device.type == "cuda" and torch.cuda.is_bf16_supported(False) else torch.float32
+
+
+def load_scorer(config: ModelConfig, adapter: Path | None = None, device: torch.device | None = None) -> Scorer:
+    device = device or default_device()
+    dtype = compute_dtype(config, device)
+    model, tokenizer = load_pretrained(config, device, dtype)
+    if adapter:
+        from peft import PeftModel
+
+        with _explaining(f"the adapter {adapter} does not fit {config.name}"):
+            model = PeftModel.from_pretrained(model, str(adapter), torch_device=str(device))
+        if dtype == torch.float32:  # In bfloat16, merging would round a small update away.
+            model = model.merge_and_unload()
+    return Scorer(model.eval(), tokenizer, config, dtype)
+
+
+def load_trainable(config: ModelConfig, train: TrainConfig, seed: int, device: torch.device) -> Scorer:
+    dtype = compute_dtype(config, device)
+    # Weights that are updated stay in float32; the scorer still computes in `dtype`.
+    model, tokenizer = load_pretrained(config, device, dtype if train.method == "lora" else torch.float32)
+    torch.manual_seed(seed)
+    if train.method == "lora":
+        model = add_lora(model, config, train, "SEQ_2_SEQ_LM" if model.config.is_encoder_decoder else "CAUSAL_LM")
+    return Scorer(model, tokenizer, config, dtype)
+
+
+def add_lora(model: Any, config: ModelConfig, train: TrainConfig, task: str) -> Any:
+    from peft import LoraConfig, get_peft_model
+
+    lora = train.lora
+    settings = LoraConfig(
+        r=lora.rank, lora_alpha=lora.alpha, lora_dropout=lora.dropout, target_modules=lora.targets, task_type=task
+    )
+    with _explaining(f"train.lora does not fit {config.name}"):
+        model = get_peft_model(model, settings, revision=config.revision)
+    model.peft_config["default"].base_model_name_or_path = config.name  # Not the cache folder that it was read from.
+    return model
+
+
+def save_tuned(model: Any, tokenizer: Any, folder: Path) -> None:
+    if hasattr(model, "peft_config"):
+        # Left to itself, PEFT asks the Hub whether the vocabulary has changed.
+        model.save_pretrained(folder, save_embedding_layers=False)
+    else:
+        model.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+
+
+def load_pretrained(config: ModelConfig, device: torch.device, dtype: torch.dtype, kind: str = "") -> tuple[Any, Any]:
+    """`kind` names one of transformers' Auto classes; by default, the model's language-modelling one."""
+    with _explaining(f"cannot load the model {config.name!r}"):
+        source = model_source(config)
+        if not kind:
+            is_seq2seq = transformers.AutoConfig.from_pretrained(source).is_encoder_decoder
+            kind = "AutoModelForSeq2SeqLM" if is_seq2seq else "AutoModelForCausalLM"
+        model = getattr(transformers, kind).from_pretrained(
+            source, dtype=dtype, attn_implementation=config.attention, device_map={"": device}
+        )
+        tokenizer = transformers.AutoTokenizer.from_pretrained(source)
+    speed_up_linear_layers(model)
+    return model, tokenizer
+
+
+@contextmanager
+def _explaining(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, torch.OutOfMemoryError):
+        raise
+    except (OSError, RuntimeError, ValueError) as error:
+        raise InputError(f"{what}: {' '.join(str(error).splitlines()[:2])[:300]}") from error

@@ -1,0 +1,142 @@
+"""Statements in, the log-odds that the model calls each true out."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import linear
+
+from loco_ray.config import ModelConfig, PromptFormat
+from loco_ray.model import layout
+from loco_ray.model.encoding import Question, QuestionEncoder
+
+# Attention is quadratic in a tree's size, and small products waste the processor.
+_TREE_TOKENS = {"cpu": 384, "cuda": 2048}
+_PADDED_TREES = 4
+
+
+class Scores(NamedTuple):
+    p: list[float]
+    label_mass: list[float]
+    """The probability that the two labels held together, before any renormalising."""
+
+
+class Scorer:
+    def __init__(self, model: Any, tokenizer: Any, config: ModelConfig, dtype: torch.dtype = torch.float32) -> None:
+        self.model, self.tokenizer, self.device = model, tokenizer, model.device
+        self._raw, self._dtype = config.probability == "raw", dtype
+        text_config = model.config.get_text_config()
+        context = getattr(text_config, "max_position_embeddings", None)
+        self._window = getattr(text_config, "sliding_window", None)
+        self._decoder_start = _decoder_start(model) if model.config.is_encoder_decoder else None
+        self.encoder = QuestionEncoder(
+            tokenizer,
+            encoder_decoder=model.config.is_encoder_decoder,
+            chat_template=config.chat_template,
+            max_tokens=context,
+        )
+        tree_tokens = config.batch_tokens or _TREE_TOKENS.get(self.device.type, 384)
+        self._tree_tokens = min(tree_tokens, context or tree_tokens)
+        self._padded_tokens = config.batch_tokens or _PADDED_TREES * tree_tokens
+        self.uses_tree = config.prefix_tree and not model.config.is_encoder_decoder and self._tree_agrees()
+
+    def log_odds(self, statements: Sequence[str], prompts: Sequence[PromptFormat]) -> Tensor:
+        """Differentiable. Each statement has a prompt of its own."""
+        questions = self.encoder.encode(statements, prompts)
+        # Between two one-token labels the softmax's denominator cancels.
+        labels_only = not self._raw and all(len(label) == 1 for question in questions for label in question.labels)
+        return self._log_odds(self._label_log_probs(questions, self.uses_tree, labels_only))
+
+    def score(self, statements: Sequence[str], prompt: PromptFormat) -> Scores:
+        return self.score_questions(self.encoder.encode(statements, [prompt] * len(statements)))
+
+    def score_questions(self, questions: Sequence[Question]) -> Scores:
+        with torch.inference_mode():
+            log_probs = self._label_log_probs(questions, self.uses_tree).double()
+        return Scores(self._log_odds(log_probs).sigmoid().tolist(), log_probs.exp().sum(-1).tolist())
+
+    def _log_odds(self, log_probs: Tensor) -> Tensor:
+        yes, no = log_probs.unbind(-1)
+        if not self._raw:
+            return yes - no
+        # 1 - p(yes) rounds to nothing when the model is sure, but it is never less than p(no).
+        return yes - torch.maximum((-yes.clamp(max=-1e-30).expm1()).log(), no)
+
+    def _label_log_probs(self, questions: Sequence[Question], tree: bool, labels_only: bool = False) -> Tensor:
+        """[questions, 2]; with `labels_only`, up to a constant in each row."""
+        if tree and self._window:  # A mask of ours replaces the model's window, so a prompt must fit in it.
+            tree = all(len(q.prompt) + max(map(len, q.labels)) <= self._window for q in questions)
+        if tree:
+            batches = layout.trees(questions, self._tree_tokens, self._dtype)
+        else:
+            pad = self.tokenizer.pad_token_id or 0
+            batches = layout.padded(questions, self._padded_tokens, pad, self._decoder_start)
+        totals = torch.zeros(2 * len(questions), device=self.device)
+        for batch in batches:
+            places, tokens, owners = torch.tensor(batch.reads, device=self.device).unbind(-1)
+            if labels_only:
+                rows, columns = tokens.unique(return_inverse=True)
+                values = self._logits(batch, rows)[places, columns]
+            else:
+                logits = self._logits(batch, None)
+                values = logits[places, tokens] - logits.logsumexp(-1)[places]
+            totals = totals.index_add(0, owners, values)
+        return totals.view(-1, 2)
+
+    def _logits(self, batch: layout.Batch, rows: Tensor | None) -> Tensor:
+        inputs = {name: tensor.to(self.device) for name, tensor in batch.inputs.items()}
+        positions = torch.tensor(list(batch.places), device=self.device)
+        with (
+            torch.autocast(self.device.type, self._dtype, enabled=self._dtype != torch.float32),
+            _projecting_only(self.model.get_output_embeddings(), positions, rows),
+        ):
+            logits = self.model(**inputs, use_cache=False).logits
+        return logits[0].float()
+
+    def _tree_agrees(self) -> bool:
+        """Try a tree of the full size, since some models ignore the mask and others apply a window by index."""
+        generator = torch.Generator().manual_seed(0)
+        ids = torch.randint(len(self.tokenizer), (self._tree_tokens // 4 + 2, 6), generator=generator).tolist()
+        questions = sorted(Question((*ids[0][:3], *row[:4]), ((row[4],), (row[5],))) for row in ids)
+        questions = questions[: max(2, (self._tree_tokens - 3) // 4)]
+        was_training = self.model.training
+        self.model.eval()
+        try:
+            with torch.no_grad():
+                expected = self._label_log_probs(questions[-4:], tree=False)
+                try:
+                    found = self._label_log_probs(questions, tree=True)[-4:]
+                except (AssertionError, IndexError, RuntimeError, TypeError, ValueError):
+                    return False
+        finally:
+            self.model.train(was_training)
+        return bool((found - expected).abs().mean() < (2e-4 if self._dtype == torch.float32 else 0.2))
+
+
+def _decoder_start(model: Any) -> int:
+    start = getattr(model.config, "decoder_start_token_id", None)
+    return model.generation_config.decoder_start_token_id if start is None else start
+
+
+@contextmanager
+def _projecting_only(head: torch.nn.Module, positions: Tensor, rows: Tensor | None) -> Iterator[None]:
+    """Narrow the output layer to what is read. The model still applies its own scaling or capping afterwards."""
+    own, whole = vars(head).get("forward"), head.forward
+
+    def narrowed(hidden: Tensor) -> Tensor:
+        picked = hidden.flatten(0, -2)[positions][None]
+        if rows is None:
+            return whole(picked)
+        if isinstance(head, torch.nn.Linear) and head.weight.is_floating_point():
+            return linear(picked, head.weight[rows], None if head.bias is None else head.bias[rows])
+        return whole(picked)[..., rows]
+
+    head.forward = narrowed
+    try:
+        yield
+    finally:
+        del head.forward
+        if own:
+            head.forward = own

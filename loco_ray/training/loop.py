@@ -1,0 +1,144 @@
+"""The training loop. It runs alone, or as one rank of whatever process group is up."""
+
+import math
+import random
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from loco_ray.config import TrainConfig
+from loco_ray.corpus.packfile import PackTable
+from loco_ray.errors import InputError
+from loco_ray.files import atomic, require_format
+from loco_ray.training.objectives import counts
+from loco_ray.training.schedule import Schedule
+from loco_ray.training.tasks import Task
+
+CHECKPOINT_VERSION = 1
+_STATE_FILE = "state.pt"
+
+Record = dict[str, float]
+
+
+class Trainer:
+    """Every rank knows the whole step and takes a share, so the update does not depend on how many there are.
+
+    Gradients are summed once a step, in place of DDP's wrapper, which needs each rank to run as many passes.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        packs: PackTable,
+        validation: PackTable,
+        weights: Mapping[str, float],
+        config: TrainConfig,
+        residual_budget: float = 0.0,
+        seed: int = 0,
+    ) -> None:
+        self._task, self._packs, self._validation = task, packs, validation
+        self._weights, self._config, self._seed = weights, config, seed
+        self.schedule = Schedule(packs.optional, config, residual_budget, seed)
+        self._validation_numbers = Schedule(validation.optional, config, residual_budget, seed).epoch(0)
+        self._parameters = {name: value for name, value in task.model.named_parameters() if value.requires_grad}
+        self._device = next(iter(self._parameters.values())).device
+        self._optimizer = torch.optim.AdamW(self._parameters.values(), weight_decay=config.weight_decay, fused=True)
+        self._rank, self._ranks = (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (0, 1)
+        self.history: list[Record] = []
+
+    def steps(self) -> Iterator[Record]:
+        """Train from where the history ends, yielding after each step, when the state can be saved."""
+        for step in range(len(self.history), self.schedule.steps):
+            record = {"step": step + 1, **self._update(step)}
+            ends_epoch = (step + 1) % self.schedule.steps_per_epoch == 0 or step + 1 == self.schedule.steps
+            if ends_epoch and self._validation_numbers:
+                self._task.model.eval()
+                with torch.no_grad():
+                    losses = self._losses(self._validation, self._validation_numbers, "validation")
+                record |= {f"validation_{name}": value for name, value in losses.items()}
+            self.history.append(record)
+            yield record
+
+    def save(self, folder: Path) -> None:
+        state = {
+            "format_version": CHECKPOINT_VERSION,
+            "parameters": {name: value.detach() for name, value in self._parameters.items()},
+            "optimizer": self._optimizer.state_dict(),
+            "history": self.history,
+        }
+        with atomic(folder / _STATE_FILE) as draft, draft.open("wb") as file:
+            torch.save(state, file)
+
+    def restore(self, folder: Path) -> None:
+        path = folder / _STATE_FILE
+        state = require_format(path, torch.load(path, map_location="cpu", weights_only=True), CHECKPOINT_VERSION)
+        with torch.no_grad():
+            for name, value in self._parameters.items():
+                value.copy_(state["parameters"][name])
+        self._optimizer.load_state_dict(state["optimizer"])
+        self.history = state["history"]
+
+    def _update(self, step: int) -> Record:
+        self._task.model.train()
+        # Seeding each step gives a resumed run the same dropout, with no generator state to store.
+        torch.manual_seed(random.Random(f"{self._seed} {step} {self._rank}").getrandbits(62))
+        losses = self._losses(self._packs, self.schedule.packs(step), step)
+        self._sum_gradients()
+        norm = torch.nn.utils.clip_grad_norm_(self._parameters.values(), self._config.clip or math.inf, foreach=True)
+        if not math.isfinite(losses["loss"] + float(norm)):
+            raise InputError(f"the loss stopped being finite at step {step + 1}. Try a lower train.learning_rate.")
+        self._optimizer.param_groups[0]["lr"] = rate = self.schedule.learning_rate(step)
+        self._optimizer.step()
+        self._optimizer.zero_grad()
+        return {**losses, "learning_rate": rate, "gradient_norm": float(norm)}
+
+    def _losses(self, table: PackTable, numbers: list[int], occasion: object) -> Record:
+        """The mean of each objective over all ranks' packs; with gradients on, this rank's are accumulated."""
+        packs = {number: table[number] for number in numbers}
+        totals = counts(packs.values())
+        names = sorted(totals)
+        means = torch.zeros(len(names), device=self._device)
+        mine, size = numbers[self._rank :: self._ranks], self._config.packs_per_batch
+        for batch in (mine[start : start + size] for start in range(0, len(mine), size)):
+            draws = [random.Random(f"{self._seed} {occasion} {number}") for number in batch]
+            sums = self._task.sums([packs[number] for number in batch], draws)
+            shares = {name: value / totals[name] for name, value in sums.items()}
+            if torch.is_grad_enabled():
+                torch.stack([self._weights[name] * share for name, share in shares.items()]).sum().backward()
+            for name, share in shares.items():
+                means[names.index(name)] += share.detach()
+        by_name = dict(zip(names, self._sum_over_ranks(means).tolist(), strict=True))
+        loss = sum(self._weights[name] * mean for name, mean in by_name.items())
+        return {"loss": loss, **{f"loss_{name}": mean for name, mean in by_name.items()}}
+
+    def _sum_gradients(self) -> None:
+        for parameter in self._parameters.values():
+            if parameter.grad is None:  # This rank had no pack, or none that used it.
+                parameter.grad = torch.zeros_like(parameter)
+        if self._ranks > 1:
+            for bucket in _buckets([value.grad for value in self._parameters.values() if value.grad is not None]):
+                total = self._sum_over_ranks(torch.cat([gradient.flatten() for gradient in bucket]))
+                for gradient, part in zip(bucket, total.split([gradient.numel() for gradient in bucket]), strict=True):
+                    gradient.copy_(part.view_as(gradient))
+
+    def _sum_over_ranks(self, values: Tensor) -> Tensor:
+        if self._ranks > 1:
+            dist.all_reduce(values)
+        return values
+
+
+def _buckets(tensors: list[Tensor], elements: int = 2**25) -> Iterator[list[Tensor]]:
+    """Few messages for LoRA's many small matrices, and no second copy of a full model's gradients."""
+    bucket: list[Tensor] = []
+    size = 0
+    for tensor in tensors:
+        bucket.append(tensor)
+        size += tensor.numel()
+        if size >= elements:
+            yield bucket
+            bucket, size = [], 0
+    if bucket:
+        yield bucket

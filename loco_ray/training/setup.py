@@ -1,0 +1,32 @@
+"""Builds a job's trainer from its config and prepared files."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+
+from loco_ray.config import Config
+from loco_ray.corpus.packfile import PackTable
+from loco_ray.model.adapters import write_note
+from loco_ray.model.loading import load_trainable, save_tuned
+from loco_ray.model.prompts import evaluation_prompt, training_prompts
+from loco_ray.records import Circuit
+from loco_ray.training.loop import Trainer
+from loco_ray.training.tasks import BeliefTask
+
+
+def build_trainer(
+    config: Config, packs: dict[str, list[Path]], circuits: dict[str, Circuit], device: torch.device
+) -> tuple[Trainer, Callable[[Path], None]]:
+    """The trainer, and a function that saves the weights that it has tuned."""
+    scorer = load_trainable(config.model, config.train, config.seed, device)
+    task = BeliefTask(scorer, circuits, training_prompts(config.prompts))
+
+    def save(folder: Path) -> None:
+        save_tuned(scorer.model, scorer.tokenizer, folder)
+        write_note(folder, config.model, evaluation_prompt(config.prompts))
+
+    train, validation = PackTable.read(packs["train"]), PackTable.read(packs["validation"])
+    return Trainer(
+        task, train, validation, config.objectives, config.train, config.packing.residual_budget, config.seed
+    ), save
