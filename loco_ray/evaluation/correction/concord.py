@@ -1,0 +1,42 @@
+"""ConCoRD (Mitchell et al., 2022): MaxSAT over the model's answers and the NLI relations between them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from loco_ray.config import CorrectionConfig
+from loco_ray.evaluation.correction.relations import Claim, Judge, relation_matrix
+from loco_ray.logic.formula import Op, literal
+from loco_ray.logic.maxsat import best_assignment
+from loco_ray.records import Belief
+
+_ENTAILS = 0
+
+
+def correct_by_maxsat(claims: Sequence[Claim], judge: Judge, config: CorrectionConfig) -> list[Belief]:
+    """Variable i says that the model's answer i stands."""
+    beta, threshold = config.maxsat.beta, config.maxsat.threshold
+    sentences = [claim.sentences[claim.leaning] for claim in claims]
+    relations = relation_matrix(judge, sentences)
+    weights = np.where(relations > threshold, (1 - beta) * -np.log(np.maximum(1 - relations, 1e-12)), 0)
+    soft = [
+        (Op("->", (premise, literal(hypothesis, kind == _ENTAILS))), weights[premise, hypothesis, kind])
+        for premise, hypothesis, kind in np.argwhere(weights > 0).tolist()
+    ]
+    values = best_assignment({i: beta * abs(claim.belief.log_odds) for i, claim in enumerate(claims)}, soft=soft)
+    # An answer that nothing weighs on is left alone, whatever the solver set it to.
+    stands = np.array([values[i] or not (weights[i].any() or weights[:, i].any()) for i in range(len(claims))])
+
+    def reason(index: int) -> str:
+        clashes = (weights[index, :, 1] + weights[:, index, 1]) * stands
+        lost_consequences = weights[index, :, _ENTAILS] * ~stands
+        if not (clashes.any() or lost_consequences.any()):
+            return "Both answers weigh the same."
+        if clashes.max() >= lost_consequences.max():
+            return f"The model's answer contradicts: {sentences[clashes.argmax()]}"
+        return f"The model's answer entails one that was rejected: {sentences[lost_consequences.argmax()]}"
+
+    return [
+        claim.answered(claim.leaning == bool(stands[i]), "" if stands[i] else reason(i))
+        for i, claim in enumerate(claims)
+    ]

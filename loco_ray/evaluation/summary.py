@@ -1,0 +1,28 @@
+"""Metrics as a table of plain text."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS, Metrics
+
+
+def value_of(entry: Any) -> float | None:
+    return entry["value"] if isinstance(entry, dict) else entry
+
+
+def metrics_table(columns: Mapping[str, Metrics], keys: Sequence[str] = (*F1_KEYS, *CONSISTENCY_KEYS)) -> str:
+    shown = [key for key in keys if any(value_of(metrics.get(key)) is not None for metrics in columns.values())]
+    rows = [[key, *(_cell(metrics.get(key)) for metrics in columns.values())] for key in shown]
+    return text_table([["", *(name.replace("_", " ") for name in columns)], *rows])
+
+
+def text_table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows
+    )
+
+
+def _cell(entry: Any) -> str:
+    value = value_of(entry)
+    return "-" if value is None else f"{value:.4f}"
