@@ -1,0 +1,12 @@
+# All of BeliefBank's rules at once, from the T1 facts of its 7 calibration subjects; evaluated on its 85 silver ones.
+data_dir: data
+data:
+  rules: beliefbank/constraints_v2.json
+  facts: beliefbank/calibration_facts.json
+  test_facts: beliefbank/silver_facts.json
+  train_on: t1
+model:
+  name: HuggingFaceTB/SmolLM2-135M-Instruct
+objectives: joint
+train:
+  epochs: 4

@@ -1,0 +1,3 @@
+from loco_ray.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,39 @@
+"""The command line. Each command's module is light to import, and loads what it needs when it runs."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from loco_ray.commands import check, correct, jobs, metrics, score
+from loco_ray.errors import InputError
+
+_COMMANDS = (jobs, check, score, metrics, correct)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Exit 0: fine. 1: a check found a problem. 2: the input is unusable."""
+    parser = argparse.ArgumentParser(
+        prog="loco-ray", description="Find where a language model contradicts a set of rules or itself, and fix it."
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {version('loco-ray')}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for module in _COMMANDS:
+        module.register(commands)
+    options, rest = parser.parse_known_args(arguments)
+    # argparse stops gathering overrides at the first flag.
+    if rest and (not hasattr(options, "overrides") or any(word.startswith("-") for word in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    options.overrides = [*getattr(options, "overrides", []), *rest]
+    try:
+        return options.run(options)
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # As under `| head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141

@@ -1,0 +1,27 @@
+"""Arguments and output that several commands share."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+
+def add_command(commands: Any, name: str, summary: str, run: Callable[[Namespace], int]) -> ArgumentParser:
+    parser = commands.add_parser(name, help=summary, description=summary)
+    parser.set_defaults(run=run)
+    return parser
+
+
+def add_json_flag(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON document and nothing else")
+
+
+def add_model_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--model", required=True, help="a Hugging Face model's name or folder")
+    parser.add_argument("--adapter", type=Path, help="a PEFT adapter's folder")
+    parser.add_argument("--prompt", help="a prompt format (default: the one that was tuned, or true-false)")
+
+
+def print_json(document: Any) -> None:
+    print(json.dumps(document, indent=2))

@@ -1,0 +1,48 @@
+"""`score`."""
+
+import json
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from loco_ray.commands.common import add_command, add_model_arguments
+from loco_ray.errors import InputError, located
+
+_CHUNK = 1024
+
+
+def register(commands: Any) -> None:
+    parser = add_command(commands, "score", "Print the probability that a model calls each statement true.", run)
+    parser.add_argument("file", type=Path, help="a statement on each line; - for standard input")
+    add_model_arguments(parser)
+
+
+def run(options: Namespace) -> int:
+    from loco_ray.files import read_text
+    from loco_ray.model.adapters import reading_for
+    from loco_ray.model.engines import StatementEngine, warn_of_low_label_mass
+    from loco_ray.model.hub import resolve_model
+    from loco_ray.progress import Bar
+
+    text = sys.stdin.read() if str(options.file) == "-" else read_text(options.file)
+    lines = {number: line.strip() for number, line in enumerate(text.split("\n"), 1) if line.strip()}
+    reading = reading_for(options.model, options.adapter, options.prompt)
+    resolve_model(reading.model)
+    engine, questions = StatementEngine(reading), []
+    for number, statement in lines.items():
+        try:
+            questions += engine.encode([statement])
+        except InputError as error:
+            raise located(options.file, number, str(error)) from None
+    statements, mass = list(lines.values()), 0.0
+    with Bar("Scoring", len(statements), "statements") as bar:
+        for start in range(0, len(statements), _CHUNK):
+            scores = engine.compute(questions[start : start + _CHUNK])
+            for statement, (p, label_mass) in zip(statements[start : start + _CHUNK], scores, strict=True):
+                print(json.dumps({"text": statement, "p": p}))
+                mass += label_mass / len(statements)
+            bar.advance(len(scores))
+    if statements:
+        warn_of_low_label_mass("the model", mass)
+    return 0

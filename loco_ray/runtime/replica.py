@@ -1,0 +1,57 @@
+"""A Ray Serve deployment that holds one model and batches the requests that reach it together."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, islice
+from typing import Any
+
+from ray import serve
+
+from loco_ray.errors import InputError
+from loco_ray.model.engines import Engine
+
+MAX_BATCH_REQUESTS = 32
+
+
+@serve.deployment(max_ongoing_requests=2 * MAX_BATCH_REQUESTS, graceful_shutdown_wait_loop_s=0.1)
+class ModelReplica:
+    """An InputError is returned and not raised: it then fails one request, and reaches the caller as itself."""
+
+    def __init__(self, build: Callable[[], Engine], cpus: int) -> None:
+        import torch
+
+        torch.set_num_threads(cpus)
+        # One thread runs the model, which leaves the event loop free to gather the next batch.
+        self._thread = ThreadPoolExecutor(1)
+        self._engine: Engine | InputError
+        try:
+            self._engine = self._thread.submit(build).result()
+        except InputError as error:
+            self._engine = error
+
+    async def __call__(self, items: Sequence[Any], alone: bool = False) -> list[Any] | InputError:
+        """With `alone`, the results do not depend on other requests even in their last bits."""
+        if alone or isinstance(self._engine, InputError):
+            return (await self._run([items]))[0]
+        return await self._batched(items)
+
+    @serve.batch(max_batch_size=MAX_BATCH_REQUESTS, batch_wait_timeout_s=0.005)
+    async def _batched(self, requests: list[Sequence[Any]]) -> list[list[Any] | InputError]:
+        return await self._run(requests)
+
+    async def _run(self, requests: list[Sequence[Any]]) -> list[list[Any] | InputError]:
+        if isinstance(self._engine, InputError):
+            return [self._engine] * len(requests)
+        return await asyncio.wrap_future(self._thread.submit(answer_together, self._engine, requests))
+
+
+def answer_together(engine: Engine, requests: list[Sequence[Any]]) -> list[list[Any] | InputError]:
+    encoded: list[list[Any] | InputError] = []
+    for items in requests:
+        try:
+            encoded.append(engine.encode(items))
+        except InputError as error:
+            encoded.append(error)
+    results = iter(engine.compute(list(chain.from_iterable(each for each in encoded if isinstance(each, list)))))
+    return [each if isinstance(each, InputError) else list(islice(results, len(each))) for each in encoded]

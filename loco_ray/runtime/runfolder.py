@@ -1,0 +1,69 @@
+"""A run's folder: where each output goes, which inputs made it, and who may write there."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from loco_ray.errors import InputError, located
+from loco_ray.files import read_json, require_format, write_json
+
+FORMAT_VERSION = 1
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.config, self.results_file, self.log = path / "config.yaml", path / "results.json", path / "ray.log"
+        self.packs, self.checkpoints, self.history = path / "packs", path / "checkpoints", path / "history.json"
+        self.violations, self._inputs = path / "violations.csv", path / "inputs.json"
+
+    def beliefs(self, stage: str) -> Path:
+        return self.path / "beliefs" / f"{stage}.csv"
+
+    def tuned(self, method: str) -> Path:
+        return self.path / ("adapter" if method == "lora" else "model")
+
+    def results(self) -> dict[str, Any]:
+        return self._read(self.results_file)
+
+    def require_open(self) -> None:
+        """Refuse a finished run, and a folder that holds someone else's files."""
+        if self.results().get("finished", self.results_file.exists()):
+            raise InputError(
+                f"{self.path} holds a finished run, which is never overwritten. Choose another output_dir."
+            )
+        ours = [self.config, self.packs, self.checkpoints, self.history, self.violations, self.beliefs("base").parent]
+        taken = [path for path in (*ours, self.tuned("lora"), self.tuned("full")) if path.exists()]
+        if taken and not self._inputs.exists():
+            raise InputError(f"{taken[0]} is not part of a run, and would be overwritten. Choose another output_dir.")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(self.path / ".lock", timeout=0).acquire()
+        except Timeout:
+            raise InputError(
+                f"another job is writing to {self.path}. Wait for it, or choose another output_dir."
+            ) from None
+        except OSError as error:
+            raise located(self.path, None, f"cannot be written: {error.strerror}.") from None
+        with lock:
+            self.require_open()
+            if not self._inputs.exists():
+                write_json(self._inputs, {"format_version": FORMAT_VERSION})
+            yield
+
+    def changes(self, stage: str, inputs: dict[str, Any]) -> list[str]:
+        """The inputs that differ from those on record for this stage."""
+        before = self._read(self._inputs).get(stage, {})
+        return sorted(key for key in before.keys() | inputs.keys() if before.get(key) != inputs.get(key))
+
+    def record(self, stage: str, inputs: dict[str, Any]) -> None:
+        write_json(self._inputs, self._read(self._inputs) | {stage: inputs})
+
+    def _read(self, path: Path) -> dict[str, Any]:
+        return require_format(path, read_json(path), FORMAT_VERSION) if path.exists() else {}

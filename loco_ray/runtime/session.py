@@ -1,0 +1,132 @@
+"""Joins the cluster that there is, or starts a local Ray that sends nothing outside."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from loco_ray import progress
+from loco_ray.errors import InputError
+
+_ALWAYS = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",  # A checkpoint report waits for the next check.
+}
+_LOOPBACK_ONLY = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Otherwise Ray finds its address by way of a public one.
+    "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+}
+
+
+def cluster_address() -> str | None:
+    """The cluster named by RAY_ADDRESS, which `ray job submit` sets, or one that `ray start` left running here."""
+    if address := os.environ.get("RAY_ADDRESS"):
+        return None if address == "local" else address
+    note = Path(os.environ.get("RAY_TMPDIR") or os.environ.get("TMPDIR") or "/tmp", "ray", "ray_current_cluster")
+    with suppress(OSError):
+        address = note.read_text().strip()
+        if any(f"--gcs-address={address}" in (p.info["cmdline"] or ()) for p in psutil.process_iter(["cmdline"])):
+            return address
+    return None
+
+
+def is_local() -> bool:
+    """Whether the job will have this machine alone, on a Ray of its own."""
+    return not _connected() and cluster_address() is None
+
+
+@contextmanager
+def ray_session(log: Path | None = None, cpus: int | None = None) -> Iterator[None]:
+    """With a `log`, all that Ray and its workers print goes there."""
+    with ExitStack() as stack:
+        if log:
+            stack.enter_context(_output_to(log))
+        if not _connected():
+            address = cluster_address()
+            stack.enter_context(_environment(_ALWAYS if address else _ALWAYS | _LOOPBACK_ONLY))
+            home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="loco-ray-home-")))
+            import ray
+
+            stack.callback(ray.shutdown)
+            if address:
+                _join(address)
+            else:
+                _start(home, cpus)
+        yield
+
+
+def _connected() -> bool:
+    return "ray" in sys.modules and sys.modules["ray"].is_initialized()
+
+
+def _join(address: str) -> None:
+    import ray
+
+    try:
+        ray.init(address=address)
+    except ConnectionError as error:
+        raise InputError(f"cannot join the Ray cluster at {address}: {error}") from None
+
+
+def _start(home: Path, cpus: int | None) -> None:
+    import ray
+    from ray._private import ray_constants
+
+    ray_constants.ENABLE_RAY_CLUSTER = False  # It was read from the environment, if Ray was imported before now.
+    with _environment(quiet_home(home)):
+        ray.init(address="local", num_cpus=cpus, include_dashboard=False)
+
+
+def quiet_home(home: Path) -> dict[str, str]:
+    """Variables for a Ray that must not ask cloud metadata addresses, as it does unless HOME holds a launcher file.
+
+    The user's own files are linked in, so that workers still find credentials and caches.
+    """
+    real = Path.home()
+    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
+    with suppress(OSError):
+        (real / ".cache").mkdir(exist_ok=True)
+    for entry in real.glob(".*"):
+        if entry.name != ".ray":  # Ray keeps its token there, and refuses a link.
+            (home / entry.name).symlink_to(entry)
+    return {"HOME": str(home)}
+
+
+@contextmanager
+def _environment(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+
+
+@contextmanager
+def _output_to(log: Path) -> Iterator[None]:
+    """By file descriptor, since Ray's C++ core and its child processes write there directly."""
+
+    def point(out: int, err: int) -> None:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os.dup2(out, 1)
+        os.dup2(err, 2)
+
+    with log.open("a") as file, os.fdopen(os.dup(1), "w") as out, os.fdopen(os.dup(2), "w") as err:
+        point(file.fileno(), file.fileno())
+        try:
+            with progress.shown_on(err):
+                yield
+        finally:
+            point(out.fileno(), err.fileno())
