@@ -1,5 +1,7 @@
-"""Faster float32 linear layers on AMD processors, where torch's default BLAS leaves AVX-512 unused."""
+"""What makes a model faster on a CPU without changing its arithmetic."""
 
+import ctypes
+import platform
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,9 +11,20 @@ from torch import Tensor
 
 # Below this width a product is too small to repay oneDNN's set-up.
 _MIN_FEATURES = 128
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+@cache
+def keep_freed_memory() -> None:
+    """glibc hands large blocks back to the system, so that every step would fault its activations in afresh."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
 
 
 def speed_up_linear_layers(model: torch.nn.Module) -> None:
+    """On AMD processors torch's default BLAS leaves AVX-512 unused, and oneDNN is twice as fast in float32."""
     if _onednn_is_faster():
         for module in model.modules():
             if type(module) is torch.nn.Linear and min(module.weight.shape) >= _MIN_FEATURES:

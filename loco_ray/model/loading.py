@@ -11,7 +11,7 @@ import transformers
 from loco_ray.config import ModelConfig, TrainConfig
 from loco_ray.errors import InputError
 from loco_ray.model.hub import model_source
-from loco_ray.model.kernels import speed_up_linear_layers
+from loco_ray.model.kernels import keep_freed_memory, speed_up_linear_layers
 from loco_ray.model.scorer import Scorer
 
 transformers.logging.disable_progress_bar()
@@ -84,6 +84,7 @@ def load_pretrained(config: ModelConfig, device: torch.device, dtype: torch.dtyp
             source, dtype=dtype, attn_implementation=config.attention, device_map={"": device}
         )
         tokenizer = transformers.AutoTokenizer.from_pretrained(source)
+    keep_freed_memory()
     speed_up_linear_layers(model)
     return model, tokenizer
 

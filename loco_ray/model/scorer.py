@@ -13,7 +13,7 @@ from loco_ray.model import layout
 from loco_ray.model.encoding import Question, QuestionEncoder
 
 # Attention is quadratic in a tree's size, and small products waste the processor.
-_TREE_TOKENS = {"cpu": 384, "cuda": 2048}
+_TREE_TOKENS = {"cpu": 320, "cuda": 2048}
 _PADDED_TREES = 4
 
 
@@ -37,7 +37,7 @@ class Scorer:
             chat_template=config.chat_template,
             max_tokens=context,
         )
-        tree_tokens = config.batch_tokens or _TREE_TOKENS.get(self.device.type, 384)
+        tree_tokens = config.batch_tokens or _TREE_TOKENS[self.device.type]
         self._tree_tokens = min(tree_tokens, context or tree_tokens)
         self._padded_tokens = config.batch_tokens or _PADDED_TREES * tree_tokens
         self.uses_tree = config.prefix_tree and not model.config.is_encoder_decoder and self._tree_agrees()

@@ -24,7 +24,7 @@ from loco_ray.runtime.resources import share_for
 Record = dict[str, float]
 
 _TUNED, _HISTORY = "tuned", "history.json"
-_POLL_SECONDS = 0.5
+_POLL_SECONDS = 2  # On a small machine, each poll interrupts the workers.
 
 
 @dataclass(frozen=True)

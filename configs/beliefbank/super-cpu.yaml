@@ -1,0 +1,15 @@
+# The paper's SUPER objective, one rule at a time, from calibration's T1 facts; evaluated on all of silver.
+data_dir: data
+data:
+  rules: beliefbank/constraints_v2.json
+  facts: beliefbank/calibration_facts.json
+  test_facts: beliefbank/silver_facts.json
+  train_on: t1
+model:
+  name: HuggingFaceTB/SmolLM2-135M-Instruct
+objectives: super
+train:
+  epochs: 1
+  learning_rate: 7e-4
+  packs_per_step: 4
+  packs_per_batch: 4
