@@ -1,0 +1,96 @@
+"""`augment`."""
+
+import json
+import shutil
+import sys
+import tempfile
+from argparse import BooleanOptionalAction, Namespace
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from loco_ray.commands.common import add_command
+from loco_ray.errors import located
+from loco_ray.files import atomic
+
+# One process rewrites this many distinct sentences in about the time that Ray and its actors take to start.
+_SMALL = 10_000
+
+
+def register(commands: Any) -> None:
+    parser = add_command(commands, "augment", "Rewrite sentences or problems into others that mean the same.", run)
+    parser.add_argument("file", type=Path, help="a text file of sentences, or a problem set; - for standard input")
+    parser.add_argument("--rules", nargs="+", metavar="RULE", help="the rewrite rules to use (default: all six)")
+    parser.add_argument("--converses", type=Path, metavar="FILE", help="YAML: a phrase and its converse on each line")
+    parser.add_argument("--out", type=Path, metavar="FILE", help="where to write JSON Lines (default: standard output)")
+    parser.add_argument("--seed", type=int, default=0, help="chooses which sentence of a problem is rewritten")
+    parser.add_argument(
+        "--ray", action=BooleanOptionalAction, help=f"use Ray Data (default: above {_SMALL:,} distinct sentences)"
+    )
+
+
+def run(options: Namespace) -> int:
+    from loco_ray.corpus.augmentation import Augmentation, rewrite_here
+    from loco_ray.corpus.pairs import require_rules
+    from loco_ray.corpus.readers.converses import read_converses
+    from loco_ray.corpus.symmetry import RULES
+    from loco_ray.progress import Bar, say
+
+    rules = [rule for word in options.rules or RULES for rule in word.split(",") if rule]
+    require_rules(rules)
+    converses = read_converses(options.converses) if options.converses else None
+    counts: Counter[str | None] = Counter()
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="loco-ray-augment-")))
+        work = stack.enter_context(closing(Augmentation(_readable_twice(options.file, scratch))))
+        out = stack.enter_context(_output(options.out))
+        # Ray is gone, and standard output is ours again, before the first record is written.
+        with ExitStack() as session:
+            rewrite = rewrite_here
+            if work.distinct > _SMALL if options.ray is None else options.ray:
+                from loco_ray.runtime.session import ray_session
+
+                session.enter_context(ray_session(scratch / "ray.log"))
+                from loco_ray.runtime.augment import stream_rewrites
+
+                rewrite = stream_rewrites
+            with Bar("Rewriting", work.distinct, "distinct sentences") as bar:
+                for sentence, rewrites in rewrite(work.sentences(), rules, converses):
+                    work.keep(sentence, rewrites)
+                    bar.advance()
+        for records in work.records(rules, options.seed):
+            counts.update(record["rule"] for record in records)
+            out.writelines(json.dumps(record, ensure_ascii=False).encode() + b"\n" for record in records)
+        out.flush()
+    say(f"{counts.total():,} pairs from {work.items:,} {work.unit}:")
+    for rule in (rule for rule in RULES if rule in rules):
+        say(f"  {rule:<22}{counts[rule]:>10,}")
+    return 0
+
+
+def _readable_twice(path: Path, scratch: Path) -> Path:
+    if str(path) != "-" and not path.is_fifo():
+        return path
+    copy = scratch / ("stdin" if str(path) == "-" else path.name)
+    with ExitStack() as stack:
+        source = sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))
+        shutil.copyfileobj(source, stack.enter_context(copy.open("wb")))
+    return copy
+
+
+@contextmanager
+def _output(path: Path | None) -> Iterator[BinaryIO]:
+    if path is None:
+        yield sys.stdout.buffer
+        return
+    if path.exists() and not path.is_file():
+        raise located(path, None, "cannot be written: it is not a plain file.")
+    with atomic(path) as draft:
+        try:
+            file = draft.open("wb")
+        except OSError as error:
+            raise located(path, None, f"cannot be written: {error.strerror}.") from None
+        with file:
+            yield file

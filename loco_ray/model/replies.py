@@ -1,0 +1,42 @@
+"""Which choice a reply in free text makes."""
+
+import re
+from collections.abc import Sequence
+
+_THINKING = re.compile(r"<think>.*?(</think>|$)", re.DOTALL)
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
+_VERDICT = re.compile(r"\banswer\s*(?::|is\b:?)\s*([^.\n]*)", re.IGNORECASE)
+_CLAUSE_END = re.compile(r"[.!?;:\n]|,(?= *(?:it|the|this)\b)|\b(?:so|but|because|therefore|thus|hence)\b", re.I)
+_DOUBT_BEFORE = re.compile(r"\b(not|no|never|neither|nor|cannot|if|whether|unless|than|unlikely)\b|n['\u2019]t\b", re.I)
+_DOUBT_AFTER = re.compile(r"\)?(\?| (is|was|would be) (not|wrong|incorrect|false)\b| (isn|can)['\u2019]t| cannot\b)")
+# "A fox is ..." opens with an article, "A is right" with an option.
+_NOUN_PHRASE = re.compile(r" +(?!(?:is|was|and|or|because|since|seems|must|would|could)\b)\w")
+
+
+def read_choice(reply: str, choices: Sequence[str]) -> str | None:
+    """By whole words. None where the reply names no choice, only denies or doubts one, or names several."""
+    text = re.sub(r"[*_`#]", "", _THINKING.sub("", reply)).strip()
+    opening = _SENTENCE_END.split(text)[0]
+    stated = _alone(opening, choices)
+    for verdict in _VERDICT.finditer(text):
+        stated |= _alone(verdict[1], choices) or _asserted(verdict[1], choices)
+    found = stated or _asserted(text, choices)
+    return found.pop() if len(found) == 1 else None
+
+
+def _alone(text: str, choices: Sequence[str]) -> set[str]:
+    bare = text.strip(" .!()[]\"'").casefold()
+    return {choice for choice in choices if choice.casefold() == bare}
+
+
+def _asserted(text: str, choices: Sequence[str]) -> set[str]:
+    found = set()
+    for choice in choices:
+        is_letter = len(choice) == 1
+        pattern = re.compile(rf"(?<![\w-])(?<!\w['\u2019]){re.escape(choice)}(?![\w-])", 0 if is_letter else re.I)
+        for mention in pattern.finditer(text):
+            before, after = _CLAUSE_END.split(text[: mention.start()])[-1], text[mention.end() :]
+            is_word = _NOUN_PHRASE.match(after) and (choice in ("a", "I") or (choice == "A" and not before.strip()))
+            if not (is_word or _DOUBT_BEFORE.search(before) or _DOUBT_AFTER.match(after)):
+                found.add(choice)
+    return found
