@@ -1,0 +1,21 @@
+import pytest
+
+from loco_ray.corpus.generator import generate_problems
+from loco_ray.corpus.pairs import sentences_of
+from loco_ray.corpus.symmetry import SymmetryEngine
+
+
+@pytest.fixture(scope="session")
+def engine():
+    return SymmetryEngine()
+
+
+@pytest.fixture(scope="session")
+def generated():
+    return generate_problems(600, seed=0)
+
+
+@pytest.fixture(scope="session")
+def rewrites(engine, generated):
+    sentences = sorted({sentence for problem in generated for sentence in sentences_of(problem)})
+    return dict(zip(sentences, engine.rewrite(sentences), strict=True))
