@@ -1,7 +1,6 @@
 """Compiled circuits, stored under the hash of their shape."""
 
 import io
-import zipfile
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -52,5 +51,5 @@ class CircuitCache:
         try:
             with np.load(io.BytesIO(self._path(shape).read_bytes())) as arrays:
                 return Circuit(int(arrays["variables"]), int(arrays["root"]), arrays["offsets"], arrays["elements"])
-        except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
-            return None  # Absent, or damaged: the archive's checksums tell.
+        except Exception:  # Absent, or damaged: zipfile and NumPy have many ways of saying so.
+            return None

@@ -68,7 +68,7 @@ class Compiler:
 
     def _start(self) -> subprocess.Popen[bytes]:
         self._child = child = subprocess.Popen(
-            [sys.executable, "-m", "loco_ray.logic.sdd"],
+            [sys.executable, "-P", "-m", "loco_ray.logic.sdd"],  # -P: a user's random.py must not shadow Python's.
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},

@@ -24,7 +24,9 @@ class Evaluator:
         """[rows]: that the formula holds. Differentiable."""
         if self._circuit.root == 0 or not len(log_odds):
             return log_odds[:, :0].sum(-1)
-        return self._sum_product.to(log_odds.device)(logsigmoid(log_odds), logsigmoid(-log_odds))[:, 0]
+        with torch.inference_mode(False):  # Layers made or moved in inference mode could never be trained through.
+            layers = self._sum_product.to(log_odds.device)
+        return layers(logsigmoid(log_odds), logsigmoid(-log_odds))[:, 0]
 
     def marginals(self, log_odds: Tensor) -> Tensor:
         """[rows, variables]: that each is true, given that the formula holds."""

@@ -14,7 +14,8 @@ _TOKEN = re.compile(
 )
 _FUNCTIONS = {"exactly_one": "exactly_one", "at_most_one": "at_most_one", "at_least_one": "|"}
 _LOOSEST_FIRST = ("<->", "->", "|", "^", "&")
-_MEANT = {"!": "~", "¬": "~", "not": "~", "and": "&", "∧": "&", "or": "|", "=": "->", "→": "->", "-": "->", "<": "<->"}  # fmt: skip
+_MISTAKEN_FOR = {"~": "! ¬ not", "&": "and ∧", "|": "or", "->": "= → -", "<->": "<"}
+_MEANT = {written: meant for meant, ways in _MISTAKEN_FOR.items() for written in ways.split()}
 
 
 class FormulaError(InputError):

@@ -12,6 +12,8 @@ from loco_ray.logic.formula import shape_of
 from loco_ray.logic.parser import parse
 from loco_ray.records import Limits
 
+_QUOTED_CHARACTERS = 120
+
 
 class SemanticLoss(torch.nn.Module):
     """-log of the probability that a formula holds when its variables are independent.
@@ -29,10 +31,11 @@ class SemanticLoss(torch.nn.Module):
         shape, slots = shape_of(parse(formula, columns))
         with Compiler(Limits(seconds, memory_mb)) as compiler:
             circuit = compiler.compile(shape)
+        brief = formula if len(formula) <= _QUOTED_CHARACTERS else formula[:_QUOTED_CHARACTERS] + "..."
         if isinstance(circuit, Failure):
-            raise InputError(f"cannot compile {formula!r}: {circuit.cause}.")
+            raise InputError(f"cannot compile {brief!r}: {circuit.cause}.")
         if circuit.root < 0:
-            raise InputError(f"{formula!r} is a contradiction: it can never hold, so its loss would be infinite.")
+            raise InputError(f"{brief!r} is a contradiction: it can never hold, so its loss would be infinite.")
         self._columns = [columns[name] for name in slots]
         self._evaluator = Evaluator(circuit)
 

@@ -1,0 +1,59 @@
+"""Evaluates a formula in many worlds at once, each a bit of an integer. A variable may be unknown in a world."""
+
+from collections.abc import Mapping
+from functools import reduce
+from operator import and_, or_, xor
+from typing import Any, NamedTuple
+
+from loco_ray.logic.formula import Formula, Op
+
+
+class Verdict(NamedTuple):
+    """The worlds in which something is known to be true, and those in which it is known to be false."""
+
+    true: int = 0
+    false: int = 0
+
+    @property
+    def known(self) -> int:
+        return self.true | self.false
+
+    @property
+    def opposite(self) -> "Verdict":
+        return Verdict(self.false, self.true)
+
+
+UNKNOWN = Verdict()
+
+
+def verdict(formula: Formula, values: Mapping[Any, Verdict]) -> Verdict:
+    """In Kleene's three-valued logic."""
+    if not isinstance(formula, Op):
+        return values.get(formula, UNKNOWN)
+    args = [verdict(arg, values) for arg in formula.args]
+    trues, falses = [arg.true for arg in args], [arg.false for arg in args]
+    match formula.kind:
+        case "~":
+            return args[0].opposite
+        case "&":
+            return Verdict(reduce(and_, trues), reduce(or_, falses))
+        case "|":
+            return Verdict(reduce(or_, trues), reduce(and_, falses))
+        case "->":
+            return Verdict(falses[0] | trues[1], trues[0] & falses[1])
+        case "^" | "<->":
+            known, odd = reduce(and_, (arg.known for arg in args)), reduce(xor, trues)
+            parity = Verdict(known & odd, known & ~odd)
+            return parity if formula.kind == "^" else parity.opposite
+    surely_one, surely_two = _at_least_one_and_two(trues)
+    maybe_one, maybe_two = _at_least_one_and_two([~false for false in falses])
+    if formula.kind == "at_most_one":
+        return Verdict(~maybe_two, surely_two)
+    return Verdict(surely_one & ~maybe_two, surely_two | ~maybe_one)
+
+
+def _at_least_one_and_two(masks: list[int]) -> tuple[int, int]:
+    one = two = 0
+    for mask in masks:
+        one, two = one | mask, two | (one & mask)
+    return one, two

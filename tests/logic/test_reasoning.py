@@ -1,0 +1,111 @@
+"""Substitution, clauses, SAT and MaxSAT, each against brute force."""
+
+import random
+
+import pytest
+
+from loco_ray.logic.bitwise import Verdict, verdict
+from loco_ray.logic.cnf import Encoder
+from loco_ray.logic.formula import FALSE, TRUE, components, substitute, variables
+from loco_ray.logic.maxsat import best_assignment
+from loco_ray.logic.parser import parse
+from loco_ray.logic.sat import Theory
+from tests.logic.truth_tables import is_true, models, random_tree, text_of, worlds
+
+NAMES = list("abcde")
+
+
+def formula_of(tree):
+    return parse(text_of(tree))
+
+
+def some_values(rng, share=0.4):
+    return {name: rng.random() < 0.5 for name in NAMES if rng.random() < share}
+
+
+def test_substituting_in_two_steps_gives_the_truth_table():
+    rng = random.Random(0)
+    for _ in range(200):
+        tree, known = random_tree(rng, NAMES), some_values(rng)
+        rest = substitute(formula_of(tree), known)
+        assert known.keys().isdisjoint(variables(rest))
+        for world in models([], NAMES, known):
+            assert substitute(rest, world) == (TRUE if is_true(tree, world) else FALSE)
+
+
+def test_bitwise_verdicts_are_exact_in_whole_worlds_and_sound_in_partial_ones():
+    rng = random.Random(1)
+    for _ in range(100):
+        tree, cases = random_tree(rng, NAMES), worlds(NAMES) + [some_values(rng, 0.7) for _ in range(8)]
+        columns = {
+            name: Verdict(
+                *(sum((case.get(name) is side) << i for i, case in enumerate(cases)) for side in (True, False))
+            )
+            for name in NAMES
+        }
+        result = verdict(formula_of(tree), columns)
+        for index, case in enumerate(cases):
+            decided = {side for side, mask in ((True, result.true), (False, result.false)) if mask >> index & 1}
+            if decided or len(case) == len(NAMES):
+                assert decided == {is_true(tree, world) for world in models([], NAMES, case)}
+
+
+def test_clauses_have_the_formulas_models_one_to_one():
+    rng, tried = random.Random(2), 0
+    while tried < 80:
+        tree, encoder = random_tree(rng, NAMES[:3], 2), Encoder()
+        clauses = encoder.clauses(formula_of(tree)) + encoder.definitions
+        if encoder.count <= 9:
+            tried += 1
+            found = [
+                [world[number] for number in encoder.ids.values()]
+                for world in worlds(range(1, encoder.count + 1))
+                if all(any(world[abs(number)] == (number > 0) for number in clause) for clause in clauses)
+            ]
+            assert sorted(found) == [list(world.values()) for world in models([tree], list(encoder.ids))]
+
+
+def test_forced_values_and_minimal_conflicts():
+    rng, conflicts = random.Random(3), 0
+    for _ in range(120):
+        trees = [random_tree(rng, NAMES, 2) for _ in range(rng.randint(0, 4))]
+        theory = Theory([formula_of(tree) for tree in trees])
+        for known in (some_values(rng), {}, some_values(rng)):
+            allowed, clash = models(trees, NAMES, known), theory.conflict(known)
+            assert theory.allows(known) == bool(allowed) == (clash is None)
+            if allowed:
+                agreed = {name: allowed[0][name] for name in NAMES if len({world[name] for world in allowed}) == 1}
+                assert theory.forced(known) == agreed
+                continue
+            conflicts += 1
+            parts = [trees[i] for i in clash.formulas] + [n if known[n] else ("~", n) for n in clash.variables]
+            assert not models(parts, NAMES)
+            assert all(models(parts[:index] + parts[index + 1 :], NAMES) for index in range(len(parts)))
+    assert conflicts > 50
+
+
+def test_maxsat_finds_the_optimum():
+    rng = random.Random(4)
+    for _ in range(300):
+        hard = [random_tree(rng, NAMES, 2) for _ in range(rng.randint(0, 2))]
+        soft = [
+            (random_tree(rng, NAMES, 2), rng.choice([0, 1, 1, rng.uniform(0, 9)])) for _ in range(rng.randint(0, 5))
+        ]
+        log_odds = {name: rng.choice([0, 1, -1, rng.gauss(0, 3)]) for name in NAMES}
+        problem = (log_odds, [formula_of(tree) for tree in hard], [(formula_of(tree), w) for tree, w in soft])
+
+        def worth(world, log_odds=log_odds, soft=soft):
+            return sum(log_odds[n] for n in NAMES if world[n]) + sum(w for tree, w in soft if is_true(tree, world))
+
+        if allowed := models(hard, NAMES):
+            best = best_assignment(*problem)
+            assert best in allowed
+            assert worth(best) == pytest.approx(max(map(worth, allowed)), abs=1e-5)
+        else:
+            with pytest.raises(ValueError, match="cannot all hold"):
+                best_assignment(*problem)
+
+
+def test_components_join_through_shared_variables():
+    formulas = [parse(text) for text in ("a -> b", "c -> d", "e", "f | g", "b ^ d")]
+    assert components(formulas) == [[0, 1, 4], [2], [3]]
