@@ -38,10 +38,19 @@ _NOT_VERBS = _words("always sometimes perhaps thus as its his this us unless plu
 # Under these, a "not" beside the verb is ambiguous or denies something else than the whole sentence.
 _SCOPE_TRAPS = re.compile(
     r"\b(and|but|if|unless|because|either|neither|nor|not|no|never|none|cannot|only|also|still|already|some\w*"
-    r"|always|often|usually|rarely|seldom|probably|possibly|several|few|every\w*|all|most|many|each)\b|n't|[,;:]",
+    r"|nothing|nobody|nowhere|any\w*|both|hardly|scarcely|barely|always|often|usually|rarely|seldom|probably|possibly"
+    r"|several|few|every\w*|all|most|many|each)\b|n't|[,;:?]|[.!] ",
     re.IGNORECASE,
 )
-_PERFECT = re.compile(r"been|got|had|made|done|gone|seen|won|lost|paid|built|\w+[^e]ed|\w+(?:[kstv]en|own)")
+_PERFECT = re.compile(
+    r"been|got|had|made|done|gone|seen|won|lost|built|run|come|become|begun|left|kept|slept|found|met|sent|spent|held"
+    r"|told|sold|read|heard|put|set|cut|hit|fed|led|sung|swum|drunk|\w+(?:[^e]ed|aid|[ao]ught|[dklstvz]en|[ao]wn|orn)"
+)
+_CLAUSES = (
+    re.compile(r"((?:The |This |An? )?\{x\}|It|He|She) (\w+)(.*)"),
+    # Where the subject's end is not marked, only a verb that cannot be a noun shows it.
+    re.compile(r"((?:The|This) [\w-]+(?: [\w-]+)??|[A-Z]\w+) (is|are|was|were|can|will|has)\b(.*)"),
+)
 
 
 @lru_cache(4096)
@@ -59,8 +68,7 @@ def with_article(phrase: str) -> str:
     is_common = re.fullmatch(r"[^\W\d]+(?:[ '-][^\W\d]+)*", phrase) and phrase.islower()
     if not is_common or counted or _head(phrase) in _MASS_NOUNS or is_plural(phrase):
         return phrase
-    vowel_sound = _SILENT_H.match(phrase) or (phrase[0] in "aeiou" and not _SOUNDS_LIKE_Y_OR_W.match(phrase))
-    return f"{'an' if vowel_sound else 'a'} {phrase}"
+    return f"{'an' if _opens_with_vowel_sound(phrase) else 'a'} {phrase}"
 
 
 def without_underscores(name: str) -> str:
@@ -74,6 +82,8 @@ def fill(template: str, subject: str, wording: str | None = None) -> str:
     bare = without_underscores(subject)
     has_article = re.search(r"\b(an?|the|this|every|each) \{x\}", template, re.IGNORECASE)
     phrase = wording or (bare if has_article else with_article(bare))
+    if has_article:
+        template = re.sub(r"\b([Aa])n?(?= \{x\})", r"\1n" if _opens_with_vowel_sound(phrase) else r"\1", template)
     if not template.startswith(SUBJECT):
         return template.replace(SUBJECT, phrase)
     rest = template[len(SUBJECT) :]
@@ -85,12 +95,10 @@ def fill(template: str, subject: str, wording: str | None = None) -> str:
 
 def negated(sentence: str) -> str | None:
     """The sentence that denies this one, or None where a rule of thumb could get it wrong."""
-    if _SCOPE_TRAPS.search(sentence):
+    clause = next(filter(None, (pattern.fullmatch(sentence) for pattern in _CLAUSES)), None)
+    if not clause or _SCOPE_TRAPS.search(sentence):
         return None
-    if (clause := re.fullmatch(r"((?:The |This )?\{x\}|It|He|She) (\w+)(.*)", sentence)) or (clause := re.fullmatch(r"((?:The|This) [\w-]+(?: [\w-]+)??|[A-Z]\w+) (is|are|was|were|can|will|has)\b(.*)", sentence)):
-        subject, verb, rest = clause.groups()
-    else:
-        return None
+    subject, verb, rest = clause.groups()
     if verb in _AUXILIARY_NEGATIONS:
         return f"{subject} {_AUXILIARY_NEGATIONS[verb]}{rest}"
     following = re.findall(r"\w+", rest)
@@ -114,6 +122,13 @@ def denial(sentence: str, subject: str = "") -> str:
 
 def mid_sentence(sentence: str) -> str:
     return re.sub(r"^(An?|The|It|There|If|All|Some|No|Every)\b", lambda word: word[0].lower(), sentence)
+
+
+def _opens_with_vowel_sound(phrase: str) -> bool:
+    phrase = phrase.lower()
+    return bool(
+        _SILENT_H.match(phrase) or (phrase.startswith(tuple("aeiou")) and not _SOUNDS_LIKE_Y_OR_W.match(phrase))
+    )
 
 
 def _base_form(verb: str) -> str | None:

@@ -8,11 +8,11 @@ from loco_ray.corpus.readers.beliefbank import beliefbank_fact_rows
 from loco_ray.corpus.readers.tables import read_rows, text_cell, truth_cell
 from loco_ray.corpus.rulebase import RuleBase
 from loco_ray.errors import located
-from loco_ray.records import Facts
+from loco_ray.records import EVERY_SUBJECT, Facts
 
-_SPLITS = {"": None, "train": "train", "test": "test"} | dict.fromkeys(
-    ("validation", "valid", "val", "dev"), "validation"
-)
+_COLUMNS = ["subject", "predicate", "value"]
+_SPLITS = {"": None, "train": "train", "test": "test"}
+_SPLITS |= dict.fromkeys(("validation", "valid", "val", "dev"), "validation")
 
 
 class Fact(NamedTuple):
@@ -24,11 +24,9 @@ class Fact(NamedTuple):
 
 
 def read_facts(path: Path, rule_base: RuleBase | None) -> list[Fact]:
-    is_beliefbank = path.suffix.lower() == ".json"
+    rows = beliefbank_fact_rows(path) if path.suffix.lower() == ".json" else read_rows(path, _COLUMNS)
     facts: dict[tuple[str, str], Fact] = {}
-    for line, row in (
-        beliefbank_fact_rows(path) if is_beliefbank else read_rows(path, ["subject", "predicate", "value"])
-    ):
+    for line, row in rows:
         subject, predicate, split = (text_cell(row.get(column)) for column in ("subject", "predicate", "split"))
         if rule_base:
             rule_base.require_row(path, line, subject, predicate)
@@ -41,6 +39,11 @@ def read_facts(path: Path, rule_base: RuleBase | None) -> list[Fact]:
             raise located(path, line, f"{predicate!r} of {subject!r} has another {what} on line {earlier.line}.")
     if not facts:
         raise located(path, None, "holds no facts.")
+    for fact in facts.values():
+        if fact.subject != EVERY_SUBJECT and (shared := facts.get((EVERY_SUBJECT, fact.predicate))):
+            raise located(
+                path, fact.line, f"{fact.predicate!r} is already given for every subject on line {shared.line}."
+            )
     return list(facts.values())
 
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from loco_ray.files import atomic, read_bytes, read_text, write_text
 Row = tuple[int, dict[str, Any]]
 
 _TRUTH_WORDS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_LIKE_A_FORMULA = re.compile(r"'*(?![+-][\d.]+(?:[eE][+-]?\d+)?\Z)[=+\-@\t\r]")
 
 
 def read_rows(path: Path, required: Sequence[str] = ()) -> Iterator[Row]:
@@ -71,11 +72,11 @@ def _csv_cell(value: Any) -> Any:
 
 def _guard_cell(text: str) -> str:
     """Keep a spreadsheet from running text as a formula. `read_rows` undoes it."""
-    return f"'{text}" if text.lstrip("'").startswith(_FORMULA_STARTS) else text
+    return f"'{text}" if _LIKE_A_FORMULA.match(text) else text
 
 
 def _unguard_cell(text: str) -> str:
-    return text[1:] if text.startswith("'") and text.lstrip("'").startswith(_FORMULA_STARTS) else text
+    return text[1:] if text.startswith("'") and _LIKE_A_FORMULA.match(text) else text
 
 
 def _column_name(name: str) -> str:

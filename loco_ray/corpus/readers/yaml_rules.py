@@ -1,6 +1,7 @@
 """The project's own rule base format."""
 
 import math
+import re
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -62,6 +63,8 @@ class _Reader:
         place = ("predicates", name)
         entry = self.fields(place, entry if isinstance(entry, dict) else {"text": entry}, ["text"], ["negated"])
         text = self.text((*place, "text"), entry["text"])
+        if stray := re.search(r"\{(?!x\})\s*\w*\s*\}", text):
+            raise self.error(place, f"{stray[0]} is not a placeholder: write {english.SUBJECT} for the subject.")
         negated = self.text((*place, "negated"), entry["negated"]) if "negated" in entry else english.negated(text)
         if negated is None:
             cause = f'cannot safely negate {text!r}. Write {name}: {{text: "{text}", negated: "..."}}.'
@@ -88,7 +91,6 @@ class _Reader:
         except (TypeError, ValueError):
             weight = math.nan
         if not 0 < weight < math.inf:
-            raise self.error(
-                place, f"the weight is {value!r}; expected a number above 0, or no weight for a hard rule."
-            )
+            cause = f"the weight is {value!r}; expected a number above 0, or no weight for a hard rule."
+            raise self.error(place, cause)
         return weight
