@@ -44,6 +44,8 @@ def run(options: Namespace) -> int:
     config = load_section(CorrectCommandConfig, None, options.overrides, {})
     if options.method == "exact" and (options.tune_on or not options.rules):
         raise InputError("--method exact needs --rules, and has nothing to tune.")
+    if options.out.is_dir():
+        raise InputError(f"{options.out}: this is a folder. Give --out a file's name.")
     rule_base = read_rules(options.rules) if options.rules else None
     beliefs = read_beliefs(options.beliefs, rule_base)
     if options.method == "exact":
@@ -95,10 +97,8 @@ def _by_nli(
 
     judge = CachedJudge(lambda pairs: load()(pairs), cache_dir, model.name, revision)
     if options.tune_on:
-        validation, facts = (
-            read_beliefs(options.tune_on[0], rule_base),
-            fact_table(read_facts(options.tune_on[1], rule_base)),
-        )
+        validation = read_beliefs(options.tune_on[0], rule_base)
+        facts = fact_table(read_facts(options.tune_on[1], rule_base))
         config = tune(options.method, validation, facts, rule_base, judge, config)
         chosen = getattr(config, options.method).model_dump(exclude_none=True)
         say("Tuned: " + " ".join(f"correction.{options.method}.{key}={value}" for key, value in chosen.items()))

@@ -1,14 +1,19 @@
 """Factuality and consistency of a belief table. docs/metrics.md defines each figure."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import reduce
+from operator import and_
+from typing import Any, NamedTuple, TypeVar
 
-from loco_ray.corpus.rulebase import Rule, RuleBase
+from loco_ray.corpus.rulebase import RuleBase
 from loco_ray.evaluation.beliefs import belief_table
-from loco_ray.logic.formula import as_implication, as_literal, holds
-from loco_ray.records import Belief, Facts, share_propositions
+from loco_ray.logic.bitwise import UNKNOWN, Verdict, verdict
+from loco_ray.logic.formula import Formula, as_implication, as_literal
+from loco_ray.records import EVERY_SUBJECT, Belief, Facts, share_propositions
+
+T = TypeVar("T")
 
 F1_KEYS = ("f1", "f1_t1", "f1_t2", "f1_contested")
 CONSISTENCY_KEYS = ("imp", "rev", "neg", "self_imp", "self_rev", "rules", "soft_rules", "subjects_consistent")
@@ -21,56 +26,32 @@ class Metric:
     violated: int = 0
     applicable: int = 0
 
-    def count(self, violated: bool) -> None:
-        self.applicable += 1
-        self.violated += violated
+    def count(self, applicable: int, violated: int) -> None:
+        """Both are sets of subjects, a bit for each."""
+        self.applicable += applicable.bit_count()
+        self.violated += (applicable & violated).bit_count()
 
     def as_json(self) -> dict[str, Any]:
         return {"value": 1 - self.violated / self.applicable if self.applicable else None, **vars(self)}
 
 
-class Violation(NamedTuple):
-    subject: str
-    rule: Rule | None
-    """None where a sentence and its negation got the same answer."""
-    beliefs: list[Belief]
+class _Columns(NamedTuple):
+    """By predicate, with a bit for each subject, so that a rule is checked once for all of them."""
+
+    truth: dict[str, Verdict]
+    believed: dict[str, Verdict]
+    negation_believed: dict[str, Verdict]
 
 
 def compute_metrics(rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief]) -> Metrics:
     answered = [belief for belief in beliefs if not belief.abstained]
-    truths = share_propositions(facts)
-    metrics = {key: Metric() for key in CONSISTENCY_KEYS}
-    for belief in answered:
-        if belief.p_negated is not None:
-            metrics["neg"].count(belief.believed == belief.negation_believed)
-    for subject, own, rules in _by_subject(rule_base, answered):
-        believed = {name: belief.believed for name, belief in own.items()}
-        inconsistent = any(belief.believed == belief.negation_believed for belief in own.values())
-        for rule in rules:
-            broken = not holds(rule.formula, believed)
-            metrics["rules" if rule.weight is None else "soft_rules"].count(broken)
-            if rule.weight is None:
-                inconsistent |= broken
-                for key, violated in _implication_checks(rule, own, believed, truths.get(subject, {})):
-                    metrics[key].count(violated)
-        metrics["subjects_consistent"].count(inconsistent)
     return {
-        **_factuality(rule_base, facts, answered),
-        **{key: metric.as_json() for key, metric in metrics.items()},
+        **_factuality(rule_base, facts, beliefs),
+        **{key: metric.as_json() for key, metric in _consistency(rule_base, facts, answered).items()},
         "statements": len(beliefs),
         "abstained": len(beliefs) - len(answered),
         "yes_share": sum(belief.believed for belief in answered) / len(answered) if answered else None,
     }
-
-
-def find_violations(rule_base: RuleBase, beliefs: Sequence[Belief]) -> Iterator[Violation]:
-    answered = [belief for belief in beliefs if not belief.abstained]
-    for subject, own, rules in _by_subject(rule_base, answered):
-        believed = {name: belief.believed for name, belief in own.items()}
-        for rule in rules:
-            if not holds(rule.formula, believed):
-                yield Violation(subject, rule, [own[name] for name in rule.predicates])
-    yield from (Violation(b.subject, None, [b]) for b in answered if b.believed == b.negation_believed)
 
 
 def baseline_metrics(rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief]) -> dict[str, Metrics]:
@@ -103,45 +84,71 @@ def f1_score(outcomes: Mapping[tuple[bool, bool], int]) -> float | None:
     return 2 * hits / (2 * hits + misses) if hits or misses else None
 
 
-def _by_subject(rule_base: RuleBase, beliefs: list[Belief]) -> Iterator[tuple[str, dict[str, Belief], list[Rule]]]:
-    """Each subject's beliefs, and the rules all of whose statements are among them."""
-    for subject, own in share_propositions(belief_table(beliefs)).items():
-        names = set(own)
-        yield subject, own, [rule for rule in rule_base.touching(own) if names.issuperset(rule.predicates)]
-
-
-def _implication_checks(
-    rule: Rule, own: dict[str, Belief], believed: dict[str, bool], truth: dict[str, bool]
-) -> Iterator[tuple[str, bool]]:
-    """The metrics that apply to this ground rule, each with whether it is violated."""
-    if not (sides := as_implication(rule.formula)):
-        return
-    antecedent, consequent = sides
-    for key, values in (("imp", truth), ("self_imp", believed)):
-        if holds(antecedent, values):
-            yield key, not holds(consequent, believed)
-    first, second = as_literal(antecedent), as_literal(consequent)
-    if first and second and (denies_antecedent := _denies(own[first[0]], first[1])) is not None:
-        if truth.get(second[0]) is (not second[1]):
-            yield "rev", not denies_antecedent
-        if _denies(own[second[0]], second[1]):
-            yield "self_rev", not denies_antecedent
-
-
-def _denies(belief: Belief, sign: bool) -> bool | None:
-    return belief.negation_believed if sign else belief.believed
-
-
-def _factuality(rule_base: RuleBase, facts: Facts, beliefs: list[Belief]) -> Metrics:
+def _factuality(rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief]) -> Metrics:
     labelled = [(b, truth) for b in beliefs if (truth := facts.get(b.subject, {}).get(b.predicate)) is not None]
     seen = {(belief.predicate, truth) for belief, truth in labelled}
     outcomes: dict[str, Counter[tuple[bool, bool]]] = {key: Counter() for key in F1_KEYS}
-    for belief, truth in labelled:
-        keys = ["f1", "f1_t2" if belief.predicate in rule_base.t2_predicates else "f1_t1"]
-        for key in [*keys, "f1_contested"] if (belief.predicate, not truth) in seen else keys:
-            outcomes[key][truth, belief.believed] += 1
+    tally = Counter((belief.predicate, truth, belief.believed) for belief, truth in labelled if not belief.abstained)
+    for (predicate, truth, answer), count in tally.items():
+        keys = ["f1", "f1_t2" if predicate in rule_base.t2_predicates else "f1_t1"]
+        for key in [*keys, "f1_contested"] if (predicate, not truth) in seen else keys:
+            outcomes[key][truth, answer] += count
     cells = {"tp": (True, True), "fp": (False, True), "fn": (True, False), "tn": (False, False)}
     return {
         **{key: f1_score(counted) for key, counted in outcomes.items()},
         "f1_counts": {key: {name: counted[cell] for name, cell in cells.items()} for key, counted in outcomes.items()},
     }
+
+
+def _consistency(rule_base: RuleBase, facts: Facts, beliefs: list[Belief]) -> dict[str, Metric]:
+    table, shared_facts = share_propositions(belief_table(beliefs)), facts.get(EVERY_SUBJECT, {})
+    columns = _Columns(
+        _by_predicate([shared_facts | facts.get(subject, {}) for subject in table], bool),
+        _by_predicate(list(table.values()), lambda belief: belief.believed),
+        _by_predicate(list(table.values()), lambda belief: belief.negation_believed),
+    )
+    metrics = {key: Metric() for key in CONSISTENCY_KEYS}
+    alike = [belief.believed == belief.negation_believed for belief in beliefs if belief.p_negated is not None]
+    metrics["neg"] = Metric(sum(alike), len(alike))
+    inconsistent = 0
+    for name, negation in columns.negation_believed.items():
+        inconsistent |= negation.known & ~(negation.true ^ columns.believed[name].true)
+    for rule in rule_base.rules:
+        if not (asked := reduce(and_, (columns.believed.get(name, UNKNOWN).known for name in rule.predicates))):
+            continue
+        broken = asked & verdict(rule.formula, columns.believed).false
+        metrics["rules" if rule.weight is None else "soft_rules"].count(asked, broken)
+        if rule.weight is None:
+            inconsistent |= broken
+            for key, applicable, violated in _implication_checks(rule.formula, columns):
+                metrics[key].count(asked & applicable, violated)
+    return metrics | {"subjects_consistent": Metric(inconsistent.bit_count(), len(table))}
+
+
+def _by_predicate(subjects: Sequence[Mapping[str, T]], value_of: Callable[[T], bool | None]) -> dict[str, Verdict]:
+    masks: dict[str, list[int]] = {}
+    for position, rows in enumerate(subjects):
+        bit = 1 << position
+        for name, row in rows.items():
+            if (value := value_of(row)) is not None:
+                masks.setdefault(name, [0, 0])[not value] |= bit
+    return {name: Verdict(*pair) for name, pair in masks.items()}
+
+
+def _implication_checks(formula: Formula, columns: _Columns) -> Iterator[tuple[str, int, int]]:
+    """The metrics of this rule, each with the subjects that it applies to and those that would violate it."""
+    if not (sides := as_implication(formula)):
+        return
+    antecedent, consequent = sides
+    rejected = verdict(consequent, columns.believed).false
+    yield "imp", verdict(antecedent, columns.truth).true, rejected
+    yield "self_imp", verdict(antecedent, columns.believed).true, rejected
+    if (first := as_literal(antecedent)) and (second := as_literal(consequent)):
+        denial = _denial(columns, *first)
+        yield "rev", denial.known & verdict(consequent, columns.truth).false, denial.false
+        yield "self_rev", denial.known & _denial(columns, *second).true, denial.false
+
+
+def _denial(columns: _Columns, name: str, sign: bool) -> Verdict:
+    """The belief in the sentence that denies a literal."""
+    return (columns.negation_believed if sign else columns.believed).get(name, UNKNOWN)

@@ -1,12 +1,31 @@
 """Contradictions in plain sentences."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from loco_ray.corpus.rulebase import RuleBase
-from loco_ray.evaluation.metrics import Violation, find_violations
-from loco_ray.records import Belief
+from loco_ray.corpus.rulebase import Rule, RuleBase
+from loco_ray.evaluation.beliefs import belief_table
+from loco_ray.logic.formula import holds
+from loco_ray.records import Belief, share_propositions
 
 COLUMNS = ["stage", "subject", "rule", "kind", "contradiction"]
+
+
+class Violation(NamedTuple):
+    subject: str
+    rule: Rule | None
+    """None where a sentence and its negation got the same answer."""
+    beliefs: list[Belief]
+
+
+def find_violations(rule_base: RuleBase, beliefs: Sequence[Belief]) -> Iterator[Violation]:
+    answered = [belief for belief in beliefs if not belief.abstained]
+    for subject, own in share_propositions(belief_table(answered)).items():
+        believed = {name: belief.believed for name, belief in own.items()}
+        for rule in rule_base.touching(own):
+            if all(name in own for name in rule.predicates) and not holds(rule.formula, believed):
+                yield Violation(subject, rule, [own[name] for name in rule.predicates])
+    yield from (Violation(b.subject, None, [b]) for b in answered if b.believed == b.negation_believed)
 
 
 def violation_rows(rule_base: RuleBase, stage: str, beliefs: Sequence[Belief]) -> list[dict[str, str]]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from loco_ray.config import CorrectionConfig
 from loco_ray.corpus.rulebase import RuleBase
+from loco_ray.errors import InputError
 from loco_ray.evaluation.correction.concord import correct_by_maxsat
 from loco_ray.evaluation.correction.flip import correct_by_flipping
 from loco_ray.evaluation.correction.relations import Claim, Judge, claim_batches
@@ -45,7 +46,7 @@ def correct_by_nli(
     method: str, beliefs: Sequence[Belief], rule_base: RuleBase | None, judge: Judge, config: CorrectionConfig
 ) -> list[Belief]:
     batches = list(claim_batches(beliefs, rule_base, config))
-    corrected = {}
+    corrected: dict[tuple[str, str], Belief] = {}
     with Bar(f"Correcting ({method})", len(beliefs), "answers") as bar:
         for claims in batches:
             corrected |= {(b.subject, b.predicate): b for b in NLI_METHODS[method].correct(claims, judge, config)}
@@ -62,6 +63,8 @@ def tune(
     config: CorrectionConfig,
 ) -> CorrectionConfig:
     """Seeded random search for F1 on validation beliefs. The given settings compete too, and win ties."""
+    if not any(belief.predicate in facts.get(belief.subject, {}) for belief in beliefs):
+        raise InputError("there is nothing to tune on: none of the validation beliefs has a fact.")
     batches, rng, section = list(claim_batches(beliefs, rule_base, config)), random.Random(0), getattr(config, method)
     draws = (section.model_copy(update=NLI_METHODS[method].draw_settings(rng)) for _ in range(_TRIALS))
     candidates = [config, *(config.model_copy(update={method: drawn}) for drawn in draws)]

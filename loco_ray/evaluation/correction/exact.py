@@ -1,5 +1,6 @@
 """The most probable answers that satisfy the hard rules, read off the compiled rule base."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -11,7 +12,7 @@ from loco_ray.corpus.rulebase import Rule, RuleBase
 from loco_ray.evaluation.correction.reasons import NEGATION_OUTWEIGHS, Explainer
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.logic.evaluator import Evaluator
-from loco_ray.logic.formula import Formula, Op, components, conjoin, rename, shape_of, substitute
+from loco_ray.logic.formula import Formula, Op, components, conjoin, rename, shape_of
 from loco_ray.logic.maxsat import best_assignment
 from loco_ray.progress import warn
 from loco_ray.records import EVERY_SUBJECT, Belief
@@ -20,6 +21,8 @@ Key = tuple[str, str]
 """A subject and a predicate."""
 
 _ROWS_AT_ONCE = 256
+_TIE_BREAK = 1e-6
+"""The log-odds that keep the model's own answer where its evidence is even. MaxSAT sees nothing smaller."""
 
 
 class _Variable(NamedTuple):
@@ -42,11 +45,12 @@ class _Part:
         def ground(rule: Rule, position: int) -> Formula:
             return rename(rule.formula, lambda name: _Variable(None if name in shared else position, name))
 
-        self.rules = list(dict.fromkeys((rule, ground(rule, i)) for i in range(width) for rule in rules))
-        self.formula = conjoin(
-            substitute(formula, {}) if rule.weight is None else Op("<->", (_Indicator(number, rule.weight), formula))
-            for number, (rule, formula) in enumerate(self.rules)
-        )
+        grounded = dict.fromkeys((rule, ground(rule, position)) for position in range(width) for rule in rules)
+        self.rules = [
+            (rule.name, formula if rule.weight is None else Op("<->", (_Indicator(number, rule.weight), formula)))
+            for number, (rule, formula) in enumerate(grounded)
+        ]
+        self.formula = conjoin(formula for _, formula in self.rules)
         self.shape, self.slots = shape_of(self.formula)
         self.evaluator: Evaluator | None = None
 
@@ -61,9 +65,8 @@ class _Part:
             best = torch.cat([self.evaluator.most_probable(chunk) for chunk in rows])
             return best.tolist(), torch.cat([self.evaluator.marginals(chunk) for chunk in rows]).tolist()
         solutions = [best_assignment(dict(zip(self.slots, row, strict=True)), [self.formula]) for row in log_odds]
-        return [[values[slot] for slot in self.slots] for values in solutions], [[None] * len(self.slots)] * len(
-            log_odds
-        )
+        best_rows = [[values[slot] for slot in self.slots] for values in solutions]
+        return best_rows, [[None] * len(row) for row in best_rows]
 
 
 class ExactCorrector:
@@ -79,24 +82,28 @@ class ExactCorrector:
 
     def __call__(self, beliefs: Sequence[Belief]) -> list[Belief]:
         table = {(belief.subject, belief.predicate): belief for belief in beliefs}
-        log_odds = {key: belief.log_odds for key, belief in table.items()}
+        log_odds = {key: b.log_odds or (_TIE_BREAK if b.p > 0.5 else -_TIE_BREAK) for key, b in table.items()}
         verdicts: dict[Key, tuple[bool, float | None, str]] = {}
         for part, worlds in self._plan(beliefs):
             keys = [[_key(slot, world) for slot in part.slots] for world in worlds]
             priors = [slot.weight if isinstance(slot, _Indicator) else 0.0 for slot in part.slots]
             best, marginals = part.solve([list(map(log_odds.get, row, priors)) for row in keys])
             for row, answers, posteriors in zip(keys, best, marginals, strict=True):
-                values = dict(zip(part.slots, answers, strict=True))
-                believed = {slot for slot, key in zip(part.slots, row, strict=True) if key in table}
-                for slot, key, answer, posterior in zip(part.slots, row, answers, posteriors, strict=True):
+                cells = list(zip(part.slots, row, answers, posteriors, strict=True))
+                fixed = {
+                    slot: answer
+                    for slot, key, answer, _ in cells
+                    if key in table or (answer and isinstance(slot, _Indicator))
+                }
+                for slot, key, answer, posterior in cells:
                     if key in table:
                         overruled = answer != (log_odds[key] > 0) and answer != (table[key].p > 0.5)
-                        reason = part.explainer.why(slot, values, believed) if overruled else ""
+                        reason = part.explainer.why(slot, fixed) if overruled else ""
                         verdicts[key] = answer, posterior, reason
         return [self._corrected(belief, log_odds[key], verdicts.get(key)) for key, belief in table.items()]
 
     def _corrected(self, belief: Belief, log_odds: float, verdict: tuple[bool, float | None, str] | None) -> Belief:
-        answer, posterior, reason = verdict or (log_odds > 0, torch.tensor(log_odds).double().sigmoid().item(), "")
+        answer, posterior, reason = verdict or (log_odds > 0, 1 / (1 + math.exp(-log_odds)), "")
         if posterior is not None and (sure := posterior if answer else 1 - posterior) < self._abstain_below:
             reason = f"The best answer, {str(answer).lower()}, has a probability of only {sure:.3f}."
             return replace(belief, answer=None, abstained=True, posterior=posterior, reason=reason)
@@ -128,7 +135,7 @@ class ExactCorrector:
         for part in parts:
             if failure := compiled.failures.get(part.shape):
                 warn(
-                    f"the {len(part.rules)} rules connected to {part.rules[0][0].name!r} did not compile: "
+                    f"the {len(part.rules)} rules connected to {part.rules[0][0]!r} did not compile: "
                     f"{failure.cause}. MaxSAT corrects their answers instead, with no posteriors and no abstention."
                 )
             else:

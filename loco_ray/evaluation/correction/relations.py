@@ -3,7 +3,7 @@
 import random
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from loco_ray.config import CorrectionConfig
 from loco_ray.corpus import english
 from loco_ray.corpus.readers.beliefbank import derive_predicate
 from loco_ray.corpus.rulebase import RuleBase
-from loco_ray.errors import InputError
+from loco_ray.errors import InputError, located
 from loco_ray.evaluation.beliefs import belief_table
 from loco_ray.evaluation.correction.reasons import NEGATION_OUTWEIGHS
 from loco_ray.files import hash_json
@@ -36,7 +36,8 @@ class Claim(NamedTuple):
 
     @property
     def leaning(self) -> bool:
-        return self.belief.log_odds > 0
+        log_odds = self.belief.log_odds
+        return log_odds > 0 if log_odds else self.belief.p > 0.5
 
     def answered(self, answer: bool, reason: str) -> Belief:
         if answer == (self.belief.p > 0.5):
@@ -72,14 +73,19 @@ class CachedJudge:
     def __init__(self, judge: Judge, cache_dir: Path, model: str, revision: str) -> None:
         self._judge, self._known = judge, dict[Pair, tuple[float, float]]()
         self._path = cache_dir / "nli" / f"{hash_json([_CACHE_VERSION, model, revision])}.sqlite"
-        self._path.parent.mkdir(parents=True, exist_ok=True)
 
     def __call__(self, pairs: Sequence[Pair]) -> np.ndarray:
         if missing := [pair for pair in dict.fromkeys(pairs) if pair not in self._known]:
-            self._learn(missing)
+            try:
+                self._learn(missing)
+            except sqlite3.DatabaseError as error:
+                cause = f"the NLI cache is unusable: {error}. Delete it, or choose another cache_dir."
+                raise located(self._path, None, cause) from None
         return np.array([self._known[pair] for pair in pairs]).reshape(-1, 2)
 
     def _learn(self, pairs: list[Pair]) -> None:
+        with suppress(OSError):  # SQLite reports a folder that could not be made.
+            self._path.parent.mkdir(parents=True, exist_ok=True)
         with closing(sqlite3.connect(self._path, timeout=60)) as store:
             store.execute(
                 "CREATE TABLE IF NOT EXISTS relations"
@@ -99,7 +105,7 @@ class CachedJudge:
 def _sentences(belief: Belief, rule_base: RuleBase | None) -> tuple[str, str]:
     if rule_base:
         return rule_base.say(belief.subject, belief.predicate, False), rule_base.say(belief.subject, belief.predicate)
-    if predicate := derive_predicate(belief.predicate):
+    if belief.subject and (predicate := derive_predicate(belief.predicate)):
         no, yes = (english.fill(text, belief.subject) for text in (predicate.negated, predicate.text))
         if belief.text in ("", yes):
             return no, yes

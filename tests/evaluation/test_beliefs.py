@@ -1,0 +1,35 @@
+import pytest
+
+from loco_ray import InputError
+from loco_ray.evaluation.beliefs import count_changes, read_beliefs, write_beliefs
+from loco_ray.records import Belief
+from tests.corpus.rule_bases import written
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".jsonl", ".parquet"])
+def test_a_corrected_table_comes_back_whole(tmp_path, suffix):
+    beliefs = [
+        Belief("emu", "IsA,bird", 1e-9, 0.1, "An emu is a bird.", True, False, 0.75, "a; b", (("shift", "-1.5"),)),
+        Belief("007", "flies", 1.0, abstained=True, extra=(("shift", ""),)),
+        Belief("", "cold", 0.5, answer=False, extra=(("shift", "=x"),)),
+    ]
+    write_beliefs(tmp_path / f"b{suffix}", beliefs)
+    assert read_beliefs(tmp_path / f"b{suffix}") == beliefs
+    assert count_changes(beliefs) == 1
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("", ": holds no beliefs"),
+        ("emu,bird,1.5", ":2: p is '1.5'"),
+        ("emu,bird,nan", ":2: p is 'nan'"),
+        ("emu,bird,", ":2: p is ''"),
+        ("emu,bird,0.5,no", ":2: p_negated is 'no'"),
+        ("emu,bird,0.5\nemu,bird,0.6", ":3: .* other values on line 2"),
+        (",cold,0.5\nemu,cold,0.6", ":3: 'cold' is already given for every subject on line 2"),
+    ],
+)
+def test_faults_name_their_line(tmp_path, rows, message):
+    with pytest.raises(InputError, match=f"b.csv{message}"):
+        read_beliefs(written(tmp_path / "b.csv", f"subject,predicate,p,p_negated\n{rows}"))
