@@ -43,7 +43,7 @@ _SAMPLE_SECONDS = 1.0
 
 
 def renaming(copy: int) -> Callable[[str], str]:
-    rng, words = random.Random(copy), {}
+    rng, words = random.Random(copy), dict[str, str]()
     for own, others in _VOCABULARIES.items() if copy else ():
         for old, new in zip(own.split(), rng.sample(others.split(), len(own.split())), strict=True):
             words |= {old: new, old.title(): new.title()}

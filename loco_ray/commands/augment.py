@@ -15,7 +15,7 @@ from loco_ray.commands.common import add_command
 from loco_ray.errors import located
 from loco_ray.files import atomic
 
-# One process rewrites this many distinct sentences in about the time that Ray and its actors take to start.
+# With fewer distinct sentences, one process is done before Ray and its actors have started.
 _SMALL = 10_000
 
 
@@ -57,9 +57,9 @@ def run(options: Namespace) -> int:
 
                 rewrite = stream_rewrites
             with Bar("Rewriting", work.distinct, "distinct sentences") as bar:
-                for sentence, rewrites in rewrite(work.sentences(), rules, converses):
-                    work.keep(sentence, rewrites)
-                    bar.advance()
+                for shard in rewrite(work.sentences(), rules, converses):
+                    work.keep(shard)
+                    bar.advance(len(shard))
         for records in work.records(rules, options.seed):
             counts.update(record["rule"] for record in records)
             out.writelines(json.dumps(record, ensure_ascii=False).encode() + b"\n" for record in records)

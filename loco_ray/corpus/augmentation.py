@@ -17,7 +17,8 @@ from loco_ray.corpus.symmetry import Rewrite, SymmetryEngine
 SHARD = 256
 """Sentences that are parsed together, with Ray or without."""
 
-Rewritten = tuple[str, list[Rewrite]]
+Rewritten = list[tuple[str, list[Rewrite]]]
+"""A shard's sentences, each with its rewrites."""
 
 
 def in_batches(sentences: Iterable[str], size: int) -> Iterator[list[str]]:
@@ -31,7 +32,7 @@ def rewrite_here(
 ) -> Iterator[Rewritten]:
     engine = SymmetryEngine(rules, converses)
     for batch in in_batches(sentences, SHARD):
-        yield from zip(batch, engine.rewrite(batch), strict=True)
+        yield list(zip(batch, engine.rewrite(batch), strict=True))
 
 
 class Augmentation:
@@ -61,8 +62,9 @@ class Augmentation:
     def sentences(self) -> Iterator[str]:
         return (text for (text,) in self._database.execute("SELECT text FROM sentences ORDER BY rowid"))
 
-    def keep(self, sentence: str, rewrites: list[Rewrite]) -> None:
-        self._database.execute("INSERT INTO rewrites VALUES (?, ?)", (sentence, json.dumps(rewrites)))
+    def keep(self, shard: Rewritten) -> None:
+        rows = ((sentence, json.dumps(rewrites)) for sentence, rewrites in shard)
+        self._database.executemany("INSERT INTO rewrites VALUES (?, ?)", rows)
 
     def records(self, rules: Sequence[str], seed: int) -> Iterator[list[dict[str, str | None]]]:
         """For a sentence, all its rewrites. For a problem, one pair for each rule that applies."""

@@ -24,16 +24,16 @@ def rewrite_sentences(
     """Each distinct sentence, in the order of first appearance, with its rewrites. Ray must be up."""
     rewrites: dict[str, list[Rewrite]] = {sentence: [] for sentence in sentences}
     with Bar("Rewriting", len(rewrites), "sentences") as bar:
-        for sentence, found in stream_rewrites(list(rewrites), rules, converses):
-            rewrites[sentence] = found
-            bar.advance()
+        for shard in stream_rewrites(list(rewrites), rules, converses):
+            rewrites.update(shard)
+            bar.advance(len(shard))
     return rewrites
 
 
 def stream_rewrites(
     sentences: Iterable[str], rules: Sequence[str] = RULES, converses: Mapping[str, str] | None = None
 ) -> Iterator[Rewritten]:
-    """Each of the sentences with its rewrites, in the order in which they are done."""
+    """Shard after shard, in the order in which they are done."""
     require_rules(rules)
     for window in in_batches(sentences, _WINDOW):
         shards = [{"sentences": json.dumps(shard)} for shard in in_batches(window, SHARD)]
@@ -47,8 +47,7 @@ def stream_rewrites(
         for row in done.iter_rows():
             if row["error"]:
                 raise InputError(row["error"])
-            for sentence, rewrites in json.loads(row["rewritten"]):
-                yield sentence, [Rewrite(*rewrite) for rewrite in rewrites]
+            yield [(text, [Rewrite(*each) for each in found]) for text, found in json.loads(row["rewritten"])]
 
 
 class _Rewriter:
