@@ -1,15 +1,31 @@
 """The sections of a job's config. docs/config.md describes each key."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 from pydantic import field_validator as validates
 
 from loco_ray.files import default_cache_dir
-from loco_ray.records import Limits
+from loco_ray.records import HEAD_OBJECTIVES, Limits
+
+TOKEN_VARIABLE = "LOCO_RAY_TOKEN"
 
 Share = Annotated[float, Field(ge=0, le=1)]
+# Absolute, because Ray's workers do not share the driver's working directory.
+Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 Method = Literal["exact", "flip", "maxsat"]
 
 
@@ -27,6 +43,41 @@ class DataConfig(Section):
     test_subjects: Share | list[str] = 0.2
 
 
+class ProblemsConfig(Section):
+    train: Names = []
+    test: dict[str, str] = {}
+    generate: NonNegativeInt = 0
+    test_share: Share = 0.2
+    validation_share: Share = 0.0
+    train_size: PositiveInt | None = None
+    test_size: PositiveInt | None = None
+    max_tokens: PositiveInt | None = None
+    form: Literal["problem", "sentence"] = "problem"
+    pairs_per_problem: PositiveInt = 1
+    sentences_per_pair: PositiveInt = 1
+    pairs_per_pack: PositiveInt = 8
+    consistency_weight: NonNegativeFloat = 0.4
+
+    @validates("test", mode="before")
+    @classmethod
+    def _named_after_the_file(cls, value: Any) -> Any:
+        return {Path(value).stem: value} if isinstance(value, str) else value
+
+
+class SymmetryConfig(Section):
+    rules: Names | None = None
+    held_out: Names = []
+    converses: dict[str, str] = {}
+
+
+class HostedConfig(Section):
+    url: str
+    model: str
+    key_variable: str = "OPENAI_API_KEY"
+    concurrency: PositiveInt = 4
+    retries: NonNegativeInt = 5
+
+
 class ModelConfig(Section):
     name: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
     revision: str | None = None
@@ -34,6 +85,7 @@ class ModelConfig(Section):
     attention: Literal["sdpa", "eager"] | None = None
     probability: Literal["normalised", "raw"] = "normalised"
     chat_template: bool = False
+    quantization: Literal["nf4"] | None = None
     prefix_tree: bool = True
     batch_tokens: PositiveInt | None = None
 
@@ -45,14 +97,9 @@ class PromptFormat(Section):
 
 
 class PromptsConfig(Section):
-    train: list[str] = Field(["true-false"], min_length=1)
+    train: Names = Field(default=["true-false"], min_length=1)
     evaluate: str | None = None
     custom: dict[str, PromptFormat] = {}
-
-    @validates("train", mode="before")
-    @classmethod
-    def _one_or_several(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
 
 
 class PackingConfig(Section):
@@ -91,6 +138,7 @@ class TrainConfig(Section):
     clip: PositiveFloat | None = 1.0
     packs_per_step: PositiveInt = 2
     packs_per_batch: PositiveInt = 2
+    gradient_checkpointing: bool = False
     checkpoint_steps: PositiveInt = 200
 
 
@@ -143,24 +191,50 @@ class TrackingConfig(Section):
     experiment: str = "loco-ray"
 
 
+class ServeConfig(Section):
+    model: str
+    adapter: str | None = None
+    prompt: str | None = None
+    rules: str | None = None
+    abstain_below: Share = 0.0
+    min_replicas: NonNegativeInt = 1
+    max_replicas: PositiveInt = 1
+    upscale_seconds: NonNegativeFloat = 10
+    cpus: PositiveInt | None = None
+    gpu: bool | None = None
+    max_body_bytes: PositiveInt = 2**20
+    max_characters: PositiveInt = 2000
+    max_statements: PositiveInt = 256
+    max_queue: PositiveInt = 256
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.min_replicas > self.max_replicas:
+            raise ValueError("min_replicas is above max_replicas.")
+        return self
+
+
 class CorrectCommandConfig(Section):
     """The keys that `loco-ray correct` takes."""
 
-    cache_dir: Path = Field(default_factory=default_cache_dir)
+    cache_dir: Folder = Field(default_factory=default_cache_dir)
     compiler: CompilerConfig = CompilerConfig()
     correction: CorrectionConfig = CorrectionConfig()
 
 
 class Config(Section):
-    output_dir: Path
-    data_dir: Path
-    cache_dir: Path = Field(default_factory=default_cache_dir)
+    output_dir: Folder
+    data_dir: Folder
+    cache_dir: Folder = Field(default_factory=default_cache_dir)
     name: str | None = None
     seed: NonNegativeInt = 0
-    data: DataConfig
+    data: DataConfig | None = None
+    problems: ProblemsConfig | None = None
+    symmetry: SymmetryConfig = SymmetryConfig()
+    hosted: HostedConfig | None = None
     model: ModelConfig = ModelConfig()
     prompts: PromptsConfig = PromptsConfig()
-    objectives: dict[str, PositiveFloat] = Field({"joint": 1.0}, min_length=1)
+    objectives: dict[str, PositiveFloat] = Field(default={"joint": 1.0}, min_length=1)
     packing: PackingConfig = PackingConfig()
     compiler: CompilerConfig = CompilerConfig()
     train: TrainConfig = TrainConfig()
@@ -168,6 +242,15 @@ class Config(Section):
     correction: CorrectionConfig = CorrectionConfig()
     resources: ResourcesConfig = ResourcesConfig()
     tracking: TrackingConfig = TrackingConfig()
+
+    @property
+    def trains_head(self) -> bool:
+        return any(name in HEAD_OBJECTIVES for name in self.objectives)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _cct_for_problems_alone(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return {"objectives": "cct"} | values if values.get("problems") and not values.get("data") else values
 
     @validates("objectives", mode="before")
     @classmethod
@@ -179,9 +262,3 @@ class Config(Section):
     @classmethod
     def _name_alone(cls, value: Any) -> Any:
         return {"name": value} if isinstance(value, str) else value
-
-    @validates("output_dir", "data_dir", "cache_dir")
-    @classmethod
-    def _absolute(cls, value: Path) -> Path:
-        # Ray's workers do not share the driver's working directory.
-        return value.expanduser().absolute()

@@ -1,0 +1,73 @@
+"""The HTTP service as a Ray Serve application: a gateway in front of model replicas that autoscale."""
+
+import os
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ray import serve
+
+from loco_ray.config import TOKEN_VARIABLE, ResourcesConfig, ServeConfig
+from loco_ray.configfile import load_section
+from loco_ray.corpus.check import require_consistent
+from loco_ray.corpus.readers.rules import read_rules
+from loco_ray.corpus.rulebase import RuleBase
+from loco_ray.errors import InputError
+from loco_ray.files import default_cache_dir
+from loco_ray.model.adapters import Reading, reading_for
+from loco_ray.model.engines import StatementEngine
+from loco_ray.model.hub import resolve_model
+from loco_ray.runtime.replica import MAX_BATCH_REQUESTS, ModelReplica
+from loco_ray.runtime.resources import share_for
+
+
+@serve.deployment(ray_actor_options={"num_cpus": 0}, graceful_shutdown_wait_loop_s=0.1)
+@serve.ingress()
+class Gateway:
+    def __init__(self, model: Any, rule_base: RuleBase | None, config: ServeConfig, token: str | None) -> None:
+        from loco_ray.evaluation.correction.exact import ExactCorrector
+        from loco_ray.logic.cache import CircuitCache
+        from loco_ray.runtime.answers import Answerer
+        from loco_ray.runtime.api import build_api
+
+        corrector = rule_base and ExactCorrector(rule_base, CircuitCache(default_cache_dir()), config.abstain_below)
+        self._api = build_api(Answerer(model.remote, rule_base, corrector), config, token)
+
+    def __serve_build_asgi_app__(self) -> Any:
+        return self._api
+
+
+def read_service_inputs(config: ServeConfig) -> tuple[Reading, RuleBase | None]:
+    rule_base = read_rules(Path(config.rules)) if config.rules else None
+    if rule_base:
+        require_consistent(rule_base, [], rule_base.source)
+    reading = reading_for(config.model, Path(config.adapter) if config.adapter else None, config.prompt)
+    # Pinned, so that a replica added later has the same weights.
+    return reading._replace(model=resolve_model(reading.model)[0]), rule_base
+
+
+def application(config: ServeConfig, reading: Reading, rule_base: RuleBase | None, token: str | None) -> Any:
+    share = share_for(config.max_replicas, ResourcesConfig(cpus=config.cpus, gpu=config.gpu))
+    model = ModelReplica.options(  # type: ignore[attr-defined]
+        ray_actor_options={"num_cpus": share.cpus, "num_gpus": share.gpus},
+        autoscaling_config={
+            "min_replicas": config.min_replicas,
+            "initial_replicas": max(1, config.min_replicas),
+            "max_replicas": config.max_replicas,
+            "target_ongoing_requests": MAX_BATCH_REQUESTS // 2,
+            "upscale_delay_s": config.upscale_seconds,
+        },
+    ).bind(partial(StatementEngine, reading), share.cpus)
+    # Serve lets in more than the queue holds, so that the gateway can refuse the rest and say why.
+    gateway = Gateway.options(max_ongoing_requests=2 * config.max_queue + 64)  # type: ignore[attr-defined]
+    return gateway.bind(model, rule_base, config, token)
+
+
+def build(arguments: dict[str, Any]) -> Any:
+    """For a Serve config file. The cluster decides the address, which we cannot see, so a token is always needed."""
+    config = load_section(ServeConfig, None, [], arguments)
+    if not (token := os.environ.get(TOKEN_VARIABLE)):
+        raise InputError(
+            f"set {TOKEN_VARIABLE} in the cluster's environment: Ray's own token does not guard this port."
+        )
+    return application(config, *read_service_inputs(config), token)
