@@ -6,10 +6,10 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from loco_ray.commands import check, correct, jobs, metrics, score
+from loco_ray.commands import augment, check, correct, jobs, metrics, score, serve
 from loco_ray.errors import InputError
 
-_COMMANDS = (jobs, check, score, metrics, correct)
+_COMMANDS = (jobs, check, score, metrics, correct, augment, serve)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -7,7 +7,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -42,24 +42,19 @@ def read_json(path: Path) -> Any:
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:
     """Yield a path at which to make a file or folder, which takes `target`'s name only once it is whole."""
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise located(target, None, f"cannot be written: {error.strerror}.") from None
     draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
+        target.parent.mkdir(parents=True, exist_ok=True)
         yield draft
         if draft.is_dir() and target.is_dir():
             shutil.rmtree(target)
-        try:
-            os.replace(draft, target)
-        except OSError as error:
-            raise located(target, None, f"cannot be written: {error.strerror}.") from None
+        os.replace(draft, target)
+    except OSError as error:
+        raise located(target, None, f"cannot be written: {error.strerror or error}.") from error
     finally:
-        if draft.is_dir():
-            shutil.rmtree(draft, ignore_errors=True)
-        else:
-            draft.unlink(missing_ok=True)
+        shutil.rmtree(draft, ignore_errors=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -17,6 +17,12 @@ Facts = dict[str, dict[str, bool]]
 EVERY_SUBJECT = ""
 """The subject of a row about a plain proposition, which holds for all subjects alike."""
 
+LABELS = ("true", "false", "unknown")
+"""A reasoning problem's answers, in the order of a classifier's outputs."""
+
+HEAD_OBJECTIVES = ("cct", "vanilla", "augmented")
+"""The objectives that train a classifier's head, and not the model's own answers."""
+
 
 class Atom(NamedTuple):
     predicate: str

@@ -24,8 +24,10 @@ def register(commands: Any) -> None:
 
 def run(options: Namespace) -> int:
     from loco_ray.configfile import load_config
+    from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS
+    from loco_ray.evaluation.problem_summary import problem_tables
     from loco_ray.evaluation.summary import metrics_table
-    from loco_ray.runtime.pipeline import run_job
+    from loco_ray.runtime.launch import run_job
 
     config = load_config(options.config, options.overrides)
     results = run_job(config, options.command)
@@ -34,7 +36,9 @@ def run(options: Namespace) -> int:
         return 0
     from loco_ray.tracking import how_to_open, tracking_uri
 
-    if results["stages"]:
-        print(f"\n{metrics_table(results['stages'] | results['baselines'])}\n")
+    if "baselines" in results:
+        print(f"\n{metrics_table(results['stages'] | results['baselines'], (*F1_KEYS, *CONSISTENCY_KEYS, 'equiv'))}\n")
+    for table in problem_tables(results["stages"]):
+        print(f"\n{table}\n")
     print(f"Run folder: {results['output_dir']}\nMLflow:     {how_to_open(tracking_uri(config.tracking))}")
     return 0

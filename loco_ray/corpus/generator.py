@@ -6,9 +6,10 @@ They test wording, not depth: the answer takes no step or one. Each sentence is 
 import random
 from typing import NamedTuple
 
-from loco_ray.corpus.problems import LABELS, Problem, story_of
+from loco_ray.corpus.problems import Problem, story_of
 from loco_ray.logic.formula import Formula, Op, conjoin, literal
 from loco_ray.logic.sat import Theory
+from loco_ray.records import LABELS
 
 _PEOPLE = ("Anna", "Ben", "Clara", "David", "Emma", "Frank", "Laura", "Peter")
 _PROPERTIES = ("brave", "calm", "famous", "happy", "honest", "hungry", "polite", "tired")

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from loco_ray.errors import InputError
 from loco_ray.files import hash_json
 
-LABELS = ("true", "false", "unknown")
-
 
 @dataclass(frozen=True)
 class Problem:

@@ -9,6 +9,7 @@ from loco_ray.files import read_json, require_format, write_json
 from loco_ray.model.prompts import find_prompt
 
 FORMAT_VERSION = 1
+HEAD = "head.safetensors"
 _NOTE = "loco_ray.json"
 
 
@@ -21,7 +22,7 @@ class Reading(NamedTuple):
 
 
 def write_note(folder: Path, model: ModelConfig, prompt: PromptFormat) -> None:
-    settings = model.model_dump(include={"probability", "chat_template"})
+    settings = model.model_dump(include={"probability", "chat_template", "quantization"})
     write_json(folder / _NOTE, {"format_version": FORMAT_VERSION, "model": settings, "prompt": prompt.model_dump()})
 
 
@@ -35,6 +36,8 @@ def reading_for(model: str, adapter: Path | None, prompt: str | None) -> Reading
     if adapter:
         require_adapter(adapter)
     path = (adapter or Path(model)) / _NOTE
+    if path.with_name(HEAD).exists():
+        raise InputError(f"{path.parent} holds a classifier of problems, which does not score statements.")
     note = require_format(path, read_json(path), FORMAT_VERSION) if path.exists() else {}
     chosen = PromptFormat(**note["prompt"]) if note and not prompt else find_prompt(prompt or "true-false")
     return Reading(ModelConfig(name=model, **note.get("model", {})), adapter and adapter.absolute(), chosen)

@@ -44,6 +44,21 @@ class StatementEngine:
         return list(zip(*self._scorer.score_questions(encoded), strict=True))
 
 
+class ClassifierEngine:
+    """A problem's text in; the probability of each label out."""
+
+    def __init__(self, reading: Reading) -> None:
+        from loco_ray.model.classifier import load_classifier
+
+        self._classifier = load_classifier(reading.model, reading.adapter)
+
+    def encode(self, items: Sequence[str]) -> list[Any]:
+        return self._classifier.encode(items)
+
+    def compute(self, encoded: Sequence[Any]) -> list[list[float]]:
+        return self._classifier.probabilities(encoded)
+
+
 class NliEngine:
     """A premise and a hypothesis in; the probabilities of entailment and contradiction out."""
 

@@ -61,7 +61,7 @@ class _Linear(torch.autograd.Function):
         return _product(input, weight, bias)
 
     @staticmethod
-    def backward(context: Any, slope: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(context: Any, slope: Tensor) -> tuple[Tensor | None, ...]:
         input, weight = context.saved_tensors
         wants_input, wants_weight, wants_bias = context.needs_input_grad
         rows = slope.reshape(-1, slope.shape[-1])

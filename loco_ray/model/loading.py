@@ -12,6 +12,7 @@ from loco_ray.config import ModelConfig, TrainConfig
 from loco_ray.errors import InputError
 from loco_ray.model.hub import model_source
 from loco_ray.model.kernels import keep_freed_memory, speed_up_linear_layers
+from loco_ray.model.quantization import import_bitsandbytes_offline, keep_weights_trainable, nf4
 from loco_ray.model.scorer import Scorer
 
 transformers.logging.disable_progress_bar()
@@ -27,41 +28,54 @@ def compute_dtype(config: ModelConfig, device: torch.device) -> torch.dtype:
     return torch.bfloat16 if device.type == "cuda" and torch.cuda.is_bf16_supported(False) else torch.float32
 
 
-def load_scorer(config: ModelConfig, adapter: Path | None = None, device: torch.device | None = None) -> Scorer:
-    device = device or default_device()
+def load_scorer(config: ModelConfig, adapter: Path | None = None) -> Scorer:
+    device = default_device()
     dtype = compute_dtype(config, device)
     model, tokenizer = load_pretrained(config, device, dtype)
-    if adapter:
-        from peft import PeftModel
-
-        with _explaining(f"the adapter {adapter} does not fit {config.name}"):
-            model = PeftModel.from_pretrained(model, str(adapter), torch_device=str(device))
-        if dtype == torch.float32:  # In bfloat16, merging would round a small update away.
-            model = model.merge_and_unload()
-    return Scorer(model.eval(), tokenizer, config, dtype)
+    return Scorer(with_adapter(model, config, adapter).eval(), tokenizer, config, dtype)
 
 
 def load_trainable(config: ModelConfig, train: TrainConfig, seed: int, device: torch.device) -> Scorer:
-    dtype = compute_dtype(config, device)
-    # Weights that are updated stay in float32; the scorer still computes in `dtype`.
-    model, tokenizer = load_pretrained(config, device, dtype if train.method == "lora" else torch.float32)
+    return Scorer(*load_for_tuning(config, train, seed, device), config, compute_dtype(config, device))
+
+
+def with_adapter(model: Any, config: ModelConfig, adapter: Path | None) -> Any:
+    if not adapter:
+        return model
+    from peft import PeftModel
+
+    with _explaining(f"the adapter {adapter} does not fit {config.name}"):
+        model = PeftModel.from_pretrained(model, str(adapter), torch_device=str(model.device))
+    # Merging is faster, but in fewer bits it would round a small update away.
+    return model.merge_and_unload() if model.dtype == torch.float32 and not config.quantization else model
+
+
+def load_for_tuning(
+    config: ModelConfig, train: TrainConfig, seed: int, device: torch.device, kind: str = ""
+) -> tuple[Any, Any]:
     torch.manual_seed(seed)
-    if train.method == "lora":
-        model = add_lora(model, config, train, "SEQ_2_SEQ_LM" if model.config.is_encoder_decoder else "CAUSAL_LM")
-    return Scorer(model, tokenizer, config, dtype)
-
-
-def add_lora(model: Any, config: ModelConfig, train: TrainConfig, task: str) -> Any:
+    # Weights that are updated stay in float32, whatever the products are computed in.
+    dtype = compute_dtype(config, device) if train.method == "lora" else torch.float32
+    model, tokenizer = load_pretrained(config, device, dtype, kind)
+    if train.gradient_checkpointing:
+        with _explaining(f"train.gradient_checkpointing does not fit {config.name}"):
+            model.gradient_checkpointing_enable({"use_reentrant": False})
+    if train.method == "full":
+        return model, tokenizer
     from peft import LoraConfig, get_peft_model
 
-    lora = train.lora
+    language_task = "SEQ_2_SEQ_LM" if model.config.is_encoder_decoder else "CAUSAL_LM"
     settings = LoraConfig(
-        r=lora.rank, lora_alpha=lora.alpha, lora_dropout=lora.dropout, target_modules=lora.targets, task_type=task
+        r=train.lora.rank,
+        lora_alpha=train.lora.alpha,
+        lora_dropout=train.lora.dropout,
+        target_modules=train.lora.targets,
+        task_type="FEATURE_EXTRACTION" if kind else language_task,
     )
     with _explaining(f"train.lora does not fit {config.name}"):
         model = get_peft_model(model, settings, revision=config.revision)
     model.peft_config["default"].base_model_name_or_path = config.name  # Not the cache folder that it was read from.
-    return model
+    return model, tokenizer
 
 
 def save_tuned(model: Any, tokenizer: Any, folder: Path) -> None:
@@ -75,15 +89,21 @@ def save_tuned(model: Any, tokenizer: Any, folder: Path) -> None:
 
 def load_pretrained(config: ModelConfig, device: torch.device, dtype: torch.dtype, kind: str = "") -> tuple[Any, Any]:
     """`kind` names one of transformers' Auto classes; by default, the model's language-modelling one."""
+    import_bitsandbytes_offline()
     with _explaining(f"cannot load the model {config.name!r}"):
         source = model_source(config)
         if not kind:
             is_seq2seq = transformers.AutoConfig.from_pretrained(source).is_encoder_decoder
             kind = "AutoModelForSeq2SeqLM" if is_seq2seq else "AutoModelForCausalLM"
         model = getattr(transformers, kind).from_pretrained(
-            source, dtype=dtype, attn_implementation=config.attention, device_map={"": device}
+            source,
+            dtype=dtype,
+            attn_implementation=config.attention,
+            device_map={"": device},
+            **({"quantization_config": nf4(dtype)} if config.quantization else {}),
         )
         tokenizer = transformers.AutoTokenizer.from_pretrained(source)
+    keep_weights_trainable(model)
     keep_freed_memory()
     speed_up_linear_layers(model)
     return model, tokenizer

@@ -13,7 +13,7 @@ from loco_ray.model import layout
 from loco_ray.model.encoding import Question, QuestionEncoder
 
 # Attention is quadratic in a tree's size, and small products waste the processor.
-_TREE_TOKENS = {"cpu": 320, "cuda": 2048}
+_TREE_TOKENS = {"cpu": 448, "cuda": 2048}
 _PADDED_TREES = 4
 
 
@@ -76,12 +76,8 @@ class Scorer:
         totals = torch.zeros(2 * len(questions), device=self.device)
         for batch in batches:
             places, tokens, owners = torch.tensor(batch.reads, device=self.device).unbind(-1)
-            if labels_only:
-                rows, columns = tokens.unique(return_inverse=True)
-                values = self._logits(batch, rows)[places, columns]
-            else:
-                logits = self._logits(batch, None)
-                values = logits[places, tokens] - logits.logsumexp(-1)[places]
+            logits = self._logits(batch, tokens.unique() if labels_only else None)
+            values = logits[places, tokens] - (0 if labels_only else logits.logsumexp(-1)[places])
             totals = totals.index_add(0, owners, values)
         return totals.view(-1, 2)
 
@@ -122,16 +118,15 @@ def _decoder_start(model: Any) -> int:
 
 @contextmanager
 def _projecting_only(head: torch.nn.Module, positions: Tensor, rows: Tensor | None) -> Iterator[None]:
-    """Narrow the output layer to what is read. The model still applies its own scaling or capping afterwards."""
+    """Narrow the output layer to what is read. The model still applies its own bias, scale or cap afterwards."""
     own, whole = vars(head).get("forward"), head.forward
 
     def narrowed(hidden: Tensor) -> Tensor:
         picked = hidden.flatten(0, -2)[positions][None]
-        if rows is None:
+        if rows is None or not isinstance(head, torch.nn.Linear) or not head.weight.is_floating_point():
             return whole(picked)
-        if isinstance(head, torch.nn.Linear) and head.weight.is_floating_point():
-            return linear(picked, head.weight[rows], None if head.bias is None else head.bias[rows])
-        return whole(picked)[..., rows]
+        read = linear(picked, head.weight[rows], None if head.bias is None else head.bias[rows])
+        return read.new_zeros(1, len(positions), head.out_features).index_copy(-1, rows, read)
 
     head.forward = narrowed
     try:

@@ -1,40 +1,55 @@
 """A job's inputs, read and checked before any slow work starts."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from loco_ray.config import Config, ModelConfig
+from loco_ray.config import Config, DataConfig, ModelConfig
 from loco_ray.configfile import data_path, flatten
 from loco_ray.corpus.check import require_consistent
 from loco_ray.corpus.grounding import OBJECTIVES
+from loco_ray.corpus.pair_packs import PROBLEM_OBJECTIVES
+from loco_ray.corpus.problem_sets import ProblemSets, load_problem_sets
 from loco_ray.corpus.readers.facts import read_facts
 from loco_ray.corpus.readers.rules import read_rules
 from loco_ray.corpus.rulebase import RuleBase
-from loco_ray.corpus.splits import Splits, sample_facts, split_facts
+from loco_ray.corpus.splits import Splits, split_facts
+from loco_ray.corpus.symmetry import RULES, ensure_parser
 from loco_ray.errors import InputError, suggest
 from loco_ray.files import hash_file
 from loco_ray.model.adapters import Reading, require_adapter
 from loco_ray.model.hub import folder_signature, resolve_model
 from loco_ray.model.prompts import evaluation_prompt, training_prompts
 from loco_ray.progress import warn
-from loco_ray.records import Facts
+from loco_ray.records import HEAD_OBJECTIVES
 from loco_ray.runtime.runfolder import RunFolder
 
-# The config keys and sections that each stage's output depends on.
-_PACK_KEYS = ("seed", "data", "objectives", "packing")
-_BASE_KEYS = ("seed", "data", "model", "evaluation")
-_STAGE_KEYS = {"packs": _PACK_KEYS, "base": _BASE_KEYS, "train": (*_PACK_KEYS, "model", "train")}
-# Files count by their hash and not their path, and the rest do not change a result.
-_IGNORED_KEYS = {"data.rules", "data.facts", "data.test_facts", "evaluation.adapter", "train.checkpoint_steps"}
+# The config's sections that each stage's output depends on.
+_DATA_KEYS = {"seed", "data", "problems", "symmetry", "model"}
+_STAGE_KEYS = {
+    "packs": _DATA_KEYS | {"objectives", "packing", "prompts"},
+    "train": _DATA_KEYS | {"objectives", "packing", "train"},
+    "base": _DATA_KEYS | {"evaluation"},
+}
+# Files and models count by their content and not their path, and the rest do not change a result.
+_IGNORED_KEYS = (
+    *("data.rules", "data.facts", "data.test_facts", "problems.train", "problems.test"),
+    *("model.name", "model.revision", "evaluation.adapter", "train.checkpoint_steps"),
+)
+
+
+class RuleData(NamedTuple):
+    rule_base: RuleBase
+    splits: Splits
 
 
 @dataclass(frozen=True)
 class Job:
     config: Config
-    rule_base: RuleBase
-    splits: Splits
+    rules: RuleData | None
+    problems: ProblemSets | None
     hashes: dict[str, str]
     revision: str | None
 
@@ -42,15 +57,14 @@ class Job:
     def folder(self) -> RunFolder:
         return RunFolder(self.config.output_dir)
 
-    def evaluated(self, split: str | None = None) -> Facts:
-        evaluation = self.config.evaluation
-        facts = getattr(self.splits, split or evaluation.split)
-        return sample_facts(facts, evaluation.subjects, evaluation.facts_per_subject, self.config.seed)
-
     @property
     def tuned_weights(self) -> Path:
         chosen = self.config.evaluation.adapter
         return Path(chosen).expanduser().absolute() if chosen else self.folder.tuned(self.config.train.method)
+
+    def rewrite_rules(self, split: str) -> list[str]:
+        symmetry = self.config.symmetry
+        return [rule for rule in symmetry.rules or RULES if split == "test" or rule not in symmetry.held_out]
 
     def reading(self, stage: str) -> Reading:
         config, prompt = self.config, evaluation_prompt(self.config.prompts)
@@ -66,55 +80,105 @@ class Job:
         """All that decides a stage's output, flat, so that a change can be named."""
         if stage == "tuned":
             return self.inputs("base") | {"the tuned weights": folder_signature(self.tuned_weights)}
-        sections = self.config.model_dump(mode="json", include=set(_STAGE_KEYS[stage]))
-        inputs = {key: value for key, value in flatten(sections).items() if key not in _IGNORED_KEYS}
-        inputs |= {f"the {name} file": digest for name, digest in self.hashes.items()}
-        if stage != "packs":
-            prompts = training_prompts(self.config.prompts) if stage == "train" else [self.reading(stage).prompt]
+        # Only the length of a problem makes packs depend on the model.
+        keys = _STAGE_KEYS[stage] - ({"model", "prompts"} if stage == "packs" and not self.problems else set())
+        flat = flatten(self.config.model_dump(mode="json", include=keys, exclude_none=True))
+        inputs = {key: value for key, value in flat.items() if ".".join(key.split(".")[:2]) not in _IGNORED_KEYS}
+        inputs |= {f"the file of {key}": digest for key, digest in self.hashes.items()}
+        if "model" in keys:
+            prompts = [self.reading(stage).prompt] if stage == "base" else training_prompts(self.config.prompts)
             inputs |= {"the model's weights": self.revision, "prompts": [prompt.model_dump() for prompt in prompts]}
         return inputs
 
 
 def plan_job(config: Config, command: str) -> Job:
     RunFolder(config.output_dir).require_open()
+    _check_objectives(config)
+    _check_settings(config, command)
+    splits = [] if command == "evaluate" else ["train"]
+    splits += [config.evaluation.split] if command in ("run", "evaluate") else []
+    paths = {key: data_path(config, name) for key, name in _files(config).items()}
+    rules = config.data and _read_rules(config, config.data, paths, splits)
+    problems = config.problems and load_problem_sets(config.problems, partial(data_path, config), config.seed)
+    for split in splits:
+        if problems and not problems.named(split):
+            raise InputError(f"the problems' {split} split is empty. Check the problems section's files and shares.")
+
+    revision = None
+    if not only_asks_hosted(config, command) and (command != "prepare" or problems):
+        model, revision = resolve_model(config.model)
+        config = config.model_copy(update={"model": model})
+    if rules and command in ("run", "evaluate") and set(config.correction.methods) - {"exact"}:
+        resolve_model(ModelConfig(name=config.correction.nli_model))
+    if problems or "equiv" in config.objectives:
+        ensure_parser()
+    return Job(config, rules, problems, {key: hash_file(path) for key, path in paths.items()}, revision)
+
+
+def only_asks_hosted(config: Config, command: str) -> bool:
+    return command == "evaluate" and config.hosted is not None
+
+
+def _files(config: Config) -> dict[str, str]:
+    files = config.data.model_dump(include={"rules", "facts", "test_facts"}, exclude_none=True) if config.data else {}
+    if config.problems:
+        files |= {f"problems.train.{number}": name for number, name in enumerate(config.problems.train)}
+        files |= {f"problems.test.{key}": name for key, name in config.problems.test.items()}
+    return files
+
+
+def _check_objectives(config: Config) -> None:
+    if not config.data and not config.problems:
+        raise InputError("the config needs a 'data' section, with rules and facts, or a 'problems' section.")
+    known = [*OBJECTIVES, *PROBLEM_OBJECTIVES, "equiv"]
     for name in config.objectives:
-        if name not in OBJECTIVES:
-            raise InputError(f"unknown objective {name!r}.{suggest(name, OBJECTIVES)} Known: {', '.join(OBJECTIVES)}.")
+        if name not in known:
+            raise InputError(f"unknown objective {name!r}.{suggest(name, known)} Known: {', '.join(known)}.")
+        if name in OBJECTIVES and not config.data:
+            raise InputError(f"the objective {name!r} needs a 'data' section, with rules and facts.")
+        if name in PROBLEM_OBJECTIVES and not config.problems:
+            raise InputError(f"the objective {name!r} needs a 'problems' section.")
+    if config.trains_head and (config.data or set(config.objectives) - set(HEAD_OBJECTIVES)):
+        raise InputError(
+            f"{', '.join(HEAD_OBJECTIVES)} train a separate head, and mix with neither a rule base nor other "
+            "objectives. To train on problems and rules together, use the objectives answers and equiv."
+        )
+
+
+def _check_settings(config: Config, command: str) -> None:
     training_prompts(config.prompts)
     evaluation_prompt(config.prompts)
+    for rule in [*(config.symmetry.rules or []), *config.symmetry.held_out]:
+        if rule not in RULES:
+            raise InputError(f"unknown rewrite rule {rule!r}.{suggest(rule, RULES)} Known: {', '.join(RULES)}.")
+    if config.hosted and not config.problems:
+        raise InputError("a hosted model is evaluated on problems, and the config has no 'problems' section.")
+    if config.model.quantization and config.train.method == "full":
+        raise InputError("quantised weights cannot be tuned in full. Use train.method=lora.")
+    if config.model.quantization and command != "prepare" and not find_spec("bitsandbytes"):
+        raise InputError("model.quantization needs bitsandbytes: in loco-ray's folder, run pip install '.[qlora]'.")
     if config.evaluation.adapter:
         if command != "evaluate":
             raise InputError("evaluation.adapter is for the evaluate command: a job that trains evaluates its own.")
         require_adapter(Path(config.evaluation.adapter).expanduser())
 
-    names = config.data.model_dump(include={"rules", "facts", "test_facts"}, exclude_none=True)
-    paths = {key: data_path(config, name) for key, name in names.items()}
+
+def _read_rules(config: Config, data: DataConfig, paths: dict[str, Path], needed: list[str]) -> RuleData:
     rule_base = read_rules(paths["rules"])
-    facts = {key: read_facts(path, rule_base) for key, path in paths.items() if key != "rules"}
-    impossible = [require_consistent(rule_base, rows, paths[key]).impossible for key, rows in facts.items()][0]  # noqa: RUF015
+    facts = {key: read_facts(paths[key], rule_base) for key in ("facts", "test_facts") if key in paths}
+    for key, rows in facts.items():
+        impossible = require_consistent(rule_base, rows, paths[key]).impossible
     if impossible:
         warn(f"the rules never let these be true: {'; '.join(impossible[:10])}{'; ...' if impossible[10:] else ''}")
-    splits = split_facts(rule_base, facts["facts"], facts.get("test_facts"), config.data, config.seed)
-    _require_splits(config, command, splits, paths["facts"])
-
-    revision = None
-    if command != "prepare":
-        model, revision = resolve_model(config.model)
-        config = config.model_copy(update={"model": model})
-    if command in ("run", "evaluate") and set(config.correction.methods) - {"exact"}:
-        resolve_model(ModelConfig(name=config.correction.nli_model))
-    return Job(config, rule_base, splits, {key: hash_file(path) for key, path in paths.items()}, revision)
-
-
-def _require_splits(config: Config, command: str, splits: Splits, source: Path) -> None:
-    needed = [] if command == "evaluate" else ["train"]
-    if command in ("run", "evaluate"):
-        needed += [config.evaluation.split, *(["validation"] if config.correction.tune else [])]
+    splits = split_facts(rule_base, facts["facts"], facts.get("test_facts"), data, config.seed)
     advice = {
         "train": "data.test_subjects, data.validation_subjects, data.train_on and data.train_share",
         "validation": "data.validation_subjects",
         "test": "data.test_subjects or data.test_facts",
     }
-    for split in needed:
+    for split in [*needed, *(["validation"] if config.correction.tune else [])]:
         if not getattr(splits, split):
-            raise InputError(f"{source}: the {split} split is empty. Check the split column, and {advice[split]}.")
+            raise InputError(
+                f"{paths['facts']}: the {split} split is empty. Check the split column, and {advice[split]}."
+            )
+    return RuleData(rule_base, splits)

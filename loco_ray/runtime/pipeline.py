@@ -4,210 +4,160 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import yaml
 
-from loco_ray.config import Config
 from loco_ray.configfile import flatten
 from loco_ray.corpus.packfile import FORMAT_VERSION as PACK_VERSION
-from loco_ray.corpus.readers.tables import write_rows
 from loco_ray.errors import InputError
-from loco_ray.evaluation.beliefs import count_changes, read_beliefs, write_beliefs
-from loco_ray.evaluation.metrics import baseline_metrics, compute_metrics
-from loco_ray.evaluation.violations import COLUMNS, violation_rows
-from loco_ray.files import hash_json, read_json, require_format, write_json, write_text
-from loco_ray.model.engines import warn_of_low_label_mass
-from loco_ray.progress import say
-from loco_ray.records import Belief
-from loco_ray.runtime.job import Job, plan_job
-from loco_ray.runtime.resources import require_local_fit
+from loco_ray.files import read_json, require_format, write_json, write_text
+from loco_ray.records import Pack
+from loco_ray.runtime.compilers import pooled_cache
+from loco_ray.runtime.job import Job, only_asks_hosted
+from loco_ray.runtime.prepare import MANIFEST, SPLITS, prepare
+from loco_ray.runtime.problem_stages import ProblemStages
+from loco_ray.runtime.rule_stages import RuleStages
 from loco_ray.runtime.runfolder import FORMAT_VERSION
-from loco_ray.runtime.session import is_local, ray_session
+from loco_ray.runtime.train import Record, train
+from loco_ray.tracking import Tracker
 
 
-def run_job(config: Config, command: str) -> dict[str, Any]:
-    """Returns what results.json holds, or for `prepare` and `train` as much of it as there is."""
-    job = plan_job(config, command)
-    if command != "prepare":
-        _require_same_inputs(job, command)
-        if is_local():
-            require_local_fit(config.resources)
-    from loco_ray.tracking import tracked
-
-    with job.folder.locked(), tracked(config.tracking, config.name) as tracker:
-        pipeline = _Pipeline(job, tracker, command)
-        try:
-            with ray_session(job.folder.log):
-                pipeline.run(command)
-        finally:
-            tracker.artifact(job.folder.log)
-    return pipeline.results
-
-
-def _require_same_inputs(job: Job, command: str) -> None:
-    """Packs and unreported beliefs are made again when their inputs change. What cannot be is never replaced."""
-    folder = job.folder
-    trained = any(
-        path.exists()
-        for path in (folder.tuned("lora"), folder.tuned("full"), *folder.checkpoints.glob("checkpoint_*/"))
-    )
-    kept = {
-        "train": trained and not job.config.evaluation.adapter,
-        "base": folder.results_file.exists() and command != "train",
-    }
-    for stage in (stage for stage, exists in kept.items() if exists):
-        if changed := folder.changes(stage, job.inputs(stage)):
-            what = "training" if stage == "train" else "results"
-            raise InputError(
-                f"{folder.path} holds {what} from other inputs. Changed: {', '.join(changed)}. "
-                "Change that back, or choose another output_dir."
-            )
-
-
-class _Pipeline:
-    def __init__(self, job: Job, tracker: Any, command: str) -> None:
-        self.job, self.config, self.folder, self.tracker = job, job.config, job.folder, tracker
-        self.beliefs: dict[str, list[Belief]] = {}
-        self.results: dict[str, Any] = {
+class Pipeline:
+    def __init__(self, job: Job, tracker: Tracker, command: str) -> None:
+        self._job, self._config, self._folder, self._tracker, self._command = (
+            job,
+            job.config,
+            job.folder,
+            tracker,
+            command,
+        )
+        config = job.config
+        self._trains = command in ("run", "train") and not job.tuned_weights.exists()
+        self._prepares, self._evaluates = self._trains or command == "prepare", command in ("run", "evaluate")
+        splits = [*(SPLITS if self._prepares else []), *([config.evaluation.split] if self._evaluates else [])]
+        self._rules = job.rules and RuleStages(job, job.rules)
+        self._problems = (
+            ProblemStages(job, job.problems, config.problems, splits) if job.problems and config.problems else None
+        )
+        self._results: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
             "loco_ray": version("loco-ray"),
-            "name": self.config.name,
-            "output_dir": str(self.folder.path),
+            "name": config.name,
+            "output_dir": str(self._folder.path),
             "mlflow_run_id": tracker.run_id,
-            "model": {"name": self.config.model.name, "revision": job.revision},
+            "model": {"name": config.model.name, "revision": job.revision},
             "data": job.hashes,
             "seconds": {},
             "stages": {},
         }
-        # A database's address may hold its password.
-        resolved = self.config.model_dump(mode="json", exclude={"tracking": {"uri"}})
-        write_text(self.folder.config, yaml.safe_dump(resolved, sort_keys=False, allow_unicode=True))
-        tracker.parameters(flatten(resolved | {"sha256": job.hashes, "model_revision": job.revision}))
-        tracker.tags({"command": command})
-        tracker.artifact(self.folder.config)
 
-    def run(self, command: str) -> None:
-        evaluates = command in ("run", "evaluate")
-        trains = command in ("run", "train") and not self.job.tuned_weights.exists()
-        if command == "prepare" or trains:
-            with self.timed("prepare"):
-                self.prepare()
-        if evaluates:
-            self.evaluate("base", is_last=not trains and not self.job.tuned_weights.exists())
-        if trains:
-            with self.timed("train"):
-                self.train()
-        if command in ("run", "train"):
-            self.tracker.artifact(self.job.tuned_weights)
-        if evaluates:
-            if self.job.tuned_weights.exists():
-                self.evaluate("tuned", is_last=True)
-            self.correct("tuned" if "tuned" in self.beliefs else "base")
-            self.report()
-        self.tracker.metrics([(0, flatten({"seconds": self.results["seconds"]}))])
+    def run(self) -> dict[str, Any]:
+        self._describe()
+        if self._prepares:
+            with self._timed("prepare"):
+                manifest = self._prepare()
+        if self._evaluates and self._problems and self._config.hosted:
+            with self._timed("hosted"):
+                self._add_stage("hosted", self._problems.evaluate_hosted(self._config.hosted))
+        own_model = self._evaluates and not only_asks_hosted(self._config, self._command)
+        has_tuned = self._trains or self._job.tuned_weights.exists()
+        if own_model and not self._config.trains_head:  # An untrained head has no answers to speak of.
+            self._evaluate("base", is_last=not has_tuned)
+        if self._trains:
+            with self._timed("train"):
+                self._train(manifest)
+        if self._command in ("run", "train"):
+            self._tracker.artifact(self._job.tuned_weights)
+        if own_model and has_tuned:
+            self._evaluate("tuned", is_last=True)
+        if own_model and self._rules:
+            self._correct_and_compare(self._rules, "tuned" if has_tuned else "base")
+        self._log("seconds", self._results["seconds"])
+        if self._evaluates:
+            self._finish()
+        return self._results
 
     @contextmanager
-    def timed(self, stage: str) -> Iterator[None]:
+    def _timed(self, stage: str) -> Iterator[None]:
         start = time.monotonic()
         yield
-        self.results["seconds"][stage] = round(time.monotonic() - start, 2)
+        self._results["seconds"][stage] = round(time.monotonic() - start, 2)
 
-    def reuses(self, stage: str, output: Path) -> bool:
-        if output.exists() and not self.folder.changes(stage, self.job.inputs(stage)):
-            say(f"Reusing {output}")
-            return True
-        self.folder.record(stage, {})  # Until the new output is whole, whatever is there matches no inputs.
-        return False
+    def _describe(self) -> None:
+        # A database's address may hold its password.
+        resolved = self._config.model_dump(mode="json", exclude={"tracking": {"uri"}})
+        write_text(self._folder.config, yaml.safe_dump(resolved, sort_keys=False, allow_unicode=True))
+        self._tracker.parameters(flatten(resolved | {"sha256": self._job.hashes, "model_revision": self._job.revision}))
+        self._tracker.tags({"command": self._command})
+        self._tracker.artifact(self._folder.config)
 
-    def prepare(self) -> None:
-        from loco_ray.runtime.compilers import pooled_cache
-        from loco_ray.runtime.prepare import MANIFEST, prepare
+    def _prepare(self) -> dict[str, Any]:
+        path, inputs = self._folder.packs / MANIFEST, self._job.inputs("packs")
+        if not self._folder.reuses("packs", inputs, path):
+            pairs = {split: self._pair_packs(split) for split in SPLITS}
+            notes = {"too_long": self._problems.too_long} if self._problems else {}
+            prepare(self._config, self._job.rules, pairs, notes, pooled_cache(self._config), self._folder.packs)
+            self._folder.record("packs", inputs)
+        manifest = require_format(path, read_json(path), PACK_VERSION)
+        self._results["packs"] = manifest["totals"]["train"] | manifest["notes"]
+        self._log("packs", self._results["packs"])
+        return manifest
 
-        if not self.reuses("packs", self.folder.packs / MANIFEST):
-            splits = {"train": self.job.splits.train, "validation": self.job.splits.validation}
-            prepare(self.config, self.job.rule_base, splits, pooled_cache(self.config), self.folder.packs)
-            self.folder.record("packs", self.job.inputs("packs"))
-        path = self.folder.packs / MANIFEST
-        self.manifest = require_format(path, read_json(path), PACK_VERSION)
-        self.results["packs"] = {key: value for key, value in self.manifest["train"].items() if key != "files"}
-        self.tracker.metrics([(0, flatten({"packs": self.results["packs"]}))])
+    def _pair_packs(self, split: str) -> list[Pack]:
+        packs = list(self._problems.packs(split)) if self._problems else []
+        if self._rules and "equiv" in self._config.objectives:
+            packs += self._rules.equivalence_packs(split)
+        return packs
 
-    def train(self) -> None:
-        from loco_ray.runtime.compilers import pooled_cache
-        from loco_ray.runtime.train import Record, train
-
-        compiled = pooled_cache(self.config).fetch(self.manifest["shapes"])
+    def _train(self, manifest: dict[str, Any]) -> None:
+        compiled = pooled_cache(self._config).fetch(manifest["shapes"])
         for shape, failure in compiled.failures.items():
-            raise InputError(f"cannot compile {self.manifest['shapes'][shape]!r}: {failure.cause}.")
-        files = {s: [self.folder.packs / name for name in self.manifest[s]["files"]] for s in ("train", "validation")}
+            raise InputError(f"cannot compile {manifest['shapes'][shape]!r}: {failure.cause}.")
+        files = {split: [self._folder.packs / name for name in manifest["files"][split]] for split in SPLITS}
 
         def log_curves(records: list[Record]) -> None:
-            self.tracker.metrics(
+            self._tracker.metrics(
                 (int(r["step"]), {f"train.{k}": v for k, v in r.items() if k != "step"}) for r in records
             )
 
-        self.folder.record("train", self.job.inputs("train"))
-        train(self.config, files, compiled.circuits, self.folder.checkpoints, self.job.tuned_weights, log_curves)
+        self._folder.record("train", self._job.inputs("train"))
+        train(self._config, files, compiled.circuits, self._folder.checkpoints, self._job.tuned_weights, log_curves)
 
-    def evaluate(self, stage: str, is_last: bool) -> None:
-        from loco_ray.runtime.evaluate import ask_model
+    def _evaluate(self, stage: str, is_last: bool) -> None:
+        with self._timed(stage):
+            metrics = self._rules.evaluate(stage, is_last) if self._rules else {}
+            self._add_stage(stage, metrics | (self._problems.evaluate(stage) if self._problems else {}))
 
-        tables = {stage: self.job.evaluated()}
-        if is_last and self.config.correction.tune:
-            tables[f"{stage}-validation"] = self.job.evaluated("validation")
-        paths = [self.folder.beliefs(name) for name in tables]
-        note = paths[0].with_suffix(".json")
-        if not self.reuses(stage, paths[-1]):
-            with self.timed(stage):
-                answers = ask_model(self.job, stage, list(tables.values()))
-            for path, (beliefs, _) in zip(paths, answers, strict=True):
-                write_beliefs(path, beliefs)
-            write_json(note, {"label_mass": answers[0][1]})
-            self.folder.record(stage, self.job.inputs(stage))
-        self.add_stage(stage, read_beliefs(paths[0]), read_json(note))
-        warn_of_low_label_mass(f"the {stage} model", self.results["stages"][stage]["label_mass"])
-
-    def correct(self, stage: str) -> None:
-        from loco_ray.runtime.evaluate import corrections
-
-        config = self.config.correction
-        validation = read_beliefs(self.folder.beliefs(f"{stage}-validation")) if config.tune else []
+    def _correct_and_compare(self, rules: RuleStages, stage: str) -> None:
         start = time.monotonic()
-        for method, beliefs, settings in corrections(self.job, self.beliefs[stage], validation):
-            name = "corrected" if method == config.methods[0] else f"corrected_{method}"
-            self.results["seconds"][name] = round(time.monotonic() - start, 2)
-            write_beliefs(self.folder.beliefs(name), beliefs)
-            changed = count_changes(beliefs)
-            self.add_stage(name, beliefs, {"method": method, "settings": settings, "of": stage, "changed": changed})
+        for name, metrics in rules.corrections(stage):
+            self._results["seconds"][name] = round(time.monotonic() - start, 2)
+            self._add_stage(name, metrics)
             start = time.monotonic()
+        self._results |= rules.report()
+        for name, metrics in self._results["baselines"].items():
+            self._log(name, metrics)
 
-    def add_stage(self, name: str, beliefs: list[Belief], extra: dict[str, Any]) -> None:
-        self.beliefs[name] = beliefs
-        self.results["stages"][name] = metrics = (
-            compute_metrics(self.job.rule_base, self.job.evaluated(), beliefs) | extra
+    def _add_stage(self, name: str, metrics: dict[str, Any]) -> None:
+        self._results["stages"][name] = metrics
+        self._log(name, metrics)
+
+    def _log(self, name: str, values: dict[str, Any]) -> None:
+        self._tracker.metrics(
+            [(0, {key.removesuffix(".value"): value for key, value in flatten({name: values}).items()})]
         )
-        self.log_metrics(name, metrics)
 
-    def log_metrics(self, name: str, metrics: dict[str, Any]) -> None:
-        flat = flatten({name: metrics})
-        self.tracker.metrics([(0, {key.removesuffix(".value"): value for key, value in flat.items()})])
-
-    def report(self) -> None:
-        rule_base, facts = self.job.rule_base, self.job.evaluated()
-        self.results["baselines"] = baseline_metrics(rule_base, facts, self.beliefs["base"])
-        for name, metrics in self.results["baselines"].items():
-            self.log_metrics(name, metrics)
-        self.results["evaluated"] = {
-            "split": self.config.evaluation.split,
-            "subjects": len(facts),
-            "sha256": hash_json(facts),
-        }
+    def _finish(self) -> None:
+        folder = self._folder
         # A base model's evaluation leaves the folder open, so that training can follow in it.
-        self.results["finished"] = "tuned" in self.beliefs
-        rows = (row for stage, beliefs in self.beliefs.items() for row in violation_rows(rule_base, stage, beliefs))
-        write_rows(self.folder.violations, COLUMNS, rows)
-        write_json(self.folder.results_file, self.results)
-        for path in (self.folder.results_file, self.folder.violations, self.folder.beliefs("base").parent):
-            self.tracker.artifact(path)
+        self._results["finished"] = any(stage in self._results["stages"] for stage in ("tuned", "hosted"))
+        folder.record("results", self._job.inputs("base"))
+        write_json(folder.results_file, self._results)
+        for path in (
+            folder.results_file,
+            folder.violations,
+            folder.beliefs("base").parent,
+            folder.predictions("base").parent,
+        ):
+            self._tracker.artifact(path)

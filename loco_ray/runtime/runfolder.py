@@ -9,6 +9,7 @@ from filelock import FileLock, Timeout
 
 from loco_ray.errors import InputError, located
 from loco_ray.files import read_json, require_format, write_json
+from loco_ray.progress import say
 
 FORMAT_VERSION = 1
 
@@ -23,6 +24,12 @@ class RunFolder:
     def beliefs(self, stage: str) -> Path:
         return self.path / "beliefs" / f"{stage}.csv"
 
+    def predictions(self, stage: str) -> Path:
+        return self.path / "predictions" / f"{stage}.csv"
+
+    def has_training(self) -> bool:
+        return self.tuned("lora").exists() or self.tuned("full").exists() or any(self.checkpoints.glob("checkpoint_*/"))
+
     def tuned(self, method: str) -> Path:
         return self.path / ("adapter" if method == "lora" else "model")
 
@@ -35,7 +42,15 @@ class RunFolder:
             raise InputError(
                 f"{self.path} holds a finished run, which is never overwritten. Choose another output_dir."
             )
-        ours = [self.config, self.packs, self.checkpoints, self.history, self.violations, self.beliefs("base").parent]
+        ours = [
+            self.config,
+            self.packs,
+            self.checkpoints,
+            self.history,
+            self.violations,
+            self.beliefs("base").parent,
+            self.predictions("base").parent,
+        ]
         taken = [path for path in (*ours, self.tuned("lora"), self.tuned("full")) if path.exists()]
         if taken and not self._inputs.exists():
             raise InputError(f"{taken[0]} is not part of a run, and would be overwritten. Choose another output_dir.")
@@ -54,7 +69,7 @@ class RunFolder:
         with lock:
             self.require_open()
             if not self._inputs.exists():
-                write_json(self._inputs, {"format_version": FORMAT_VERSION})
+                self.record("packs", {})  # Marks the folder as ours.
             yield
 
     def changes(self, stage: str, inputs: dict[str, Any]) -> list[str]:
@@ -62,8 +77,15 @@ class RunFolder:
         before = self._read(self._inputs).get(stage, {})
         return sorted(key for key in before.keys() | inputs.keys() if before.get(key) != inputs.get(key))
 
+    def reuses(self, stage: str, inputs: dict[str, Any], *outputs: Path) -> bool:
+        if all(path.exists() for path in outputs) and not self.changes(stage, inputs):
+            say(f"Reusing {outputs[-1]}")
+            return True
+        self.record(stage, {})  # Until the new output is whole, whatever is there matches no inputs.
+        return False
+
     def record(self, stage: str, inputs: dict[str, Any]) -> None:
-        write_json(self._inputs, self._read(self._inputs) | {stage: inputs})
+        write_json(self._inputs, {"format_version": FORMAT_VERSION} | self._read(self._inputs) | {stage: inputs})
 
     def _read(self, path: Path) -> dict[str, Any]:
         return require_format(path, read_json(path), FORMAT_VERSION) if path.exists() else {}

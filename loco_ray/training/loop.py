@@ -39,7 +39,7 @@ class Trainer:
         residual_budget: float = 0.0,
         seed: int = 0,
     ) -> None:
-        self._task, self._packs, self._validation = task, packs, validation
+        self.task, self._packs, self._validation = task, packs, validation
         self._weights, self._config, self._seed = weights, config, seed
         self.schedule = Schedule(packs.optional, config, residual_budget, seed)
         self._validation_numbers = Schedule(validation.optional, config, residual_budget, seed).epoch(0)
@@ -55,7 +55,7 @@ class Trainer:
             record = {"step": step + 1, **self._update(step)}
             ends_epoch = (step + 1) % self.schedule.steps_per_epoch == 0 or step + 1 == self.schedule.steps
             if ends_epoch and self._validation_numbers:
-                self._task.model.eval()
+                self.task.model.eval()
                 with torch.no_grad():
                     losses = self._losses(self._validation, self._validation_numbers, "validation")
                 record |= {f"validation_{name}": value for name, value in losses.items()}
@@ -82,7 +82,7 @@ class Trainer:
         self.history = state["history"]
 
     def _update(self, step: int) -> Record:
-        self._task.model.train()
+        self.task.model.train()
         # Seeding each step gives a resumed run the same dropout, with no generator state to store.
         torch.manual_seed(random.Random(f"{self._seed} {step} {self._rank}").getrandbits(62))
         losses = self._losses(self._packs, self.schedule.packs(step), step)
@@ -104,7 +104,7 @@ class Trainer:
         mine, size = numbers[self._rank :: self._ranks], self._config.packs_per_batch
         for batch in (mine[start : start + size] for start in range(0, len(mine), size)):
             draws = [random.Random(f"{self._seed} {occasion} {number}") for number in batch]
-            sums = self._task.sums([packs[number] for number in batch], draws)
+            sums = self.task.sums([packs[number] for number in batch], draws)
             shares = {name: value / totals[name] for name, value in sums.items()}
             if torch.is_grad_enabled():
                 torch.stack([self._weights[name] * share for name, share in shares.items()]).sum().backward()

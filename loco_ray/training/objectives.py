@@ -1,14 +1,15 @@
 """The losses. They see scores and circuits, and never the model."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import cosine_similarity, cross_entropy
 
 from loco_ray.logic.evaluator import Evaluator
-from loco_ray.records import Circuit, Pack
+from loco_ray.records import LABELS, Circuit, Pack
 
 
 def counts(packs: Iterable[Pack]) -> Counter[str]:
@@ -28,17 +29,41 @@ class PackedSemanticLoss:
 
     def __call__(self, packs: Sequence[Pack], log_odds: Tensor) -> dict[str, Tensor]:
         """`log_odds` follows the packs' texts, one pack after another."""
-        alike: dict[tuple[str, str], list[tuple[np.ndarray, np.ndarray]]] = {}
-        start = 0
-        for pack in packs:
-            for group in pack.groups:
-                alike.setdefault((group.objective, group.shape), []).append((group.slots + start, group.weights))
-            start += len(pack.texts)
         sums: dict[str, Tensor] = {}
-        for (objective, shape), parts in alike.items():
-            slots, weights = (
-                torch.from_numpy(np.concatenate(side)).to(log_odds.device) for side in zip(*parts, strict=True)
-            )
+        for objective, shape, slots, weights in _alike(packs, log_odds.device):
             loss = -(self._evaluators[shape].log_probability(log_odds[slots]) * weights).sum()
             sums[objective] = sums.get(objective, 0) + loss
         return sums
+
+
+def classifier_loss(
+    packs: Sequence[Pack], logits: Tensor, states: Tensor, consistency_weight: float
+) -> dict[str, Tensor]:
+    """Contrastive Consistency Tuning (Yadla, eq. 1) and its baselines. A group's shape is its label here.
+
+    Slot 0 is the original and the last slot its rewrite, or the original again where it has none.
+    """
+    sums: dict[str, Tensor] = {}
+    for objective, label, slots, weights in _alike(packs, logits.device):
+        original, rewrite = slots[:, 0], slots[:, -1]
+        targets = torch.full_like(original, LABELS.index(label))
+        loss = cross_entropy(logits[original], targets, reduction="none")
+        if objective == "augmented":
+            loss = (loss + cross_entropy(logits[rewrite], targets, reduction="none")) / 2
+        elif objective == "cct":
+            loss = loss + consistency_weight * (1 - cosine_similarity(states[original], states[rewrite]))
+        sums[objective] = sums.get(objective, 0) + (loss * weights).sum()
+    return sums
+
+
+def _alike(packs: Sequence[Pack], device: torch.device) -> Iterator[tuple[str, str, Tensor, Tensor]]:
+    """Each objective and shape, with its slots as indices into all the packs' texts, and its weights."""
+    alike: dict[tuple[str, str], list[tuple[np.ndarray, np.ndarray]]] = {}
+    start = 0
+    for pack in packs:
+        for group in pack.groups:
+            alike.setdefault((group.objective, group.shape), []).append((group.slots + start, group.weights))
+        start += len(pack.texts)
+    for (objective, shape), parts in alike.items():
+        slots, weights = (torch.from_numpy(np.concatenate(side)).to(device) for side in zip(*parts, strict=True))
+        yield objective, shape, slots.long(), weights

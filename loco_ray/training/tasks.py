@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from loco_ray.config import PromptFormat
+from loco_ray.model.classifier import Classifier
 from loco_ray.model.scorer import Scorer
 from loco_ray.records import Circuit, Pack
-from loco_ray.training.objectives import PackedSemanticLoss
+from loco_ray.training.objectives import PackedSemanticLoss, classifier_loss
 
 
 class Task(Protocol):
@@ -32,3 +33,14 @@ class BeliefTask:
         chosen = [draw.choice(self._prompts) for draw in draws]
         prompts = [prompt for pack, prompt in zip(packs, chosen, strict=True) for _ in pack.texts]
         return self._loss(packs, self._scorer.log_odds([text for pack in packs for text in pack.texts], prompts))
+
+
+class ClassifierTask:
+    """A head on the model's pooled states, trained on problems and their rewrites."""
+
+    def __init__(self, classifier: Classifier, consistency_weight: float) -> None:
+        self.model, self._consistency_weight = classifier, consistency_weight
+
+    def sums(self, packs: Sequence[Pack], draws: Sequence[random.Random]) -> dict[str, Tensor]:
+        logits, states = self.model(self.model.encode([text for pack in packs for text in pack.texts]))
+        return classifier_loss(packs, logits, states, self._consistency_weight)

@@ -8,11 +8,12 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
-from loco_ray.corpus.problems import LABELS, Problem, story_of
+from loco_ray.corpus.problems import Problem, story_of
 from loco_ray.corpus.readers.streams import first_character, stream_objects
 from loco_ray.corpus.readers.tables import read_rows, text_cell
 from loco_ray.corpus.sentences import split_sentences
 from loco_ray.errors import InputError, located, suggest
+from loco_ray.records import LABELS
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")

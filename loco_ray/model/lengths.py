@@ -1,0 +1,50 @@
+"""How a problem's text becomes tokens, and how many of them a model can read. No weights are loaded."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import transformers
+
+from loco_ray.config import ModelConfig, PromptFormat
+from loco_ray.model.encoding import QuestionEncoder
+from loco_ray.model.hub import model_source
+
+Encoded = dict[str, list[int]]
+
+_NO_LIMIT = 10**9
+
+
+def encode_problems(tokenizer: Any, texts: Sequence[str]) -> list[Encoded]:
+    """The last line is the question. An encoder that was trained on pairs of texts gets it as the second one."""
+    if not texts:
+        return []
+    if tokenizer.sep_token:
+        premises, _, questions = zip(*(text.rpartition("\n") for text in texts), strict=True)
+        columns = tokenizer(list(premises), list(questions), verbose=False)
+    else:
+        columns = tokenizer(list(texts), verbose=False)
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def fit_test(
+    model: ModelConfig, max_tokens: int | None, prompts: Sequence[PromptFormat]
+) -> tuple[Callable[[str], bool], int]:
+    """Whether a text fits, and the limit. With `prompts` it is a statement in each of them; without, a problem."""
+    source = model_source(model)
+    config, tokenizer = (
+        transformers.AutoConfig.from_pretrained(source),
+        transformers.AutoTokenizer.from_pretrained(source),
+    )
+    context = getattr(config.get_text_config(), "max_position_embeddings", None)
+    limit = min(max_tokens or _NO_LIMIT, context or _NO_LIMIT, tokenizer.model_max_length)
+    if not prompts:
+        return lambda text: len(encode_problems(tokenizer, [text])[0]["input_ids"]) <= limit, limit
+    encoder = QuestionEncoder(
+        tokenizer, encoder_decoder=config.is_encoder_decoder, chat_template=model.chat_template, max_tokens=None
+    )
+
+    def fits(text: str) -> bool:
+        questions = encoder.encode([text] * len(prompts), prompts)
+        return all(len(question.prompt) + max(map(len, question.labels)) - 1 <= limit for question in questions)
+
+    return fits, limit
