@@ -37,3 +37,58 @@ def cluster(private_environment):
     """One local Ray for all the tests that need it, started as the product starts it."""
     with ray_session(cpus=4):
         yield
+
+
+@pytest.fixture(scope="session")
+def tiny_llama(tmp_path_factory):
+    from tests.tiny import save_model
+
+    return save_model(tmp_path_factory.mktemp("llama"))
+
+
+@pytest.fixture(scope="session")
+def tiny_bert(tmp_path_factory):
+    from tests.tiny import save_model
+
+    return save_model(tmp_path_factory.mktemp("bert"), "bert", labels=["contradiction", "entailment", "neutral"])
+
+
+@pytest.fixture
+def project(tmp_path, tiny_llama):
+    """The config file of a small job on a tiny model, with its rules and facts beside it."""
+    (tmp_path / "rules.yaml").write_text(
+        """
+predicates:
+  penguin: "{x} is a penguin."
+  bird: "{x} is a bird."
+  fish: "{x} is a fish."
+  flies: "{x} can fly."
+rules:
+  - {name: "IsA(penguin,bird)@1", rule: penguin -> bird & ~flies}
+  - fish -> ~bird
+  - {name: most birds fly, rule: bird -> flies, weight: 0.5}
+"""
+    )
+    kinds = {"gentoo": "penguin bird", "owl": "bird flies", "cod": "fish"}
+    rows = ["Pingu,penguin,true,train", "wren,bird,true,train", "carp,fish,true,train", "carp,flies,false,train"]
+    rows += ["stone,fish,false,train", "robin,bird,true,validation", "robin,fish,false,validation"]
+    rows += [f"{s},{p},{p in true},test" for s, true in kinds.items() for p in ("penguin", "bird", "fish", "flies")]
+    (tmp_path / "facts.csv").write_text("\n".join(["subject,predicate,value,split", *rows]))
+    path = tmp_path / "job.yaml"
+    path.write_text(
+        f"""output_dir: {tmp_path / "run"}
+data: {{rules: rules.yaml, facts: facts.csv}}
+model: {{name: {tiny_llama}}}
+packing: {{statements: 4}}
+train: {{epochs: 2, warmup: 1, packs_per_step: 3, learning_rate: 0.003}}
+resources: {{cpus: 1, gpu: false}}
+"""
+    )
+    return path
+
+
+def pytest_collection():
+    """Some tests import PEFT themselves, before the product has had the chance to do this."""
+    from loco_ray.model.quantization import import_bitsandbytes_offline
+
+    import_bitsandbytes_offline()

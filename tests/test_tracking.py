@@ -1,0 +1,39 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from mlflow import MlflowClient
+
+from loco_ray.config import TrackingConfig
+from loco_ray.tracking import how_to_open, tracked
+
+JOB = """
+import sys
+from loco_ray.config import TrackingConfig
+from loco_ray.tracking import tracked
+with tracked(TrackingConfig(uri=sys.argv[1]), "job") as tracker:
+    tracker.parameters({"IsA(dog,mammal)@1": "x" * 10_000})
+    tracker.metrics([(0, {"IsA(dog,mammal)@1": 0.5, "../odd//name": 1, "undefined": None})])
+"""
+
+
+def test_two_jobs_on_a_new_database_with_awkward_names(tmp_path):
+    uri = f"sqlite:///{tmp_path}/new/mlflow.db"
+    jobs = [subprocess.Popen([sys.executable, "-c", JOB, uri]) for _ in range(2)]
+    assert [job.wait() for job in jobs] == [0, 0]
+    client = MlflowClient(uri)
+    runs = client.search_runs([client.get_experiment_by_name("loco-ray").experiment_id])
+    assert [(run.info.status, sorted(run.data.metrics.values())) for run in runs] == [("FINISHED", [0.5, 1])] * 2
+    with open(client.download_artifacts(runs[0].info.run_id, "long_parameters.json", str(tmp_path))) as file:
+        assert list(json.load(file).values()) == ["x" * 10_000]
+
+
+def test_a_failed_job_is_marked_so():
+    with pytest.raises(ZeroDivisionError), tracked(TrackingConfig(), "job") as tracker:
+        raise ZeroDivisionError
+    assert MlflowClient().get_run(tracker.run_id).info.status == "FAILED"
+
+
+def test_a_password_is_not_printed():
+    assert how_to_open("https://ann:secret@mlflow.example") == "open https://ann:***@mlflow.example"

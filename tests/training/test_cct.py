@@ -1,0 +1,108 @@
+import random
+
+import pytest
+import torch
+from torch.nn.functional import cosine_similarity, cross_entropy
+from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
+
+from loco_ray.config import ModelConfig, TrainConfig
+from loco_ray.corpus.pair_packs import answer_statements, problem_packs
+from loco_ray.corpus.pairs import Pair
+from loco_ray.corpus.problems import Problem
+from loco_ray.evaluation.predictions import own_answer_distributions, predicted_label
+from loco_ray.logic.cache import CircuitCache
+from loco_ray.model.classifier import load_classifier, new_classifier
+from loco_ray.model.lengths import fit_test
+from loco_ray.model.loading import load_trainable
+from loco_ray.model.prompts import BUILT_IN
+from loco_ray.training.tasks import BeliefTask, ClassifierTask
+from tests.tiny import plain_p, save_model
+
+CPU = torch.device("cpu")
+TALL = Problem("1", ("Ann is taller than Bob.",), "Bob is taller than Ann.", "false", "a")
+SHORT = Problem("1/rewritten", ("Bob is shorter than Ann.",), "Bob is taller than Ann.", "false", "a")
+LONE = Problem("2", ("All oaks are trees with a great many leaves.", "Water is wet."), "Cod can fly.", "unknown", "b")
+
+
+def packs_for(*objectives):
+    return list(problem_packs([TALL, LONE], [Pair(TALL, SHORT, "relational_inversion")], objectives, 8, 0))
+
+
+@pytest.mark.parametrize("architecture", ["llama", "bert", "t5"])
+@pytest.mark.parametrize("objective", ["cct", "vanilla", "augmented"])
+def test_losses_equal_the_papers_formula_on_plain_transformers(tmp_path, architecture, objective):
+    folder = save_model(tmp_path, architecture)
+    classifier = new_classifier(ModelConfig(name=folder), TrainConfig(), 0, CPU).eval()
+    backbone, tokenizer = AutoModel.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
+
+    def state(problem):
+        parts = [" ".join(problem.premises), problem.question]
+        inputs = tokenizer(*(parts if architecture == "bert" else ["\n".join(parts)]), return_tensors="pt")
+        return (backbone.encoder if architecture == "t5" else backbone)(**inputs).last_hidden_state.mean(1)
+
+    def entropy(problem, label):
+        return cross_entropy(classifier.head(state(problem)), torch.tensor([label]))
+
+    paired = {
+        "vanilla": entropy(TALL, 1),
+        "augmented": (entropy(TALL, 1) + entropy(SHORT, 1)) / 2,
+        "cct": entropy(TALL, 1) + 0.4 * (1 - cosine_similarity(state(TALL), state(SHORT))),
+    }
+    found = ClassifierTask(classifier, 0.4).sums(packs_for(objective), [])[objective]
+    assert found.item() == pytest.approx((paired[objective] + entropy(LONE, 2)).item(), abs=1e-4)
+
+
+@pytest.mark.parametrize("method", ["lora", "full"])
+@pytest.mark.parametrize("architecture", ["llama", "bert"])
+def test_a_reloaded_classifier_gives_the_same_logits(tmp_path, architecture, method):
+    config = ModelConfig(name=save_model(tmp_path / "base", architecture))
+    classifier = new_classifier(config, TrainConfig(method=method), 0, CPU)
+    ClassifierTask(classifier, 0.4).sums(packs_for("cct"), [])["cct"].backward()
+    torch.optim.SGD(classifier.parameters(), 0.05).step()
+    classifier.save(tmp_path / "tuned")
+    where = (config, tmp_path / "tuned") if method == "lora" else (ModelConfig(name=str(tmp_path / "tuned")), None)
+    rows = classifier.encode(packs_for("cct")[0].texts)
+    torch.testing.assert_close(load_classifier(*where)(rows)[0], classifier.eval()(rows)[0], atol=1e-4, rtol=1e-4)
+
+
+def test_gradient_checkpointing_keeps_the_gradients_of_paired_inputs(tiny_llama):
+    gradients = []
+    for checkpointing in (False, True):
+        classifier = new_classifier(
+            ModelConfig(name=tiny_llama), TrainConfig(gradient_checkpointing=checkpointing), 0, CPU
+        )
+        ClassifierTask(classifier.train(), 0.4).sums(packs_for("cct"), [])["cct"].backward()
+        gradients.append([parameter.grad for parameter in classifier.parameters() if parameter.requires_grad])
+    torch.testing.assert_close(*gradients)
+
+
+def test_with_no_head_rewrites_are_equivalences_on_the_models_own_answers(tmp_path, tiny_llama):
+    packs = packs_for("answers", "equiv")
+    circuits = CircuitCache(tmp_path).fetch(group.shape for group in packs[0].groups).circuits
+    scorer = load_trainable(ModelConfig(name=tiny_llama), TrainConfig(), 0, CPU)
+    sums = BeliefTask(scorer, circuits, [BUILT_IN["true-false"]]).sums(packs, [random.Random(0)])
+    model = AutoModelForCausalLM.from_pretrained(tiny_llama)
+    tall, short, lone = (
+        torch.tensor([plain_p(model, scorer.tokenizer, s) for s in answer_statements(p)]) for p in (TALL, SHORT, LONE)
+    )
+    assert sums["answers"].item() == pytest.approx(
+        -((1 - tall[0]) * tall[1] * (1 - lone).prod()).log().item(), abs=1e-3
+    )
+    assert sums["equiv"].item() == pytest.approx(
+        -(tall * short + (1 - tall) * (1 - short)).log().sum().item(), abs=1e-3
+    )
+
+
+def test_predictions_from_own_answers():
+    answers = [predicted_label(TALL, own_answer_distributions(p)) for p in ([0.9, 0.2], [0.6, 0.8], [0.4, 0.3])]
+    assert answers == ["true", "false", "unknown"]
+    choice = Problem("3", ("Ann goes first.",), "Who goes first?", "1", "c", ("Bob", "Ann", "Cy"))
+    assert predicted_label(choice, own_answer_distributions([0.5, 0.5, 0.8, 0.1, 0.9, 0.9])) == "1"
+
+
+def test_the_token_limit_counts_what_the_model_would_read(tiny_bert):
+    length = len(AutoTokenizer.from_pretrained(tiny_bert)("Water is wet.", "Is it?")["input_ids"])
+    verdicts = [
+        fit_test(ModelConfig(name=tiny_bert), limit, [])[0]("Water is wet.\nIs it?") for limit in (length, length - 1)
+    ]
+    assert verdicts == [True, False]

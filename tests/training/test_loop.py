@@ -1,0 +1,153 @@
+import numpy as np
+import pytest
+import torch
+from peft import PeftModel
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from loco_ray.config import TrainConfig
+from loco_ray.configfile import load_config
+from loco_ray.corpus.shards import ground_shard
+from loco_ray.logic.cache import CircuitCache
+from loco_ray.model.adapters import reading_for
+from loco_ray.model.loading import load_scorer
+from loco_ray.model.prompts import BUILT_IN
+from loco_ray.runtime.job import plan_job
+from loco_ray.training.schedule import Schedule
+from loco_ray.training.setup import build_trainer
+from tests.tiny import plain_p, plain_scores, save_model
+
+
+def trainer_for(project, *overrides):
+    """With no Ray. Also returns the function that saves the tuned weights."""
+    job = plan_job(load_config(project, overrides), "train")
+    files, shapes = {}, {}
+    for split in ("train", "validation"):
+        files[split] = [project.parent / f"{split}.parquet"]
+        shapes |= ground_shard(
+            job.config, job.rules.rule_base, (), getattr(job.rules.splits, split), *files[split]
+        ).shapes
+    return build_trainer(
+        job.config, files, CircuitCache(job.config.cache_dir).fetch(shapes).circuits, torch.device("cpu")
+    )
+
+
+def weights(trainer):
+    return torch.cat([p.detach().flatten() for p in trainer.task.model.parameters() if p.requires_grad])
+
+
+def test_first_loss_is_the_cross_entropy_that_plain_transformers_gives(project, tiny_llama):
+    trainer, _ = trainer_for(project, "objectives={xent: 2}", "train.packs_per_step=100")
+    model, tokenizer = AutoModelForCausalLM.from_pretrained(tiny_llama), AutoTokenizer.from_pretrained(tiny_llama)
+    true = ["Pingu is a penguin.", "A wren is a bird.", "A carp is a fish."]
+    labelled = [(text, 0) for text in true] + [("A carp can fly.", 1), ("A stone is a fish.", 1)]
+    expected = np.mean([-plain_scores(model, tokenizer, text).log_softmax(0)[side] for text, side in labelled])
+    first = next(trainer.steps())
+    assert (first["loss_xent"], first["loss"]) == pytest.approx((expected, 2 * expected), abs=1e-4)
+
+
+def test_accumulation_gives_one_large_batchs_update(project):
+    settings = ["objectives={super: 1, xent: 0.5}", "prompts.train=[true-false, yes-no]", "train.max_steps=3"]
+    trainers = [trainer_for(project, *settings, f"train.packs_per_batch={size}")[0] for size in (1, 3)]
+    before = weights(trainers[0])
+    first, second = (list(trainer.steps()) for trainer in trainers)
+    assert [r["gradient_norm"] for r in first] == pytest.approx([r["gradient_norm"] for r in second], rel=1e-3)
+    assert (weights(trainers[0]) - weights(trainers[1])).norm() < 0.01 * (weights(trainers[0]) - before).norm()
+
+
+def test_a_run_resumed_mid_epoch_ends_with_the_same_weights(project, tmp_path):
+    settings = ["train.lora.dropout=0.2", "train.packs_per_step=1", "prompts.train=[true-false, yes-no]"]
+    whole, _ = trainer_for(project, *settings)
+    for record in whole.steps():
+        if record["step"] == 3:
+            whole.save(tmp_path / "checkpoint")
+    assert 3 % whole.schedule.steps_per_epoch
+    resumed, _ = trainer_for(project, *settings)
+    resumed.restore(tmp_path / "checkpoint")
+    assert next(record["step"] for record in list(resumed.steps())) == 4
+    assert torch.equal(weights(resumed), weights(whole))
+    assert resumed.history == whole.history
+    assert "validation_loss" in whole.history[-1]
+
+
+@pytest.mark.parametrize(("architecture", "method"), [("llama", "lora"), ("llama", "full"), ("bart", "lora")])
+def test_training_teaches_what_the_rules_imply(project, tmp_path, architecture, method):
+    folder = save_model(tmp_path / "base", architecture)
+    trainer, save = trainer_for(
+        project,
+        f"model.name={folder}",
+        f"train.method={method}",
+        "train.epochs=80",
+        "train.packs_per_step=20",
+        "train.packs_per_batch=20",
+        "train.learning_rate=0.01",
+        "data.validation_subjects=0",
+    )
+    list(trainer.steps())
+    save(tmp_path / "tuned")
+    reading = (
+        reading_for(folder, tmp_path / "tuned", None)
+        if method == "lora"
+        else reading_for(str(tmp_path / "tuned"), None, None)
+    )
+    implied = ["Pingu is a bird.", "Pingu cannot fly.", "Pingu is not a bird.", "Pingu can fly."]
+    p = load_scorer(reading.model, reading.adapter).score(implied, reading.prompt).p
+    assert [value > 0.5 for value in p] == [True, True, False, False]
+
+
+def test_the_adapter_is_a_standard_one_and_remembers_its_prompt(project, tmp_path, tiny_llama):
+    trainer, save = trainer_for(project, "prompts.train=yes-no")
+    list(trainer.steps())
+    save(tmp_path / "adapter")
+    reading = reading_for(tiny_llama, tmp_path / "adapter", None)
+    assert reading.prompt == BUILT_IN["yes-no"]
+    base, tokenizer = AutoModelForCausalLM.from_pretrained(tiny_llama), AutoTokenizer.from_pretrained(tiny_llama)
+    ask = ("Pingu is a bird.", reading.prompt.template, (" yes", " no"))
+    before = plain_p(base, tokenizer, *ask)
+    after = plain_p(PeftModel.from_pretrained(base, tmp_path / "adapter"), tokenizer, *ask)
+    assert after != pytest.approx(before, abs=1e-3)
+    assert load_scorer(reading.model, reading.adapter).score(ask[:1], reading.prompt).p == pytest.approx(
+        [after], abs=1e-4
+    )
+
+
+def test_nf4_trains_on_the_tree_and_reloads(project, tmp_path, tiny_llama):
+    pytest.importorskip("bitsandbytes")
+    trainer, save = trainer_for(
+        project,
+        "model.quantization=nf4",
+        "train.gradient_checkpointing=true",
+        "train.epochs=10",
+        "train.packs_per_step=20",
+        "train.packs_per_batch=20",
+    )
+    history = list(trainer.steps())
+    assert history[-1]["loss"] < history[0]["loss"]
+    save(tmp_path / "adapter")
+    reading = reading_for(tiny_llama, tmp_path / "adapter", None)
+    scorer = load_scorer(reading.model, reading.adapter)
+    assert scorer.uses_tree
+    assert any(type(module).__name__ == "Linear4bit" for module in scorer.model.modules())
+    expected = plain_p(trainer.task.model.eval(), scorer.tokenizer, "Pingu is a bird.")
+    assert scorer.score(["Pingu is a bird."], reading.prompt).p == pytest.approx([expected], abs=0.02)
+
+
+def test_an_epoch_takes_every_required_pack_and_a_fresh_sample_of_the_rest():
+    schedule = Schedule(np.arange(110) >= 10, TrainConfig(epochs=2, packs_per_step=4), residual_budget=0.5, seed=0)
+    epochs = [sorted(n for step in range(start, start + 4) for n in schedule.packs(step)) for start in (0, 4)]
+    assert schedule.steps == 8
+    assert all(epoch[:10] == list(range(10)) and len(set(epoch)) == 15 for epoch in epochs)
+    assert epochs[0] != epochs[1]
+
+
+@pytest.mark.parametrize(
+    ("shape", "expected"),
+    [
+        ("linear", [0.5, 1, 1, 0.75, 0.5, 0.25]),
+        ("constant", [0.5, 1, 1, 1, 1, 1]),
+        ("cosine", [0.5, 1, 1, 0.8536, 0.5, 0.1464]),
+    ],
+)
+def test_learning_rates(shape, expected):
+    config = TrainConfig(epochs=1, packs_per_step=1, learning_rate=1, warmup=2, schedule=shape)
+    schedule = Schedule(np.zeros(6, bool), config, 0, 0)
+    assert [schedule.learning_rate(step) for step in range(6)] == pytest.approx(expected, abs=1e-4)
