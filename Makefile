@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+export MLFLOW_DISABLE_TELEMETRY := true
+
+.PHONY: install demo cct-demo test lint benchmarks mlflow
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "loco-ray needs Python 3.11 or later: set PYTHON.")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,qlora]'
+	touch $@
+
+demo: install
+	$(BIN)/loco-ray run configs/demo.yaml
+
+cct-demo: install
+	$(BIN)/loco-ray run configs/cct/demo.yaml
+
+test: install
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmarks: install
+	$(BIN)/python -m benchmarks
+
+mlflow: install
+	$(BIN)/mlflow ui --backend-store-uri sqlite:///mlflow.db

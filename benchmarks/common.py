@@ -1,0 +1,40 @@
+"""Timing in interleaved rounds, and BeliefBank as the benchmarks use it."""
+
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from loco_ray.corpus.readers.facts import read_facts
+from loco_ray.corpus.readers.rules import read_rules
+from loco_ray.corpus.rulebase import RuleBase
+
+Result = dict[str, float]
+
+
+def race(sides: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, list[float]]:
+    """Each side's seconds in each round. The sides take turns, so that a busy moment does not favour one."""
+    seconds: dict[str, list[float]] = {name: [] for name in sides}
+    for _ in range(rounds):
+        for name, side in sides.items():
+            start = time.perf_counter()
+            side()
+            seconds[name].append(time.perf_counter() - start)
+    return seconds
+
+
+def ratio(slow: list[float], fast: list[float]) -> float:
+    return median(a / b for a, b in zip(slow, fast, strict=True))
+
+
+def beliefbank_rules(data: Path) -> RuleBase:
+    return read_rules(data / "beliefbank" / "constraints_v2.json")
+
+
+def silver_statements(data: Path, count: int) -> list[str]:
+    """The first facts of silver, each with its negation, as an evaluation asks them."""
+    rule_base = beliefbank_rules(data)
+    facts = read_facts(data / "beliefbank" / "silver_facts.json", rule_base)
+    sentences = (rule_base.say(fact.subject, fact.predicate, true) for fact in facts for true in (True, False))
+    return list(dict.fromkeys(sentences))[:count]

@@ -1,0 +1,70 @@
+"""Exact correction on BeliefBank's circuit against the RC2 MaxSAT solver: 85 subjects, every predicate at random."""
+
+import math
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+import torch
+from pysat.examples.rc2 import RC2, RC2Stratified
+from pysat.formula import WCNF
+
+from benchmarks.common import Result, beliefbank_rules, race, ratio
+from loco_ray.evaluation.correction.exact import ExactCorrector
+from loco_ray.logic.cache import CircuitCache
+from loco_ray.logic.cnf import Encoder
+from loco_ray.logic.evaluator import Evaluator
+from loco_ray.logic.formula import conjoin, shape_of
+from loco_ray.records import Belief
+
+_SUBJECTS = 85
+_WEIGHT_UNITS = 1e6
+
+
+def rc2_optimum(solver: type[RC2], clauses: list[list[int]], log_odds: list[float]) -> list[bool]:
+    problem = WCNF()
+    problem.extend(clauses)
+    for variable, odds in enumerate(log_odds, 1):
+        problem.append([variable if odds > 0 else -variable], weight=max(1, round(abs(odds) * _WEIGHT_UNITS)))
+    with solver(problem) as running:
+        return [value > 0 for value in running.compute()]
+
+
+def measure(data: Path, rounds: int) -> Result:
+    rule_base, encoder = beliefbank_rules(data), Encoder()
+    formula = conjoin(rule.formula for rule in rule_base.rules)
+    shape, names = shape_of(formula)
+    clauses = encoder.clauses(formula)
+    assert list(encoder.ids) == names
+    p = torch.rand(_SUBJECTS, len(names), dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    log_odds = p.logit()
+    beliefs = [
+        Belief(f"subject {n}", name, value)
+        for n, row in enumerate(p.tolist())
+        for name, value in zip(names, row, strict=True)
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        cache, start = CircuitCache(Path(folder)), time.perf_counter()
+        circuit = cache.fetch([shape]).circuits[shape]
+        compile_seconds = time.perf_counter() - start
+        evaluator, corrector = Evaluator(circuit), ExactCorrector(rule_base, cache)
+        sides = {
+            "ours": lambda: evaluator.most_probable(log_odds),
+            "rc2": lambda: [rc2_optimum(RC2, clauses, row) for row in log_odds.tolist()],
+            "stratified": lambda: [rc2_optimum(RC2Stratified, clauses, row) for row in log_odds.tolist()],
+            "whole": lambda: corrector(beliefs),
+        }
+        optimum = (torch.tensor(sides["rc2"]()) * log_odds).sum(1)
+        for answers in (sides["ours"](), torch.tensor([belief.answer for belief in sides["whole"]()]).view_as(p)):
+            torch.testing.assert_close((answers * log_odds).sum(1), optimum, atol=1e-3, rtol=0)
+        seconds = race(sides, rounds)
+    baseline = min(seconds["rc2"], seconds["stratified"], key=median)
+    return {
+        "ratio": ratio(baseline, seconds["ours"]),
+        "ratio_with_posteriors_and_reasons": ratio(baseline, seconds["whole"]),
+        "seconds": median(seconds["ours"]),
+        "baseline_seconds": median(baseline),
+        "compile_seconds": compile_seconds,
+        "log_model_count": evaluator.log_probability(torch.zeros_like(p[:1])).item() + len(names) * math.log(2),
+    }
