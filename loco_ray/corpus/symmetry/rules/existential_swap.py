@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from loco_ray.corpus.symmetry.grammar.clauses import VerbPhrase, read_verb_phrase, say_parts
 from loco_ray.corpus.symmetry.grammar.conditionals import Conditional
-from loco_ray.corpus.symmetry.grammar.phrases import ANAPHORS, Kind
+from loco_ray.corpus.symmetry.grammar.phrases import ANAPHORS
 from loco_ray.corpus.symmetry.grammar.predicates import Predicate
 from loco_ray.corpus.symmetry.grammar.quantified import Quantified, read_class
 from loco_ray.corpus.symmetry.grammar.sentence import Sentence
@@ -85,16 +85,10 @@ def _both(parts: tuple[Predicate, ...], plural: bool) -> str | None:
 
 
 def _of_conditional(conditional: Conditional) -> str | None:
-    antecedent, consequent = conditional.sides
-    topic = conditional.topic
-    if not topic or topic.kind is not Kind.VARIABLE or conditional.link not in ("if", "only if"):
+    if not (universal := conditional.as_universal()):
         return None
-    if not all(conditional.mentions(antecedent)) or conditional.mentions(consequent) != [True]:
-        return None
-    if antecedent.connective == "or" or any(clause.said.connective == "or" for clause in antecedent.clauses):
-        return None
-    parts = tuple(part for clause in antecedent.clauses for part in clause.said.parts)
-    denied = _denied(consequent.clauses[0].said)
+    topic, parts, conclusion = universal
+    denied = _denied(conclusion.said)
     if not parts or not denied or not all(part.is_plain and not has(part.words, {"that", "who"}) for part in parts):
         return None
     nothing = "nothing that" if topic.text.endswith("thing") else "no one who"

@@ -152,16 +152,10 @@ def _generic_to_conditional(quantified: Quantified) -> str | None:
 
 
 def _conditional_to_generic(conditional: Conditional) -> str | None:
-    antecedent, consequent = conditional.sides
-    topic = conditional.topic
-    if not topic or topic.kind is not Kind.VARIABLE or conditional.link not in ("if", "only if"):
+    if not (universal := conditional.as_universal()):
         return None
-    if not all(conditional.mentions(antecedent)) or conditional.mentions(consequent) != [True]:
-        return None
-    if antecedent.connective == "or" or any(clause.said.connective == "or" for clause in antecedent.clauses):
-        return None
-    parts = tuple(part for clause in antecedent.clauses for part in clause.said.parts)
-    outcome = consequent.clauses[0].said.only
+    topic, parts, conclusion = universal
+    outcome = conclusion.said.only
     if not parts or not outcome or not all(part.is_plain and not part.past for part in (*parts, outcome)):
         return None
     if any(has_tag(part.words, FINITE) for part in parts):
