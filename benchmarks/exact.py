@@ -3,8 +3,10 @@
 import math
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import torch
 from pysat.examples.rc2 import RC2, RC2Stratified
@@ -49,7 +51,7 @@ def measure(data: Path, rounds: int) -> Result:
         circuit = cache.fetch([shape]).circuits[shape]
         compile_seconds = time.perf_counter() - start
         evaluator, corrector = Evaluator(circuit), ExactCorrector(rule_base, cache)
-        sides = {
+        sides: dict[str, Callable[[], Any]] = {
             "ours": lambda: evaluator.most_probable(log_odds),
             "rc2": lambda: [rc2_optimum(RC2, clauses, row) for row in log_odds.tolist()],
             "stratified": lambda: [rc2_optimum(RC2Stratified, clauses, row) for row in log_odds.tolist()],

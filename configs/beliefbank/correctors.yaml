@@ -1,0 +1,18 @@
+# For `loco-ray evaluate`: the three correctors on one untuned model's beliefs. NLI is quadratic, so this is a sample
+# of silver, and flip and maxsat are tuned on calibration subjects.
+data_dir: data
+data:
+  rules: beliefbank/constraints_v2.json
+  facts: beliefbank/calibration_facts.json
+  test_facts: beliefbank/silver_facts.json
+  validation_subjects: [albatross, ape, daffodil]
+model:
+  name: google/flan-t5-base
+prompts:
+  evaluate: yes-no
+evaluation:
+  subjects: 10
+  facts_per_subject: 30
+correction:
+  methods: [exact, maxsat, flip]
+  tune: true
