@@ -1,5 +1,6 @@
 """Reads a config file and its `key=value` overrides, and words what is wrong with them."""
 
+import secrets
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
@@ -20,7 +21,7 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
     defaults = {
         "name": path.stem,
         "data_dir": path.parent,
-        "output_dir": Path("runs", f"{path.stem}-{datetime.now():%Y%m%d-%H%M%S}"),
+        "output_dir": Path("runs", f"{path.stem}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"),
     }
     return load_section(Config, path, overrides, defaults)
 
@@ -69,7 +70,7 @@ def _override(values: dict[str, Any], override: str) -> tuple[str, ...]:
         raise InputError(f"argument {override!r}: expected key=value, such as train.epochs=2.")
     *sections, last = key.split(".")
     for section in sections:
-        inner = values.get(section)
+        inner = values.get(section, "joint" if section == "objectives" and "data" in values else None)
         if isinstance(inner, str | list) and section == "objectives":
             inner = dict.fromkeys([inner] if isinstance(inner, str) else map(str, inner), 1)
         elif isinstance(inner, str) and section == "model":

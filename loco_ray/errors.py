@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Input or config that cannot be used. The command line prints the message alone and exits 2."""
 
 
+class ModelUnavailable(InputError):
+    """A served model did not load, which is no fault of the request that finds it so."""
+
+
 def located(source: object, line: int | None, cause: str) -> InputError:
     return InputError(f"{source}:{line}: {cause}" if line else f"{source}: {cause}")
 

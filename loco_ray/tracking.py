@@ -3,6 +3,8 @@
 import logging
 import os
 import re
+import shlex
+import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -13,12 +15,14 @@ from filelock import FileLock
 
 from loco_ray.config import TrackingConfig
 from loco_ray.errors import InputError
+from loco_ray.progress import say
 
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
+from sqlalchemy.exc import SQLAlchemyError
 
 logging.getLogger("mlflow").setLevel(logging.WARNING)
 
@@ -32,10 +36,13 @@ def tracking_uri(config: TrackingConfig) -> str:
 
 
 def how_to_open(uri: str) -> str:
-    return (
-        f"open {_without_password(uri)}"
-        if uri.startswith("http")
-        else f"mlflow ui --backend-store-uri {_without_password(uri)}"
+    if uri.startswith("http"):
+        return f"open {_without_password(uri)}"
+    # The environment that holds MLflow may not be the active one, as after `make demo`.
+    program = Path(sys.executable).with_name("mlflow")
+    shown = program.relative_to(Path.cwd()) if program.is_relative_to(Path.cwd()) else program
+    return "MLFLOW_DISABLE_TELEMETRY=true " + shlex.join(
+        [str(shown), "ui", "--backend-store-uri", _without_password(uri)]
     )
 
 
@@ -74,10 +81,12 @@ class Tracker:
 @contextmanager
 def tracked(config: TrackingConfig, name: str | None) -> Iterator[Tracker]:
     uri = tracking_uri(config)
+    if not uri.startswith(_SQLITE):  # MLflow retries a silent server for minutes.
+        say(f"Opening MLflow at {_without_password(uri)}")
     try:
         client, experiment = _open(uri, config.experiment)
         run_id = client.create_run(experiment, run_name=name).info.run_id
-    except (MlflowException, OSError) as error:
+    except (ImportError, MlflowException, OSError, SQLAlchemyError) as error:
         cause = _without_password(str(error).splitlines()[0])
         raise InputError(f"cannot use MLflow at {_without_password(uri)}: {cause}") from None
     status = "FAILED"

@@ -65,4 +65,5 @@ class PackTable:
 
 def _group(row: dict[str, Any]) -> Group:
     weights = np.array(row["weights"], np.float32)
-    return Group(**row | {"slots": np.array(row["slots"], np.int64).reshape(len(weights), -1), "weights": weights})
+    slots = np.array(row["slots"], np.int64).reshape(len(weights), -1)
+    return Group(row["objective"], row["shape"], slots, weights, row["count"], row["origin"])

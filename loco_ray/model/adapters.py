@@ -1,7 +1,7 @@
 """The note stored with tuned weights, so that they are asked later the way they were taught."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from loco_ray.config import ModelConfig, PromptFormat
 from loco_ray.errors import InputError
@@ -31,13 +31,21 @@ def require_adapter(folder: Path) -> None:
         raise InputError(f"{folder}: not an adapter folder: it has no adapter_config.json.")
 
 
+def read_note(folder: Path) -> tuple[dict[str, Any], PromptFormat | None]:
+    """The model settings and the prompt that weights were tuned with; nothing for weights from elsewhere."""
+    if not (path := folder / _NOTE).exists():
+        return {}, None
+    note = require_format(path, read_json(path), FORMAT_VERSION)
+    return note["model"], PromptFormat(**note["prompt"])
+
+
 def reading_for(model: str, adapter: Path | None, prompt: str | None) -> Reading:
     """For a model named on the command line. With no prompt named, tuned weights supply their own."""
     if adapter:
         require_adapter(adapter)
-    path = (adapter or Path(model)) / _NOTE
-    if path.with_name(HEAD).exists():
-        raise InputError(f"{path.parent} holds a classifier of problems, which does not score statements.")
-    note = require_format(path, read_json(path), FORMAT_VERSION) if path.exists() else {}
-    chosen = PromptFormat(**note["prompt"]) if note and not prompt else find_prompt(prompt or "true-false")
-    return Reading(ModelConfig(name=model, **note.get("model", {})), adapter and adapter.absolute(), chosen)
+    folder = adapter or Path(model)
+    if (folder / HEAD).exists():
+        raise InputError(f"{folder} holds a classifier of problems, which does not score statements.")
+    settings, own = read_note(folder)
+    chosen = own if own and not prompt else find_prompt(prompt or "true-false")
+    return Reading(ModelConfig(name=model, **settings), adapter and adapter.absolute(), chosen)

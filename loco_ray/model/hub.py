@@ -1,11 +1,14 @@
 """Finds a model's files, and says plainly why not. It loads no weights, so it can run before the slow work."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from loco_ray.config import ModelConfig
 from loco_ray.errors import InputError
 from loco_ray.files import hash_json
+from loco_ray.progress import say
 
 
 def resolve_model(model: ModelConfig) -> tuple[ModelConfig, str]:
@@ -26,19 +29,25 @@ def folder_signature(folder: Path) -> str:
 
 def model_source(model: ModelConfig) -> str:
     """A local folder with the model's files, which are downloaded if they are not all in the cache."""
-    from huggingface_hub import list_repo_files, snapshot_download
-
     if Path(model.name).is_dir():
         return model.name
     folder = _snapshot(model)
     if not _is_complete(folder):
-        files = [name for name in list_repo_files(model.name, revision=folder.name) if "/" not in name]
-        weights = [name for name in files if name.startswith("model") and name.endswith(".safetensors")]
-        weights = weights or [name for name in files if name.startswith("pytorch_model")]
-        # Weights come last, so that having them means having everything.
-        for patterns in ([name for name in files if name.endswith((".json", ".txt", ".model", ".jinja"))], weights):
-            snapshot_download(model.name, revision=folder.name, allow_patterns=patterns)
+        say(f"Downloading {model.name}")
+        with explaining(f"cannot download {model.name!r}"):
+            _download(model.name, folder.name)
     return str(folder)
+
+
+def _download(repository: str, commit: str) -> None:
+    from huggingface_hub import list_repo_files, snapshot_download
+
+    files = [name for name in list_repo_files(repository, revision=commit) if "/" not in name]
+    weights = [name for name in files if name.startswith("model") and name.endswith(".safetensors")]
+    weights = weights or [name for name in files if name.startswith("pytorch_model")]
+    # Weights come last, so that having them means having everything.
+    for patterns in ([name for name in files if name.endswith((".json", ".txt", ".model", ".jinja"))], weights):
+        snapshot_download(repository, revision=commit, allow_patterns=patterns)
 
 
 def _is_complete(folder: Path) -> bool:
@@ -75,3 +84,14 @@ def _snapshot(model: ModelConfig) -> Path:
     else:
         return Path(found).parent
     raise InputError(f"cannot load the model {model.name!r}: {cause}.")
+
+
+@contextmanager
+def explaining(what: str) -> Iterator[None]:
+    """Word the libraries' failures to load something as the user's error."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, RuntimeError, ValueError) as error:
+        raise InputError(f"{what}: {' '.join(str(error).splitlines()[:2])[:300]}") from error

@@ -7,7 +7,7 @@ import transformers
 
 from loco_ray.config import ModelConfig, PromptFormat
 from loco_ray.model.encoding import QuestionEncoder
-from loco_ray.model.hub import model_source
+from loco_ray.model.hub import explaining, model_source
 
 Encoded = dict[str, list[int]]
 
@@ -31,10 +31,9 @@ def fit_test(
 ) -> tuple[Callable[[str], bool], int]:
     """Whether a text fits, and the limit. With `prompts` it is a statement in each of them; without, a problem."""
     source = model_source(model)
-    config, tokenizer = (
-        transformers.AutoConfig.from_pretrained(source),
-        transformers.AutoTokenizer.from_pretrained(source),
-    )
+    with explaining(f"cannot load the model {model.name!r}"):
+        config = transformers.AutoConfig.from_pretrained(source)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(source)
     context = getattr(config.get_text_config(), "max_position_embeddings", None)
     limit = min(max_tokens or _NO_LIMIT, context or _NO_LIMIT, tokenizer.model_max_length)
     if not prompts:

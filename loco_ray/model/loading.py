@@ -1,7 +1,5 @@
 """Loads models for scoring or tuning, and saves tuned ones."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +8,7 @@ import transformers
 
 from loco_ray.config import ModelConfig, TrainConfig
 from loco_ray.errors import InputError
-from loco_ray.model.hub import model_source
+from loco_ray.model.hub import explaining, model_source
 from loco_ray.model.kernels import keep_freed_memory, speed_up_linear_layers
 from loco_ray.model.quantization import import_bitsandbytes_offline, keep_weights_trainable, nf4
 from loco_ray.model.scorer import Scorer
@@ -44,8 +42,10 @@ def with_adapter(model: Any, config: ModelConfig, adapter: Path | None) -> Any:
         return model
     from peft import PeftModel
 
-    with _explaining(f"the adapter {adapter} does not fit {config.name}"):
-        model = PeftModel.from_pretrained(model, str(adapter), torch_device=str(model.device))
+    with explaining(f"the adapter {adapter} does not fit {config.name}"):
+        model = PeftModel.from_pretrained(
+            model, str(adapter), torch_device=str(model.device), strict_adapter_check="error"
+        )
     # Merging is faster, but in fewer bits it would round a small update away.
     return model.merge_and_unload() if model.dtype == torch.float32 and not config.quantization else model
 
@@ -58,7 +58,7 @@ def load_for_tuning(
     dtype = compute_dtype(config, device) if train.method == "lora" else torch.float32
     model, tokenizer = load_pretrained(config, device, dtype, kind)
     if train.gradient_checkpointing:
-        with _explaining(f"train.gradient_checkpointing does not fit {config.name}"):
+        with explaining(f"train.gradient_checkpointing does not fit {config.name}"):
             model.gradient_checkpointing_enable({"use_reentrant": False})
     if train.method == "full":
         return model, tokenizer
@@ -72,7 +72,7 @@ def load_for_tuning(
         target_modules=train.lora.targets,
         task_type="FEATURE_EXTRACTION" if kind else language_task,
     )
-    with _explaining(f"train.lora does not fit {config.name}"):
+    with explaining(f"train.lora does not fit {config.name}"):
         model = get_peft_model(model, settings, revision=config.revision)
     model.peft_config["default"].base_model_name_or_path = config.name  # Not the cache folder that it was read from.
     return model, tokenizer
@@ -90,30 +90,25 @@ def save_tuned(model: Any, tokenizer: Any, folder: Path) -> None:
 def load_pretrained(config: ModelConfig, device: torch.device, dtype: torch.dtype, kind: str = "") -> tuple[Any, Any]:
     """`kind` names one of transformers' Auto classes; by default, the model's language-modelling one."""
     import_bitsandbytes_offline()
-    with _explaining(f"cannot load the model {config.name!r}"):
+    with explaining(f"cannot load the model {config.name!r}"):
         source = model_source(config)
         if not kind:
             is_seq2seq = transformers.AutoConfig.from_pretrained(source).is_encoder_decoder
             kind = "AutoModelForSeq2SeqLM" if is_seq2seq else "AutoModelForCausalLM"
-        model = getattr(transformers, kind).from_pretrained(
+        model, report = getattr(transformers, kind).from_pretrained(
             source,
             dtype=dtype,
             attn_implementation=config.attention,
             device_map={"": device},
+            output_loading_info=True,
             **({"quantization_config": nf4(dtype)} if config.quantization else {}),
         )
         tokenizer = transformers.AutoTokenizer.from_pretrained(source)
+    # transformers fills missing weights at random. A bare backbone may lack a pooler, which we never use.
+    if kind != "AutoModel" and (missing := sorted(report["missing_keys"])):
+        wanted = "a language model" if kind.endswith("LM") else "a classifier"
+        raise InputError(f"{config.name} is not {wanted}: it has no weights for {missing[0]}.")
     keep_weights_trainable(model)
     keep_freed_memory()
     speed_up_linear_layers(model)
     return model, tokenizer
-
-
-@contextmanager
-def _explaining(what: str) -> Iterator[None]:
-    try:
-        yield
-    except (InputError, torch.OutOfMemoryError):
-        raise
-    except (OSError, RuntimeError, ValueError) as error:
-        raise InputError(f"{what}: {' '.join(str(error).splitlines()[:2])[:300]}") from error

@@ -76,17 +76,17 @@ class Scorer:
         totals = torch.zeros(2 * len(questions), device=self.device)
         for batch in batches:
             places, tokens, owners = torch.tensor(batch.reads, device=self.device).unbind(-1)
-            logits = self._logits(batch, tokens.unique() if labels_only else None)
+            logits = self._logits(batch, tokens.unique(), labels_only)
             values = logits[places, tokens] - (0 if labels_only else logits.logsumexp(-1)[places])
             totals = totals.index_add(0, owners, values)
         return totals.view(-1, 2)
 
-    def _logits(self, batch: layout.Batch, rows: Tensor | None) -> Tensor:
+    def _logits(self, batch: layout.Batch, rows: Tensor, rows_only: bool) -> Tensor:
         inputs = {name: tensor.to(self.device) for name, tensor in batch.inputs.items()}
         positions = torch.tensor(list(batch.places), device=self.device)
         with (
             torch.autocast(self.device.type, self._dtype, enabled=self._dtype != torch.float32),
-            _projecting_only(self.model.get_output_embeddings(), positions, rows),
+            _projecting_only(self.model.get_output_embeddings(), positions, rows, rows_only),
         ):
             logits = self.model(**inputs, use_cache=False).logits
         return logits[0].float()
@@ -117,16 +117,20 @@ def _decoder_start(model: Any) -> int:
 
 
 @contextmanager
-def _projecting_only(head: torch.nn.Module, positions: Tensor, rows: Tensor | None) -> Iterator[None]:
+def _projecting_only(head: torch.nn.Module, positions: Tensor, rows: Tensor, rows_only: bool) -> Iterator[None]:
     """Narrow the output layer to what is read. The model still applies its own bias, scale or cap afterwards."""
     own, whole = vars(head).get("forward"), head.forward
 
     def narrowed(hidden: Tensor) -> Tensor:
         picked = hidden.flatten(0, -2)[positions][None]
-        if rows is None or not isinstance(head, torch.nn.Linear) or not head.weight.is_floating_point():
+        if not isinstance(head, torch.nn.Linear) or not head.weight.is_floating_point():
             return whole(picked)
-        read = linear(picked, head.weight[rows], None if head.bias is None else head.bias[rows])
-        return read.new_zeros(1, len(positions), head.out_features).index_copy(-1, rows, read)
+        # In bfloat16 a large logit moves in steps of 1/8, which would tie the two labels.
+        with torch.autocast(hidden.device.type, enabled=False):
+            bias = None if head.bias is None else head.bias[rows].float()
+            read = linear(picked.float(), head.weight[rows].float(), bias)
+        rest = read.new_zeros(1, len(positions), head.out_features) if rows_only else whole(picked).float()
+        return rest.index_copy(-1, rows, read)
 
     head.forward = narrowed
     try:

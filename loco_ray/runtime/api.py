@@ -12,7 +12,7 @@ from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from loco_ray.config import ServeConfig
-from loco_ray.errors import InputError
+from loco_ray.errors import InputError, ModelUnavailable
 from loco_ray.records import Belief
 
 _OPEN_PATHS = ("/health", "/openapi.json")
@@ -20,7 +20,7 @@ _REFUSALS = {
     401: "The bearer token is missing or wrong.",
     413: "The body is too large.",
     422: "The request is malformed, or passes a limit.",
-    503: "The queue is full.",
+    503: "The queue is full, or the model did not load.",
 }
 
 
@@ -61,6 +61,7 @@ class Refusal(BaseModel):
 def build_api(backend: Backend, config: ServeConfig, token: str | None) -> FastAPI:
     api = FastAPI(title="loco-ray", version=version("loco-ray"), docs_url=None, redoc_url=None)
     api.add_middleware(_Gate, config=config, token=token)
+    api.add_exception_handler(ModelUnavailable, lambda _, error: _refusal(503, str(error)))
     api.add_exception_handler(InputError, lambda _, error: _refusal(422, str(error)))
     api.add_exception_handler(RequestValidationError, _malformed)
     text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=config.max_characters)]

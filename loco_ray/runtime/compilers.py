@@ -33,7 +33,8 @@ class CompilerPool:
         # An actor that cannot be placed would hold its shape for ever.
         size = min(self._size, len(shapes), max(1, int(ray.cluster_resources().get("CPU", 0))))
         actors = [CompilerActor.remote(limits) for _ in range(size)]  # type: ignore[attr-defined]
-        idle, waiting, running = list(actors), sorted(shapes, key=len), {}
+        idle, waiting = list(actors), sorted(shapes, key=len)
+        running: dict[ray.ObjectRef, tuple[ray.actor.ActorHandle, str]] = {}
         try:
             with Bar("Compiling", len(shapes), "shapes") as bar:
                 while waiting or running:

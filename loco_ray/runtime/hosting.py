@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from loco_ray.config import TOKEN_VARIABLE, ResourcesConfig, ServeConfig
+from loco_ray.config import TOKEN_VARIABLE, ServeConfig
 from loco_ray.errors import InputError
 from loco_ray.progress import say
 from loco_ray.runtime.resources import require_local_fit
@@ -19,8 +19,8 @@ from loco_ray.runtime.session import is_local, ray_session
 
 
 def serve_until_stopped(config: ServeConfig, host: str, port: int, log: Path) -> None:
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with suppress(KeyboardInterrupt), hosted(config, host, port, log) as url:
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Only now, since starting Ray sets its own.
         say(f"Serving on {url} (OpenAPI at /openapi.json, Ray's log in {log}). Ctrl-C stops it.")
         while True:
             time.sleep(3600)
@@ -34,7 +34,7 @@ def hosted(config: ServeConfig, host: str, port: int, log: Path | None = None) -
         raise InputError(f"{host} is not a loopback address, so requests need a bearer token. Set {TOKEN_VARIABLE}.")
     if is_local():
         _require_free(host, port)
-        require_local_fit(ResourcesConfig(replicas=config.max_replicas, cpus=config.cpus, gpu=config.gpu))
+        require_local_fit({"max_replicas": config.max_replicas}, config.cpus, config.gpu)
     from loco_ray.runtime.service import application, read_service_inputs
 
     inputs = read_service_inputs(config)

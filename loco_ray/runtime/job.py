@@ -6,11 +6,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from loco_ray.config import Config, DataConfig, ModelConfig
+from loco_ray.config import Config, DataConfig, HostedConfig, ModelConfig
 from loco_ray.configfile import data_path, flatten
 from loco_ray.corpus.check import require_consistent
 from loco_ray.corpus.grounding import OBJECTIVES
 from loco_ray.corpus.pair_packs import PROBLEM_OBJECTIVES
+from loco_ray.corpus.pairs import require_rules
 from loco_ray.corpus.problem_sets import ProblemSets, load_problem_sets
 from loco_ray.corpus.readers.facts import read_facts
 from loco_ray.corpus.readers.rules import read_rules
@@ -19,12 +20,14 @@ from loco_ray.corpus.splits import Splits, split_facts
 from loco_ray.corpus.symmetry import RULES, ensure_parser
 from loco_ray.errors import InputError, suggest
 from loco_ray.files import hash_file
-from loco_ray.model.adapters import Reading, require_adapter
-from loco_ray.model.hub import folder_signature, resolve_model
+from loco_ray.model.adapters import HEAD, Reading, read_note, require_adapter
+from loco_ray.model.hosted import HostedModel
+from loco_ray.model.hub import folder_signature, model_source, resolve_model
 from loco_ray.model.prompts import evaluation_prompt, training_prompts
 from loco_ray.progress import warn
 from loco_ray.records import HEAD_OBJECTIVES
 from loco_ray.runtime.runfolder import RunFolder
+from loco_ray.runtime.session import is_local
 
 # The config's sections that each stage's output depends on.
 _DATA_KEYS = {"seed", "data", "problems", "symmetry", "model"}
@@ -70,7 +73,7 @@ class Job:
         config, prompt = self.config, evaluation_prompt(self.config.prompts)
         if stage == "base":
             return Reading(config.model, None, prompt)
-        if config.train.method == "full" and not config.evaluation.adapter:
+        if (self.tuned_weights / "config.json").exists():  # A whole model, and not an adapter.
             return Reading(
                 config.model.model_copy(update={"name": str(self.tuned_weights), "revision": None}), None, prompt
             )
@@ -94,12 +97,14 @@ class Job:
 def plan_job(config: Config, command: str) -> Job:
     RunFolder(config.output_dir).require_open()
     _check_objectives(config)
+    if config.evaluation.adapter and command == "evaluate":
+        config = _as_tuned(config, Path(config.evaluation.adapter).expanduser())
     _check_settings(config, command)
     splits = [] if command == "evaluate" else ["train"]
     splits += [config.evaluation.split] if command in ("run", "evaluate") else []
     paths = {key: data_path(config, name) for key, name in _files(config).items()}
-    rules = config.data and _read_rules(config, config.data, paths, splits)
-    problems = config.problems and load_problem_sets(config.problems, partial(data_path, config), config.seed)
+    rules = _read_rules(config, config.data, paths, splits) if config.data else None
+    problems = load_problem_sets(config.problems, partial(data_path, config), config.seed) if config.problems else None
     for split in splits:
         if problems and not problems.named(split):
             raise InputError(f"the problems' {split} split is empty. Check the problems section's files and shares.")
@@ -108,6 +113,8 @@ def plan_job(config: Config, command: str) -> Job:
     if not only_asks_hosted(config, command) and (command != "prepare" or problems):
         model, revision = resolve_model(config.model)
         config = config.model_copy(update={"model": model})
+        if is_local():  # On a cluster, each node fetches its own copy.
+            model_source(model)
     if rules and command in ("run", "evaluate") and set(config.correction.methods) - {"exact"}:
         resolve_model(ModelConfig(name=config.correction.nli_model))
     if problems or "equiv" in config.objectives:
@@ -117,6 +124,10 @@ def plan_job(config: Config, command: str) -> Job:
 
 def only_asks_hosted(config: Config, command: str) -> bool:
     return command == "evaluate" and config.hosted is not None
+
+
+def hosted_model(hosted: HostedConfig) -> HostedModel:
+    return HostedModel(hosted.url, hosted.model, hosted.key_variable, hosted.concurrency, hosted.retries)
 
 
 def _files(config: Config) -> dict[str, str]:
@@ -148,19 +159,32 @@ def _check_objectives(config: Config) -> None:
 def _check_settings(config: Config, command: str) -> None:
     training_prompts(config.prompts)
     evaluation_prompt(config.prompts)
-    for rule in [*(config.symmetry.rules or []), *config.symmetry.held_out]:
-        if rule not in RULES:
-            raise InputError(f"unknown rewrite rule {rule!r}.{suggest(rule, RULES)} Known: {', '.join(RULES)}.")
+    require_rules([*(config.symmetry.rules or []), *config.symmetry.held_out])
     if config.hosted and not config.problems:
         raise InputError("a hosted model is evaluated on problems, and the config has no 'problems' section.")
     if config.model.quantization and config.train.method == "full":
         raise InputError("quantised weights cannot be tuned in full. Use train.method=lora.")
     if config.model.quantization and command != "prepare" and not find_spec("bitsandbytes"):
         raise InputError("model.quantization needs bitsandbytes: in loco-ray's folder, run pip install '.[qlora]'.")
-    if config.evaluation.adapter:
-        if command != "evaluate":
-            raise InputError("evaluation.adapter is for the evaluate command: a job that trains evaluates its own.")
-        require_adapter(Path(config.evaluation.adapter).expanduser())
+    if config.evaluation.adapter and command != "evaluate":
+        raise InputError("evaluation.adapter is for the evaluate command: a job that trains evaluates its own.")
+    if config.hosted:
+        hosted_model(config.hosted)  # It refuses a key in the wrong place, before the config is stored anywhere.
+
+
+def _as_tuned(config: Config, folder: Path) -> Config:
+    """Ask tuned weights as they were taught, wherever the config does not say otherwise."""
+    if not (folder / "config.json").exists():
+        require_adapter(folder)
+    if (folder / HEAD).exists() != config.trains_head:
+        has, wants = ("no", "need one") if config.trains_head else ("a", "use none")
+        raise InputError(f"{folder} has {has} classifier head, and this config's objectives {wants}.")
+    settings, prompt = read_note(folder)
+    model = config.model.model_copy(update=settings | config.model.model_dump(exclude_unset=True))
+    prompts = config.prompts
+    if prompt and not prompts.model_fields_set & {"train", "evaluate"}:
+        prompts = prompts.model_copy(update={"evaluate": "tuned", "custom": prompts.custom | {"tuned": prompt}})
+    return config.model_copy(update={"model": model, "prompts": prompts})
 
 
 def _read_rules(config: Config, data: DataConfig, paths: dict[str, Path], needed: list[str]) -> RuleData:

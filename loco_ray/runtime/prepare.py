@@ -43,7 +43,7 @@ def prepare(
             ]
             if rules and OBJECTIVES.keys() & config.objectives.keys():
                 shards += _ground(config, rules, too_hard, draft)
-            manifest = _manifest(shards) | {"notes": notes}
+            manifest: dict[str, Any] = _manifest(shards) | {"notes": notes}
             compiled = circuits.fetch(manifest["shapes"])
             _require_usable(compiled, manifest["shapes"], rules.rule_base.source if rules else "the problems")
             if not compiled.failures:

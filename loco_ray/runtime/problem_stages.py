@@ -10,18 +10,17 @@ from loco_ray.corpus.pairs import Pair, make_controls, make_pairs, sentences_of
 from loco_ray.corpus.problem_sets import ProblemSets
 from loco_ray.corpus.problems import Problem
 from loco_ray.corpus.readers.tables import write_rows
-from loco_ray.corpus.symmetry import Rewrite
+from loco_ray.corpus.symmetry import RULES, Rewrite
 from loco_ray.errors import InputError
 from loco_ray.evaluation.invariance import invariance_metrics
 from loco_ray.evaluation.predictions import chat_question, own_answer_distributions, predicted_label
-from loco_ray.model.engines import ClassifierEngine, StatementEngine
-from loco_ray.model.hosted import HostedModel
+from loco_ray.model.engines import ClassifierEngine, Engine, StatementEngine
 from loco_ray.model.prompts import evaluation_prompt, training_prompts
 from loco_ray.progress import Bar, warn
 from loco_ray.records import Pack
 from loco_ray.runtime.augment import rewrite_sentences
 from loco_ray.runtime.inference import served
-from loco_ray.runtime.job import Job
+from loco_ray.runtime.job import Job, hosted_model
 
 _COLUMNS = ["set", "id", "rule", "premises", "question", "label", "prediction"]
 
@@ -69,8 +68,7 @@ class ProblemStages:
         problems = [problem for problem in self._asked if self._fits(problem)]
         texts = sorted({text for problem in problems for text in self._texts(problem)})
         engine = ClassifierEngine if self._config.trains_head else StatementEngine
-        with served(partial(engine, self._job.reading(stage)), self._config.resources) as model:
-            outputs = dict(zip(texts, model.map(texts, f"Asking the {stage} model", "texts"), strict=True))
+        outputs = dict(zip(texts, self._ask(partial(engine, self._job.reading(stage)), texts, stage), strict=True))
 
         def predict(problem: Problem) -> str:
             own = [outputs[text] for text in self._texts(problem)]
@@ -81,7 +79,7 @@ class ProblemStages:
         return self._measure(stage, {problem: predict(problem) for problem in problems})
 
     def evaluate_hosted(self, hosted: HostedConfig) -> dict[str, Any]:
-        model = HostedModel(hosted.url, hosted.model, hosted.key_variable, hosted.concurrency, hosted.retries)
+        model = hosted_model(hosted)
         questions = [chat_question(problem) for problem in self._asked]
         with Bar(f"Asking {hosted.model}", len(questions), "problems") as bar:
             replies = model.choose(
@@ -90,11 +88,19 @@ class ProblemStages:
         labels = [reply and labels[reply] for reply, (_, labels) in zip(replies, questions, strict=True)]
         return self._measure("hosted", dict(zip(self._asked, labels, strict=True)))
 
+    def _ask(self, build: Callable[[], Engine], texts: list[str], stage: str) -> list[Any]:
+        with served(build, self._config.resources) as model:
+            return model.map(texts, f"Asking the {stage} model", "texts")
+
+    def _rewrite(self, sentences: list[str]) -> dict[str, list[Rewrite]]:
+        # By every rule, whichever make pairs: the controls take their negations from double negation.
+        return rewrite_sentences(sentences, RULES, self._config.symmetry.converses)
+
     @cached_property
     def _rewrites(self) -> dict[str, list[Rewrite]]:
         sets = [problems for split in self._splits for problems in self._sets.named(split).values()]
         sentences = (sentence for problems in sets for problem in problems for sentence in sentences_of(problem))
-        return rewrite_sentences(sentences, self._job.rewrite_rules("test"), self._config.symmetry.converses)
+        return self._rewrite(list(dict.fromkeys(sentences)))
 
     @cached_property
     def _tests(self) -> dict[str, _TestSet]:

@@ -1,14 +1,16 @@
 """A Ray Serve deployment that holds one model and batches the requests that reach it together."""
 
 import asyncio
+import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice
 from typing import Any
 
+import ray
 from ray import serve
 
-from loco_ray.errors import InputError
+from loco_ray.errors import InputError, ModelUnavailable
 from loco_ray.model.engines import Engine
 
 MAX_BATCH_REQUESTS = 32
@@ -19,6 +21,8 @@ class ModelReplica:
     """An InputError is returned and not raised: it then fails one request, and reaches the caller as itself."""
 
     def __init__(self, build: Callable[[], Engine], cpus: int) -> None:
+        if not ray.get_gpu_ids():  # Ray leaves the GPUs in view of a process that reserved none.
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
         import torch
 
         torch.set_num_threads(cpus)
@@ -28,7 +32,14 @@ class ModelReplica:
         try:
             self._engine = self._thread.submit(build).result()
         except InputError as error:
-            self._engine = error
+            self._engine = ModelUnavailable(str(error))
+        self._checked = False
+
+    def check_health(self) -> None:
+        """A replica with no model passes once, so that a caller can learn the cause, and is then replaced."""
+        checked, self._checked = self._checked, True
+        if checked and isinstance(self._engine, InputError):
+            raise self._engine
 
     async def __call__(self, items: Sequence[Any], alone: bool = False) -> list[Any] | InputError:
         """With `alone`, the results do not depend on other requests even in their last bits."""

@@ -30,7 +30,8 @@ class Gateway:
         from loco_ray.runtime.answers import Answerer
         from loco_ray.runtime.api import build_api
 
-        corrector = rule_base and ExactCorrector(rule_base, CircuitCache(default_cache_dir()), config.abstain_below)
+        circuits = CircuitCache(default_cache_dir())
+        corrector = ExactCorrector(rule_base, circuits, config.abstain_below) if rule_base else None
         self._api = build_api(Answerer(model.remote, rule_base, corrector), config, token)
 
     def __serve_build_asgi_app__(self) -> Any:

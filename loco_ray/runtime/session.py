@@ -10,7 +10,8 @@ from pathlib import Path
 import psutil
 
 from loco_ray import progress
-from loco_ray.errors import InputError
+from loco_ray.errors import InputError, located
+from loco_ray.runtime.resources import local_cpus
 
 _ALWAYS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -70,20 +71,23 @@ def _join(address: str) -> None:
 
     try:
         ray.init(address=address)
-    except ConnectionError as error:
-        raise InputError(f"cannot join the Ray cluster at {address}: {error}") from None
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        raise InputError(
+            f"cannot join the Ray cluster at {address}: {error} RAY_ADDRESS=local runs without it."
+        ) from None
 
 
 def _start(home: Path, cpus: int | None) -> None:
     import ray
-    from ray._private import ray_constants
+    from ray._private import auto_init_hook, ray_constants
 
     ray_constants.ENABLE_RAY_CLUSTER = False  # It was read from the environment, if Ray was imported before now.
-    with _environment(quiet_home(home)):
-        ray.init(address="local", num_cpus=cpus, include_dashboard=False)
+    auto_init_hook.enable_auto_connect = False  # A stray call after our shutdown would start a Ray with its defaults.
+    with _environment(_quiet_home(home)):
+        ray.init(address="local", num_cpus=cpus or local_cpus(), include_dashboard=False)
 
 
-def quiet_home(home: Path) -> dict[str, str]:
+def _quiet_home(home: Path) -> dict[str, str]:
     """Variables for a Ray that must not ask cloud metadata addresses, as it does unless HOME holds a launcher file.
 
     The user's own files are linked in, so that workers still find credentials and caches.
@@ -122,7 +126,11 @@ def _output_to(log: Path) -> Iterator[None]:
         os.dup2(out, 1)
         os.dup2(err, 2)
 
-    with log.open("a") as file, os.fdopen(os.dup(1), "w") as out, os.fdopen(os.dup(2), "w") as err:
+    try:
+        file = log.open("a")
+    except OSError as error:
+        raise located(log, None, f"cannot be written: {error.strerror}.") from None
+    with file, os.fdopen(os.dup(1), "w") as out, os.fdopen(os.dup(2), "w") as err:
         point(file.fileno(), file.fileno())
         try:
             with progress.shown_on(err):

@@ -1,6 +1,7 @@
 """Runs the training loop on Ray Train's workers, and follows it from the driver."""
 
 import shutil
+import signal
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -62,7 +63,7 @@ def train(
     with ThreadPoolExecutor(1) as pool:
         following = pool.submit(_follow, news, finished, on_steps)
         try:
-            result = trainer.fit()
+            result = _fit(trainer)
         finally:
             finished.set()
             try:
@@ -74,6 +75,18 @@ def train(
         with atomic(target) as draft:
             shutil.copytree(Path(last, _TUNED), draft)
     shutil.rmtree(checkpoints, ignore_errors=True)
+
+
+def _fit(trainer: TorchTrainer) -> Any:
+    """Ray Train answers Ctrl-C by exiting 0, as if all were well, and leaves its handler in place afterwards."""
+    handler = signal.getsignal(signal.SIGINT)
+    try:
+        return trainer.fit()
+    except SystemExit as stop:
+        raise stop if stop.code else KeyboardInterrupt from None
+    finally:
+        if signal.getsignal(signal.SIGINT) is not handler:
+            signal.signal(signal.SIGINT, handler)
 
 
 def _follow(news: Queue, finished: Event, on_steps: Callable[[list[Record]], None]) -> None:

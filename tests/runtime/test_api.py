@@ -81,7 +81,6 @@ def test_answers_need_a_rule_base():
 
 def test_another_address_needs_a_token(capsys, monkeypatch, tiny_llama):
     monkeypatch.delenv("LOCO_RAY_TOKEN", raising=False)
-    monkeypatch.setattr("signal.signal", lambda *_: None)
     assert main(["serve", "--model", tiny_llama, "--host", "0.0.0.0"]) == 2
     assert "LOCO_RAY_TOKEN" in capsys.readouterr().err
     with pytest.raises(InputError, match="LOCO_RAY_TOKEN"):

@@ -112,3 +112,11 @@ def test_shipped_configs_pass_every_check(request, path, tmp_path, tiny_llama):
         overrides.append(f"data_dir={request.getfixturevalue('data_dir')}")
     job = plan_job(load_config(path, overrides), "prepare")
     assert job.rules.splits.train if job.rules else job.problems.train
+
+
+def test_a_key_in_the_wrong_place_is_refused_before_it_is_stored(capsys, project):
+    err = refusal(
+        capsys, project, "problems.generate=9", "hosted={url: 'http://127.0.0.1/v1', model: m, key_variable: sk-secret}"
+    )
+    assert "sk-secret" not in err
+    assert not (project.parent / "run").exists()

@@ -4,11 +4,13 @@ import torch
 from peft import PeftModel
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from loco_ray.config import TrainConfig
+from loco_ray.config import ModelConfig, TrainConfig
 from loco_ray.configfile import load_config
 from loco_ray.corpus.shards import ground_shard
+from loco_ray.errors import InputError
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.model.adapters import reading_for
+from loco_ray.model.classifier import new_classifier
 from loco_ray.model.loading import load_scorer
 from loco_ray.model.prompts import BUILT_IN
 from loco_ray.runtime.job import plan_job
@@ -151,3 +153,25 @@ def test_learning_rates(shape, expected):
     config = TrainConfig(epochs=1, packs_per_step=1, learning_rate=1, warmup=2, schedule=shape)
     schedule = Schedule(np.zeros(6, bool), config, 0, 0)
     assert [schedule.learning_rate(step) for step in range(6)] == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("method", ["lora", "full"])
+def test_another_runs_weights_are_evaluated_as_they_were_tuned(project, tmp_path, method):
+    _, save = trainer_for(project, "prompts.train=yes-no", "model.chat_template=true", f"train.method={method}")
+    save(tmp_path / "tuned")
+    chosen = f"evaluation.adapter={tmp_path / 'tuned'}"
+    reading = plan_job(load_config(project, [chosen]), "evaluate").reading("tuned")
+    assert (reading.prompt, reading.model.chat_template) == (BUILT_IN["yes-no"], True)
+    assert str(reading.adapter or reading.model.name) == str(tmp_path / "tuned")
+    assert (
+        plan_job(load_config(project, [chosen, "prompts.evaluate=macaw"]), "evaluate").reading("tuned").prompt
+        == BUILT_IN["macaw"]
+    )
+
+
+def test_weights_that_do_not_fit_are_refused(project, tmp_path, tiny_llama, tiny_bert):
+    new_classifier(ModelConfig(name=tiny_llama), TrainConfig(), 0, torch.device("cpu")).save(tmp_path / "other")
+    with pytest.raises(InputError, match="does not fit"):
+        load_scorer(ModelConfig(name=tiny_llama), tmp_path / "other")
+    with pytest.raises(InputError, match="not a language model"):
+        load_scorer(ModelConfig(name=tiny_bert))

@@ -23,12 +23,15 @@ class Explainer:
 
     def why(self, variable: Any, fixed: dict[Any, bool]) -> str:
         """`fixed` holds the best answers to what was asked, and the variables of the soft rules that they keep."""
-        undone = fixed | {variable: not fixed[variable]}
-        in_view = ((name, formula) for name, formula, scope in self._mentioning[variable] if undone.keys() >= scope)
-        if broken := [name for name, formula in in_view if not holds(formula, undone)]:
+        undo = {variable: not fixed[variable]}
+        if broken := [
+            name
+            for name, formula, scope in self._mentioning[variable]
+            if fixed.keys() >= scope and not holds(formula, {other: fixed[other] for other in scope} | undo)
+        ]:
             return _listing("would break", broken, _RULES_NAMED)
         # Otherwise the clash runs through predicates that nobody asked about, and takes a chain of rules to show.
-        if clash := self._theory.conflict(undone):
+        if clash := self._theory.conflict(fixed | undo):
             return _listing("cannot hold together with", [self._rules[index][0] for index in clash.formulas], None)
         return "Both answers are equally probable."
 

@@ -1,0 +1,17 @@
+from pathlib import Path
+
+import psutil
+import ray
+
+
+def test_the_local_ray_is_kept_from_reaching_outside(cluster):
+    assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
+    children = psutil.Process().children()
+    daemons = [p for p in children if any(name in " ".join(p.cmdline()) for name in ("gcs_server", "dashboard.py"))]
+    assert daemons
+    for environment in (daemon.environ() for daemon in daemons):
+        home = Path(environment["HOME"])
+        assert home != Path.home()
+        assert (home / "ray_bootstrap_config.yaml").read_text() == "{}\n"
+        assert (environment["RAY_USAGE_STATS_ENABLED"], environment["RAY_USAGE_STATS_REPORT_URL"]) == ("0", "disabled")
+        assert environment["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] == "0"
