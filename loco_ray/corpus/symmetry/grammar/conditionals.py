@@ -7,6 +7,7 @@ from typing import Literal
 from loco_ray.corpus.symmetry.grammar import word_set
 from loco_ray.corpus.symmetry.grammar.clauses import DUAL, Clause, Compound, join, read_compound
 from loco_ray.corpus.symmetry.grammar.phrases import ANAPHORS, Kind, NounPhrase
+from loco_ray.corpus.symmetry.grammar.predicates import Predicate
 from loco_ray.corpus.symmetry.grammar.words import FINITE, NAMES, NOUNS, Words, has, has_tag, keys, positions
 
 Link = Literal["if", "only if", "unless", "if and only if"]
@@ -52,6 +53,18 @@ class Conditional:
     def sides(self) -> tuple[Compound, Compound]:
         """Antecedent and consequent. The antecedent of "unless" is still to be denied."""
         return (self.main, self.subordinate) if self.link == "only if" else (self.subordinate, self.main)
+
+    def as_universal(self) -> tuple[NounPhrase, tuple[Predicate, ...], Clause] | None:
+        """For "if something is A and B, then it is C": the something, the conditions, and the conclusion."""
+        antecedent, consequent = self.sides
+        if not self.topic or self.topic.kind is not Kind.VARIABLE or self.link not in ("if", "only if"):
+            return None
+        if not all(self.mentions(antecedent)) or self.mentions(consequent) != [True]:
+            return None
+        if antecedent.connective == "or" or any(clause.said.connective == "or" for clause in antecedent.clauses):
+            return None
+        conditions = tuple(part for clause in antecedent.clauses for part in clause.said.parts)
+        return self.topic, conditions, consequent.clauses[0]
 
 
 class Speaker:
