@@ -6,7 +6,18 @@ from functools import cached_property, partial
 from loco_ray.config import PackingConfig
 from loco_ray.corpus.rule_objectives import RULE_OBJECTIVES, Known, affirmed, opposites, with_facts
 from loco_ray.corpus.rulebase import Rule, RuleBase
-from loco_ray.logic.formula import FALSE, TRUE, Formula, components, conjoin, literal, shape_of, substitute, variables
+from loco_ray.logic.formula import (
+    FALSE,
+    TRUE,
+    Formula,
+    as_implication,
+    components,
+    conjoin,
+    literal,
+    shape_of,
+    substitute,
+    variables,
+)
 from loco_ray.logic.sat import Theory
 from loco_ray.records import Atom, Constraint, Statement
 
@@ -42,7 +53,8 @@ class Grounder:
     def _rule_by_rule(self, make: "_Make", known: Known, objective: str) -> Iterator[Constraint]:
         for rule in self._rules_for(known):
             if template := self._template(objective, rule, known):
-                yield make(template, rule.name, rule.weight or 1.0)
+                optional = self._packing.sample_vacuous and _is_vacuous(rule, known)
+                yield make(template, rule.name, rule.weight or 1.0, optional)
 
     def _labelled(self, make: "_Make", known: Known) -> Iterator[Constraint]:
         for name, value in known.items():
@@ -89,6 +101,11 @@ class Grounder:
 
 _Make = Callable[..., Constraint]
 _OPPOSITES = shape_of(opposites("any"))[0]
+
+
+def _is_vacuous(rule: Rule, known: Known) -> bool:
+    sides = as_implication(rule.formula)
+    return sides is not None and substitute(sides[0], known) == FALSE
 
 
 def _with_opposites(formula: Formula) -> Template:

@@ -35,10 +35,11 @@ def pack_subject(
 
     for optional in (False, True):
         # Constraints that start with the same sentence stay together, since they share it.
-        runs: dict[str, list[_Merged]] = {}
+        # Those that are sampled are spread out instead, so that a sample meets many sentences.
+        runs: dict[tuple[str, ...], list[_Merged]] = {}
         for entry in merged.values():
             if entry.constraint.optional == optional:
-                runs.setdefault(entry.texts[0], []).append(entry)
+                runs.setdefault(tuple(entry.texts if optional else entry.texts[:1]), []).append(entry)
         shuffled = random.Random(f"{seed} {subject}").sample(list(runs.values()), len(runs))
         for members in _fill((entry for run in shuffled for entry in run), size):
             yield _pack(subject, members, optional)

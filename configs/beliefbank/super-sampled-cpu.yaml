@@ -1,0 +1,15 @@
+# SUPER as in super-cpu.yaml, but an epoch is the rules whose antecedent may be true and as many packs of the rest.
+data_dir: data
+data:
+  rules: beliefbank/constraints_v2.json
+  facts: beliefbank/calibration_facts.json
+  test_facts: beliefbank/silver_facts.json
+  train_on: t1
+model:
+  name: HuggingFaceTB/SmolLM2-135M-Instruct
+objectives: super
+packing:
+  sample_vacuous: true
+  residual_budget: 1
+train:
+  epochs: 4

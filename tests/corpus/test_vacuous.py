@@ -1,0 +1,10 @@
+from loco_ray.config import PackingConfig
+from loco_ray.corpus.grounding import Grounder
+from loco_ray.corpus.readers.rules import read_rules
+
+
+def test_only_rules_with_a_false_antecedent_are_sampled(project):
+    grounder = Grounder(read_rules(project.parent / "rules.yaml"), PackingConfig(sample_vacuous=True))
+    constraints = grounder.ground("super", "owl", {"fish": False, "bird": True})
+    sampled = {constraint.origin: constraint.optional for constraint in constraints}
+    assert sampled == {"IsA(penguin,bird)@1": False, "fish -> ~bird": True, "most birds fly": False}
