@@ -1,5 +1,6 @@
 """Joins the cluster that there is, or starts a local Ray that sends nothing outside."""
 
+import logging
 import os
 import sys
 import tempfile
@@ -52,14 +53,28 @@ def ray_session(log: Path | None = None, cpus: int | None = None) -> Iterator[No
             address = cluster_address()
             stack.enter_context(_environment(_ALWAYS if address else _ALWAYS | _LOOPBACK_ONLY))
             home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="loco-ray-home-")))
-            import ray
-
-            stack.callback(ray.shutdown)
+            stack.enter_context(_ray_ended_afterwards())
             if address:
                 _join(address)
             else:
                 _start(home, cpus)
         yield
+
+
+@contextmanager
+def _ray_ended_afterwards() -> Iterator[None]:
+    """Serve's threads outlive Ray and go on calling it, which would start a new one with all its defaults."""
+    import ray
+    from ray._private import auto_init_hook
+
+    auto_init_hook.enable_auto_connect = False
+    serve_log = logging.getLogger("ray.serve")
+    serve_log.disabled = False
+    try:
+        yield
+    finally:
+        serve_log.disabled = True
+        ray.shutdown()
 
 
 def _connected() -> bool:
@@ -79,10 +94,9 @@ def _join(address: str) -> None:
 
 def _start(home: Path, cpus: int | None) -> None:
     import ray
-    from ray._private import auto_init_hook, ray_constants
+    from ray._private import ray_constants
 
     ray_constants.ENABLE_RAY_CLUSTER = False  # It was read from the environment, if Ray was imported before now.
-    auto_init_hook.enable_auto_connect = False  # A stray call after our shutdown would start a Ray with its defaults.
     with _environment(_quiet_home(home)):
         ray.init(address="local", num_cpus=cpus or local_cpus(), include_dashboard=False)
 

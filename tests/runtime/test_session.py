@@ -15,3 +15,7 @@ def test_the_local_ray_is_kept_from_reaching_outside(cluster):
         assert (home / "ray_bootstrap_config.yaml").read_text() == "{}\n"
         assert (environment["RAY_USAGE_STATS_ENABLED"], environment["RAY_USAGE_STATS_REPORT_URL"]) == ("0", "disabled")
         assert environment["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] == "0"
+
+
+def test_a_stray_call_cannot_start_another_ray(cluster):
+    assert not ray._private.auto_init_hook.enable_auto_connect
