@@ -49,6 +49,11 @@ class Scorer:
         labels_only = not self._raw and all(len(label) == 1 for question in questions for label in question.labels)
         return self._log_odds(self._label_log_probs(questions, self.uses_tree, labels_only))
 
+    def log_odds_and_mass(self, statements: Sequence[str], prompts: Sequence[PromptFormat]) -> tuple[Tensor, Tensor]:
+        """Differentiable: the log-odds, and the log of the two labels' total probability under the full softmax."""
+        log_probs = self._label_log_probs(self.encoder.encode(statements, prompts), self.uses_tree)
+        return self._log_odds(log_probs), log_probs.logsumexp(-1)
+
     def score(self, statements: Sequence[str], prompt: PromptFormat) -> Scores:
         return self.score_questions(self.encoder.encode(statements, [prompt] * len(statements)))
 

@@ -66,6 +66,22 @@ def test_a_label_counts_whole_wherever_the_space_is(tmp_path, style, labels, end
     assert scorer.score(SENTENCES, prompt).label_mass == pytest.approx(expected.exp().sum(1).tolist(), rel=1e-3)
 
 
+def test_log_odds_and_mass_have_the_values_and_gradients_of_the_full_softmax(tiny_llama):
+    model, tokenizer = plain(tiny_llama)
+    labels = [tokenizer.encode(label, add_special_tokens=False)[0] for label in (" true", " false")]
+    rows = [model(**tokenizer(render(TRUE_FALSE, s), return_tensors="pt")).logits[0, -1] for s in SENTENCES]
+    yes, no = torch.stack(rows).log_softmax(-1)[:, labels].unbind(-1)
+    scorer = load_trainable(ModelConfig(name=tiny_llama), TrainConfig(method="full"), 0, CPU)
+    found, expected = scorer.log_odds_and_mass(SENTENCES, [TRUE_FALSE] * 6), (yes - no, yes.logaddexp(no))
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        torch.autograd.grad(sum(found).sum(), list(scorer.model.parameters())),
+        torch.autograd.grad(sum(expected).sum(), list(model.parameters())),
+        atol=1e-3,
+        rtol=1e-3,
+    )
+
+
 def test_raw_probability_is_the_positive_labels_own(tiny_llama):
     expected = [plain_scores(*plain(tiny_llama), sentence)[0].exp().item() for sentence in SENTENCES]
     scorer = load_scorer(ModelConfig(name=tiny_llama, probability="raw"))
