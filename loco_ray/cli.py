@@ -3,17 +3,18 @@
 import argparse
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from loco_ray.commands import augment, check, correct, jobs, metrics, score, serve
-from loco_ray.errors import InputError
+from loco_ray.commands import augment, check, correct, jobs, log, metrics, score, serve
+from loco_ray.errors import InputError, JobFailed
 
-_COMMANDS = (jobs, check, score, metrics, correct, augment, serve)
+_COMMANDS = (jobs, check, score, metrics, correct, augment, serve, log)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Exit 0: fine. 1: a check found a problem. 2: the input is unusable."""
+    """Exit 0: fine. 1: a check found a problem. 2: the input is unusable. 3: anything else went wrong."""
     parser = argparse.ArgumentParser(
         prog="loco-ray", description="Find where a language model contradicts a set of rules or itself, and fix it."
     )
@@ -30,6 +31,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return options.run(options)
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
+        if "\n" in str(error) and "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ:  # A job is judged by its last line.
+            print(f"error: {_in_one_line(error)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
@@ -37,3 +40,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # As under `| head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except Exception as error:
+        traceback.print_exc()
+        kind = "" if isinstance(error, JobFailed) else f"{type(error).__name__}: "
+        print(f"error: {kind}{_in_one_line(getattr(error, 'cause', None) or error)}", file=sys.stderr)
+        return 3
+
+
+def _in_one_line(error: object) -> str:
+    return " ".join(str(error).split())[:1000]

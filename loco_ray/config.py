@@ -1,30 +1,41 @@
 """The sections of a job's config. docs/config.md describes each key."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
+    PlainSerializer,
+    PlainValidator,
     PositiveFloat,
     PositiveInt,
     model_validator,
 )
 from pydantic import field_validator as validates
 
-from loco_ray.files import default_cache_dir
+from loco_ray.files import default_cache_dir, lasting_directory
 from loco_ray.records import HEAD_OBJECTIVES, Limits
+from loco_ray.storage import Location, StorePath, location
 
 TOKEN_VARIABLE = "LOCO_RAY_TOKEN"
+STORAGE_VARIABLE = "LOCO_RAY_STORAGE"
+
+
+def _folder(value: Any) -> Location:
+    """Absolute, because Ray's workers do not share the driver's working directory."""
+    if not isinstance(value, str | Path | StorePath):
+        raise ValueError("expected a path or a URI.")
+    return location(value).absolute()
+
 
 Share = Annotated[float, Field(ge=0, le=1)]
-# Absolute, because Ray's workers do not share the driver's working directory.
-Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+Folder = Annotated[Location, PlainValidator(_folder), PlainSerializer(str, when_used="json")]
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 Method = Literal["exact", "flip", "maxsat"]
 
@@ -185,6 +196,9 @@ class ResourcesConfig(Section):
     replicas: PositiveInt = 1
     cpus: PositiveInt | None = None
     gpu: bool | None = None
+    restarts: NonNegativeInt = 3
+    wait_seconds: PositiveFloat = 1800
+    shared_disk: bool = False
 
 
 class TrackingConfig(Section):
@@ -224,6 +238,7 @@ class CorrectCommandConfig(Section):
 
 
 class Config(Section):
+    storage: Folder | None = None
     output_dir: Folder
     data_dir: Folder
     cache_dir: Folder = Field(default_factory=default_cache_dir)
@@ -247,6 +262,17 @@ class Config(Section):
     @property
     def trains_head(self) -> bool:
         return any(name in HEAD_OBJECTIVES for name in self.objectives)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _under_the_storage(cls, values: dict[str, Any]) -> dict[str, Any]:
+        storage = values.get("storage") or os.environ.get(STORAGE_VARIABLE)
+        root = _folder(storage or lasting_directory())
+        placed = {"cache_dir": root / "cache"} | values | {"storage": root} if storage else dict(values)
+        if isinstance(chosen := values.get("output_dir"), str | Path):
+            output = location(chosen)
+            placed["output_dir"] = root / output if isinstance(output, Path) and not output.is_absolute() else output
+        return placed
 
     @model_validator(mode="before")
     @classmethod

@@ -10,6 +10,8 @@ from pydantic import BaseModel, ValidationError
 
 from loco_ray.config import Config
 from loco_ray.errors import InputError, located, suggest
+from loco_ray.files import hash_json, in_job_upload
+from loco_ray.storage import Location, location
 from loco_ray.yamlfile import Document, parse_yaml, read_yaml
 
 S = TypeVar("S", bound=BaseModel)
@@ -17,16 +19,20 @@ S = TypeVar("S", bound=BaseModel)
 _PACKAGED = "package:"
 
 
-def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
-    defaults = {
-        "name": path.stem,
-        "data_dir": path.parent,
-        "output_dir": Path("runs", f"{path.stem}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"),
-    }
-    return load_section(Config, path, overrides, defaults)
+def load_config(path: Location, overrides: Sequence[str] = ()) -> Config:
+    path = _packaged(str(path)) or path
+    fresh = f"{path.stem}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+    defaults = {"name": path.stem, "data_dir": path.parent, "output_dir": Path("runs", fresh)}
+    config = load_section(Config, path, overrides, defaults)
+    if config.output_dir.name != fresh or not (config.storage or in_job_upload()):
+        return config
+    # Named after its settings, so that the same job, submitted again, finds what it left.
+    settings = config.model_dump(mode="json", exclude={"output_dir", "data_dir", "cache_dir", "resources", "tracking"})
+    folder = config.output_dir.with_name(f"{path.stem}-{hash_json(settings)[:8]}")
+    return config.model_copy(update={"output_dir": folder})
 
 
-def load_section(kind: type[S], path: Path | None, overrides: Sequence[str], defaults: dict[str, Any]) -> S:
+def load_section(kind: type[S], path: Location | None, overrides: Sequence[str], defaults: dict[str, Any]) -> S:
     document = read_yaml(path) if path else Document({}, {})
     if not isinstance(document.content, dict):
         raise located(path, 1, "expected a mapping of config keys.")
@@ -45,15 +51,23 @@ def load_section(kind: type[S], path: Path | None, overrides: Sequence[str], def
         raise located(path or "arguments", document.line(*place), cause) from None
 
 
-def data_path(config: Config, name: str) -> Path:
-    """Under `data_dir`, or failing that under the working directory; `package:` names a file that ships with us."""
-    if name.startswith(_PACKAGED):
-        return Path(__file__).parent / name.removeprefix(_PACKAGED)
-    path = Path(name).expanduser()
-    for candidate in (config.data_dir / path, path.absolute()):
-        if candidate.exists():
-            return candidate
-    raise located(config.data_dir / path, None, "no such file. Set data_dir to the folder that holds the data.")
+def data_path(config: Config, name: str) -> Location:
+    """Under `data_dir`, the working directory or the storage's data folder, whichever has it first."""
+    path = _packaged(name) or location(name)
+    folders = [config.data_dir, Path.cwd(), *([config.storage / "data"] if config.storage else [])]
+    is_relative = isinstance(path, Path) and not path.is_absolute()
+    candidates = [folder / str(path) for folder in folders] if is_relative else [path]
+    if found := next((candidate for candidate in candidates if candidate.exists()), None):
+        return found
+    advice = "Set data_dir to the folder that holds the data."
+    if in_job_upload():
+        advice += " A job's upload leaves out what .gitignore and the runtime environment's excludes name."
+    raise located(candidates[0], None, f"no such file. {advice}")
+
+
+def _packaged(name: str) -> Path | None:
+    """`package:` names a file that ships with us."""
+    return Path(__file__).parent / name.removeprefix(_PACKAGED) if name.startswith(_PACKAGED) else None
 
 
 def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The one error that users are meant to see, and help in wording it."""
+"""The errors that users are meant to see, and help in wording them."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -10,6 +10,10 @@ class InputError(ValueError):
 
 class ModelUnavailable(InputError):
     """A served model did not load, which is no fault of the request that finds it so."""
+
+
+class JobFailed(RuntimeError):
+    """The cluster let a job down. Submitted again, the job continues."""
 
 
 def located(source: object, line: int | None, cause: str) -> InputError:

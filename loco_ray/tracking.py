@@ -6,18 +6,22 @@ import re
 import shlex
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, Concatenate, ParamSpec
 
 from filelock import FileLock
 
 from loco_ray.config import TrackingConfig
 from loco_ray.errors import InputError
-from loco_ray.progress import say
+from loco_ray.files import lasting_directory
+from loco_ray.progress import warn
+from loco_ray.storage import Location, on_disk
 
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # Its own seven would hold a job up for minutes.
+os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
@@ -26,13 +30,16 @@ from sqlalchemy.exc import SQLAlchemyError
 
 logging.getLogger("mlflow").setLevel(logging.WARNING)
 
+P = ParamSpec("P")
+
+_FAILURES = (ImportError, MlflowException, OSError, SQLAlchemyError)
 _SQLITE = "sqlite:///"
 _MAX_KEY, _MAX_PARAM = 250, 6000
 
 
 def tracking_uri(config: TrackingConfig) -> str:
     uri = config.uri or os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}mlflow.db"
-    return _SQLITE + str(Path(uri.removeprefix(_SQLITE)).absolute()) if uri.startswith(_SQLITE) else uri
+    return _SQLITE + str(lasting_directory() / uri.removeprefix(_SQLITE)) if uri.startswith(_SQLITE) else uri
 
 
 def how_to_open(uri: str) -> str:
@@ -46,58 +53,142 @@ def how_to_open(uri: str) -> str:
     )
 
 
-class Tracker:
-    def __init__(self, client: MlflowClient, run_id: str) -> None:
-        self._client, self.run_id = client, run_id
+def _unless_down(method: Callable[Concatenate["Tracker", P], None]) -> Callable[Concatenate["Tracker", P], None]:
+    """A job's results do not wait on MLflow: after one failure, it is left alone until `connect`."""
 
+    def guarded(tracker: "Tracker", /, *arguments: P.args, **keywords: P.kwargs) -> None:
+        if not tracker.failure:
+            try:
+                method(tracker, *arguments, **keywords)
+            except _FAILURES as error:
+                tracker.failure = _cannot_use(tracker.uri, error)
+                warn(tracker.failure)
+
+    return guarded
+
+
+class Tracker:
+    """What a run holds already is not logged again."""
+
+    def __init__(self, config: TrackingConfig, name: str | None, run_id: str | None, parent: str | None) -> None:
+        self.uri, self.run_id, self.failure = tracking_uri(config), run_id, ""
+        self._experiment, self._name, self._parent = config.experiment, name, parent
+
+    def connect(self) -> None:
+        self.failure = ""
+        self._connect()
+
+    @_unless_down
+    def _connect(self) -> None:
+        self._client, experiment = _open(self.uri, self._experiment)
+        run = _find_run(self._client, self.run_id) if self.run_id else None
+        tags = {"mlflow.parentRunId": self._parent} if self._parent else {}
+        run = run or self._client.create_run(experiment, run_name=self._name, tags=tags)
+        self.run_id, self._parameters, self._values = run.info.run_id, dict(run.data.params), dict(run.data.metrics)
+        self._steps = {point.step for point in self._client.get_metric_history(self.run_id, "train.loss")}
+        self._client.update_run(self.run_id, "RUNNING")
+
+    @_unless_down
     def parameters(self, values: Mapping[str, Any]) -> None:
         """A value over MLflow's limit is cut here, and kept whole as an artifact."""
         texts = {_key(key): str(value) for key, value in values.items()}
-        self._client.log_batch(self.run_id, params=[Param(key, text[:_MAX_PARAM]) for key, text in texts.items()])
+        # A parameter is for good, so what a continued job changed, such as its number of workers, becomes a tag.
+        cut = {key: text[:_MAX_PARAM] for key, text in texts.items()}
+        self.tags({f"changed.{key}": text for key, text in cut.items() if self._parameters.get(key, text) != text})
+        self._parameters = cut | self._parameters
+        self._client.log_batch(self.run_id, params=[Param(*pair) for pair in self._parameters.items()])
         if long := {key: text for key, text in texts.items() if len(text) > _MAX_PARAM}:
             self._client.log_dict(self.run_id, long, "long_parameters.json")
 
+    @_unless_down
     def tags(self, values: Mapping[str, str]) -> None:
         self._client.log_batch(self.run_id, tags=[RunTag(_key(key), value) for key, value in values.items()])
 
-    def metrics(self, steps: Iterable[tuple[int, Mapping[str, Any]]]) -> None:
+    @_unless_down
+    def summary(self, values: Mapping[str, Any]) -> None:
         """Whatever is not a number, such as an undefined metric, is left out."""
-        now = int(time.time() * 1000)
-        metrics = [
-            Metric(_key(key), float(value), now, step)
-            for step, values in steps
-            for key, value in values.items()
-            if isinstance(value, int | float)
-        ]
-        self._client.log_batch(self.run_id, metrics=metrics)
+        numbers = {_key(key): float(value) for key, value in values.items() if isinstance(value, int | float)}
+        self._log([(key, value, 0) for key, value in numbers.items() if self._values.get(key) != value])
+        self._values |= numbers
 
-    def artifact(self, path: Path) -> None:
-        if path.is_dir():
-            self._client.log_artifacts(self.run_id, str(path), path.name)
-        elif path.exists():
-            self._client.log_artifact(self.run_id, str(path))
+    @_unless_down
+    def curves(self, records: Iterable[Mapping[str, float]]) -> None:
+        new = {int(record["step"]): record for record in records if record["step"] not in self._steps}
+        self._log([(f"train.{k}", v, step) for step, record in new.items() for k, v in record.items() if k != "step"])
+        self._steps.update(new)
+
+    @_unless_down
+    def artifact(self, path: Location) -> None:
+        if path.exists():
+            with on_disk(path) as local:
+                if local.is_dir():
+                    self._client.log_artifacts(self.run_id, str(local), path.name)
+                else:
+                    self._client.log_artifact(self.run_id, str(local))
+
+    @_unless_down
+    def end(self, status: str) -> None:
+        self._client.set_terminated(self.run_id, status)
+
+    def _log(self, points: list[tuple[str, float, int]]) -> None:
+        now = int(time.time() * 1000)
+        self._client.log_batch(self.run_id, metrics=[Metric(key, value, now, step) for key, value, step in points])
 
 
 @contextmanager
-def tracked(config: TrackingConfig, name: str | None) -> Iterator[Tracker]:
-    uri = tracking_uri(config)
-    if not uri.startswith(_SQLITE):  # MLflow retries a silent server for minutes.
-        say(f"Opening MLflow at {_without_password(uri)}")
-    try:
-        client, experiment = _open(uri, config.experiment)
-        run_id = client.create_run(experiment, run_name=name).info.run_id
-    except (ImportError, MlflowException, OSError, SQLAlchemyError) as error:
-        cause = _without_password(str(error).splitlines()[0])
-        raise InputError(f"cannot use MLflow at {_without_password(uri)}: {cause}") from None
+def tracked(
+    config: TrackingConfig, name: str | None, run_id: str | None = None, parent: str | None = None
+) -> Iterator[Tracker]:
+    """Continues the run `run_id`, where the store has it. A server may be down, but a file must be usable."""
+    tracker = Tracker(config, name, run_id, parent)
+    if not tracker.uri.startswith(("http:", "https:")):
+        with _explained(tracker.uri):
+            _open(tracker.uri, config.experiment)
+    tracker.connect()
     status = "FAILED"
     try:
-        yield Tracker(client, run_id)
+        yield tracker
         status = "FINISHED"
     except KeyboardInterrupt:
         status = "KILLED"
         raise
     finally:
-        client.set_terminated(run_id, status)
+        tracker.end(status)
+
+
+def download_artifacts(run_id: str, names: Sequence[str], folder: Path, uri: str | None = None) -> None:
+    """Those of the named artifacts that the run has."""
+    uri = tracking_uri(TrackingConfig(uri=uri))
+    is_absent = uri.startswith(_SQLITE) and not Path(uri.removeprefix(_SQLITE)).exists()
+    with _explained(uri):
+        if is_absent or not _find_run(client := MlflowClient(uri), run_id):
+            raise InputError(f"{run_id} is not a folder, nor a run in MLflow at {_without_password(uri)}.")
+        for artifact in client.list_artifacts(run_id):
+            if artifact.path in names:
+                client.download_artifacts(run_id, artifact.path, str(folder))
+
+
+@contextmanager
+def _explained(uri: str) -> Iterator[None]:
+    try:
+        yield
+    except _FAILURES as error:
+        raise InputError(_cannot_use(uri, error)) from None
+
+
+def _cannot_use(uri: str, error: Exception) -> str:
+    cause = str(error).partition("\n")[0][:300]
+    return _without_password(f"cannot use MLflow at {uri}: {cause}")
+
+
+def _find_run(client: MlflowClient, run_id: str) -> Any:
+    try:
+        run = client.get_run(run_id)
+    except MlflowException as error:
+        if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+            return None
+        raise
+    return run if run.info.lifecycle_stage == "active" else None
 
 
 def _open(uri: str, experiment: str) -> tuple[MlflowClient, str]:

@@ -14,7 +14,7 @@ from loco_ray.config import TrackingConfig
 from loco_ray.tracking import tracked
 with tracked(TrackingConfig(uri=sys.argv[1]), "job") as tracker:
     tracker.parameters({"IsA(dog,mammal)@1": "x" * 10_000})
-    tracker.metrics([(0, {"IsA(dog,mammal)@1": 0.5, "../odd//name": 1, "undefined": None})])
+    tracker.summary({"IsA(dog,mammal)@1": 0.5, "../odd//name": 1, "undefined": None})
 """
 
 

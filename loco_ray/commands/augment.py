@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 from loco_ray.commands.common import add_command
 from loco_ray.errors import located
 from loco_ray.files import atomic
+from loco_ray.storage import Location, download, location
 
 # With fewer distinct sentences, one process is done before Ray and its actors have started.
 _SMALL = 10_000
@@ -21,10 +22,14 @@ _SMALL = 10_000
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "augment", "Rewrite sentences or problems into others that mean the same.", run)
-    parser.add_argument("file", type=Path, help="a text file of sentences, or a problem set; - for standard input")
+    parser.add_argument("file", type=location, help="a text file of sentences, or a problem set; - for standard input")
     parser.add_argument("--rules", nargs="+", metavar="RULE", help="the rewrite rules to use (default: all six)")
-    parser.add_argument("--converses", type=Path, metavar="FILE", help="YAML: a phrase and its converse on each line")
-    parser.add_argument("--out", type=Path, metavar="FILE", help="where to write JSON Lines (default: standard output)")
+    parser.add_argument(
+        "--converses", type=location, metavar="FILE", help="YAML: a phrase and its converse on each line"
+    )
+    parser.add_argument(
+        "--out", type=location, metavar="FILE", help="where to write JSON Lines (default: standard output)"
+    )
     parser.add_argument("--seed", type=int, default=0, help="chooses which sentence of a problem is rewritten")
     parser.add_argument(
         "--ray", action=BooleanOptionalAction, help=f"use Ray Data (default: above {_SMALL:,} distinct sentences)"
@@ -70,7 +75,10 @@ def run(options: Namespace) -> int:
     return 0
 
 
-def _readable_twice(path: Path, scratch: Path) -> Path:
+def _readable_twice(path: Location, scratch: Path) -> Path:
+    if not isinstance(path, Path):
+        download(path, scratch / path.name)
+        return scratch / path.name
     if str(path) != "-" and not path.is_fifo():
         return path
     copy = scratch / ("stdin" if str(path) == "-" else path.name)
@@ -81,11 +89,11 @@ def _readable_twice(path: Path, scratch: Path) -> Path:
 
 
 @contextmanager
-def _output(path: Path | None) -> Iterator[BinaryIO]:
+def _output(path: Location | None) -> Iterator[BinaryIO]:
     if path is None:
         yield sys.stdout.buffer
         return
-    if path.exists() and not path.is_file():
+    if isinstance(path, Path) and path.exists() and not path.is_file():
         raise located(path, None, "cannot be written: it is not a plain file.")
     with atomic(path) as draft:
         try:

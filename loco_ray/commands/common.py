@@ -3,8 +3,9 @@
 import json
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
+
+from loco_ray.storage import location
 
 
 def add_command(commands: Any, name: str, summary: str, run: Callable[[Namespace], int]) -> ArgumentParser:
@@ -19,7 +20,7 @@ def add_json_flag(parser: ArgumentParser) -> None:
 
 def add_model_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--model", required=True, help="a Hugging Face model's name or folder")
-    parser.add_argument("--adapter", type=Path, help="a PEFT adapter's folder")
+    parser.add_argument("--adapter", type=location, help="a PEFT adapter's folder")
     parser.add_argument("--prompt", help="a prompt format (default: the one that was tuned, or true-false)")
 
 

@@ -2,11 +2,11 @@
 
 from argparse import Namespace
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from loco_ray.commands.common import add_command, add_json_flag, print_json
 from loco_ray.errors import InputError
+from loco_ray.storage import Location, location
 
 if TYPE_CHECKING:
     from loco_ray.config import CorrectionConfig
@@ -16,14 +16,16 @@ if TYPE_CHECKING:
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "correct", "Revise a belief table so that it contradicts less, or not at all.", run)
-    parser.add_argument("--beliefs", type=Path, required=True, help="a belief table")
+    parser.add_argument("--beliefs", type=location, required=True, help="a belief table")
     parser.add_argument(
-        "--rules", type=Path, help="a rule base; flip and maxsat use only its sentences, and can do without"
+        "--rules", type=location, help="a rule base; flip and maxsat use only its sentences, and can do without"
     )
     parser.add_argument("--method", choices=["exact", "flip", "maxsat"], default="exact")
-    parser.add_argument("--out", type=Path, required=True, help="the corrected table: .csv, .tsv, .jsonl or .parquet")
     parser.add_argument(
-        "--tune-on", type=Path, nargs=2, metavar=("BELIEFS", "FACTS"), help="validation data for flip or maxsat"
+        "--out", type=location, required=True, help="the corrected table: .csv, .tsv, .jsonl or .parquet"
+    )
+    parser.add_argument(
+        "--tune-on", type=location, nargs=2, metavar=("BELIEFS", "FACTS"), help="validation data for flip or maxsat"
     )
     parser.add_argument(
         "overrides",
@@ -77,7 +79,7 @@ def _by_nli(
     beliefs: list["Belief"],
     rule_base: "RuleBase | None",
     config: "CorrectionConfig",
-    cache_dir: Path,
+    cache_dir: Location,
 ) -> list["Belief"]:
     from loco_ray.config import ModelConfig
     from loco_ray.corpus.readers.facts import fact_table, read_facts

@@ -1,10 +1,10 @@
 """`run`, `prepare`, `train` and `evaluate`."""
 
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
 from loco_ray.commands.common import add_command, add_json_flag, print_json
+from loco_ray.storage import location
 
 _SUMMARIES = {
     "run": "Prepare, evaluate the base model, train, evaluate again and correct.",
@@ -17,7 +17,7 @@ _SUMMARIES = {
 def register(commands: Any) -> None:
     for name, summary in _SUMMARIES.items():
         parser = add_command(commands, name, summary, run)
-        parser.add_argument("config", type=Path, help="a YAML config file")
+        parser.add_argument("config", type=location, help="a YAML config file")
         parser.add_argument("overrides", nargs="*", default=[], metavar="key=value", help="such as train.epochs=2")
         add_json_flag(parser)
 

@@ -3,18 +3,18 @@
 import json
 import sys
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
 from loco_ray.commands.common import add_command, add_model_arguments
 from loco_ray.errors import InputError, located
+from loco_ray.storage import location
 
 _CHUNK = 1024
 
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "score", "Print the probability that a model calls each statement true.", run)
-    parser.add_argument("file", type=Path, help="a statement on each line; - for standard input")
+    parser.add_argument("file", type=location, help="a statement on each line; - for standard input")
     add_model_arguments(parser)
 
 

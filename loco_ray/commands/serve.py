@@ -10,7 +10,7 @@ from loco_ray.commands.common import add_command, add_model_arguments
 def register(commands: Any) -> None:
     parser = add_command(commands, "serve", "Serve scores and corrected answers over HTTP.", run)
     add_model_arguments(parser)
-    parser.add_argument("--rules", type=Path, help="a rule base, which /answer needs")
+    parser.add_argument("--rules", help="a rule base, which /answer needs")
     parser.add_argument("--host", default="127.0.0.1", help="any but a loopback address needs LOCO_RAY_TOKEN")
     parser.add_argument("--port", type=int, default=8000)
     parser.add_argument("--log", type=Path, help="where Ray's output goes (default: a temporary file)")

@@ -1,7 +1,6 @@
 """Packs as Arrow rows and Parquet files."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from loco_ray.records import Group, Pack
+from loco_ray.storage import Location
 
 FORMAT_VERSION = 1
 
@@ -52,8 +52,9 @@ class PackTable:
         return cls(to_table(packs))
 
     @classmethod
-    def read(cls, files: Sequence[Path]) -> "PackTable":
-        return cls(pa.concat_tables([_SCHEMA.empty_table(), *(pq.read_table(file, schema=_SCHEMA) for file in files)]))
+    def read(cls, files: Sequence[Location]) -> "PackTable":
+        tables = (pq.read_table(pa.BufferReader(file.read_bytes()), schema=_SCHEMA) for file in files)
+        return cls(pa.concat_tables([_SCHEMA.empty_table(), *tables]))
 
     def __len__(self) -> int:
         return self._table.num_rows

@@ -3,7 +3,6 @@
 import random
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 from loco_ray.config import ProblemsConfig
@@ -11,6 +10,7 @@ from loco_ray.corpus.generator import generate_problems
 from loco_ray.corpus.problems import Problem, split_by_story
 from loco_ray.corpus.readers.problems import read_problems
 from loco_ray.errors import located
+from loco_ray.storage import Location
 
 
 class ProblemSets(NamedTuple):
@@ -22,7 +22,7 @@ class ProblemSets(NamedTuple):
         return self.tests if split == "test" else {split: own} if (own := getattr(self, split)) else {}
 
 
-def load_problem_sets(config: ProblemsConfig, locate: Callable[[str], Path], seed: int) -> ProblemSets:
+def load_problem_sets(config: ProblemsConfig, locate: Callable[[str], Location], seed: int) -> ProblemSets:
     """Split by story, and before any rewriting, so that no premises are on both sides."""
     pool = generate_problems(config.generate, seed) if config.generate else []
     for number, path in enumerate(map(locate, config.train)):

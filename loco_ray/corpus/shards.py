@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain
-from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow.parquet as pq
@@ -14,6 +13,7 @@ from loco_ray.corpus.packing import pack_subject
 from loco_ray.corpus.rulebase import RuleBase
 from loco_ray.files import atomic
 from loco_ray.records import HEAD_OBJECTIVES, Facts, Pack
+from loco_ray.storage import Location
 
 
 class Summary(NamedTuple):
@@ -33,13 +33,15 @@ def make_packs(config: Config, rule_base: RuleBase, grounder: Grounder, facts: F
         yield from pack_subject(subject, constraints, rule_base.sentence, config.packing.statements, config.seed)
 
 
-def ground_shard(config: Config, rule_base: RuleBase, too_hard: Collection[str], facts: Facts, path: Path) -> Summary:
+def ground_shard(
+    config: Config, rule_base: RuleBase, too_hard: Collection[str], facts: Facts, path: Location
+) -> Summary:
     grounder = Grounder(rule_base, config.packing, too_hard)
     summary = write_packs(list(make_packs(config, rule_base, grounder, facts)), path)
     return summary._replace(taken_apart=sorted(grounder.taken_apart))
 
 
-def write_packs(packs: Sequence[Pack], path: Path) -> Summary:
+def write_packs(packs: Sequence[Pack], path: Location) -> Summary:
     with atomic(path) as draft:
         pq.write_table(to_table(packs), draft)
     groups = [group for pack in packs for group in pack.groups]

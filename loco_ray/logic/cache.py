@@ -3,13 +3,13 @@
 import io
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 
 import numpy as np
 
 from loco_ray.files import atomic, hash_json
 from loco_ray.logic.compiler import Failure, compile_here
 from loco_ray.records import Circuit, Limits
+from loco_ray.storage import Location
 
 FORMAT_VERSION = 1
 
@@ -25,7 +25,7 @@ class Compiled:
 
 @dataclass(frozen=True)
 class CircuitCache:
-    folder: Path
+    folder: Location
     limits: Limits = field(default_factory=Limits)
     compile_many: CompileMany = compile_here
 
@@ -44,7 +44,7 @@ class CircuitCache:
                         np.savez(file, **asdict(result))
         return compiled
 
-    def _path(self, shape: str) -> Path:
+    def _path(self, shape: str) -> Location:
         return self.folder / "circuits" / f"{hash_json([FORMAT_VERSION, shape])}.npz"
 
     def _load(self, shape: str) -> Circuit | None:

@@ -11,6 +11,7 @@ from torch import Tensor
 from loco_ray.config import ModelConfig, TrainConfig
 from loco_ray.errors import InputError
 from loco_ray.model.adapters import HEAD
+from loco_ray.model.hub import model_source
 from loco_ray.model.layout import by_length, pad_right
 from loco_ray.model.lengths import Encoded, encode_problems
 from loco_ray.model.loading import (
@@ -71,7 +72,7 @@ def new_classifier(config: ModelConfig, train: TrainConfig, seed: int, device: t
 
 def load_classifier(config: ModelConfig, adapter: Path | None) -> Classifier:
     """The head lies beside the adapter, or beside the weights of a fully tuned model."""
-    head = (adapter or Path(config.name)) / HEAD
+    head = (adapter or Path(model_source(config))) / HEAD
     if not head.exists():
         raise InputError(f"{head.parent} has no {HEAD}: it was not tuned with cct, vanilla or augmented.")
     device = default_device()

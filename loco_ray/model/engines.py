@@ -35,7 +35,7 @@ class StatementEngine:
     def __init__(self, reading: Reading) -> None:
         from loco_ray.model.loading import load_scorer
 
-        self._scorer, self._prompt = load_scorer(reading.model, reading.adapter), reading.prompt
+        self._scorer, self._prompt = load_scorer(reading.model, reading.local_adapter), reading.prompt
 
     def encode(self, items: Sequence[str]) -> list["Question"]:
         return self._scorer.encoder.encode(items, [self._prompt] * len(items))
@@ -50,7 +50,7 @@ class ClassifierEngine:
     def __init__(self, reading: Reading) -> None:
         from loco_ray.model.classifier import load_classifier
 
-        self._classifier = load_classifier(reading.model, reading.adapter)
+        self._classifier = load_classifier(reading.model, reading.local_adapter)
 
     def encode(self, items: Sequence[str]) -> list[Any]:
         return self._classifier.encode(items)

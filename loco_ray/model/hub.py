@@ -7,30 +7,25 @@ from pathlib import Path
 
 from loco_ray.config import ModelConfig
 from loco_ray.errors import InputError
-from loco_ray.files import hash_json
+from loco_ray.files import folder_signature, node_copy
 from loco_ray.progress import say
+from loco_ray.storage import Location, location
 
 
 def resolve_model(model: ModelConfig) -> tuple[ModelConfig, str]:
     """The config with its folder made absolute or its commit pinned, and a string that identifies the weights."""
-    folder = Path(model.name).expanduser()
-    if folder.is_dir():
+    folder = location(model.name)
+    if folder.is_dir() or not isinstance(folder, Path):
         _require_model_folder(folder)
         return model.model_copy(update={"name": str(folder.absolute())}), folder_signature(folder)
     commit = _snapshot(model).name
     return model.model_copy(update={"revision": commit}), commit
 
 
-def folder_signature(folder: Path) -> str:
-    """From names, sizes and times: hashing gigabytes would delay every start."""
-    files = sorted(path for path in folder.iterdir() if path.is_file())
-    return "folder-" + hash_json([(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files])[:16]
-
-
 def model_source(model: ModelConfig) -> str:
     """A local folder with the model's files, which are downloaded if they are not all in the cache."""
-    if Path(model.name).is_dir():
-        return model.name
+    if (own := location(model.name)).is_dir():
+        return str(node_copy(own))
     folder = _snapshot(model)
     if not _is_complete(folder):
         say(f"Downloading {model.name}")
@@ -50,14 +45,16 @@ def _download(repository: str, commit: str) -> None:
         snapshot_download(repository, revision=commit, allow_patterns=patterns)
 
 
-def _is_complete(folder: Path) -> bool:
-    for index in folder.glob("*.index.json"):
-        if all((folder / shard).exists() for shard in json.loads(index.read_text())["weight_map"].values()):
+def _is_complete(folder: Location) -> bool:
+    for name in ("model.safetensors", "pytorch_model.bin"):
+        index = folder / f"{name}.index.json"
+        shards = set(json.loads(index.read_bytes())["weight_map"].values()) if index.exists() else {name}
+        if all((folder / shard).exists() for shard in shards):
             return True
-    return any((folder / name).exists() for name in ("model.safetensors", "pytorch_model.bin"))
+    return False
 
 
-def _require_model_folder(folder: Path) -> None:
+def _require_model_folder(folder: Location) -> None:
     if (folder / "adapter_config.json").exists():
         raise InputError(f"{folder}: this is an adapter. Name its base model, and pass this folder as the adapter.")
     if not (folder / "config.json").exists() or not _is_complete(folder):

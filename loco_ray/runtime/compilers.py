@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import ray
 from ray.exceptions import RayActorError
 
-from loco_ray.config import Config
+from loco_ray.config import Config, ResourcesConfig
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.logic.compiler import Compiler, Failure
 from loco_ray.progress import Bar
 from loco_ray.records import Circuit, Limits
+from loco_ray.runtime.resources import wait_for_a_processor
 
 _RETRIES = 2
 
@@ -26,12 +27,13 @@ class CompilerActor:
 
 
 class CompilerPool:
-    def __init__(self, size: int) -> None:
-        self._size = size
+    def __init__(self, size: int, resources: ResourcesConfig | None = None) -> None:
+        self._size, self._resources = size, resources or ResourcesConfig()
 
     def __call__(self, shapes: list[str], limits: Limits) -> Iterator[tuple[str, Circuit | Failure]]:
+        wait_for_a_processor(self._resources)
         # An actor that cannot be placed would hold its shape for ever.
-        size = min(self._size, len(shapes), max(1, int(ray.cluster_resources().get("CPU", 0))))
+        size = min(self._size, len(shapes), max(1, int(ray.available_resources().get("CPU", 0))))
         actors = [CompilerActor.remote(limits) for _ in range(size)]  # type: ignore[attr-defined]
         idle, waiting = list(actors), sorted(shapes, key=len)
         running: dict[ray.ObjectRef, tuple[ray.actor.ActorHandle, str]] = {}
@@ -52,7 +54,9 @@ class CompilerPool:
 
 
 def pooled_cache(config: Config) -> CircuitCache:
-    return CircuitCache(config.cache_dir, config.compiler.limits, CompilerPool(config.compiler.actors))
+    return CircuitCache(
+        config.cache_dir, config.compiler.limits, CompilerPool(config.compiler.actors, config.resources)
+    )
 
 
 def _result(reference: ray.ObjectRef) -> Circuit | Failure:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property, partial
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from loco_ray.config import Config, DataConfig, HostedConfig, ModelConfig
@@ -19,15 +18,16 @@ from loco_ray.corpus.rulebase import RuleBase
 from loco_ray.corpus.splits import Splits, split_facts
 from loco_ray.corpus.symmetry import RULES, ensure_parser
 from loco_ray.errors import InputError, suggest
-from loco_ray.files import hash_file
+from loco_ray.files import folder_signature, hash_file
 from loco_ray.model.adapters import HEAD, Reading, read_note, require_adapter
 from loco_ray.model.hosted import HostedModel
-from loco_ray.model.hub import folder_signature, model_source, resolve_model
+from loco_ray.model.hub import model_source, resolve_model
 from loco_ray.model.prompts import evaluation_prompt, training_prompts
 from loco_ray.progress import warn
 from loco_ray.records import HEAD_OBJECTIVES
 from loco_ray.runtime.runfolder import RunFolder
 from loco_ray.runtime.session import is_local
+from loco_ray.storage import Location, location
 
 # The config's sections that each stage's output depends on.
 _DATA_KEYS = {"seed", "data", "problems", "symmetry", "model"}
@@ -61,9 +61,12 @@ class Job:
         return RunFolder(self.config.output_dir)
 
     @property
-    def tuned_weights(self) -> Path:
+    def tuned_weights(self) -> Location:
         chosen = self.config.evaluation.adapter
-        return Path(chosen).expanduser().absolute() if chosen else self.folder.tuned(self.config.train.method)
+        return location(chosen).absolute() if chosen else self.folder.tuned(self.config.train.method)
+
+    def is_tuned(self) -> bool:
+        return bool(self.config.evaluation.adapter or self.folder.weights())
 
     def rewrite_rules(self, split: str) -> list[str]:
         symmetry = self.config.symmetry
@@ -98,7 +101,7 @@ def plan_job(config: Config, command: str) -> Job:
     RunFolder(config.output_dir).require_open()
     _check_objectives(config)
     if config.evaluation.adapter and command == "evaluate":
-        config = _as_tuned(config, Path(config.evaluation.adapter).expanduser())
+        config = _as_tuned(config, location(config.evaluation.adapter))
     _check_settings(config, command)
     splits = [] if command == "evaluate" else ["train"]
     splits += [config.evaluation.split] if command in ("run", "evaluate") else []
@@ -172,7 +175,7 @@ def _check_settings(config: Config, command: str) -> None:
         hosted_model(config.hosted)  # It refuses a key in the wrong place, before the config is stored anywhere.
 
 
-def _as_tuned(config: Config, folder: Path) -> Config:
+def _as_tuned(config: Config, folder: Location) -> Config:
     """Ask tuned weights as they were taught, wherever the config does not say otherwise."""
     if not (folder / "config.json").exists():
         require_adapter(folder)
@@ -187,7 +190,7 @@ def _as_tuned(config: Config, folder: Path) -> Config:
     return config.model_copy(update={"model": model, "prompts": prompts})
 
 
-def _read_rules(config: Config, data: DataConfig, paths: dict[str, Path], needed: list[str]) -> RuleData:
+def _read_rules(config: Config, data: DataConfig, paths: dict[str, Location], needed: list[str]) -> RuleData:
     rule_base = read_rules(paths["rules"])
     facts = {key: read_facts(paths[key], rule_base) for key in ("facts", "test_facts") if key in paths}
     for key, rows in facts.items():

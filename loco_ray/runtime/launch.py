@@ -1,33 +1,78 @@
 """Starts a job: checks all that can be checked, and only then opens MLflow and Ray."""
 
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from loco_ray.config import Config
 from loco_ray.errors import InputError
+from loco_ray.files import atomic
 from loco_ray.progress import say
+from loco_ray.runtime.capacity import cluster_capacity
 from loco_ray.runtime.job import Job, only_asks_hosted, plan_job
-from loco_ray.runtime.resources import require_local_fit
-from loco_ray.runtime.session import is_local, ray_session
+from loco_ray.runtime.resources import require_cluster_fit, require_local_fit, share_for
+from loco_ray.runtime.session import is_local, is_own_ray, ray_session
+from loco_ray.runtime.sharing import require_shared
+from loco_ray.storage import Location
 
 
-def run_job(config: Config, command: str) -> dict[str, Any]:
+def run_job(config: Config, command: str, parent_run: str | None = None) -> dict[str, Any]:
     """Returns what results.json holds, or for `prepare` and `train` as much of it as there is."""
     job = plan_job(config, command)
     _require_same_inputs(job, command)
-    if command != "prepare" and is_local():
-        resources = config.resources
-        counts = {"resources.workers": resources.workers, "resources.replicas": resources.replicas}
-        require_local_fit(counts, resources.cpus, resources.gpu)
-    from loco_ray.tracking import tracked
+    with ExitStack() as stack:
+        if is_local():
+            require_local_fit(_processes(job, command), config.resources.cpus, config.resources.gpu)
+        else:
+            stack.enter_context(ray_session())
+            _require_cluster_fit(job, command)
+            if not is_own_ray():
+                from loco_ray.runtime.presence import claimed
 
-    with job.folder.locked(), tracked(config.tracking, config.name) as tracker:
+                stack.enter_context(claimed(job.folder.path))
+        from loco_ray.runtime.publish import tracked_job
+
+        stack.enter_context(job.folder.locked())
+        tracker = stack.enter_context(tracked_job(job, command, parent_run))
+        stack.enter_context(ray_session(stack.enter_context(_appendable(job.folder.log))))
+        from loco_ray.runtime.pipeline import Pipeline
+
+        return Pipeline(job, tracker, command).run()
+
+
+def _processes(job: Job, command: str) -> dict[str, int]:
+    """Those that hold a model, by config key."""
+    resources, counts = job.config.resources, {}
+    if command in ("run", "train"):
+        counts["resources.workers"] = resources.workers
+    if command in ("run", "evaluate") and not only_asks_hosted(job.config, command):
+        counts["resources.replicas"] = resources.replicas
+    return counts
+
+
+def _require_cluster_fit(job: Job, command: str) -> None:
+    from loco_ray.tracking import tracking_uri
+
+    if cluster_capacity().has_several_nodes:
+        require_shared(job.config, tracking_uri(job.config.tracking))
+    for key, count in _processes(job, command).items():
+        require_cluster_fit(key, count, share_for(count, job.config.resources))
+
+
+@contextmanager
+def _appendable(log: Location) -> Iterator[Path]:
+    """A stored object cannot grow, so it is written when the job ends."""
+    if isinstance(log, Path):
+        yield log
+        return
+    with tempfile.NamedTemporaryFile(suffix=".log") as local:
         try:
-            with ray_session(job.folder.log):
-                from loco_ray.runtime.pipeline import Pipeline
-
-                return Pipeline(job, tracker, command).run()
+            yield Path(local.name)
         finally:
-            tracker.artifact(job.folder.log)
+            with suppress(InputError), atomic(log) as draft:  # The job's own error matters more.
+                draft.write_bytes((log.read_bytes() if log.exists() else b"") + local.read())
 
 
 def _require_same_inputs(job: Job, command: str) -> None:
@@ -48,7 +93,7 @@ def _require_same_inputs(job: Job, command: str) -> None:
                 f"{folder.path} holds {what} from other inputs. Changed: {', '.join(changed)}. "
                 "Change that back, or choose another output_dir."
             )
-    untrained = command == "evaluate" and not job.tuned_weights.exists() and not only_asks_hosted(config, command)
+    untrained = command == "evaluate" and not job.is_tuned() and not only_asks_hosted(config, command)
     if config.trains_head and untrained:
         raise InputError(
             "there is no head to evaluate yet. Train first, in this output_dir, or set evaluation.adapter."

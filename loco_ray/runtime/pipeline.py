@@ -6,20 +6,18 @@ from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Any
 
-import yaml
-
-from loco_ray.configfile import flatten
 from loco_ray.corpus.packfile import FORMAT_VERSION as PACK_VERSION
 from loco_ray.errors import InputError
-from loco_ray.files import read_json, require_format, write_json, write_text
+from loco_ray.files import read_json, require_format, write_json
 from loco_ray.records import Pack
 from loco_ray.runtime.compilers import pooled_cache
 from loco_ray.runtime.job import Job, only_asks_hosted
 from loco_ray.runtime.prepare import MANIFEST, SPLITS, prepare
 from loco_ray.runtime.problem_stages import ProblemStages
+from loco_ray.runtime.publish import log_results
 from loco_ray.runtime.rule_stages import RuleStages
 from loco_ray.runtime.runfolder import FORMAT_VERSION
-from loco_ray.runtime.train import Record, train
+from loco_ray.runtime.train import Assignment, train
 from loco_ray.tracking import Tracker
 
 
@@ -33,7 +31,7 @@ class Pipeline:
             command,
         )
         config = job.config
-        self._trains = command in ("run", "train") and not job.tuned_weights.exists()
+        self._trains = command in ("run", "train") and not job.is_tuned()
         self._prepares, self._evaluates = self._trains or command == "prepare", command in ("run", "evaluate")
         splits = [*(SPLITS if self._prepares else []), *([config.evaluation.split] if self._evaluates else [])]
         self._rules = job.rules and RuleStages(job, job.rules)
@@ -53,7 +51,6 @@ class Pipeline:
         }
 
     def run(self) -> dict[str, Any]:
-        self._describe()
         if self._prepares:
             with self._timed("prepare"):
                 manifest = self._prepare()
@@ -61,19 +58,17 @@ class Pipeline:
             with self._timed("hosted"):
                 self._add_stage("hosted", self._problems.evaluate_hosted(self._config.hosted))
         own_model = self._evaluates and not only_asks_hosted(self._config, self._command)
-        has_tuned = self._trains or self._job.tuned_weights.exists()
+        has_tuned = self._trains or self._job.is_tuned()
         if own_model and not self._config.trains_head:  # An untrained head has no answers to speak of.
             self._evaluate("base", is_last=not has_tuned)
         if self._trains:
             with self._timed("train"):
                 self._train(manifest)
-        if self._command in ("run", "train"):
-            self._tracker.artifact(self._job.tuned_weights)
         if own_model and has_tuned:
             self._evaluate("tuned", is_last=True)
         if own_model and self._rules:
             self._correct_and_compare(self._rules, "tuned" if has_tuned else "base")
-        self._log("seconds", self._results["seconds"])
+        log_results(self._tracker, self._results)
         if self._evaluates:
             self._finish()
         return self._results
@@ -84,14 +79,6 @@ class Pipeline:
         yield
         self._results["seconds"][stage] = round(time.monotonic() - start, 2)
 
-    def _describe(self) -> None:
-        # A database's address may hold its password.
-        resolved = self._config.model_dump(mode="json", exclude={"tracking": {"uri"}})
-        write_text(self._folder.config, yaml.safe_dump(resolved, sort_keys=False, allow_unicode=True))
-        self._tracker.parameters(flatten(resolved | {"sha256": self._job.hashes, "model_revision": self._job.revision}))
-        self._tracker.tags({"command": self._command})
-        self._tracker.artifact(self._folder.config)
-
     def _prepare(self) -> dict[str, Any]:
         path, inputs = self._folder.packs / MANIFEST, self._job.inputs("packs")
         if not self._folder.reuses("packs", inputs, path):
@@ -101,7 +88,6 @@ class Pipeline:
             self._folder.record("packs", inputs)
         manifest = require_format(path, read_json(path), PACK_VERSION)
         self._results["packs"] = manifest["totals"]["train"] | manifest["notes"]
-        self._log("packs", self._results["packs"])
         return manifest
 
     def _pair_packs(self, split: str) -> list[Pack]:
@@ -115,14 +101,8 @@ class Pipeline:
         for shape, failure in compiled.failures.items():
             raise InputError(f"cannot compile {manifest['shapes'][shape]!r}: {failure.cause}.")
         files = {split: [self._folder.packs / name for name in manifest["files"][split]] for split in SPLITS}
-
-        def log_curves(records: list[Record]) -> None:
-            self._tracker.metrics(
-                (int(r["step"]), {f"train.{k}": v for k, v in r.items() if k != "step"}) for r in records
-            )
-
         self._folder.record("train", self._job.inputs("train"))
-        train(self._config, files, compiled.circuits, self._folder.checkpoints, self._job.tuned_weights, log_curves)
+        train(Assignment(self._config, files, compiled.circuits), self._tracker.curves)
 
     def _evaluate(self, stage: str, is_last: bool) -> None:
         with self._timed(stage):
@@ -136,17 +116,10 @@ class Pipeline:
             self._add_stage(name, metrics)
             start = time.monotonic()
         self._results |= rules.report()
-        for name, metrics in self._results["baselines"].items():
-            self._log(name, metrics)
 
     def _add_stage(self, name: str, metrics: dict[str, Any]) -> None:
         self._results["stages"][name] = metrics
-        self._log(name, metrics)
-
-    def _log(self, name: str, values: dict[str, Any]) -> None:
-        self._tracker.metrics(
-            [(0, {key.removesuffix(".value"): value for key, value in flatten({name: values}).items()})]
-        )
+        log_results(self._tracker, self._results)
 
     def _finish(self) -> None:
         folder = self._folder
@@ -154,10 +127,3 @@ class Pipeline:
         self._results["finished"] = any(stage in self._results["stages"] for stage in ("tuned", "hosted"))
         folder.record("results", self._job.inputs("base"))
         write_json(folder.results_file, self._results)
-        for path in (
-            folder.results_file,
-            folder.violations,
-            folder.beliefs("base").parent,
-            folder.predictions("base").parent,
-        ):
-            self._tracker.artifact(path)

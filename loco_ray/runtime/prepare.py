@@ -4,7 +4,6 @@ import json
 from collections import Counter
 from collections.abc import Collection, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import ray
@@ -15,11 +14,13 @@ from loco_ray.corpus.packfile import FORMAT_VERSION
 from loco_ray.corpus.rulebase import RuleBase
 from loco_ray.corpus.shards import Summary, ground_shard, write_packs
 from loco_ray.errors import InputError
-from loco_ray.files import atomic, write_json
+from loco_ray.files import write_json
 from loco_ray.logic.cache import CircuitCache, Compiled
 from loco_ray.progress import Bar, say, warn
 from loco_ray.records import Pack, share_propositions
 from loco_ray.runtime.job import RuleData
+from loco_ray.runtime.resources import wait_for_a_processor
+from loco_ray.storage import Location, location, remove
 
 MANIFEST = "manifest.json"
 SPLITS = ("train", "validation")
@@ -32,24 +33,30 @@ def prepare(
     pairs: dict[str, list[Pack]],
     notes: dict[str, Any],
     circuits: CircuitCache,
-    folder: Path,
+    folder: Location,
 ) -> None:
     """Write each split's packs, the rules' and the given pairs', and a manifest of their files, shapes and counts."""
     too_hard: set[str] = set()
-    with atomic(folder) as draft:
+    remove(folder)
+    try:
         while True:
             shards = [
-                (split, write_packs(packs, draft / f"{split}-pairs.parquet")) for split, packs in pairs.items() if packs
+                (split, write_packs(packs, folder / f"{split}-pairs.parquet"))
+                for split, packs in pairs.items()
+                if packs
             ]
             if rules and OBJECTIVES.keys() & config.objectives.keys():
-                shards += _ground(config, rules, too_hard, draft)
+                shards += _ground(config, rules, too_hard, folder)
             manifest: dict[str, Any] = _manifest(shards) | {"notes": notes}
             compiled = circuits.fetch(manifest["shapes"])
             _require_usable(compiled, manifest["shapes"], rules.rule_base.source if rules else "the problems")
             if not compiled.failures:
                 break
             too_hard.update(compiled.failures)  # Pack again, with these components taken apart.
-        write_json(draft / MANIFEST, manifest)
+    except InputError:
+        remove(folder)
+        raise
+    write_json(folder / MANIFEST, manifest)  # Last, since it marks the packs as whole.
     if apart := manifest["taken_apart"]:
         others = f" and {len(apart) - 1} more" if apart[1:] else ""
         warn(
@@ -67,7 +74,9 @@ def shard_dataset(rows: list[dict[str, Any]]) -> "ray.data.Dataset":
     return ray.data.from_items(rows, override_num_blocks=len(rows))
 
 
-def _ground(config: Config, rules: RuleData, too_hard: Collection[str], folder: Path) -> Iterator[tuple[str, Summary]]:
+def _ground(
+    config: Config, rules: RuleData, too_hard: Collection[str], folder: Location
+) -> Iterator[tuple[str, Summary]]:
     size = max(1, _GROUND_RULES_PER_SHARD // max(1, len(rules.rule_base.rules)))
     shards = []
     for split in SPLITS:
@@ -75,6 +84,7 @@ def _ground(config: Config, rules: RuleData, too_hard: Collection[str], folder: 
         for start in range(0, len(subjects), size):
             path = folder / f"{split}-{start // size:05}.parquet"
             shards.append({"split": split, "path": str(path), "facts": json.dumps(subjects[start : start + size])})
+    wait_for_a_processor(config.resources)
     with Bar("Grounding", len(shards), "shards") as bar:
         for row in shard_dataset(shards).map(partial(_shard_task, config, rules.rule_base, too_hard)).iter_rows():
             yield row["split"], Summary(*json.loads(row["summary"]))
@@ -84,7 +94,7 @@ def _ground(config: Config, rules: RuleData, too_hard: Collection[str], folder: 
 def _shard_task(
     config: Config, rule_base: RuleBase, too_hard: Collection[str], shard: dict[str, str]
 ) -> dict[str, str]:
-    summary = ground_shard(config, rule_base, too_hard, dict(json.loads(shard["facts"])), Path(shard["path"]))
+    summary = ground_shard(config, rule_base, too_hard, dict(json.loads(shard["facts"])), location(shard["path"]))
     return {"split": shard["split"], "summary": json.dumps(summary)}
 
 

@@ -21,6 +21,7 @@ from loco_ray.records import Pack
 from loco_ray.runtime.augment import rewrite_sentences
 from loco_ray.runtime.inference import served
 from loco_ray.runtime.job import Job, hosted_model
+from loco_ray.runtime.resources import wait_for_a_processor
 
 _COLUMNS = ["set", "id", "rule", "premises", "question", "label", "prediction"]
 
@@ -94,6 +95,7 @@ class ProblemStages:
 
     def _rewrite(self, sentences: list[str]) -> dict[str, list[Rewrite]]:
         # By every rule, whichever make pairs: the controls take their negations from double negation.
+        wait_for_a_processor(self._config.resources)
         return rewrite_sentences(sentences, RULES, self._config.symmetry.converses)
 
     @cached_property

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -12,6 +13,7 @@ from ray import serve
 
 from loco_ray.errors import InputError, ModelUnavailable
 from loco_ray.model.engines import Engine
+from loco_ray.runtime.presence import when_gone
 
 MAX_BATCH_REQUESTS = 32
 
@@ -20,7 +22,9 @@ MAX_BATCH_REQUESTS = 32
 class ModelReplica:
     """An InputError is returned and not raised: it then fails one request, and reaches the caller as itself."""
 
-    def __init__(self, build: Callable[[], Engine], cpus: int) -> None:
+    def __init__(self, build: Callable[[], Engine], cpus: int, job: Any = None) -> None:
+        if job:  # Serve would keep a killed job's replicas, and their nodes, for ever.
+            when_gone(job, partial(serve.delete, serve.get_replica_context().app_name, _blocking=False))
         if not ray.get_gpu_ids():  # Ray leaves the GPUs in view of a process that reserved none.
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
         import torch

@@ -1,16 +1,23 @@
-"""How many processors and GPUs each worker and replica asks for."""
+"""How many processors and GPUs each worker and replica asks for, and whether it can have them."""
 
+import time
 from typing import NamedTuple
 
 from loco_ray.config import ResourcesConfig
 from loco_ray.errors import InputError
+from loco_ray.progress import say
+from loco_ray.runtime.capacity import cluster_capacity
 
 _CPUS_BESIDE_A_GPU = 2
+_QUIET_SECONDS = 5
 
 
 class Share(NamedTuple):
     cpus: int
     gpus: int
+
+    def __str__(self) -> str:
+        return f"{self.cpus} CPUs" + (" and a GPU" if self.gpus else "")
 
 
 def local_cpus() -> int:
@@ -22,6 +29,8 @@ def local_cpus() -> int:
 
 def require_local_fit(counts: dict[str, int], cpus_each: int | None, gpu: bool | None) -> None:
     """Before Ray starts, where a request that cannot be met would wait for ever. `counts` are by config key."""
+    if not counts:
+        return
     import torch
 
     cpus, gpus = local_cpus(), torch.cuda.device_count()
@@ -36,11 +45,46 @@ def require_local_fit(counts: dict[str, int], cpus_each: int | None, gpu: bool |
 
 
 def share_for(count: int, resources: ResourcesConfig) -> Share:
-    """For each of `count` like processes. Unless told, they divide the processors of the largest node."""
+    """For each of `count` like processes. Unless told, they take the most processors with which all of them fit."""
+    capacity = cluster_capacity()
+    gpus = int(any(kind.gpus for kind in capacity.kinds) if resources.gpu is None else resources.gpu)
+    # Work for processors is sized for the nodes with no GPU, so that it never makes the autoscaler add one.
+    sizes = [kind.cpus for kind in capacity.kinds if kind.cpus and not kind.gpus]
+    most = _CPUS_BESIDE_A_GPU if gpus else max(sizes or [kind.cpus for kind in capacity.kinds])
+    fitting = (cpus for cpus in range(most, 1, -1) if capacity.room_for(cpus, gpus) >= count)
+    return Share(resources.cpus or next(fitting, 1), gpus)
+
+
+def require_cluster_fit(what: str, count: int, share: Share) -> None:
+    capacity = cluster_capacity()
+    if capacity.is_complete and (room := capacity.room_for(*share)) < count:
+        raise InputError(
+            f"{what} is {count}, each with {share}, but this cluster has room for {room} at its largest: {capacity}. "
+            "Ask for less in the resources section, or give the cluster more nodes."
+        )
+
+
+def wait_for_room(what: str, count: int, share: Share, seconds: float) -> None:
+    """Ray itself would wait for ever, and in silence, for nodes that never come."""
     import ray
 
-    totals = ray.cluster_resources()
-    gpu = totals.get("GPU", 0) > 0 if resources.gpu is None else resources.gpu
-    largest = max(int(node["Resources"].get("CPU", 0)) for node in ray.nodes() if node["Alive"])
-    even = max(1, min(largest, int(totals.get("CPU", 0)) // count))
-    return Share(resources.cpus or (min(even, _CPUS_BESIDE_A_GPU) if gpu else even), int(gpu))
+    require_cluster_fit(what, count, share)
+    group = ray.util.placement_group([{"CPU": share.cpus, **({"GPU": share.gpus} if share.gpus else {})}] * count)
+    try:
+        if group.wait(min(seconds, _QUIET_SECONDS)):
+            return
+        say(f"Waiting for room on the cluster: {count} x {share}")
+        deadline = time.monotonic() + seconds - _QUIET_SECONDS
+        while time.monotonic() < deadline:
+            if group.wait(1):  # In short spells, which leave room for Ctrl-C.
+                return
+        raise InputError(
+            f"{what} is {count}, each with {share}, and the cluster made no room in {seconds:g} s. Other jobs may "
+            "hold it, or no such node can start: see `ray status`. Ask for less, or raise resources.wait_seconds."
+        )
+    finally:
+        ray.util.remove_placement_group(group)
+
+
+def wait_for_a_processor(resources: ResourcesConfig) -> None:
+    wait_for_room("the number of tasks", 1, Share(1, 0), resources.wait_seconds)

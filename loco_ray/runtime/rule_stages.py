@@ -1,8 +1,7 @@
 """The stages that a rule base goes through: scoring by Ray Serve, correction, and its part of the report."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
-from functools import cache, cached_property, partial
+from collections.abc import Iterator
+from functools import cached_property, partial
 from statistics import fmean
 from typing import Any
 
@@ -16,7 +15,7 @@ from loco_ray.corpus.symmetry import Rewrite
 from loco_ray.evaluation.beliefs import count_changes, read_beliefs, write_beliefs
 from loco_ray.evaluation.correction.by_nli import correct_by_nli, tune
 from loco_ray.evaluation.correction.exact import ExactCorrector
-from loco_ray.evaluation.correction.relations import CachedJudge, Pair
+from loco_ray.evaluation.correction.relations import CachedJudge
 from loco_ray.evaluation.metrics import Metric, Metrics, baseline_metrics, compute_metrics
 from loco_ray.evaluation.violations import COLUMNS, violation_rows
 from loco_ray.files import hash_json, read_json, write_json
@@ -131,14 +130,8 @@ class RuleStages:
         if not (methods := [method for method in config.methods if method != "exact"]):
             return
         model, revision = resolve_model(ModelConfig(name=config.nli_model))
-        with ExitStack() as stack:
-            # Deployed only when the cache first falls short.
-            deployment = cache(lambda: stack.enter_context(served(partial(NliEngine, model), self._config.resources)))
-
-            def ask(pairs: Sequence[Pair]) -> np.ndarray:
-                return np.array(deployment().map(pairs))
-
-            judge = CachedJudge(ask, self._config.cache_dir, model.name, revision)
+        with served(partial(NliEngine, model), self._config.resources) as nli:
+            judge = CachedJudge(lambda pairs: np.array(nli.map(pairs)), self._config.cache_dir, model.name, revision)
             for method in methods:
                 if config.tune:
                     validation = read_beliefs(self._folder.beliefs(f"{stage}-validation"))

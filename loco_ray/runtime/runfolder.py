@@ -1,7 +1,7 @@
 """A run's folder: where each output goes, which inputs made it, and who may write there."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -9,32 +9,46 @@ from filelock import FileLock, Timeout
 
 from loco_ray.errors import InputError, located
 from loco_ray.files import read_json, require_format, write_json
+from loco_ray.model.adapters import NOTE
 from loco_ray.progress import say
+from loco_ray.storage import Location, files_in
 
 FORMAT_VERSION = 1
 
 
+def busy(folder: Location) -> InputError:
+    return InputError(f"another job is writing to {folder}. Wait for it, or choose another output_dir.")
+
+
 class RunFolder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Location) -> None:
         self.path = path
         self.config, self.results_file, self.log = path / "config.yaml", path / "results.json", path / "ray.log"
         self.packs, self.checkpoints, self.history = path / "packs", path / "checkpoints", path / "history.json"
         self.violations, self._inputs = path / "violations.csv", path / "inputs.json"
+        self.report, self.subjects, self.job_file = path / "report.html", path / "subjects.json", path / "job.json"
 
-    def beliefs(self, stage: str) -> Path:
+    def beliefs(self, stage: str) -> Location:
         return self.path / "beliefs" / f"{stage}.csv"
 
-    def predictions(self, stage: str) -> Path:
+    def predictions(self, stage: str) -> Location:
         return self.path / "predictions" / f"{stage}.csv"
 
     def has_training(self) -> bool:
-        return self.tuned("lora").exists() or self.tuned("full").exists() or any(self.checkpoints.glob("checkpoint_*/"))
+        return bool(self.weights() or files_in(self.checkpoints))
 
-    def tuned(self, method: str) -> Path:
+    def weights(self) -> Location | None:
+        """The tuned weights, once they are whole."""
+        return next((folder for folder in map(self.tuned, ("lora", "full")) if (folder / NOTE).exists()), None)
+
+    def tuned(self, method: str) -> Location:
         return self.path / ("adapter" if method == "lora" else "model")
 
     def results(self) -> dict[str, Any]:
         return self._read(self.results_file)
+
+    def job(self) -> dict[str, Any]:
+        return self._read(self.job_file)
 
     def require_open(self) -> None:
         """Refuse a finished run, and a folder that holds someone else's files."""
@@ -48,6 +62,9 @@ class RunFolder:
             self.checkpoints,
             self.history,
             self.violations,
+            self.report,
+            self.subjects,
+            self.job_file,
             self.beliefs("base").parent,
             self.predictions("base").parent,
         ]
@@ -57,16 +74,7 @@ class RunFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self.path / ".lock", timeout=0).acquire()
-        except Timeout:
-            raise InputError(
-                f"another job is writing to {self.path}. Wait for it, or choose another output_dir."
-            ) from None
-        except OSError as error:
-            raise located(self.path, None, f"cannot be written: {error.strerror}.") from None
-        with lock:
+        with _lock(self.path) if isinstance(self.path, Path) else nullcontext():
             self.require_open()
             if not self._inputs.exists():
                 self.record("packs", {})  # Marks the folder as ours.
@@ -77,7 +85,7 @@ class RunFolder:
         before = self._read(self._inputs).get(stage, {})
         return sorted(key for key in before.keys() | inputs.keys() if before.get(key) != inputs.get(key))
 
-    def reuses(self, stage: str, inputs: dict[str, Any], *outputs: Path) -> bool:
+    def reuses(self, stage: str, inputs: dict[str, Any], *outputs: Location) -> bool:
         if all(path.exists() for path in outputs) and not self.changes(stage, inputs):
             say(f"Reusing {outputs[-1]}")
             return True
@@ -87,5 +95,15 @@ class RunFolder:
     def record(self, stage: str, inputs: dict[str, Any]) -> None:
         write_json(self._inputs, {"format_version": FORMAT_VERSION} | self._read(self._inputs) | {stage: inputs})
 
-    def _read(self, path: Path) -> dict[str, Any]:
+    def _read(self, path: Location) -> dict[str, Any]:
         return require_format(path, read_json(path), FORMAT_VERSION) if path.exists() else {}
+
+
+def _lock(folder: Path) -> Any:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        return FileLock(folder / ".lock", timeout=0).acquire()
+    except Timeout:
+        raise busy(folder) from None
+    except OSError as error:
+        raise located(folder, None, f"cannot be written: {error.strerror}.") from None

@@ -2,7 +2,6 @@
 
 import os
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from ray import serve
@@ -19,6 +18,7 @@ from loco_ray.model.engines import StatementEngine
 from loco_ray.model.hub import resolve_model
 from loco_ray.runtime.replica import MAX_BATCH_REQUESTS, ModelReplica
 from loco_ray.runtime.resources import share_for
+from loco_ray.storage import location
 
 
 @serve.deployment(ray_actor_options={"num_cpus": 0}, graceful_shutdown_wait_loop_s=0.1)
@@ -39,10 +39,10 @@ class Gateway:
 
 
 def read_service_inputs(config: ServeConfig) -> tuple[Reading, RuleBase | None]:
-    rule_base = read_rules(Path(config.rules)) if config.rules else None
+    rule_base = read_rules(location(config.rules)) if config.rules else None
     if rule_base:
         require_consistent(rule_base, [], rule_base.source)
-    reading = reading_for(config.model, Path(config.adapter) if config.adapter else None, config.prompt)
+    reading = reading_for(config.model, location(config.adapter) if config.adapter else None, config.prompt)
     # Pinned, so that a replica added later has the same weights.
     return reading._replace(model=resolve_model(reading.model)[0]), rule_base
 

@@ -24,6 +24,7 @@ _LOOPBACK_ONLY = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Otherwise Ray finds its address by way of a public one.
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
 }
+_own_ray = False
 
 
 def cluster_address() -> str | None:
@@ -43,14 +44,21 @@ def is_local() -> bool:
     return not _connected() and cluster_address() is None
 
 
+def is_own_ray() -> bool:
+    """Whether the running Ray ends with this process."""
+    return _own_ray
+
+
 @contextmanager
 def ray_session(log: Path | None = None, cpus: int | None = None) -> Iterator[None]:
     """With a `log`, all that Ray and its workers print goes there."""
+    global _own_ray
     with ExitStack() as stack:
         if log:
             stack.enter_context(_output_to(log))
         if not _connected():
             address = cluster_address()
+            _own_ray = not address
             stack.enter_context(_environment(_ALWAYS if address else _ALWAYS | _LOOPBACK_ONLY))
             home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="loco-ray-home-")))
             stack.enter_context(_ray_ended_afterwards())

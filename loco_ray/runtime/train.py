@@ -1,145 +1,161 @@
 """Runs the training loop on Ray Train's workers, and follows it from the driver."""
 
-import shutil
 import signal
-import tempfile
+import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
 from threading import Event
 from typing import Any
 
 import ray.train
 import torch
 from ray.train.torch import TorchTrainer, get_device
-from ray.util.queue import Queue
 
 from loco_ray.config import Config
-from loco_ray.errors import InputError
-from loco_ray.files import atomic, read_json, write_json
-from loco_ray.progress import Bar
+from loco_ray.errors import InputError, JobFailed
+from loco_ray.files import atomic, write_json
+from loco_ray.model.adapters import NOTE
+from loco_ray.progress import Bar, say
 from loco_ray.records import Circuit
-from loco_ray.runtime.resources import share_for
+from loco_ray.runtime.presence import beside_the_driver
+from loco_ray.runtime.resources import share_for, wait_for_room
+from loco_ray.runtime.runfolder import RunFolder
+from loco_ray.storage import Location, StorePath, remove
 
 Record = dict[str, float]
 
-_TUNED, _HISTORY = "tuned", "history.json"
 _POLL_SECONDS = 2  # On a small machine, each poll interrupts the workers.
 
 
 @dataclass(frozen=True)
-class _Assignment:
+class Assignment:
     config: Config
-    packs: dict[str, list[Path]]
+    packs: dict[str, list[Location]]
     circuits: dict[str, Circuit]
-    cpus: int
-    news: Queue
 
 
-def train(
-    config: Config,
-    packs: dict[str, list[Path]],
-    circuits: dict[str, Circuit],
-    checkpoints: Path,
-    target: Path,
-    on_steps: Callable[[list[Record]], None],
-) -> None:
-    """Continue from the last checkpoint under `checkpoints`, if any, and put the tuned weights at `target`."""
-    share = share_for(config.resources.workers, config.resources)
-    news, finished = Queue(actor_options={"num_cpus": 0}), Event()
-    trainer = TorchTrainer(
-        _work,
-        train_loop_config={"assignment": _Assignment(config, packs, circuits, share.cpus, news)},
-        scaling_config=ray.train.ScalingConfig(
-            num_workers=config.resources.workers, use_gpu=bool(share.gpus), resources_per_worker={"CPU": share.cpus}
-        ),
-        run_config=ray.train.RunConfig(
-            name=checkpoints.name,
-            storage_path=str(checkpoints.parent),
-            checkpoint_config=ray.train.CheckpointConfig(num_to_keep=1),
-        ),
-    )
-    with ThreadPoolExecutor(1) as pool:
+class _News:
+    """From the workers to the driver, and from one attempt's workers to the next's."""
+
+    def __init__(self) -> None:
+        self._messages: list[Any] = []
+        self._refusal: InputError | None = None
+
+    def put(self, message: Any) -> None:
+        self._messages.append(message)
+
+    def take(self) -> list[Any]:
+        messages, self._messages = self._messages, []
+        return messages
+
+    def refusal(self, error: InputError | None = None) -> InputError | None:
+        self._refusal = self._refusal or error
+        return self._refusal
+
+
+def train(assignment: Assignment, on_steps: Callable[[list[Record]], None]) -> None:
+    """Continue from the run folder's last checkpoint, if it has one, and leave the tuned weights there."""
+    resources, checkpoints = assignment.config.resources, RunFolder(assignment.config.output_dir).checkpoints
+    share, finished = share_for(resources.workers, resources), Event()
+    wait_for_room("resources.workers", resources.workers, share, resources.wait_seconds)
+    with beside_the_driver(_News) as news, ThreadPoolExecutor(1) as pool:
+        trainer = TorchTrainer(
+            _work,
+            train_loop_config={"assignment": assignment, "cpus": share.cpus, "news": news},
+            scaling_config=ray.train.ScalingConfig(
+                num_workers=resources.workers, use_gpu=bool(share.gpus), resources_per_worker={"CPU": share.cpus}
+            ),
+            run_config=_run_config(checkpoints, resources.restarts),
+        )
         following = pool.submit(_follow, news, finished, on_steps)
         try:
-            result = _fit(trainer)
+            _fit(trainer)
         finally:
             finished.set()
-            try:
-                following.result()  # A worker's InputError says more than Ray's account of it.
-            finally:
-                news.shutdown(force=True)
-    with result.checkpoint.as_directory() as last:
-        write_json(target.with_name(_HISTORY), read_json(Path(last, _HISTORY)))
-        with atomic(target) as draft:
-            shutil.copytree(Path(last, _TUNED), draft)
-    shutil.rmtree(checkpoints, ignore_errors=True)
+            following.result()
+            if refusal := ray.get(news.refusal.remote()):  # It says more than Ray's account of it.
+                raise refusal
+    remove(checkpoints)
 
 
-def _fit(trainer: TorchTrainer) -> Any:
+def _run_config(checkpoints: Location, restarts: int) -> Any:
+    """Ray Train restarts the workers, which find the checkpoint themselves.
+
+    Its own list of checkpoints is written in place, so a full disk or a killed driver could leave it unreadable.
+    """
+    return ray.train.RunConfig(
+        name=f"ray-train-{uuid.uuid4().hex[:8]}",
+        storage_path=str(checkpoints.key if isinstance(checkpoints, StorePath) else checkpoints),
+        storage_filesystem=checkpoints.filesystem if isinstance(checkpoints, StorePath) else None,
+        failure_config=ray.train.FailureConfig(max_failures=restarts),
+    )
+
+
+def _fit(trainer: TorchTrainer) -> None:
     """Ray Train answers Ctrl-C by exiting 0, as if all were well, and leaves its handler in place afterwards."""
     handler = signal.getsignal(signal.SIGINT)
     try:
-        return trainer.fit()
+        trainer.fit()
     except SystemExit as stop:
         raise stop if stop.code else KeyboardInterrupt from None
+    except ray.train.TrainingFailedError as error:
+        cause = next(iter(getattr(error, "worker_failures", {}).values()), error)
+        raise JobFailed(f"training failed, and resources.restarts is used up: {str(cause).strip()[-400:]}") from error
     finally:
         if signal.getsignal(signal.SIGINT) is not handler:
             signal.signal(signal.SIGINT, handler)
 
 
-def _follow(news: Queue, finished: Event, on_steps: Callable[[list[Record]], None]) -> None:
+def _follow(news: Any, finished: Event, on_steps: Callable[[list[Record]], None]) -> None:
     bar, is_last = None, False
     while not is_last:
-        is_last = finished.wait(_POLL_SECONDS)
-        messages = news.get_nowait_batch(news.size())
-        for message in messages:
-            if isinstance(message, InputError):
-                raise message
+        is_last, records = finished.wait(_POLL_SECONDS), []
+        for message in ray.get(news.take.remote()):
+            if isinstance(message, str):
+                say(message)
+                continue
             record, steps = message
+            records.append(record)
             bar = bar or Bar("Training", steps, "steps")
             bar.advance(int(record["step"]) - bar.done, f"loss {record['loss']:.3f}")
-        if messages:
-            on_steps([record for record, _ in messages])
+        if records:
+            on_steps(records)
     if bar:
         bar.__exit__(None)
 
 
 def _work(arguments: dict[str, Any]) -> None:
-    assignment: _Assignment = arguments["assignment"]
+    news = arguments["news"]
+    if ray.get(news.refusal.remote()):  # Another attempt would end the same way.
+        return
+    torch.set_num_threads(arguments["cpus"])
     try:
-        _train_on_worker(assignment)
+        _train_on_worker(arguments["assignment"], news)
     except InputError as error:
-        assignment.news.put(error)
-        raise
+        ray.get(news.refusal.remote(error))
+        if ray.train.get_context().get_world_size() > 1:  # The others would wait for this one.
+            raise
 
 
-def _train_on_worker(assignment: _Assignment) -> None:
+def _train_on_worker(assignment: Assignment, news: Any) -> None:
+    from loco_ray.training.checkpoints import load_checkpoint, save_checkpoint
     from loco_ray.training.setup import build_trainer
 
-    torch.set_num_threads(assignment.cpus)
     config, leads = assignment.config, ray.train.get_context().get_world_rank() == 0
+    folder = RunFolder(config.output_dir)
     trainer, save_tuned = build_trainer(config, assignment.packs, assignment.circuits, get_device())
-    if checkpoint := ray.train.get_checkpoint():
-        with checkpoint.as_directory() as folder:
-            if Path(folder, _TUNED).exists():
-                return
-            trainer.restore(Path(folder))
-
-    def report(save: Callable[[Path], None]) -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            if leads:
-                save(Path(folder))
-            ray.train.report({}, ray.train.Checkpoint.from_directory(folder) if leads else None)
-
-    def save_result(folder: Path) -> None:
-        save_tuned(folder / _TUNED)
-        write_json(folder / _HISTORY, trainer.history)
-
+    if state := load_checkpoint(folder.checkpoints):
+        trainer.restore(state)
+        del state
+        if leads:
+            news.put.remote(f"Training continues from step {len(trainer.history):,}.")
     for record in trainer.steps():
         if leads:
-            assignment.news.put((record, trainer.schedule.steps))
-        if record["step"] % config.train.checkpoint_steps == 0 and record["step"] < trainer.schedule.steps:
-            report(trainer.save)
-    report(save_result)
+            news.put.remote((record, trainer.schedule.steps))
+            if record["step"] % config.train.checkpoint_steps == 0:
+                save_checkpoint(folder.checkpoints, trainer.state())
+    if leads:
+        write_json(folder.history, trainer.history)
+        with atomic(folder.tuned(config.train.method), last=NOTE) as draft:
+            save_tuned(draft)

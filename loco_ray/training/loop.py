@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -12,13 +12,9 @@ from torch import Tensor
 from loco_ray.config import TrainConfig
 from loco_ray.corpus.packfile import PackTable
 from loco_ray.errors import InputError
-from loco_ray.files import atomic, require_format
 from loco_ray.training.objectives import counts
 from loco_ray.training.schedule import Schedule
 from loco_ray.training.tasks import Task
-
-CHECKPOINT_VERSION = 1
-_STATE_FILE = "state.pt"
 
 Record = dict[str, float]
 
@@ -62,19 +58,14 @@ class Trainer:
             self.history.append(record)
             yield record
 
-    def save(self, folder: Path) -> None:
-        state = {
-            "format_version": CHECKPOINT_VERSION,
+    def state(self) -> dict[str, Any]:
+        return {
             "parameters": {name: value.detach() for name, value in self._parameters.items()},
             "optimizer": self._optimizer.state_dict(),
             "history": self.history,
         }
-        with atomic(folder / _STATE_FILE) as draft, draft.open("wb") as file:
-            torch.save(state, file)
 
-    def restore(self, folder: Path) -> None:
-        path = folder / _STATE_FILE
-        state = require_format(path, torch.load(path, map_location="cpu", weights_only=True), CHECKPOINT_VERSION)
+    def restore(self, state: dict[str, Any]) -> None:
         with torch.no_grad():
             for name, value in self._parameters.items():
                 value.copy_(state["parameters"][name])

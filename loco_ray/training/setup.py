@@ -12,6 +12,7 @@ from loco_ray.model.classifier import new_classifier
 from loco_ray.model.loading import load_trainable, save_tuned
 from loco_ray.model.prompts import evaluation_prompt, training_prompts
 from loco_ray.records import Circuit
+from loco_ray.storage import Location
 from loco_ray.training.loop import Trainer
 from loco_ray.training.tasks import BeliefTask, ClassifierTask, Task
 
@@ -19,7 +20,7 @@ Save = Callable[[Path], None]
 
 
 def build_trainer(
-    config: Config, packs: dict[str, list[Path]], circuits: dict[str, Circuit], device: torch.device
+    config: Config, packs: dict[str, list[Location]], circuits: dict[str, Circuit], device: torch.device
 ) -> tuple[Trainer, Save]:
     """The trainer, and a function that saves the weights that it has tuned."""
     task, save_weights = _task(config, circuits, device)

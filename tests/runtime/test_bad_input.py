@@ -75,7 +75,8 @@ def test_a_finished_run_and_a_strangers_files_are_left_alone(capsys, project):
 def test_training_is_not_continued_after_the_rules_change(capsys, project):
     job = plan_job(load_config(project), "train")
     job.folder.record("train", job.inputs("train"))
-    (job.folder.checkpoints / "checkpoint_1").mkdir(parents=True)
+    job.folder.checkpoints.mkdir()
+    (job.folder.checkpoints / "step-000000001.pt").touch()
     with (project.parent / "rules.yaml").open("a") as rules:
         rules.write("  - fish -> ~flies\n")
     assert "Changed: the file of rules, train.epochs." in refusal(capsys, project, "train.epochs=9")

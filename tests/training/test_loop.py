@@ -14,6 +14,7 @@ from loco_ray.model.classifier import new_classifier
 from loco_ray.model.loading import load_scorer
 from loco_ray.model.prompts import BUILT_IN
 from loco_ray.runtime.job import plan_job
+from loco_ray.training.checkpoints import load_checkpoint, save_checkpoint
 from loco_ray.training.schedule import Schedule
 from loco_ray.training.setup import build_trainer
 from tests.tiny import plain_p, plain_scores, save_model
@@ -61,10 +62,10 @@ def test_a_run_resumed_mid_epoch_ends_with_the_same_weights(project, tmp_path):
     whole, _ = trainer_for(project, *settings)
     for record in whole.steps():
         if record["step"] == 3:
-            whole.save(tmp_path / "checkpoint")
+            save_checkpoint(tmp_path / "checkpoints", whole.state())
     assert 3 % whole.schedule.steps_per_epoch
     resumed, _ = trainer_for(project, *settings)
-    resumed.restore(tmp_path / "checkpoint")
+    resumed.restore(load_checkpoint(tmp_path / "checkpoints"))
     assert next(record["step"] for record in list(resumed.steps())) == 4
     assert torch.equal(weights(resumed), weights(whole))
     assert resumed.history == whole.history

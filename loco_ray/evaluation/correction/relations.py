@@ -17,8 +17,9 @@ from loco_ray.corpus.rulebase import RuleBase
 from loco_ray.errors import InputError, located
 from loco_ray.evaluation.beliefs import belief_table
 from loco_ray.evaluation.correction.reasons import NEGATION_OUTWEIGHS
-from loco_ray.files import hash_json
+from loco_ray.files import default_cache_dir, hash_json
 from loco_ray.records import Belief
+from loco_ray.storage import Location
 
 Pair = tuple[str, str]
 """A premise and a hypothesis."""
@@ -70,9 +71,10 @@ def relation_matrix(judge: Judge, sentences: Sequence[str]) -> np.ndarray:
 class CachedJudge:
     """Asks the model about each pair once, in this job and in later ones."""
 
-    def __init__(self, judge: Judge, cache_dir: Path, model: str, revision: str) -> None:
+    def __init__(self, judge: Judge, cache_dir: Location, model: str, revision: str) -> None:
         self._judge, self._known = judge, dict[Pair, tuple[float, float]]()
-        self._path = cache_dir / "nli" / f"{hash_json([_CACHE_VERSION, model, revision])}.sqlite"
+        folder = cache_dir if isinstance(cache_dir, Path) else default_cache_dir()  # SQLite needs a disk.
+        self._path = folder / "nli" / f"{hash_json([_CACHE_VERSION, model, revision])}.sqlite"
 
     def __call__(self, pairs: Sequence[Pair]) -> np.ndarray:
         if missing := [pair for pair in dict.fromkeys(pairs) if pair not in self._known]:
