@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: install demo cct-demo test lint benchmarks mlflow
+.PHONY: install demo cct-demo test test-faults test-gpu lint benchmarks mlflow
 
 install: $(INSTALLED)
 
@@ -21,6 +21,14 @@ cct-demo: install
 
 test: install
 	$(BIN)/pytest
+
+test-faults: install
+	$(BIN)/pytest -m slow
+
+test-gpu: install
+	$(BIN)/python -c 'import sys, torch; sys.exit(not torch.cuda.is_available() and "torch sees no GPU.")'
+	$(BIN)/pytest -m gpu
+	$(BIN)/python -m benchmarks
 
 lint: install
 	$(BIN)/ruff check .

@@ -11,17 +11,13 @@ import argparse
 import json
 import random
 import re
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import psutil
-
+from benchmarks.footprint import run_command
 from loco_ray.corpus.augmentation import Augmentation
 from loco_ray.corpus.problems import Problem
 from loco_ray.corpus.readers.problems import read_problems
@@ -39,7 +35,6 @@ _VOCABULARIES = {
         swan turtle whale wolf zebra
     """,
 }
-_SAMPLE_SECONDS = 1.0
 
 
 def renaming(copy: int) -> Callable[[str], str]:
@@ -60,23 +55,11 @@ def write_input(path: Path, proofwriter: list[Problem], folio: list[Problem], co
 
 
 def measure(source: Path, out: Path) -> dict[str, Any]:
-    """Memory is sampled resident size: the command's own, and summed with Ray's, counting shared pages each time."""
     with closing(Augmentation(source)) as work:
         sizes = {"problems": work.items, "distinct_sentences": work.distinct}
-    start, own_peak, whole_peak = time.monotonic(), 0, 0
-    command = psutil.Popen([sys.executable, "-m", "loco_ray", "augment", str(source), "--ray", "--out", str(out)])
-    while command.poll() is None:
-        with suppress(psutil.Error):
-            resident = [process.memory_info().rss for process in (command, *command.children(recursive=True))]
-            own_peak, whole_peak = max(own_peak, resident[0]), max(whole_peak, sum(resident))
-        time.sleep(_SAMPLE_SECONDS)
-    seconds = time.monotonic() - start
-    if command.returncode:
-        raise subprocess.CalledProcessError(command.returncode, "loco-ray augment")
+    footprint = run_command(["augment", str(source), "--ray", "--out", str(out)])
     with out.open("rb") as lines:
-        pairs = sum(1 for _ in lines)
-    peaks = {"command_peak_mb": own_peak >> 20, "with_ray_peak_mb": whole_peak >> 20}
-    return {**sizes, "pairs": pairs, "seconds": round(seconds), **peaks}
+        return {**sizes, "pairs": sum(1 for _ in lines), **footprint}
 
 
 def main() -> None:

@@ -21,6 +21,8 @@ def private_environment(tmp_path_factory):
         patch.setenv("LOCO_RAY_CACHE", str(cache))
         patch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path_factory.mktemp('mlflow')}/mlflow.db")
         patch.setenv("RAY_ADDRESS", "local")
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.delenv("LOCO_RAY_STORAGE", raising=False)
         patch.setenv("PYTHONPATH", os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")])))
         yield
 
@@ -55,6 +57,10 @@ def tiny_bert(tmp_path_factory):
 
 @pytest.fixture
 def project(tmp_path, tiny_llama):
+    return write_project(tmp_path, tiny_llama)
+
+
+def write_project(tmp_path, tiny_llama):
     """The config file of a small job on a tiny model, with its rules and facts beside it."""
     (tmp_path / "rules.yaml").write_text(
         """

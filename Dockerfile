@@ -1,0 +1,31 @@
+# docker build -t loco-ray:cpu .
+# docker build -t loco-ray:cuda --build-arg TORCH_INDEX=https://download.pytorch.org/whl/cu130 .
+# torch's CUDA wheels bring their own libraries, so both images have the same base, Python and Ray.
+FROM python:3.11-slim-bookworm
+ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
+
+# Ray's launcher needs rsync and ssh, KubeRay's probes wget, and Triton a C compiler.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends gcc libc6-dev openssh-client procps rsync wget \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --create-home --uid 1000 --shell /bin/bash ray \
+    && install --directory --owner ray /home/ray/app
+USER 1000
+WORKDIR /home/ray/app
+ENV PATH=/home/ray/app/.venv/bin:$PATH \
+    PIP_NO_CACHE_DIR=1 \
+    RAY_USAGE_STATS_ENABLED=0 \
+    RAY_USAGE_STATS_REPORT_URL=disabled \
+    MLFLOW_DISABLE_TELEMETRY=true
+
+# Ray runs its commands in a login shell, which resets PATH.
+COPY --chown=1000 constraints.txt .
+RUN python -m venv .venv \
+    && echo 'PATH=/home/ray/app/.venv/bin:$PATH' >>~/.profile \
+    && pip install --constraint constraints.txt --index-url "$TORCH_INDEX" torch
+COPY --chown=1000 . .
+RUN pip install --constraint constraints.txt '.[cluster,qlora]' \
+    && python -c 'from loco_ray.corpus.symmetry import ensure_parser; ensure_parser()' \
+    && loco-ray --version
+
+CMD ["loco-ray", "--help"]

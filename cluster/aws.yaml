@@ -1,0 +1,63 @@
+# ray up cluster/aws.yaml, once these are filled in (see docs/clusters.md):
+#   REGISTRY  where the images were pushed
+#   AMI       an Ubuntu image with Docker and NVIDIA's driver, such as a Deep Learning Base AMI
+#   PROFILE   an instance profile that may use the bucket, and launch and end instances
+cluster_name: loco-ray
+max_workers: 12
+idle_timeout_minutes: 3
+
+provider:
+  type: aws
+  region: us-east-1
+  cache_stopped_nodes: false
+auth:
+  ssh_user: ubuntu
+
+docker:
+  container_name: loco-ray
+  image: REGISTRY/loco-ray:cpu
+  run_options: [--ulimit nofile=65536:65536]
+
+head_node_type: head
+available_node_types:
+  head:
+    resources: {CPU: 0}  # It runs drivers, and no work that a worker can do.
+    node_config:
+      InstanceType: m6i.xlarge
+      ImageId: AMI
+      IamInstanceProfile: {Name: PROFILE}
+      BlockDeviceMappings: [{DeviceName: /dev/sda1, Ebs: {VolumeSize: 100, VolumeType: gp3}}]
+  cpu:
+    min_workers: 0
+    max_workers: 4
+    resources: {CPU: 8}
+    node_config:
+      InstanceType: c6i.2xlarge
+      ImageId: AMI
+      IamInstanceProfile: {Name: PROFILE}
+      BlockDeviceMappings: [{DeviceName: /dev/sda1, Ebs: {VolumeSize: 100, VolumeType: gp3}}]
+  gpu:
+    min_workers: 0
+    max_workers: 8
+    resources: {CPU: 8, GPU: 1}
+    docker: {worker_image: "REGISTRY/loco-ray:cuda"}
+    node_config:
+      InstanceType: g6.2xlarge
+      ImageId: AMI
+      IamInstanceProfile: {Name: PROFILE}
+      BlockDeviceMappings: [{DeviceName: /dev/sda1, Ebs: {VolumeSize: 200, VolumeType: gp3}}]
+      InstanceMarketOptions: {MarketType: spot}
+
+# The dashboard listens on the head's loopback only. `ray dashboard FILE` reaches it through SSH.
+head_start_ray_commands:
+  - ray stop
+  - >-
+    ulimit -n 65536; ray start --head --port=6379 --object-manager-port=8076 --disable-usage-stats
+    --dashboard-host=127.0.0.1 --autoscaling-config=~/ray_bootstrap_config.yaml
+worker_start_ray_commands:
+  - ray stop
+  - ulimit -n 65536; ray start --address=$RAY_HEAD_IP:6379 --object-manager-port=8076 --disable-usage-stats
+
+# Every node gets the token of `ray get-auth-token --generate`.
+file_mounts:
+  ~/.ray/auth_token: ~/.ray/auth_token

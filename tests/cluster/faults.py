@@ -1,0 +1,84 @@
+"""Uploaded with a job as sitecustomize.py, so that a fault strikes at a known point of the product's real processes.
+
+A fault is armed by a file of its name in FAULTS_DIR, and the process that removes the file is the one that it strikes.
+"""
+
+import os
+import signal
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import wrapt
+
+ARMED = Path(os.environ["FAULTS_DIR"])
+
+
+def take(fault):
+    """What the fault's file held, or None if it is not armed."""
+    with suppress(FileNotFoundError):
+        return (ARMED / fault).rename(ARMED / f"{fault}.struck").read_text()
+
+
+def die():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def kill_the_driver():
+    os.kill(int((ARMED / "driver.pid").read_text()), signal.SIGKILL)
+
+
+def before(module, method):
+    def register(action):
+        def wrapper(wrapped, instance, arguments, keywords):
+            action(instance, *arguments)
+            return wrapped(*arguments, **keywords)
+
+        wrapt.register_post_import_hook(lambda loaded: wrapt.wrap_function_wrapper(loaded, method, wrapper), module)
+
+    return register
+
+
+@before("loco_ray.logic.compiler", "Compiler.compile")
+def _(compiler, shape):
+    if take("compiler") is not None:
+        die()
+
+
+@before("loco_ray.model.engines", "StatementEngine.compute")
+def _(engine, items):
+    if take("replica") is not None:
+        die()
+    if take("driver-while-scoring") is not None:
+        kill_the_driver()
+
+
+@before("loco_ray.training.loop", "Trainer._update")
+def _(trainer, step):
+    if step != 7 or trainer._rank != 0:
+        return
+    if (group := take("mlflow")) is not None:
+        os.killpg(int(group), signal.SIGKILL)
+    if (filler := take("disk")) is not None:
+        with suppress(OSError), open(filler, "wb", buffering=0) as file:
+            while file.write(bytes(4096)):
+                pass
+    if take("worker") is not None:
+        die()
+    if take("node") is not None:
+        import psutil
+
+        raylet = next(parent for parent in psutil.Process().parents() if parent.name() == "raylet")
+        for process in [raylet, *raylet.children(recursive=True)]:
+            if process.pid != os.getpid():
+                with suppress(psutil.Error):
+                    process.kill()
+        die()
+    if take("driver-while-training") is not None:
+        kill_the_driver()
+        time.sleep(300)
+
+
+if "jobs/run.py" in sys.orig_argv:
+    (ARMED / "driver.pid").write_text(str(os.getpid()))

@@ -1,0 +1,44 @@
+"""The files in cluster/, and the image that they name."""
+
+import re
+from pathlib import Path
+
+import pytest
+import ray
+import yaml
+from ray.autoscaler._private.util import prepare_config, validate_config
+from ray.serve.schema import ServeDeploySchema
+
+from loco_ray.config import ServeConfig
+from loco_ray.configfile import load_config
+from loco_ray.runtime.capacity import NodeKind, _worker_kinds
+from tests.conftest import ROOT
+
+
+def read(name):
+    return yaml.safe_load((ROOT / "cluster" / name).read_text())
+
+
+@pytest.mark.parametrize(("cloud", "spot"), [("aws", "'MarketType': 'spot'"), ("gcp", "'provisioningModel': 'SPOT'")])
+def test_launcher_files(cloud, spot):
+    launcher = read(f"{cloud}.yaml")
+    validate_config(prepare_config(read(f"{cloud}.yaml")))
+    assert _worker_kinds(launcher) == [NodeKind(8, 0, 4), NodeKind(8, 1, 8)]
+    gpu = launcher["available_node_types"]["gpu"]
+    assert gpu["min_workers"] == 0
+    assert spot in str(gpu["node_config"])
+    assert "--dashboard-host=127.0.0.1" in launcher["head_start_ray_commands"][-1]
+
+
+def test_kuberay_manifests():
+    job, service = read("rayjob.yaml")["spec"], read("rayservice.yaml")["spec"]
+    (pinned,) = re.findall(r"^ray==(.*)", (ROOT / "constraints.txt").read_text(), re.MULTILINE)
+    for cluster in (job["rayClusterSpec"], service["rayClusterConfig"]):
+        assert cluster["rayVersion"] == pinned == ray.__version__
+        assert cluster["headGroupSpec"]["serviceType"] == "ClusterIP"
+        assert {group["minReplicas"] for group in cluster["workerGroupSpecs"]} == {0}
+    _, script, config, *overrides = job["entrypoint"].split()
+    assert (ROOT / script).exists()
+    assert load_config(ROOT / Path(config), overrides).resources.gpu
+    (application,) = ServeDeploySchema(**yaml.safe_load(service["serveConfigV2"])).applications
+    assert ServeConfig(**application.args).gpu

@@ -1,0 +1,66 @@
+import pytest
+
+from loco_ray.configfile import data_path, load_config
+from loco_ray.errors import InputError
+from loco_ray.files import atomic, node_copy, read_text, write_text
+from loco_ray.logic.cache import CircuitCache
+from loco_ray.runtime.capacity import Capacity, NodeKind
+from loco_ray.storage import files_in, location, remove
+
+
+def test_files_and_folders_in_s3(s3):
+    with pytest.raises(ZeroDivisionError), atomic(s3 / "half") as draft:
+        draft.write_text("half")
+        raise ZeroDivisionError
+    assert not (s3 / "half").exists()
+    for text in ("old", "the new"):
+        with atomic(s3 / "a folder") as draft:
+            draft.mkdir()
+            (draft / f"{text}.gz").write_text(text)
+        assert [path.read_text() for path in node_copy(s3 / "a folder").iterdir()] == [text]
+    remove(s3 / "a folder")
+    assert files_in(s3 / "a folder") == []
+    with pytest.raises(InputError, match=r"s3://no-such-bucket/x: cannot be written"):
+        write_text(location("s3://no-such-bucket/x"), "")
+    with pytest.raises(InputError, match=r"s3://bucket/absent: cannot be read"):
+        read_text(s3 / "absent")
+
+
+def test_a_half_written_cache_entry_is_compiled_again(s3):
+    cache = CircuitCache(s3 / "cache")
+    cache.fetch(["v0 ^ v1"])
+    (entry,) = files_in(s3 / "cache" / "circuits")
+    write_text(s3 / "cache" / "circuits" / entry.name, "PK")
+    assert [cache.fetch(["v0 ^ v1"]).reused for _ in range(2)] == [0, 1]
+
+
+def test_one_uri_places_everything(s3, project):
+    project.write_text(project.read_text().partition("\n")[2])
+    write_text(s3 / "root" / "data" / "more.csv", "")
+    first, again, other = (
+        load_config(project, ["storage=s3://bucket/root", change])
+        for change in ("seed=0", "resources.workers=8", "seed=1")
+    )
+    assert first.output_dir == again.output_dir != other.output_dir
+    assert (first.output_dir.parent, first.cache_dir) == (s3 / "root" / "runs", s3 / "root" / "cache")
+    assert data_path(first, "more.csv") == s3 / "root" / "data" / "more.csv"
+    assert data_path(first, "facts.csv") == project.with_name("facts.csv")
+
+
+def test_uris():
+    assert str(location("gs://bucket/a/") / "b") == "gs://bucket/a/b"
+    assert str(location("s3://bucket?region=eu-west-1") / "b") == "s3://bucket/b?region=eu-west-1"
+    for text, cause in (("s3://key:secret@bucket", "no credentials"), ("ftp://host/a", "not a local path")):
+        with pytest.raises(InputError, match=cause) as refusal:
+            location(text)
+        assert "secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(("gpu", "count", "expected"), [(None, 8, (2, 1)), (False, 1, (8, 0)), (False, 40, (4, 0))])
+def test_shares_are_sized_for_nodes_that_are_not_there_yet(monkeypatch, gpu, count, expected):
+    from loco_ray.config import ResourcesConfig
+    from loco_ray.runtime import resources
+
+    kinds = [NodeKind(0, 0, 1), NodeKind(8, 0, 4), NodeKind(64, 4, 2)]
+    monkeypatch.setattr(resources, "cluster_capacity", lambda: Capacity(kinds, True))
+    assert resources.share_for(count, ResourcesConfig(gpu=gpu)) == expected

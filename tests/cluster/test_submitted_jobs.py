@@ -1,0 +1,168 @@
+"""Jobs sent with `ray job submit` to an autoscaling cluster, with a real S3 server and a real MLflow server."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import torch
+from mlflow import MlflowClient
+from pyarrow.fs import FileSelector
+from safetensors.torch import load
+
+from benchmarks.load import free_port
+from loco_ray.cli import main
+from loco_ray.evaluation.beliefs import read_beliefs
+from loco_ray.files import atomic, read_json, read_text, write_text
+from loco_ray.storage import files_in, location
+from loco_ray.training.checkpoints import load_checkpoint
+from tests.cluster.processes import mlflow_server, until
+
+
+def folder_of(outcome):
+    code, log = outcome
+    assert code == 0, log
+    return location(re.search(r"Run folder: (\S+)", log)[1])
+
+
+def only_run(uri, name):
+    client = MlflowClient(uri)
+    (run,) = client.search_runs([client.get_experiment_by_name("loco-ray").experiment_id], f"run_name = '{name}'")
+    return client, run
+
+
+def arm(site, *faults, **with_content):
+    for name, content in (dict.fromkeys(faults, "") | with_content).items():
+        (site.faults / name).write_text(str(content))
+
+
+def assert_as_undisturbed(site, folder, undisturbed, uri=None):
+    assert {path.suffix for path in site.faults.iterdir()} <= {".struck", ".pid"}, "a fault did not strike"
+    ours, theirs = (load((run / "adapter" / "adapter_model.safetensors").read_bytes()) for run in (folder, undisturbed))
+    torch.testing.assert_close(ours, theirs, atol=0, rtol=0)
+    results, history = read_json(folder / "results.json"), read_json(folder / "history.json")
+    assert results["stages"] == read_json(undisturbed / "results.json")["stages"]
+    client, run = only_run(uri or site.mlflow, results["name"])
+    assert run.info.status == "FINISHED"
+    curve = sorted((point.step, point.value) for point in client.get_metric_history(run.info.run_id, "train.loss"))
+    assert curve == [(record["step"], record["loss"]) for record in history]
+    assert run.data.metrics["tuned.neg"] == results["stages"]["tuned"]["neg"]["value"]
+    assert {"adapter", "results.json"} <= {artifact.path for artifact in client.list_artifacts(run.info.run_id)}
+
+
+@pytest.fixture(scope="module")
+def undisturbed(site):
+    assert not site.head.workers()
+    return folder_of(site.run("undisturbed"))
+
+
+def test_the_main_job_grows_the_cluster_and_gives_it_back(site, undisturbed, s3):
+    trainers = [actor for actor in site.head.listing("actors") if actor["class_name"] == "RayTrainWorker"]
+    assert len({actor["node_id"] for actor in trainers}) == len(trainers) == 2
+    assert undisturbed.parent == s3 / "site" / "runs"
+    assert len(read_beliefs(undisturbed / "beliefs" / "tuned.csv")) == 12
+    assert files_in(s3 / "site" / "cache" / "circuits")
+    assert not (undisturbed / "checkpoints").exists()
+    assert_as_undisturbed(site, undisturbed, undisturbed)
+    until(lambda: not site.head.workers(), "the workers to be released")
+
+
+def test_a_killed_compiler_replica_and_train_worker(site, undisturbed):
+    arm(site, "compiler", "replica", "worker")
+    outcome = site.run("killed", "cache_dir=s3://bucket/empty-cache")
+    assert_as_undisturbed(site, folder_of(outcome), undisturbed)
+    assert "Training continues from step 6." in outcome[1]
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"),
+    [
+        ("storage=/tmp/on-the-head", "on this node's own disk.*Set storage"),
+        ("tracking.uri=sqlite:///mlflow.db", "a file on this node.*mlflow server"),
+        ("resources.workers=4", "resources.workers is 4.*room for 3"),
+        ("data.rules=secret.yaml", "secret.yaml: no such file.*gitignore"),
+    ],
+)
+def test_a_job_that_cannot_work_ends_with_the_cause(site, setting, cause):
+    code, log = site.run("refused", setting)
+    assert code != 0
+    assert re.match(f"error: .*{cause}", log.splitlines()[-1]), log
+    if "secret" in setting:
+        upload = Path(re.search(r"error: (\S+)/secret.yaml", log)[1])
+        assert not {".git", ".venv"} & {path.name for path in upload.glob("*")}
+
+
+@pytest.mark.slow
+def test_a_lost_node_and_a_lost_mlflow_server(site, undisturbed, tmp_path):
+    port = free_port()
+    uri = f"http://127.0.0.1:{port}"
+    with mlflow_server(tmp_path, port) as server:
+        arm(site, "node", mlflow=server.pid)
+        outcome = site.run("lost", MLFLOW_TRACKING_URI=uri)
+    folder = folder_of(outcome)
+    assert f"loco-ray log {folder}" in outcome[1]
+    with mlflow_server(tmp_path, port):
+        assert [main(["log", str(folder), "--tracking-uri", uri]) for _ in range(2)] == [0, 0]
+        assert_as_undisturbed(site, folder, undisturbed, uri)
+
+
+@pytest.mark.slow
+def test_a_killed_driver_and_half_written_files(site, undisturbed, s3):
+    runs = s3 / "driver" / "runs"
+    settings = ["storage=s3://bucket/driver", "data_dir=s3://bucket/site/data"]
+    for fault in ("driver-while-scoring", "driver-while-training"):
+        arm(site, fault)
+        assert site.run("driver", *settings)[0] != 0
+        until(lambda: not site.head.workers(), "the dead job's workers to be released")
+    (folder,) = (runs / info.base_name for info in runs.filesystem.get_file_info(FileSelector(str(runs.key))))
+    circuits = s3 / "driver" / "cache" / "circuits"
+    for path in (folder / "checkpoints" / "step-000000006.pt", circuits / files_in(circuits)[0].name):
+        whole = path.read_bytes()
+        with atomic(path) as draft:
+            draft.write_bytes(whole[: len(whole) // 2])
+    outcome = site.run("driver", *settings)
+    assert_as_undisturbed(site, folder_of(outcome), undisturbed)
+    assert "Training continues from step 3." in outcome[1]
+    assert outcome[1].count("Reusing") == 2
+
+
+@pytest.mark.slow
+def test_a_full_disk(site, undisturbed, tmp_path):
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", tmp_path]).returncode:
+        pytest.skip("mounting a small disk needs root")
+    try:
+        settings = [f"output_dir={tmp_path}/run", "resources.shared_disk=true"]
+        arm(site, disk=tmp_path / "filler")
+        code, log = site.run("disk", *settings)
+        assert code != 0
+        assert re.match(r"error: .*step-0+9.pt: cannot be written: No space left", log.splitlines()[-1]), log
+        assert len(load_checkpoint(tmp_path / "run" / "checkpoints")["history"]) == 6
+        (tmp_path / "filler").unlink()
+        assert_as_undisturbed(site, folder_of(site.run("disk", *settings)), undisturbed)
+    finally:
+        subprocess.run(["umount", "--lazy", tmp_path], check=True)
+
+
+@pytest.mark.slow
+def test_the_other_scripts(site, undisturbed, s3):
+    def submit(script, *arguments):
+        code, log = site.head.submit(site.folder, script, *arguments, MLFLOW_TRACKING_URI=site.mlflow)
+        assert code == 0, log
+        return log
+
+    settings = ["job.yaml", "storage=s3://bucket/site", "output_dir=runs/stages", "model.name=s3://bucket/model"]
+    for script in ("prepare", "train", "evaluate"):
+        submit(script, *settings)
+    assert read_json(s3 / "site" / "runs" / "stages" / "results.json")["finished"]
+
+    beliefs, adapter = undisturbed / "beliefs" / "tuned.csv", undisturbed / "adapter"
+    inputs, first = ["--rules", "rules.yaml", "--beliefs", beliefs], read_beliefs(beliefs)[0]
+    assert "always yes" in submit("metrics", *inputs, "--facts", s3 / "site" / "data" / "facts.csv")
+    submit("correct", *inputs, "--out", s3 / "corrected.csv")
+    assert read_beliefs(s3 / "corrected.csv") == read_beliefs(undisturbed / "beliefs" / "corrected.csv")
+    write_text(s3 / "one.txt", first.text)
+    submit("augment", s3 / "one.txt", "--ray", "--out", s3 / "pairs.jsonl")
+    assert json.loads(read_text(s3 / "pairs.jsonl").splitlines()[0])["original"] == first.text
+    scored = submit("score", s3 / "one.txt", "--model", s3 / "model", "--adapter", adapter)
+    assert json.loads(re.search(r'\{"text".*\}', scored)[0])["p"] == pytest.approx(first.p, abs=1e-4)
