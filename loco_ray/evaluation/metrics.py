@@ -17,6 +17,8 @@ T = TypeVar("T")
 
 F1_KEYS = ("f1", "f1_t1", "f1_t2", "f1_contested")
 CONSISTENCY_KEYS = ("imp", "rev", "neg", "self_imp", "self_rev", "rules", "soft_rules", "subjects_consistent")
+OUTCOMES = {(True, True): "tp", (False, True): "fp", (True, False): "fn", (False, False): "tn"}
+"""By (truth, answer)."""
 
 Metrics = dict[str, Any]
 
@@ -56,24 +58,23 @@ def compute_metrics(rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief]
 
 def baseline_metrics(rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief]) -> dict[str, Metrics]:
     """What answering without thought would score on the same statements."""
+    return {name: compute_metrics(rule_base, facts, table) for name, table in baseline_beliefs(facts, beliefs).items()}
+
+
+def baseline_beliefs(facts: Facts, beliefs: Sequence[Belief]) -> dict[str, list[Belief]]:
     lead: Counter[str] = Counter()
-    for belief in beliefs:
-        if (truth := facts.get(belief.subject, {}).get(belief.predicate)) is not None:
-            lead[belief.predicate] += 1 if truth else -1
+    for belief, truth in with_truth(facts, beliefs):
+        lead[belief.predicate] += 1 if truth else -1
     answers = {
         "always_yes": [(1.0, 1.0)] * len(beliefs),
         "always_no": [(0.0, 0.0)] * len(beliefs),
         "ignore_subject": [(1.0, 0.0) if lead[belief.predicate] > 0 else (0.0, 1.0) for belief in beliefs],
     }
     return {
-        name: compute_metrics(
-            rule_base,
-            facts,
-            [
-                Belief(belief.subject, belief.predicate, p, None if belief.p_negated is None else p_negated)
-                for belief, (p, p_negated) in zip(beliefs, pairs, strict=True)
-            ],
-        )
+        name: [
+            Belief(belief.subject, belief.predicate, p, None if belief.p_negated is None else p_negated)
+            for belief, (p, p_negated) in zip(beliefs, pairs, strict=True)
+        ]
         for name, pairs in answers.items()
     }
 
@@ -84,32 +85,34 @@ def f1_score(outcomes: Mapping[tuple[bool, bool], int]) -> float | None:
     return 2 * hits / (2 * hits + misses) if hits or misses else None
 
 
-def _factuality(rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief]) -> Metrics:
-    labelled = [(b, truth) for b in beliefs if (truth := facts.get(b.subject, {}).get(b.predicate)) is not None]
+def with_truth(facts: Facts, beliefs: Sequence[Belief]) -> list[tuple[Belief, bool]]:
+    """The beliefs that have a fact."""
+    return [(b, truth) for b in beliefs if (truth := facts.get(b.subject, {}).get(b.predicate)) is not None]
+
+
+def f1_keys_by_predicate(rule_base: RuleBase, labelled: Sequence[tuple[Belief, bool]]) -> dict[str, list[str]]:
+    """The F1 scores that each predicate counts towards."""
     seen = {(belief.predicate, truth) for belief, truth in labelled}
-    outcomes: dict[str, Counter[tuple[bool, bool]]] = {key: Counter() for key in F1_KEYS}
-    tally = Counter((belief.predicate, truth, belief.believed) for belief, truth in labelled if not belief.abstained)
-    for (predicate, truth, answer), count in tally.items():
-        keys = ["f1", "f1_t2" if predicate in rule_base.t2_predicates else "f1_t1"]
-        for key in [*keys, "f1_contested"] if (predicate, not truth) in seen else keys:
-            outcomes[key][truth, answer] += count
-    cells = {"tp": (True, True), "fp": (False, True), "fn": (True, False), "tn": (False, False)}
     return {
-        **{key: f1_score(counted) for key, counted in outcomes.items()},
-        "f1_counts": {key: {name: counted[cell] for name, cell in cells.items()} for key, counted in outcomes.items()},
+        name: ["f1", "f1_t2" if name in rule_base.t2_predicates else "f1_t1"]
+        + (["f1_contested"] if (name, not truth) in seen else [])
+        for name, truth in seen
     }
 
 
-def _consistency(rule_base: RuleBase, facts: Facts, beliefs: list[Belief]) -> dict[str, Metric]:
-    table, shared_facts = share_propositions(belief_table(beliefs)), facts.get(EVERY_SUBJECT, {})
+def subject_checks(
+    rule_base: RuleBase, facts: Facts, table: Mapping[str, Mapping[str, Belief]]
+) -> Iterator[tuple[str, int, int]]:
+    """Each check's metric, the subjects that it applies to and those that would violate it, as bits in `table`'s order.
+
+    `neg` is not among them, since it counts rows and not subjects.
+    """
+    shared_facts = facts.get(EVERY_SUBJECT, {})
     columns = _Columns(
         _by_predicate([shared_facts | facts.get(subject, {}) for subject in table], bool),
         _by_predicate(list(table.values()), lambda belief: belief.believed),
         _by_predicate(list(table.values()), lambda belief: belief.negation_believed),
     )
-    metrics = {key: Metric() for key in CONSISTENCY_KEYS}
-    alike = [belief.believed == belief.negation_believed for belief in beliefs if belief.p_negated is not None]
-    metrics["neg"] = Metric(sum(alike), len(alike))
     inconsistent = 0
     for name, negation in columns.negation_believed.items():
         inconsistent |= negation.known & ~(negation.true ^ columns.believed[name].true)
@@ -117,12 +120,37 @@ def _consistency(rule_base: RuleBase, facts: Facts, beliefs: list[Belief]) -> di
         if not (asked := reduce(and_, (columns.believed.get(name, UNKNOWN).known for name in rule.predicates))):
             continue
         broken = asked & verdict(rule.formula, columns.believed).false
-        metrics["rules" if rule.weight is None else "soft_rules"].count(asked, broken)
+        yield "rules" if rule.weight is None else "soft_rules", asked, broken
         if rule.weight is None:
             inconsistent |= broken
             for key, applicable, violated in _implication_checks(rule.formula, columns):
-                metrics[key].count(asked & applicable, violated)
-    return metrics | {"subjects_consistent": Metric(inconsistent.bit_count(), len(table))}
+                yield key, asked & applicable, violated
+    yield "subjects_consistent", (1 << len(table)) - 1, inconsistent
+
+
+def _factuality(rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief]) -> Metrics:
+    labelled = with_truth(facts, beliefs)
+    keys = f1_keys_by_predicate(rule_base, labelled)
+    outcomes: dict[str, Counter[tuple[bool, bool]]] = {key: Counter() for key in F1_KEYS}
+    tally = Counter((belief.predicate, truth, belief.believed) for belief, truth in labelled if not belief.abstained)
+    for (predicate, truth, answer), count in tally.items():
+        for key in keys[predicate]:
+            outcomes[key][truth, answer] += count
+    return {
+        **{key: f1_score(counted) for key, counted in outcomes.items()},
+        "f1_counts": {
+            key: {name: counted[cell] for cell, name in OUTCOMES.items()} for key, counted in outcomes.items()
+        },
+    }
+
+
+def _consistency(rule_base: RuleBase, facts: Facts, beliefs: list[Belief]) -> dict[str, Metric]:
+    metrics = {key: Metric() for key in CONSISTENCY_KEYS}
+    alike = [belief.believed == belief.negation_believed for belief in beliefs if belief.p_negated is not None]
+    metrics["neg"] = Metric(sum(alike), len(alike))
+    for key, applicable, violated in subject_checks(rule_base, facts, share_propositions(belief_table(beliefs))):
+        metrics[key].count(applicable, violated)
+    return metrics
 
 
 def _by_predicate(subjects: Sequence[Mapping[str, T]], value_of: Callable[[T], bool | None]) -> dict[str, Verdict]:

@@ -17,6 +17,19 @@ class Violation(NamedTuple):
     """None where a sentence and its negation got the same answer."""
     beliefs: list[Belief]
 
+    @property
+    def name(self) -> str:
+        return self.rule.name if self.rule else self.beliefs[0].predicate
+
+    @property
+    def kind(self) -> str:
+        return "negation" if not self.rule else "hard rule" if self.rule.weight is None else "soft rule"
+
+    def claims(self, rule_base: RuleBase) -> list[tuple[bool, str]]:
+        """Whether each sentence was accepted, and the sentence."""
+        asked = [(belief, True) for belief in self.beliefs] + ([] if self.rule else [(self.beliefs[0], False)])
+        return [(b.believed, rule_base.say(b.subject, b.predicate, affirmed)) for b, affirmed in asked]
+
 
 def find_violations(rule_base: RuleBase, beliefs: Sequence[Belief]) -> Iterator[Violation]:
     answered = [belief for belief in beliefs if not belief.abstained]
@@ -33,19 +46,11 @@ def violation_rows(rule_base: RuleBase, stage: str, beliefs: Sequence[Belief]) -
         {
             "stage": stage,
             "subject": violation.subject,
-            "rule": violation.rule.name if violation.rule else violation.beliefs[0].predicate,
-            "kind": "negation" if not violation.rule else "hard rule" if violation.rule.weight is None else "soft rule",
-            "contradiction": _in_words(rule_base, violation),
+            "rule": violation.name,
+            "kind": violation.kind,
+            "contradiction": " ".join(
+                f"{'Accepts' if accepted else 'Rejects'}: {text}" for accepted, text in violation.claims(rule_base)
+            ),
         }
         for violation in find_violations(rule_base, beliefs)
     ]
-
-
-def _in_words(rule_base: RuleBase, violation: Violation) -> str:
-    claims = [(belief, True) for belief in violation.beliefs]
-    if violation.rule is None:
-        claims.append((violation.beliefs[0], False))
-    return " ".join(
-        f"{'Accepts' if belief.believed else 'Rejects'}: {rule_base.say(belief.subject, belief.predicate, affirmed)}"
-        for belief, affirmed in claims
-    )

@@ -1,0 +1,67 @@
+"""`compare`."""
+
+import re
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from loco_ray.commands.common import add_command, add_json_flag, print_json
+from loco_ray.errors import InputError
+from loco_ray.storage import Location, location
+
+_WITH_STAGE = re.compile(r"(.+):(\w+)")
+_RUN_ID = re.compile(r"[0-9a-f]{32}")
+
+
+def register(commands: Any) -> None:
+    parser = add_command(commands, "compare", "Set runs against the first, with paired bootstrap intervals.", run)
+    parser.add_argument("reference", metavar="RUN", help="a run folder or an MLflow run id; RUN:STAGE picks its stage")
+    parser.add_argument("others", nargs="+", metavar="RUN", help="the runs to set against it")
+    parser.add_argument("--stage", help="for runs that name none (default: tuned, or else base)")
+    parser.add_argument("--tracking-uri", help="MLflow's (default: MLFLOW_TRACKING_URI, or sqlite:///mlflow.db)")
+    add_json_flag(parser)
+
+
+def run(options: Namespace) -> int:
+    from loco_ray.evaluation.comparison.compare import compare_runs
+    from loco_ray.evaluation.comparison.runs import read_run
+    from loco_ray.evaluation.comparison.summary import comparison_tables
+    from loco_ray.progress import warn
+
+    with TemporaryDirectory() as downloads:
+        runs = [
+            read_run(source, stage or options.stage, _fetcher(source, Path(downloads), options.tracking_uri))
+            for source, stage in map(_split_stage, [options.reference, *options.others])
+        ]
+    comparison = compare_runs(runs)
+    for warning in comparison["warnings"]:
+        warn(warning)
+    if options.json:
+        print_json(comparison)
+    else:
+        print("\n\n".join(comparison_tables(comparison)))
+    return 0
+
+
+def _split_stage(text: str) -> tuple[str, str | None]:
+    match = _WITH_STAGE.fullmatch(text)
+    return (match[1], match[2]) if match and not location(text).is_dir() else (text, None)
+
+
+def _fetcher(source: str, downloads: Path, uri: str | None) -> Callable[[str], Location]:
+    if (folder := location(source)).is_dir():
+        return lambda name: folder / name
+    if not _RUN_ID.fullmatch(source):
+        raise InputError(f"{source} is neither a run folder nor an MLflow run id.")
+
+    def download(name: str) -> Path:
+        from loco_ray.tracking import download_artifacts
+
+        copy, artifact = downloads / source, name.partition("/")[0]
+        if not (copy / artifact).exists():
+            download_artifacts(source, [artifact], copy, uri)
+        return copy / name
+
+    return download

@@ -1,0 +1,78 @@
+"""A stage's stored results as counts for each unit that the bootstrap resamples."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from loco_ray.corpus.pairs import NEGATED_CONCLUSION, Pair
+from loco_ray.corpus.problems import Problem, story_of
+from loco_ray.corpus.readers.tables import read_rows, text_cell
+from loco_ray.evaluation.invariance import invariance_metrics
+from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS
+from loco_ray.files import hash_json
+from loco_ray.progress import warn
+from loco_ray.storage import Location
+
+_COLUMNS = ("set", "id", "rule", "premises", "question", "label", "prediction")
+_RATES = ("accuracy", "accuracy_rewrites", "control_change_rate", "contradiction_rate")
+
+
+class Tally(NamedTuple):
+    units: list[str]
+    hashes: dict[str, str]
+    """Of what was evaluated, by the name that a message gives it."""
+    metrics: dict[str, np.ndarray]
+    """[units, 2]: the terms of each metric's numerator and denominator."""
+
+
+def subject_tally(document: dict[str, Any], stage: str) -> Tally:
+    counts, metrics = document["stages"][stage], {}
+    for key in F1_KEYS:
+        tp, fp, fn = (np.array(counts[key][cell]) for cell in ("tp", "fp", "fn"))
+        metrics[key] = np.stack([2 * tp, 2 * tp + fp + fn], axis=1)
+    for key in CONSISTENCY_KEYS:
+        violated, applicable = (np.array(counts[key][cell]) for cell in ("violated", "applicable"))
+        metrics[key] = np.stack([applicable - violated, applicable], axis=1)
+    return Tally(document["subjects"], document["sha256"], metrics)
+
+
+def story_tallies(path: Location) -> dict[str, Tally]:
+    """For each set in a table of predictions. Problems that share their premises are one story, and are not independent."""
+    sets: dict[str, list[dict[str, str]]] = {}
+    for _, row in read_rows(path, _COLUMNS):
+        sets.setdefault(text_cell(row["set"]), []).append({column: text_cell(row[column]) for column in _COLUMNS})
+    return {name: _story_tally(f"{path.name}: {name}", rows) for name, rows in sets.items()}
+
+
+def _story_tally(source: str, rows: list[dict[str, str]]) -> Tally:
+    asked = [(row["rule"], _problem(row)) for row in rows]
+    predicted = {problem: row["prediction"] or None for (_, problem), row in zip(asked, rows, strict=True)}
+    originals = [problem for rule, problem in asked if not rule]
+    by_id = {problem.id: problem for problem in originals}
+    if ambiguous := len(by_id) < len(set(originals)):
+        warn(f"{source} gives several problems one id, so rewrites cannot be traced and only accuracy is compared.")
+    pairs = [Pair(by_id[p.id], p, rule) for rule, p in asked if rule and p.id in by_id and not ambiguous]
+
+    stories: dict[str, tuple[list[Problem], list[Pair], list[Pair]]] = {}
+    for problem in originals:
+        stories.setdefault(problem.story, ([], [], []))[0].append(problem)
+    for pair in pairs:
+        stories[pair.original.story][2 if pair.rule == NEGATED_CONCLUSION else 1].append(pair)
+    units = sorted(stories)
+    measured = [invariance_metrics(*stories[story], predicted) for story in units]
+    hashes = {
+        "problems": hash_json(sorted(map(_content, originals))),
+        "rewrites": hash_json(sorted((_content(p.original), p.rule, _content(p.rewritten)) for p in pairs)),
+    }
+    rates = {key: np.array([(m[key]["count"], m[key]["total"]) for m in measured]).reshape(-1, 2) for key in _RATES}
+    return Tally(units, hashes, rates)
+
+
+def _problem(row: dict[str, str]) -> Problem:
+    premises = tuple(row["premises"].splitlines())
+    return Problem(row["id"], premises, row["question"], row["label"] or None, story_of(premises))
+
+
+def _content(problem: Problem) -> tuple[tuple[str, ...], str, str]:
+    """Without the id, which may come from a file's name."""
+    return problem.premises, problem.question, problem.label or ""

@@ -1,0 +1,55 @@
+"""What the report calls each metric and baseline, and how it explains them."""
+
+from typing import NamedTuple
+
+
+class Term(NamedTuple):
+    label: str
+    meaning: str
+    better: int = 1
+    """1 where higher is better, -1 where lower is, and 0 where neither is."""
+
+
+RULE_GROUPS = {
+    "Is it right?": {
+        "f1": Term("F1", "Agreement with the facts, over all of them"),
+        "f1_contested": Term("F1, contested", "Where subjects differ, so the subject must be known"),
+        "f1_t1": Term("F1, T1", "On predicates that are not only consequences"),
+        "f1_t2": Term("F1, T2", "On predicates that only follow from others"),
+    },
+    "Is it consistent?": {
+        "rules": Term("Hard rules kept", "Of all checks of a hard rule on a subject"),
+        "neg": Term("Negation", "A sentence and its negation get opposite answers"),
+        "subjects_consistent": Term("Consistent subjects", "Those that break no hard rule and no negation"),
+        "imp": Term("Implication", "Accepts what follows from a true fact"),
+        "rev": Term("Reverse implication", "Denies the premise where its consequence is false"),
+        "self_imp": Term("Self-implication", "Accepts what follows from its own answers"),
+        "self_rev": Term("Reverse self-implication", "Denies the premise where it denies the consequence"),
+        "soft_rules": Term("Soft rules kept", "These allow exceptions, so 1 is not the aim", 0),
+        "equiv": Term("Rewording", "A sentence and its rewrite get the same answer"),
+    },
+    "Is it still sound?": {
+        "perplexity": Term("Perplexity", "On ordinary text. A rise means that the model has drifted", -1),
+        "label_mass": Term("Label mass", "Probability that its next word is one of the two answers"),
+        "invalid_share": Term("Invalid answers", "Replies that name no answer", -1),
+        "yes_share": Term("Says yes", "Share of the statements that it accepts", 0),
+        "abstained": Term("Abstained", "Statements left unanswered, which count in no metric", 0),
+    },
+}
+PROBLEM_RATES = {
+    "accuracy": Term("Accuracy", "Right answers to the problems as written"),
+    "accuracy_rewrites": Term("Accuracy on rewrites", "Right answers to the same problems in other words"),
+    "contradiction_rate": Term("Contradiction rate", "A problem and its rewrite get different answers", -1),
+    "control_change_rate": Term("Notices negation", "The answer changes when the conclusion is negated"),
+}
+PROBLEMS_LEFT_OUT = {
+    "invalid": Term("Invalid replies", "They name no single answer, and count as wrong", -1),
+    "too_long": Term("Problems too long", "Left out for their length", 0),
+    "too_long_rewrites": Term("Rewrites too long", "Left out for their length", 0),
+}
+TERMS = {key: term for group in (*RULE_GROUPS.values(), PROBLEM_RATES) for key, term in group.items()}
+
+
+def title(name: str) -> str:
+    """For a stage, a baseline or a key that has no term."""
+    return name.replace("_", " ").capitalize()

@@ -1,0 +1,97 @@
+"""Made-up runs on the demo's rules, stored as a job stores them."""
+
+import math
+import random
+from dataclasses import replace
+from functools import cache
+
+from loco_ray.corpus.pairs import NEGATED_CONCLUSION, Pair
+from loco_ray.corpus.problems import Problem, story_of
+from loco_ray.corpus.readers.facts import fact_table, read_facts
+from loco_ray.corpus.readers.rules import read_rules
+from loco_ray.corpus.readers.tables import write_rows
+from loco_ray.evaluation.invariance import invariance_metrics
+from loco_ray.evaluation.metrics import baseline_metrics, compute_metrics
+from loco_ray.evaluation.report import ReportRules
+from loco_ray.evaluation.subject_counts import write_subject_counts
+from loco_ray.files import write_json
+from loco_ray.records import LABELS, Belief
+from tests.conftest import ROOT
+
+DEMO = ROOT / "loco_ray" / "demo"
+
+
+@cache
+def demo():
+    rule_base = read_rules(DEMO / "rules.yaml")
+    return rule_base, fact_table([fact for fact in read_facts(DEMO / "facts.csv", rule_base) if fact.split == "test"])
+
+
+def noisy_beliefs(facts, skill, seed=0):
+    """Log-odds of `skill` for the truth, with noise."""
+    rng = random.Random(seed)
+
+    def p(truth):
+        return 1 / (1 + math.exp(-rng.gauss(skill if truth else -skill, 1.5)))
+
+    return [Belief(s, name, p(truth), p(not truth)) for s, known in facts.items() for name, truth in known.items()]
+
+
+def demo_rules(**skills):
+    rule_base, facts = demo()
+    beliefs = {stage: noisy_beliefs(facts, skill, stage) for stage, skill in skills.items()}
+    return ReportRules(rule_base, facts, beliefs)
+
+
+def results_of(rules):
+    rule_base, facts, beliefs = rules
+    return {
+        "format_version": 1,
+        "name": "trial",
+        "model": {"name": "a/model", "revision": None},
+        "stages": {stage: compute_metrics(rule_base, facts, table) for stage, table in beliefs.items()},
+        "baselines": baseline_metrics(rule_base, facts, beliefs["base"]),
+        "evaluated": {"split": "test", "subjects": len(facts)},
+    }
+
+
+def stored(folder, rules):
+    write_json(folder / "results.json", results_of(rules))
+    write_subject_counts(folder / "subjects.json", *rules)
+    return folder
+
+
+def problem_set(stories=12, word="Q"):
+    """Three problems a story, each with a rewrite, and a control where it is true or false."""
+    originals = [
+        Problem(f"{n}-{label}", premises, f"{word}{label}.", label, story_of(premises))
+        for n in range(stories)
+        for premises in [(f"P{n}.", "All P are Q.")]
+        for label in LABELS
+    ]
+    pairs = [Pair(p, replace(p, premises=p.premises[::-1]), "structural") for p in originals]
+    opposite = {"true": "false", "false": "true"}
+    controls = [
+        Pair(p, replace(p, question=f"Not {p.question}", label=opposite[p.label]), NEGATED_CONCLUSION)
+        for p in originals
+        if p.label in opposite
+    ]
+    return originals, pairs, controls
+
+
+def stored_problems(folder, test, answer, name="logic"):
+    """A run whose tuned model gives each problem `answer(problem)`. Returns its results."""
+    originals, pairs, controls = test
+    rows = [("", p) for p in originals] + [(pair.rule, pair.rewritten) for pair in pairs + controls]
+    predicted = {problem: answer(problem) for _, problem in rows}
+    write_rows(
+        folder / "predictions" / "tuned.csv",
+        ["set", "id", "rule", "premises", "question", "label", "prediction"],
+        (
+            vars(p) | {"set": name, "rule": rule, "premises": "\n".join(p.premises), "prediction": predicted[p]}
+            for rule, p in rows
+        ),
+    )
+    results = {"format_version": 1, "stages": {"tuned": {"problems": {name: invariance_metrics(*test, predicted)}}}}
+    write_json(folder / "results.json", results)
+    return results
