@@ -7,10 +7,10 @@ import traceback
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from loco_ray.commands import augment, check, correct, jobs, log, metrics, score, serve
+from loco_ray.commands import augment, check, compare, correct, jobs, log, metrics, score, serve
 from loco_ray.errors import InputError, JobFailed
 
-_COMMANDS = (jobs, check, score, metrics, correct, augment, serve, log)
+_COMMANDS = (jobs, check, score, metrics, compare, correct, augment, serve, log)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
