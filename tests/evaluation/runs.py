@@ -50,7 +50,7 @@ def results_of(rules):
         "name": "trial",
         "model": {"name": "a/model", "revision": None},
         "stages": {stage: compute_metrics(rule_base, facts, table) for stage, table in beliefs.items()},
-        "baselines": baseline_metrics(rule_base, facts, beliefs["base"]),
+        "baselines": baseline_metrics(rule_base, facts, next(iter(beliefs.values()))),
         "evaluated": {"split": "test", "subjects": len(facts)},
     }
 

@@ -96,6 +96,8 @@ def _measure(tallies: list[Tally], unit: str) -> dict[str, Any]:
 def _judged(key: str, difference: Difference) -> dict[str, Any]:
     _, low, high = difference
     verdict = None
-    if low is not None and high is not None:
+    if low == high == 0:
+        verdict = "same"
+    elif low is not None and high is not None:
         verdict = "unclear" if low <= 0 <= high else "better" if (high < 0) == (key in _LOWER_IS_BETTER) else "worse"
     return difference._asdict() | {"verdict": verdict}

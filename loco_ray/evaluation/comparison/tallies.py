@@ -37,7 +37,7 @@ def subject_tally(document: dict[str, Any], stage: str) -> Tally:
 
 
 def story_tallies(path: Location) -> dict[str, Tally]:
-    """For each set in a table of predictions. Problems that share their premises are one story, and are not independent."""
+    """For each set in a table of predictions. Problems that share their premises are one unit, a story."""
     sets: dict[str, list[dict[str, str]]] = {}
     for _, row in read_rows(path, _COLUMNS):
         sets.setdefault(text_cell(row["set"]), []).append({column: text_cell(row[column]) for column in _COLUMNS})

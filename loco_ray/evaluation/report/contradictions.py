@@ -41,7 +41,9 @@ def listed(rule_base: RuleBase, violations: Violations) -> Iterator[Entry]:
 
 
 def top_rules(violations: Violations, order: Iterable[str]) -> dict[str, list[int]]:
-    return _top(violations, order, lambda v: v.name if v.rule else f"{v.name} and its negation")
+    """Without negation pairs, which apply to every statement and would crowd the rules out."""
+    of_rules = {stage: [violation for violation in found if violation.rule] for stage, found in violations.items()}
+    return _top(of_rules, order, lambda violation: violation.name)
 
 
 def top_subjects(violations: Violations, order: Iterable[str]) -> dict[str, list[int]]:

@@ -28,7 +28,7 @@ RULE_GROUPS = {
         "soft_rules": Term("Soft rules kept", "These allow exceptions, so 1 is not the aim", 0),
         "equiv": Term("Rewording", "A sentence and its rewrite get the same answer"),
     },
-    "Is it still sound?": {
+    "How does it behave?": {
         "perplexity": Term("Perplexity", "On ordinary text. A rise means that the model has drifted", -1),
         "label_mass": Term("Label mass", "Probability that its next word is one of the two answers"),
         "invalid_share": Term("Invalid answers", "Replies that name no answer", -1),

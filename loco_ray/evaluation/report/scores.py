@@ -7,7 +7,6 @@ from loco_ray.evaluation.metrics import Metrics
 from loco_ray.evaluation.report.glossary import PROBLEM_RATES, PROBLEMS_LEFT_OUT, RULE_GROUPS, TERMS, Term, title
 from loco_ray.evaluation.summary import value_of
 
-_HEADLINE = ("f1", "f1_contested", "rules", "subjects_consistent")
 _PROBLEM_HEADLINE = ("accuracy", "contradiction_rate")
 
 
@@ -34,7 +33,7 @@ class Card(NamedTuple):
     term: Term
     values: dict[str, float]
     """By stage."""
-    baseline: tuple[str, float] | None
+    baseline: float | None
     """The best of those that need no thought."""
 
 
@@ -84,16 +83,17 @@ def problem_tables(stages: Mapping[str, Metrics]) -> dict[str, Table]:
 
 
 def cards(stages: Mapping[str, Metrics], baselines: Mapping[str, Metrics]) -> Iterator[Card]:
-    for key in _HEADLINE:
+    # Where every predicate is contested, the two F1 scores are one.
+    second = "neg" if _defined(stages, "f1_contested") in ({}, _defined(stages, "f1")) else "f1_contested"
+    for key in ("f1", second, "rules", "subjects_consistent"):
         if values := _defined(stages, key):
-            trivial = max(_defined(baselines, key).items(), key=lambda entry: entry[1], default=None)
-            yield Card(TERMS[key], values, trivial)
+            yield Card(TERMS[key], values, max(_defined(baselines, key).values(), default=None))
     for name, measured in _by_set(stages).items():
         majority = next(iter(measured.values()))["majority_baseline"]
         for key, constant in zip(_PROBLEM_HEADLINE, (majority, 0.0), strict=True):
             if values := _defined(measured, key):
                 term = TERMS[key]._replace(label=f"{TERMS[key].label}, {name}")
-                yield Card(term, values, None if constant is None else ("one_answer", constant))
+                yield Card(term, values, constant)
 
 
 def _by_set(stages: Mapping[str, Metrics]) -> dict[str, dict[str, Metrics]]:
