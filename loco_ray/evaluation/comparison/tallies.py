@@ -57,7 +57,8 @@ def _story_tally(source: str, rows: list[dict[str, str]]) -> Tally:
     for problem in originals:
         stories.setdefault(problem.story, ([], [], []))[0].append(problem)
     for pair in pairs:
-        stories[pair.original.story][2 if pair.rule == NEGATED_CONCLUSION else 1].append(pair)
+        _, rewrites, controls = stories[pair.original.story]
+        (controls if pair.rule == NEGATED_CONCLUSION else rewrites).append(pair)
     units = sorted(stories)
     measured = [invariance_metrics(*stories[story], predicted) for story in units]
     hashes = {
