@@ -1,12 +1,12 @@
 """YAML in which every scalar stays text (`no`, `007`, `on`) and every value remembers its line."""
 
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
 
-from loco_ray.errors import located
-from loco_ray.files import read_text
+from loco_ray.errors import InputError, located
+from loco_ray.storage import Location
+from loco_ray.text import MAX_DOCUMENT_BYTES, read_saved_text, require_size, whole_characters
 
 Place = tuple[str | int, ...]
 
@@ -23,8 +23,9 @@ class Document(NamedTuple):
         return next(filter(None, found), None)
 
 
-def read_yaml(path: Path) -> Document:
-    return parse_yaml(read_text(path), path)
+def read_yaml(path: Location) -> Document:
+    require_size(path, MAX_DOCUMENT_BYTES)
+    return parse_yaml(read_saved_text(path), path)
 
 
 def parse_yaml(text: str, source: object) -> Document:
@@ -35,7 +36,8 @@ def parse_yaml(text: str, source: object) -> Document:
         if len(lines) > _MAX_VALUES:
             raise located(source, line, f"more than {_MAX_VALUES:,} values.")
         if isinstance(node, yaml.ScalarNode):
-            return None if not node.style and node.value in ("", "~", "null") else node.value
+            is_null = not node.style and node.value in ("", "~", "null")
+            return None if is_null else whole_characters(source, line, node.value)
         if isinstance(node, yaml.SequenceNode):
             return [convert(item, (*place, index)) for index, item in enumerate(node.value)]
         mapping = {}
@@ -43,11 +45,12 @@ def parse_yaml(text: str, source: object) -> Document:
             line = key.start_mark.line + 1
             if not isinstance(key, yaml.ScalarNode):
                 raise located(source, line, "a key must be plain text. Quote any text that starts with a brace.")
-            inner = (*place, key.value)
-            if key.value in mapping:
-                raise located(source, line, f"the key {key.value!r} is already on line {lines[inner]}.")
+            name = whole_characters(source, line, key.value)
+            inner = (*place, name)
+            if name in mapping:
+                raise located(source, line, f"the key {name!r} is already on line {lines[inner]}.")
             lines[inner] = line
-            mapping[key.value] = convert(value, inner)
+            mapping[name] = convert(value, inner)
         return mapping
 
     try:
@@ -62,3 +65,7 @@ def parse_yaml(text: str, source: object) -> Document:
         raise located(source, text.count("\n", 0, error.position) + 1, f"not valid YAML: {error.reason}.") from None
     except RecursionError:
         raise located(source, None, "nested too deeply.") from None
+    except InputError:
+        raise
+    except (ValueError, OverflowError) as error:  # An escape past the last character, such as \UFFFFFFFF.
+        raise located(source, None, f"not valid YAML: {error}.") from None

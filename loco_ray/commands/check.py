@@ -1,16 +1,17 @@
 """`check`."""
 
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
 from loco_ray.commands.common import add_command, add_json_flag, print_json
+from loco_ray.storage import location
 
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "check", "Check a rule base and its facts against each other. No model.", run)
-    parser.add_argument("--rules", type=Path, required=True, help="a rule base")
-    parser.add_argument("--facts", type=Path, help="a facts table")
+    parser.add_argument("--rules", type=location, required=True, help="a rule base")
+    parser.add_argument("--facts", type=location, help="a facts table")
+    parser.add_argument("--sentences", action="store_true", help="show what a model is asked for each predicate")
     add_json_flag(parser)
 
 
@@ -21,6 +22,7 @@ def run(options: Namespace) -> int:
 
     rule_base = read_rules(options.rules)
     findings = check(rule_base, read_facts(options.facts, rule_base) if options.facts else [])
+    shown = rule_base.predicates if options.sentences else {}
     if options.json:
         conflicts = [
             {
@@ -38,8 +40,11 @@ def run(options: Namespace) -> int:
             }
             for conflict in findings.conflicts
         ]
-        print_json(findings.counts | {"impossible": findings.impossible, "conflicts": conflicts})
+        sentences = {"sentences": {name: each._asdict() for name, each in shown.items()}} if options.sentences else {}
+        print_json(findings.counts | {"impossible": findings.impossible, "conflicts": conflicts} | sentences)
     else:
+        for name, predicate in shown.items():
+            print(f"{name}: {predicate.text} | {predicate.negated}")
         print("\n".join(f"{name.replace('_', ' '):15}{count:>10,}" for name, count in findings.counts.items()))
         for name in findings.impossible:
             print(f"warning: the rules never let {name!r} be true.")

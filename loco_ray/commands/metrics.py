@@ -1,17 +1,17 @@
 """`metrics`."""
 
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
 from loco_ray.commands.common import add_command, add_json_flag, print_json
+from loco_ray.storage import location
 
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "metrics", "Measure a belief table from any model against rules and facts.", run)
-    parser.add_argument("--rules", type=Path, required=True, help="a rule base")
-    parser.add_argument("--facts", type=Path, required=True, help="a facts table")
-    parser.add_argument("--beliefs", type=Path, required=True, help="a belief table")
+    parser.add_argument("--rules", type=location, required=True, help="a rule base")
+    parser.add_argument("--facts", type=location, required=True, help="a facts table")
+    parser.add_argument("--beliefs", type=location, required=True, help="a belief table")
     add_json_flag(parser)
 
 

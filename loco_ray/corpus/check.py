@@ -1,13 +1,14 @@
 """Checks a rule base and its facts against each other, with no model."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from loco_ray.corpus.readers.facts import Fact, fact_table
 from loco_ray.corpus.rulebase import Rule, RuleBase
 from loco_ray.errors import located
 from loco_ray.logic.sat import Theory
 from loco_ray.records import EVERY_SUBJECT, share_propositions
+
+MAX_GROUND_RULES = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def check(rule_base: RuleBase, facts: list[Fact]) -> Findings:
     return Findings(_counts(rule_base, facts), impossible, _conflicts(rule_base, theory, facts))
 
 
-def require_consistent(rule_base: RuleBase, facts: list[Fact], source: Path | str) -> Findings:
+def require_consistent(rule_base: RuleBase, facts: list[Fact], source: object) -> Findings:
     findings = check(rule_base, facts)
     if findings.conflicts:
         first, others = findings.conflicts[0], len(findings.conflicts) - 1
@@ -47,6 +48,17 @@ def require_consistent(rule_base: RuleBase, facts: list[Fact], source: Path | st
         where = (source, first.facts[0].line) if first.facts else (rule_base.source, first.rules[0].line)
         raise located(*where, first.explain(rule_base) + more)
     return findings
+
+
+def require_groundable(rule_base: RuleBase, facts: list[Fact], source: object) -> None:
+    """Preparing a job may put every rule to every subject."""
+    subjects, rules = len({fact.subject for fact in facts} - {EVERY_SUBJECT}), len(rule_base.rules)
+    if subjects * rules > MAX_GROUND_RULES:
+        cause = (
+            f"{subjects:,} subjects under {rules:,} rules make {subjects * rules:,} ground rules, and the limit is "
+            f"{MAX_GROUND_RULES:,}. Keep at most {MAX_GROUND_RULES // rules:,} subjects, or divide the rule base."
+        )
+        raise located(source, None, cause)
 
 
 def _on(line: int | None) -> str:

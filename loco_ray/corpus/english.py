@@ -1,6 +1,7 @@
 """Enough English to name a subject and to negate a simple sentence, with no parser."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
 SUBJECT = "{x}"
@@ -75,6 +76,30 @@ def without_underscores(name: str) -> str:
     return " ".join(name.replace("_", " ").split()) or name
 
 
+def name_key(name: str) -> str:
+    """What `String instrument`, `string_instrument` and `STRING-INSTRUMENT` have in common."""
+    return "_".join(re.split(r"[\s_-]+", unicodedata.normalize("NFC", name).strip().lower()))
+
+
+def class_sentences(name: str) -> tuple[str, str]:
+    """That the subject is, and is not, of the class with this name."""
+    words = _name_words(name)
+    if _head(words) in _MASS_NOUNS or words.split()[0] in ("a", "an", "the"):
+        phrase = words
+    elif is_plural(words):
+        phrase = f"one of the {words}"  # Always grammatical, as a guess at the singular is not.
+    else:
+        phrase = f"{'an' if _opens_with_vowel_sound(words) else 'a'} {words}"
+    return f"{SUBJECT} is {phrase}.", f"{SUBJECT} is not {phrase}."
+
+
+def predicate_sentences(name: str) -> tuple[str, str]:
+    """As for a class, unless the name opens with its verb, as `has_fur`, `can fly` and `isRed` do."""
+    verb, _, rest = _name_words(name).partition(" ")
+    denied = {"is": "is not", "has": "does not have", "can": "cannot"}.get(verb)
+    return (f"{SUBJECT} {verb} {rest}.", f"{SUBJECT} {denied} {rest}.") if denied and rest else class_sentences(name)
+
+
 def fill(template: str, subject: str, wording: str | None = None) -> str:
     """Put a subject in a sentence: as `wording` where that is given, and otherwise with the article it needs."""
     if SUBJECT not in template:
@@ -122,6 +147,12 @@ def denial(sentence: str, subject: str = "") -> str:
 
 def mid_sentence(sentence: str) -> str:
     return re.sub(r"^(An?|The|It|There|If|All|Some|No|Every)\b", lambda word: word[0].lower(), sentence)
+
+
+def _name_words(name: str) -> str:
+    """`StringInstrument` and `String_Instrument` as "string instrument". `DNA` keeps its capitals."""
+    words = without_underscores(re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name)).split()
+    return " ".join(word.lower() if word.istitle() or word.capitalize() == word else word for word in words)
 
 
 def _opens_with_vowel_sound(phrase: str) -> bool:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 from loco_ray.corpus import english
@@ -43,6 +42,8 @@ class RuleBase:
     """How to write the subjects for which the default article would be wrong."""
     derive: Callable[[str], Predicate | None] | None = None
     """For formats whose predicates spell out their own sentence, and so need no declaring."""
+    aliases: dict[str, str] = field(default_factory=dict)
+    """Other names by which a table may call a predicate, such as a class's IRI."""
 
     @cached_property
     def hard_rules(self) -> list[Rule]:
@@ -75,6 +76,20 @@ class RuleBase:
     def find(self, name: str) -> Predicate | None:
         return self.predicates.get(name) or (self.derive(name) if self.derive else None)
 
+    def resolve(self, written: str) -> str | None:
+        """The predicate that a table means, whatever its case and spacing, where only one fits."""
+        if self.find(written):
+            return written
+        return self.aliases.get(written) or self._by_key.get(english.name_key(written))
+
+    @cached_property
+    def _by_key(self) -> dict[str, str | None]:
+        found: dict[str, str | None] = {}
+        for written, name in (self.aliases | {name: name for name in self.predicates}).items():
+            key = english.name_key(written)
+            found[key] = name if found.get(key, name) == name else None
+        return found
+
     def row_problem(self, subject: str, name: str) -> str | None:
         """Why a fact or belief about this subject and predicate is unusable, if it is."""
         predicate = self.find(name)
@@ -84,9 +99,12 @@ class RuleBase:
             return f"the subject is empty, but {name!r} speaks of one."
         return None
 
-    def require_row(self, path: Path, line: int | None, subject: str, name: str) -> None:
+    def require_row(self, source: object, line: int | None, subject: str, written: str) -> str:
+        """Gives the predicate's own name."""
+        name = self.resolve(written) or written
         if problem := self.row_problem(subject, name):
-            raise located(path, line, problem)
+            raise located(source, line, problem)
+        return name
 
     def sentence(self, statement: Statement) -> str:
         predicate = self.find(statement.atom.predicate)

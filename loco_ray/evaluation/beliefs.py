@@ -1,39 +1,44 @@
 """The belief table: what a model thinks of each statement, and what correction made of it."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
-from loco_ray.corpus.readers.tables import probability_cell, read_rows, text_cell, truth_cell, write_rows
+from loco_ray.corpus.readers.cells import is_missing, probability_cell, text_cell, truth_cell
+from loco_ray.corpus.readers.tables import Table, read_table, write_rows
 from loco_ray.corpus.rulebase import RuleBase
 from loco_ray.errors import located
 from loco_ray.records import EVERY_SUBJECT, Belief
+from loco_ray.storage import Location
+from loco_ray.text import MAX_TABLE_BYTES, require_size
 
 _MEASURED = ["subject", "predicate", "p", "p_negated", "text"]
 _CORRECTED = ["answer", "posterior", "reason"]
 _ABSTAIN = "abstain"
 
 
-def read_beliefs(path: Path, rule_base: RuleBase | None = None) -> list[Belief]:
+def read_beliefs(path: Location, rule_base: RuleBase | None = None, *, ours: bool = False) -> list[Belief]:
+    """A table that is `ours`, from a run folder, may be of any size."""
+    if not ours:
+        require_size(path, MAX_TABLE_BYTES)
+    table = read_table(path, set(_MEASURED[:3]).issubset)
+    table.require(_MEASURED[:3])
     beliefs: dict[tuple[str, str], tuple[int, Belief]] = {}
-    for line, row in read_rows(path, _MEASURED[:3]):
-        belief = _belief(path, line, row)
-        if rule_base:
-            rule_base.require_row(path, line, belief.subject, belief.predicate)
+    for line, row in table.rows:
+        belief = _belief(table, line, row, rule_base)
         first_line, earlier = beliefs.setdefault((belief.subject, belief.predicate), (line, belief))
         if earlier != belief:
             raise located(
-                path, line, f"{belief.predicate!r} of {belief.subject!r} has other values on line {first_line}."
+                table.source, line, f"{belief.predicate!r} of {belief.subject!r} has other values on line {first_line}."
             )
     if not beliefs:
-        raise located(path, None, "holds no beliefs.")
+        raise located(table.source, None, "holds no beliefs.")
     for (subject, predicate), (line, _) in beliefs.items():
         if subject != EVERY_SUBJECT and (shared := beliefs.get((EVERY_SUBJECT, predicate))):
-            raise located(path, line, f"{predicate!r} is already given for every subject on line {shared[0]}.")
+            raise located(table.source, line, f"{predicate!r} is already given for every subject on line {shared[0]}.")
     return [belief for _, belief in beliefs.values()]
 
 
-def write_beliefs(path: Path, beliefs: Sequence[Belief]) -> None:
+def write_beliefs(path: Location, beliefs: Sequence[Belief]) -> None:
     corrected = any(belief.answer is not None or belief.abstained for belief in beliefs)
     extra = dict.fromkeys(column for belief in beliefs for column, _ in belief.extra)
     rows = (vars(belief) | dict(belief.extra) | {"answer": _answer_cell(belief)} for belief in beliefs)
@@ -55,22 +60,25 @@ def _answer_cell(belief: Belief) -> str | None:
     return _ABSTAIN if belief.abstained else None if belief.answer is None else str(belief.answer).lower()
 
 
-def _belief(path: Path, line: int, row: dict[str, Any]) -> Belief:
+def _belief(table: Table, line: int, row: dict[str, Any], rule_base: RuleBase | None) -> Belief:
     cells = {column: text_cell(row.get(column)) for column in _MEASURED + _CORRECTED}
     abstained = cells["answer"].lower() == _ABSTAIN
+    source, subject, predicate = table.source, cells["subject"], cells["predicate"]
+    if not predicate:
+        raise located(source, line, "the predicate is empty.")
 
     def optional_probability(column: str) -> float | None:
-        return probability_cell(path, line, column, row[column]) if cells[column] else None
+        return None if is_missing(cells[column]) else probability_cell(source, line, column, cells[column])
 
     return Belief(
-        subject=cells["subject"],
-        predicate=cells["predicate"],
-        p=probability_cell(path, line, "p", row["p"]),
+        subject=subject,
+        predicate=rule_base.require_row(source, line, subject, predicate) if rule_base else predicate,
+        p=probability_cell(source, line, "p", cells["p"]),
         p_negated=optional_probability("p_negated"),
         text=cells["text"],
-        answer=truth_cell(path, line, "answer", row["answer"]) if cells["answer"] and not abstained else None,
+        answer=truth_cell(source, line, "answer", row["answer"]) if cells["answer"] and not abstained else None,
         abstained=abstained,
         posterior=optional_probability("posterior"),
         reason=cells["reason"],
-        extra=tuple((column, text_cell(value)) for column, value in row.items() if column not in cells),
+        extra=tuple((name, text_cell(row.get(key))) for key, name in table.columns.items() if key not in cells),
     )

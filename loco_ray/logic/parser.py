@@ -10,12 +10,13 @@ from loco_ray.logic.formula import Formula, Op
 MAX_DEPTH = 64
 
 _TOKEN = re.compile(
-    r"""(?P<symbol><->|->|[~&^|(),])|"(?P<quoted>[^"]+)"|(?P<name>\w(?:[\w'.]|-(?!>))*)|(?P<stray>\S)"""
+    r"""(?P<symbol><->|->|[~&^|(),])|["“](?P<quoted>[^"”]+)["”]|(?P<name>\w(?:[\w'.]|-(?!>))*)|(?P<stray>\S)"""
 )
 _FUNCTIONS = {"exactly_one": "exactly_one", "at_most_one": "at_most_one", "at_least_one": "|"}
 _LOOSEST_FIRST = ("<->", "->", "|", "^", "&")
 _MISTAKEN_FOR = {"~": "! ¬ not", "&": "and ∧", "|": "or", "->": "= → -", "<->": "<"}
 _MEANT = {written: meant for meant, ways in _MISTAKEN_FOR.items() for written in ways.split()}
+_SPACES = " Put a name that has spaces in double quotes."
 
 
 class FormulaError(InputError):
@@ -67,6 +68,8 @@ class _Parser:
         found = "the formula ends" if self.next.kind == "end" else f"found {self.next.text!r}"
         meant = _MEANT.get(self.next.text.lower())
         hint = f" Did you mean {meant!r}?" if meant else ""
+        if not meant and self.position and self.next.kind == self.tokens[self.position - 1].kind == "name":
+            hint = _SPACES
         return FormulaError(self.text, self.next.column, f"expected {wanted}, but {found}.{hint}")
 
     def binary(self, level: int, depth: int) -> Formula:
@@ -93,8 +96,11 @@ class _Parser:
         self.position += 1
         if token.kind == "name" and self.accept("("):
             return self.call(token, depth)
+        runs_on = token.kind == "name" and self.next.kind in ("name", "quoted")
+        if runs_on and token.text.lower() == "not":
+            raise FormulaError(self.text, token.column, f"{token.text!r} is not an operator. Did you mean '~'?")
         if self.known is not None and token.text not in self.known:
-            hint = " Did you mean '~'?" if token.text.lower() == "not" else suggest(token.text, self.known)
+            hint = _SPACES if runs_on and self.next.text.lower() not in _MEANT else suggest(token.text, self.known)
             raise FormulaError(self.text, token.column, f"unknown predicate {token.text!r}.{hint}")
         return token.text
 

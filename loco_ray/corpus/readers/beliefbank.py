@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from loco_ray.corpus.english import with_article, without_underscores
+from loco_ray.corpus.readers.jsontext import read_saved_json
 from loco_ray.corpus.rulebase import Predicate, Rule, RuleBase
 from loco_ray.errors import located
-from loco_ray.files import read_json
 from loco_ray.logic.formula import Op, literal, render
+from loco_ray.storage import Location
 
 _SIGNS = {"yes": True, "no": False}
 # Objects of IsA and HasA that are not noun phrases, and so take no article.
@@ -45,9 +45,9 @@ def derive_predicate(name: str) -> Predicate | None:
     return Predicate(f"{{x}} {affirm} {rest}.", f"{{x}} {deny} {rest}.")
 
 
-def read_beliefbank_rules(path: Path) -> RuleBase:
+def read_beliefbank_rules(path: Location) -> RuleBase:
     """Only `forward` links are rules: the `back` links are their weak converses."""
-    document = read_json(path)
+    document = read_saved_json(path)
     if not isinstance(document, dict) or not isinstance(document.get("links"), list):
         raise located(path, None, "expected BeliefBank's constraint graph: an object with a list of 'links'.")
     predicates: dict[str, Predicate] = {}
@@ -73,8 +73,8 @@ def read_beliefbank_rules(path: Path) -> RuleBase:
     return RuleBase(str(path), predicates, list(rules.values()), derive=derive_predicate)
 
 
-def beliefbank_fact_rows(path: Path) -> Iterator[tuple[None, dict[str, Any]]]:
-    document = read_json(path)
+def beliefbank_fact_rows(path: Location) -> Iterator[tuple[None, dict[str, Any]]]:
+    document = read_saved_json(path)
     if not isinstance(document, dict) or not all(isinstance(facts, dict) for facts in document.values()):
         raise located(path, None, "expected BeliefBank's facts: an object of subjects, each an object of predicates.")
     for subject, facts in document.items():

@@ -1,12 +1,11 @@
 """A user's own converse relations: a YAML or JSON mapping from a phrase to its converse."""
 
-from pathlib import Path
-
 from loco_ray.errors import located
+from loco_ray.storage import Location
 from loco_ray.yamlfile import read_yaml
 
 
-def read_converses(path: Path) -> dict[str, str]:
+def read_converses(path: Location) -> dict[str, str]:
     document = read_yaml(path)
     if not isinstance(document.content, dict):
         raise located(path, None, "expected a phrase and its converse on each line, such as `owns: belongs to`.")

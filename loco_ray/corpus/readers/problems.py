@@ -4,19 +4,21 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
 from loco_ray.corpus.problems import Problem, story_of
-from loco_ray.corpus.readers.streams import first_character, stream_objects
-from loco_ray.corpus.readers.tables import read_rows, text_cell
+from loco_ray.corpus.readers.cells import text_cell
+from loco_ray.corpus.readers.streams import Row, first_character, stream_objects
+from loco_ray.corpus.readers.tables import read_table
 from loco_ray.corpus.sentences import split_sentences
 from loco_ray.errors import InputError, located, suggest
 from loco_ray.records import LABELS
+from loco_ray.storage import Location
+from loco_ray.text import MAX_TABLE_BYTES, require_size
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
-_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
 _LABEL_WORDS = {label: label for label in LABELS} | {"uncertain": "unknown", "yes": "true", "no": "false"}
 _WRAPPER = re.compile(r"^Based on the above information, is the following statement true[^?]*\?\s*", re.IGNORECASE)
 _SENTENCE_NUMBER = re.compile(r"\b(?:sent|triple|rule)\d+: ")
@@ -24,14 +26,14 @@ _SENTENCE_NUMBER = re.compile(r"\b(?:sent|triple|rule)\d+: ")
 Fields = dict[str, Any]
 
 
-def read_problems(path: Path) -> list[Problem]:
+def read_problems(path: Location) -> list[Problem]:
     return list(stream_problems(path))
 
 
-def stream_problems(path: Path) -> Iterator[Problem]:
+def stream_problems(path: Location) -> Iterator[Problem]:
     """JSON and JSON Lines are read a problem at a time; a table is read whole."""
     found = False
-    for line, row in stream_objects(path) if _is_json(path) else read_rows(path):
+    for line, row in stream_objects(path) if _is_json(path) else _table_rows(path):
         fields = {name.strip().lower(): value for name, value in row.items()}
         name = text_cell(fields.get("id")) or f"{path.stem}-{fields.get('example_id', line)}"
         try:
@@ -44,12 +46,17 @@ def stream_problems(path: Path) -> Iterator[Problem]:
         raise located(path, None, "there are no problems in it.")
 
 
-def is_problem_set(path: Path) -> bool:
+def is_problem_set(path: Location) -> bool:
     """As against a text file of sentences."""
     return path.suffix.lower() in _TABLE_SUFFIXES or _is_json(path)
 
 
-def _is_json(path: Path) -> bool:
+def _table_rows(path: Location) -> Iterator[Row]:
+    require_size(path, MAX_TABLE_BYTES)
+    return read_table(path, lambda columns: not {"premises", "context", "questions"}.isdisjoint(columns)).rows
+
+
+def _is_json(path: Location) -> bool:
     suffix = path.suffix.lower()
     return suffix in _JSON_SUFFIXES or (suffix not in _TABLE_SUFFIXES and first_character(path) == "{")
 

@@ -5,54 +5,60 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, TextIO
 
-from loco_ray.corpus.readers.tables import Row
+from loco_ray.corpus.readers.jsontext import RepeatedKey, repeated_key, unique_keys
 from loco_ray.errors import located
 from loco_ray.files import read_text
+from loco_ray.storage import Location
+
+Row = tuple[int, dict[str, Any]]
 
 _PIECE = 1 << 16
 _SPACE = re.compile(r"\s*")
 
 
-def stream_lines(path: Path) -> Iterator[tuple[int, str]]:
+def stream_lines(path: Location) -> Iterator[tuple[int, str]]:
     """Trimmed, and without the blank ones."""
     with _opened(path) as file:
         yield from ((number, line.strip()) for number, line in enumerate(file, 1) if line.strip())
 
 
-def first_character(path: Path) -> str:
+def first_character(path: Location) -> str:
     with _opened(path) as file:
         return _Scanner(path, file).peek()
 
 
-def stream_objects(path: Path) -> Iterator[Row]:
+def stream_objects(path: Location) -> Iterator[Row]:
     """The objects of a JSON array, or of JSON Lines."""
     with _opened(path) as file:
-        scanner = _Scanner(path, file)
-        if not scanner.take("["):
-            while scanner.peek():
-                yield scanner.object()
-            return
-        if scanner.peek() != "]":
+        yield from objects_in(path, file)
+
+
+def objects_in(path: Location, file: TextIO) -> Iterator[Row]:
+    scanner = _Scanner(path, file)
+    if not scanner.take("["):
+        while scanner.peek():
             yield scanner.object()
-            while scanner.take(","):
-                yield scanner.object()
-        if not scanner.take("]"):
-            raise located(path, scanner.line, "not valid JSON: expecting ',' or ']'.")
-        if scanner.peek():
-            raise located(path, scanner.line, "not valid JSON: there is more after the array.")
+        return
+    if scanner.peek() != "]":
+        yield scanner.object()
+        while scanner.take(","):
+            yield scanner.object()
+    if not scanner.take("]"):
+        raise located(path, scanner.line, "not valid JSON: expecting ',' or ']'.")
+    if scanner.peek():
+        raise located(path, scanner.line, "not valid JSON: there is more after the array.")
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[TextIO]:
+def _opened(path: Location) -> Iterator[TextIO]:
     try:
         with path.open("rb") as raw:
             wide = raw.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
         file = path.open(encoding="utf-16" if wide else "utf-8-sig")
     except OSError as error:
-        raise located(path, None, f"cannot be read: {error.strerror}.") from None
+        raise located(path, None, f"cannot be read: {error.strerror or error}.") from None
     with file:
         try:
             yield file
@@ -62,9 +68,9 @@ def _opened(path: Path) -> Iterator[TextIO]:
 
 
 class _Scanner:
-    def __init__(self, path: Path, file: TextIO) -> None:
+    def __init__(self, path: Location, file: TextIO) -> None:
         self._path, self._file = path, file
-        self._decoder = json.JSONDecoder()
+        self._decoder = json.JSONDecoder(object_pairs_hook=unique_keys)
         self._text, self._at = "", 0
         self.line = 1
 
@@ -96,6 +102,8 @@ class _Scanner:
                 left_open = self._text[error.pos : error.pos + 1] in ("{", "")
                 line = self.line + (before.rstrip() if left_open else before).count("\n")
                 raise located(self._path, line, f"not valid JSON: {error.msg.removesuffix(' at')}.") from None
+            except RepeatedKey:
+                raise repeated_key(self._path, self._text[self._at :], self.line) from None
             except (RecursionError, ValueError) as error:
                 raise located(self._path, self.line, f"not usable JSON: {error}.") from None
             line = self.line

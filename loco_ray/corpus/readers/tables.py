@@ -1,139 +1,194 @@
-"""Rows of CSV, TSV, JSON Lines and Parquet files. Each is read with the line that it came from."""
+"""Tables in CSV, TSV, JSON Lines, Parquet and xlsx files. Each row is read with the line that it came from."""
 
-import csv
 import io
 import json
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
-from loco_ray.errors import located, suggest
-from loco_ray.files import atomic, read_bytes, read_text, write_text
+from loco_ray.corpus.english import name_key
+from loco_ray.corpus.readers.cells import text_cell
+from loco_ray.corpus.readers.delimited import read_each_way, write_delimited
+from loco_ray.corpus.readers.streams import Row, objects_in
+from loco_ray.errors import InputError, located, suggest
+from loco_ray.files import atomic, read_bytes, write_text
+from loco_ray.progress import warn
+from loco_ray.storage import Location
+from loco_ray.text import read_saved_text, whole_characters
 
-Row = tuple[int, dict[str, Any]]
+MAX_PARQUET_CELLS = 100_000_000
+WORKBOOKS = (".xlsx", ".xlsm")
+OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
 
-_TRUTH_WORDS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-_LIKE_A_FORMULA = re.compile(r"'*(?![+-][\d.]+(?:[eE][+-]?\d+)?\Z)[=+\-@\t\r]")
+Fits = Callable[[Collection[str]], bool]
+"""Whether a row is the header, from the keys of its cells."""
 
-
-def read_rows(path: Path, required: Sequence[str] = ()) -> Iterator[Row]:
-    """Column names come back trimmed and in lower case. Blank rows are skipped."""
-    reader = {".jsonl": _json_rows, ".ndjson": _json_rows, ".parquet": _parquet_rows}.get(path.suffix.lower())
-    for line, cells in reader(path) if reader else _delimited_rows(path, required):
-        row = {_column_name(name): value for name, value in cells.items()}
-        _require(path, line, required, list(row))
-        yield line, row
-
-
-def text_cell(value: Any) -> str:
-    return "" if value is None else str(value).strip()
+_Cells = Iterator[tuple[int, list[Any]]]
+_TITLE_ROWS = 30
 
 
-def truth_cell(path: Path, line: int | None, column: str, value: Any) -> bool:
-    truth = _TRUTH_WORDS.get(text_cell(value).lower())
-    if truth is None:
-        raise located(path, line, f"{column} is {text_cell(value)!r}; expected true or false (or yes/no, 1/0).")
-    return truth
+class Table(NamedTuple):
+    source: str
+    """The file, with the sheet where it has several."""
+    line: int | None
+    """The header's."""
+    columns: dict[str, str]
+    """Each name as written, by its key: in lower case, with `_` for spaces and hyphens."""
+    rows: Iterator[Row]
+    """Cells by key. Blank rows are left out."""
+
+    def require(self, keys: Sequence[str]) -> None:
+        for key in keys:
+            if key not in self.columns:
+                near = suggest(key, set(self.columns) - set(keys))
+                hint = " One has a similar name: check its spelling." if near else ""
+                raise self.header_error(f"no {key!r} column", hint)
+
+    def header_error(self, lack: str, hint: str = "") -> InputError:
+        names = ", ".join(self.columns.values())
+        cause = f"{lack} among: {names[:200]}.{hint}" if names else "holds no table."
+        return located(self.source, self.line, cause)
 
 
-def probability_cell(path: Path, line: int | None, column: str, value: Any) -> float:
-    try:
-        number = float(text_cell(value))
-    except ValueError:
-        number = -1.0
-    if not 0 <= number <= 1:
-        raise located(path, line, f"{column} is {text_cell(value)!r}; expected a probability from 0 to 1.")
-    return number
+def read_rows(path: Location, required: Sequence[str] = ()) -> Iterator[Row]:
+    table = read_table(path, set(required).issubset)
+    table.require(required)
+    return table.rows
 
 
-def write_rows(path: Path, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> None:
+def read_table(path: Location, fits: Fits) -> Table:
+    """The first table whose header fits. Failing that, the likeliest, so that the caller can say what it lacks."""
+    tables = read_tables(path, fits)
+    fitting = [table for table in tables if fits(table.columns)]
+    if len(fitting) > 1:
+        warn(f"{fitting[0].source} is read, and not {', '.join(table.source for table in fitting[1:])}.")
+    return (fitting or tables)[0]
+
+
+def read_tables(path: Location, fits: Fits) -> list[Table]:
+    """One for each visible sheet of a workbook; any other file holds one."""
+    suffix = path.suffix.lower()
+    if suffix in OTHER_SPREADSHEETS:
+        raise located(path, None, f"{suffix} files are not read. Save it as .xlsx or CSV.")
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        return [_json_table(path)]
+    if suffix == ".parquet":
+        return [_parquet_table(path)]
+    if suffix not in WORKBOOKS:
+        return [_under_header(str(path), read_each_way(path), fits)]
+    from loco_ray.corpus.readers.workbook import read_sheets
+
+    sheets = read_sheets(path) or {"": iter([])}
+    names = [f"{path}[{title}]" for title in sheets] if len(sheets) > 1 else [str(path)]
+    return [_under_header(name, [cells], fits) for name, cells in zip(names, sheets.values(), strict=True)]
+
+
+def write_rows(path: Location, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> None:
     """In the format that the file's ending names; CSV where it names none."""
     table = [{column: row.get(column) for column in columns} for row in rows]
     suffix = path.suffix.lower()
+    if suffix in (*OTHER_SPREADSHEETS, ".xlsm"):
+        raise located(path, None, f"{suffix} files are not written. Name it .xlsx or .csv.")
     if suffix == ".parquet":
         import pyarrow as pa
         import pyarrow.parquet as pq
 
         with atomic(path) as draft:
             pq.write_table(pa.table({column: [row[column] for row in table] for column in columns}), draft)
-    elif suffix in (".jsonl", ".ndjson"):
-        write_text(path, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in table))
+    elif suffix in (".jsonl", ".ndjson", ".json"):
+        lines = [json.dumps(row, ensure_ascii=False) for row in table]
+        write_text(path, "[" + ",\n".join(lines) + "]\n" if suffix == ".json" else "\n".join([*lines, ""]))
+    elif suffix == ".xlsx":
+        from loco_ray.corpus.readers.workbook import write_sheet
+
+        write_sheet(path, [columns, *(row.values() for row in table)])
     else:
-        text = io.StringIO()
-        writer = csv.writer(text, delimiter="\t" if suffix == ".tsv" else ",")
-        writer.writerows([map(_guard_cell, columns), *(map(_csv_cell, row.values()) for row in table)])
-        write_text(path, text.getvalue())
+        write_delimited(path, [columns, *(row.values() for row in table)])
 
 
-def _csv_cell(value: Any) -> Any:
-    return str(value).lower() if isinstance(value, bool) else _guard_cell(value) if isinstance(value, str) else value
-
-
-def _guard_cell(text: str) -> str:
-    """Keep a spreadsheet from running text as a formula. `read_rows` undoes it."""
-    return f"'{text}" if _LIKE_A_FORMULA.match(text) else text
-
-
-def _unguard_cell(text: str) -> str:
-    return text[1:] if text.startswith("'") and _LIKE_A_FORMULA.match(text) else text
-
-
-def _column_name(name: str) -> str:
-    return name.strip().lower()
-
-
-def _require(path: Path, line: int, required: Sequence[str], present: list[str]) -> None:
-    for name in required:
-        if name not in present:
-            near = suggest(name, set(present) - set(required))
-            hint = " One has a similar name: check its spelling." if near else ""
-            raise located(path, line, f"no {name!r} column among: {', '.join(present)}.{hint}")
-
-
-def _delimited_rows(path: Path, required: Sequence[str]) -> Iterator[Row]:
-    text = read_text(path)
-    first_line = text.lstrip().partition("\n")[0]
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=max(",\t;", key=first_line.count), strict=True)
-    header: list[str] = []
-    try:
-        for cells in reader:
-            if not any(cell.strip() for cell in cells):
-                continue
-            if not header:
-                header = [_column_name(cell) for cell in cells]
-                _require(path, reader.line_num, required, header)
-                if twice := [name for name in header if name and header.count(name) > 1]:
-                    raise located(path, reader.line_num, f"the column {twice[0]!r} appears twice.")
-                continue
-            if any(cell.strip() for cell in cells[len(header) :]):
-                cause = f"{len(cells)} cells under {len(header)} columns. Quote any cell that holds the separator."
-                raise located(path, reader.line_num, cause)
-            padded = [*map(_unguard_cell, cells), *[""] * len(header)]
-            yield reader.line_num, {name: cell for name, cell in zip(header, padded, strict=False) if name}
-    except csv.Error as error:
-        raise located(path, reader.line_num, f"not valid CSV: {error}.") from None
-
-
-def _json_rows(path: Path) -> Iterator[Row]:
-    for line, text in enumerate(read_text(path).split("\n"), 1):
-        if not text.strip():
-            continue
+def _under_header(source: str, readings: list[_Cells], fits: Fits) -> Table:
+    """The header is the first row that fits, in the reading that gives it the most cells. Rows above it are a title."""
+    candidates, faults = [], []
+    for reading in readings:
+        rows = ((line, cells) for line, cells in reading if any(map(text_cell, cells)))
+        top: list[tuple[int, list[Any]]] = []
         try:
-            row = json.loads(text)
-        except json.JSONDecodeError as error:
-            raise located(path, line, f"not valid JSON: {error.msg}.") from None
-        if not isinstance(row, dict):
-            raise located(path, line, "each line must be a JSON object.")
-        yield line, row
+            for line, cells in islice(rows, _TITLE_ROWS):
+                top.append((line, cells))
+                if fits(_keys(cells)):
+                    break
+        except InputError as error:
+            faults.append(error)
+        for index, (line, cells) in enumerate(top):
+            keys = _keys(cells)
+            candidates.append(((fits(keys), len(keys)), line, cells, chain(top[index + 1 :], rows)))
+    best = max(candidates, key=lambda candidate: candidate[0], default=None)
+    if faults and not (best and best[0][0]) and (len(faults) == len(readings) or not best or best[0][1] < 2):
+        raise faults[0]
+    if not best:
+        return Table(source, None, {}, iter([]))
+    (fitting, _), line, header, below = best
+    names = [text_cell(cell) for cell in header]
+    columns = _by_key(source, line, names) if fitting else {name_key(name): name for name in names if name}
+    return Table(source, line, columns, _keyed_rows(source, names, below, separated=len(readings) > 1))
 
 
-def _parquet_rows(path: Path) -> Iterator[Row]:
+def _keys(cells: list[Any]) -> list[str]:
+    return [name_key(name) for name in map(text_cell, cells) if name]
+
+
+def _by_key(source: object, line: int | None, names: Iterable[str]) -> dict[str, str]:
+    columns: dict[str, str] = {}
+    for name in filter(None, map(str.strip, names)):
+        if (key := name_key(name)) in columns:
+            raise located(source, line, f"the column {name!r} appears twice.")
+        columns[key] = whole_characters(source, line, name)
+    return columns
+
+
+def _keyed_rows(source: str, names: list[str], rows: _Cells, separated: bool) -> Iterator[Row]:
+    keys = [name_key(name) for name in names]
+    for line, cells in rows:
+        if cells == names:  # Files that were joined repeat their header.
+            continue
+        # A workbook may have notes beside its table. In separated text, extra cells mean that the others have shifted.
+        if separated and any(map(text_cell, cells[len(keys) :])):
+            cause = f"{len(cells)} cells under {len(keys)} columns. Quote any cell that holds the separator."
+            raise located(source, line, cause)
+        row = {key: cell for key, cell in zip(keys, chain(cells, [""] * len(keys)), strict=False) if key}
+        if any(map(text_cell, row.values())):
+            yield line, row
+
+
+def _json_table(path: Location) -> Table:
+    columns: dict[str, str] = {}
+    rows: list[Row] = []
+    keys_of: dict[tuple[str, ...], list[str]] = {}
+    for line, fields in objects_in(path, io.StringIO(read_saved_text(path), newline=None)):
+        if (names := tuple(fields)) not in keys_of:
+            columns |= {key: name for key, name in _by_key(path, line, names).items() if key not in columns}
+            keys_of[names] = [name_key(name) for name in names]
+        cells = [whole_characters(path, line, cell) if isinstance(cell, str) else cell for cell in fields.values()]
+        if any(map(text_cell, cells)):
+            rows.append((line, dict(zip(keys_of[names], cells, strict=True))))
+    return Table(str(path), rows[0][0] if rows else None, columns, iter(rows))
+
+
+def _parquet_table(path: Location) -> Table:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
+    data = read_bytes(path)
     try:
-        table = pq.read_table(pa.BufferReader(read_bytes(path)))
-    except (pa.ArrowException, OSError) as error:
+        file = pq.ParquetFile(pa.BufferReader(data))
+        if file.metadata.num_rows * file.metadata.num_columns > MAX_PARQUET_CELLS:
+            raise located(path, None, f"this table is over the limit of {MAX_PARQUET_CELLS:,} cells.")
+        table = file.read()
+        columns = _by_key(path, None, table.column_names)
+        rows = table.select(list(filter(str.strip, table.column_names))).rename_columns(list(columns)).to_pylist()
+    except InputError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         raise located(path, None, f"not a valid Parquet file: {error}") from None
-    yield from enumerate(table.to_pylist(), 1)
+    filled = ((line, row) for line, row in enumerate(rows, 1) if any(map(text_cell, row.values())))
+    return Table(str(path), None, columns, filled)

@@ -1,26 +1,24 @@
 """The project's own rule base format."""
 
-import math
-import re
 from collections.abc import Collection
-from pathlib import Path
 from typing import Any
 
-from loco_ray.corpus import english
+from loco_ray.corpus.readers.rule_parts import checked_predicate, checked_weight, require_unique_names
 from loco_ray.corpus.rulebase import Predicate, Rule, RuleBase
 from loco_ray.errors import InputError, located, suggest
 from loco_ray.logic.parser import FormulaError, parse
+from loco_ray.storage import Location
 from loco_ray.yamlfile import Place, read_yaml
 
 FORMAT_VERSION = 1
 
 
-def read_yaml_rules(path: Path) -> RuleBase:
+def read_yaml_rules(path: Location) -> RuleBase:
     return _Reader(path).rule_base()
 
 
 class _Reader:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Location) -> None:
         self.path, self.document = path, read_yaml(path)
 
     def error(self, place: Place, cause: str) -> InputError:
@@ -52,10 +50,7 @@ class _Reader:
                 raise self.error((key,), f"{key!r} must be a {'list' if kind is list else 'mapping'}.")
         predicates = {name: self.predicate(name, entry) for name, entry in top["predicates"].items()}
         rules = [self.rule(index, entry, predicates) for index, entry in enumerate(top["rules"])]
-        first: dict[str, Rule] = {}
-        for rule in rules:
-            if (earlier := first.setdefault(rule.name, rule)) is not rule:
-                raise located(self.path, rule.line, f"the rule {rule.name!r} is already on line {earlier.line}.")
+        require_unique_names(self.path, rules)
         wordings = {name: self.text(("subjects", name), text) for name, text in (top.get("subjects") or {}).items()}
         return RuleBase(str(self.path), predicates, rules, wordings)
 
@@ -63,15 +58,9 @@ class _Reader:
         place = ("predicates", name)
         entry = self.fields(place, entry if isinstance(entry, dict) else {"text": entry}, ["text"], ["negated"])
         text = self.text((*place, "text"), entry["text"])
-        if stray := re.search(r"\{(?!x\})\s*\w*\s*\}", text):
-            raise self.error(place, f"{stray[0]} is not a placeholder: write {english.SUBJECT} for the subject.")
-        negated = self.text((*place, "negated"), entry["negated"]) if "negated" in entry else english.negated(text)
-        if negated is None:
-            cause = f'cannot safely negate {text!r}. Write {name}: {{text: "{text}", negated: "..."}}.'
-            raise self.error(place, cause)
-        if (english.SUBJECT in text) != (english.SUBJECT in negated):
-            raise self.error(place, f"either both sentences of {name!r} hold {english.SUBJECT}, or neither does.")
-        return Predicate(text, negated)
+        negated = self.text((*place, "negated"), entry["negated"]) if "negated" in entry else None
+        remedy = f'Write {name}: {{text: "{text}", negated: "..."}}.'
+        return checked_predicate(self.path, self.document.line(*place), name, text, negated, remedy)
 
     def rule(self, index: int, entry: Any, predicates: Collection[str]) -> Rule:
         place = ("rules", index)
@@ -82,15 +71,6 @@ class _Reader:
         except FormulaError as error:
             raise self.error((*place, "rule"), str(error)) from None
         name = self.text((*place, "name"), entry["name"]) if "name" in entry else " ".join(text.split())
-        weight = self.weight((*place, "weight"), entry["weight"]) if "weight" in entry else None
+        line = self.document.line(*place, "weight")
+        weight = checked_weight(self.path, line, entry["weight"]) if "weight" in entry else None
         return Rule(name, formula, weight, self.document.line(*place))
-
-    def weight(self, place: Place, value: Any) -> float:
-        try:
-            weight = float(value)
-        except (TypeError, ValueError):
-            weight = math.nan
-        if not 0 < weight < math.inf:
-            cause = f"the weight is {value!r}; expected a number above 0, or no weight for a hard rule."
-            raise self.error(place, cause)
-        return weight

@@ -1,0 +1,42 @@
+"""What a table's cell means, however it was typed. Nothing is converted until its column asks for it."""
+
+import math
+import re
+from typing import Any
+
+from loco_ray.errors import located
+
+# With the words that Excel saves for its booleans in German, French, Spanish, Italian, Portuguese and Dutch.
+_TRUE = "true yes t y 1 1.0 1,0 wahr vrai verdadero vero verdadeiro waar"
+_FALSE = "false no f n 0 0.0 0,0 falsch faux falso onwaar"
+_TRUTH_WORDS = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
+_MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "?", "-"])
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+
+
+def text_cell(value: Any) -> str:
+    return "" if value is None else str(value).strip()
+
+
+def is_missing(value: Any) -> bool:
+    """Only for columns of numbers and truths: as a subject, `NA` is a name."""
+    return text_cell(value).lower() in _MISSING
+
+
+def truth_cell(source: object, line: int | None, column: str, value: Any) -> bool:
+    truth = _TRUTH_WORDS.get(text_cell(value).lower())
+    if truth is None:
+        raise located(source, line, f"{column} is {text_cell(value)!r}; expected true or false (or yes/no, 1/0).")
+    return truth
+
+
+def number_cell(value: Any) -> float:
+    """With a decimal point or comma. NaN for anything else, which fails every check of its range."""
+    text = text_cell(value)
+    return float(text.replace(",", ".")) if len(text) < 400 and _NUMBER.fullmatch(text) else math.nan
+
+
+def probability_cell(source: object, line: int | None, column: str, value: Any) -> float:
+    if not 0 <= (number := number_cell(value)) <= 1:
+        raise located(source, line, f"{column} is {text_cell(value)!r}; expected a probability from 0 to 1.")
+    return number
