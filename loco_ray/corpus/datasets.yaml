@@ -1,0 +1,64 @@
+# The public data sets that `loco-ray fetch` gets. Each is a folder of a GitHub repository, at a fixed commit.
+beliefbank:
+  about: "BeliefBank: rules and facts about everyday things"
+  credit: Kassner, Tafjord, Schütze and Clark (2021)
+  repository: SConsul/SpARC
+  commit: 0ce879968a5c572605ef12ac712897ebf2d1e139
+  folder: beliefbank-data-sep2021
+  files:
+    calibration_facts.json: {size: 24703, sha256: abf95f8ce5ee8fba1b68c14f35c9ea037e280ac068afc6ca9af4bf1370214214}
+    constraints_v2.json: {size: 529954, sha256: 3ff7d64eb381c696f0e73decf9324342fd61f4a3f1a388e8e5ad7a3c22ed4123}
+    silver_facts.json: {size: 289169, sha256: 425711618ede6a59dfa367b0419b837d35530abc69737fbadf149c586574f9f8}
+conceptnet:
+  about: "ConceptNet rules and facts, in BeliefBank's format"
+  credit: Speer, Chin and Havasi (2017), as split by the authors of LoCo-LMs
+  repository: abdulbasit312/neuro_symbolic_LLM
+  commit: af9f916a09c3c0b51072c16d1c1b5b6cca57bf3d
+  folder: data/conceptnet
+  files:
+    constraints.json: {size: 42236, sha256: 60b7b1b881d0d26477f22aea6788c6c667bff9f0c62891989832aecbb46b43c4}
+    test_facts.json: {size: 16222, sha256: ad6aa82568dac155848bbcf5830b4cb01c524ad4681ce284aff39021448beaef}
+    train_facts.json: {size: 267, sha256: fe3087c23db7ae6fd41e8e266d2907c7a6b51f9a811b5bad6cdd839a15380cf6}
+entailmentbank:
+  about: "EntailmentBank task 1, test: entailment trees"
+  credit: Dalvi et al. (2021)
+  repository: allenai/entailment_bank
+  commit: daac2fdb7ab52ec3ef8f2953f59288c1edd7c2f0
+  folder: data/public_dataset/entailment_trees_emnlp2021_data_v2/dataset/task_1
+  files:
+    test.jsonl: {size: 1827479, sha256: ae02515bf620f2cc865a4c6ed60adba595aba575e3ab471ecd27d65e6ff9c52f}
+folio:
+  about: "FOLIO v0.0: first-order reasoning problems"
+  credit: Han et al. (2022)
+  licence: CC BY-SA 4.0
+  repository: Yale-LILY/FOLIO
+  commit: 5d7bb84c7edab3fb358e057d2807f19cf5cf5e2d
+  folder: data/v0.0
+  files:
+    folio-train.jsonl: {size: 787496, sha256: 008d34b750d31fa7f014e953228adf4db81ec34bbda9e7f67c96c60438d1e6b2}
+    folio-validation.jsonl: {size: 173456, sha256: 6922c988ef10987bd6545568ee8e63e897af80994591fa20539767da58f8e3d1}
+proofwriter:
+  about: "ProofWriter OWA depth 5: reasoning problems"
+  credit: Tafjord, Dalvi and Clark (2021), as sampled by Logic-LM
+  repository: teacherpeterpan/Logic-LLM
+  commit: d29f1e5e7203e8826cb9c41ba3003e43dc0b9d34
+  folder: data/ProofWriter
+  files:
+    dev.json: {size: 541784, sha256: e792b54981065c91d4aecc908be17ce9a730f2327548e6fa36717ef01e472240}
+    train.json: {size: 2731208, sha256: e1dc43105dbdddb9a73c7cfd026a90ced8d69850dd97aaf7bcabbfcd2f4b9b89}
+ar-lsat:
+  about: "AR-LSAT test: problems with five options"
+  credit: Zhong et al. (2021), in the format of Logic-LM
+  repository: teacherpeterpan/Logic-LLM
+  commit: d29f1e5e7203e8826cb9c41ba3003e43dc0b9d34
+  folder: data/AR-LSAT
+  files:
+    test.json: {size: 245242, sha256: d16f94182b88a92df182a3fb75f17befbb57141dc8f2e3f416dcebd87122cea8}
+wikitext-2:
+  about: "WikiText-2 test, tokenised: text for perplexity"
+  credit: Merity et al. (2016)
+  repository: pytorch/examples
+  commit: 77f55b912142e11fcfdf5b530231fb9c52f181e8
+  folder: word_language_model/data/wikitext-2
+  files:
+    test.txt: {size: 1256449, sha256: d790b833ef8cf03a90db7bf1271b7520b83c45ce07ba3c1a9699df81e239eca0}
