@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from loco_ray.corpus.readers.beliefbank import beliefbank_fact_rows
+from loco_ray.corpus.readers.entailmentbank import entailmentbank_fact_rows, is_entailmentbank
 from loco_ray.corpus.readers.cells import is_missing, text_cell, truth_cell
 from loco_ray.corpus.readers.tables import Table, read_table
 from loco_ray.corpus.rulebase import RuleBase
@@ -32,6 +33,8 @@ def read_facts(path: Location, rule_base: RuleBase | None) -> list[Fact]:
     require_size(path, MAX_TABLE_BYTES)
     if path.suffix.lower() == ".json" and not read_saved_text(path).lstrip().startswith("["):
         return _facts(path, beliefbank_fact_rows(path), rule_base)
+    if is_entailmentbank(path):
+        return _facts(path, entailmentbank_fact_rows(path), rule_base)
 
     def fits(keys: Collection[str]) -> bool:
         if "predicate" in keys:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from loco_ray.corpus.readers.beliefbank import read_beliefbank_rules
+from loco_ray.corpus.readers.entailmentbank import is_entailmentbank, read_entailmentbank_rules
 from loco_ray.corpus.readers.rule_tables import read_rule_tables
 from loco_ray.corpus.readers.tables import OTHER_SPREADSHEETS, WORKBOOKS
 from loco_ray.corpus.readers.yaml_rules import read_yaml_rules
@@ -25,4 +26,6 @@ _READERS: dict[str, Callable[[Location], RuleBase]] = {
 
 
 def read_rules(path: Location) -> RuleBase:
+    if is_entailmentbank(path):
+        return read_entailmentbank_rules(path)
     return _READERS.get(path.suffix.lower(), read_yaml_rules)(path)
