@@ -30,7 +30,7 @@ def _rewritten(sentences: tuple[str, ...], converses: tuple[tuple[str, str], ...
     return dict(zip(sentences, SymmetryEngine(converses=dict(converses)).rewrite(sentences), strict=True))
 
 
-class _InProcess(ProblemStages):
+class InProcess(ProblemStages):
     def _ask(self, build: Callable[[], Engine], texts: list[str], stage: str) -> list[Any]:
         engine = build()
         return engine.compute(engine.encode(texts))
@@ -43,7 +43,7 @@ def run_arm(path: Path, overrides: list[str]) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         job = plan_job(load_config(path, [*overrides, f"output_dir={folder}"]), "run")
         assert job.problems and job.config.problems, "the config has no problems"
-        stages = _InProcess(job, job.problems, job.config.problems, ["train", job.config.evaluation.split])
+        stages = InProcess(job, job.problems, job.config.problems, ["train", job.config.evaluation.split])
         packs = Path(folder, "train.parquet")
         circuits = CircuitCache(job.config.cache_dir).fetch(write_packs(list(stages.packs("train")), packs).shapes)
         trainer, save = build_trainer(
@@ -52,7 +52,7 @@ def run_arm(path: Path, overrides: list[str]) -> dict[str, Any]:
         start = time.monotonic()
         list(trainer.steps())
         seconds = round(time.monotonic() - start)
-        save(job.tuned_weights)
+        save(Path(folder, job.tuned_weights.name))
         return {"training_seconds": seconds, **stages.evaluate("tuned")}
 
 

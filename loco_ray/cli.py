@@ -7,10 +7,25 @@ import traceback
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from loco_ray.commands import augment, check, compare, correct, jobs, log, metrics, score, serve
-from loco_ray.errors import InputError, JobFailed
+from loco_ray.commands import (
+    augment,
+    check,
+    compare,
+    correct,
+    export,
+    fetch,
+    grid,
+    init,
+    jobs,
+    log,
+    metrics,
+    overlap,
+    score,
+    serve,
+)
+from loco_ray.errors import CheckFailed, InputError, JobFailed
 
-_COMMANDS = (jobs, check, score, metrics, compare, correct, augment, serve, log)
+_COMMANDS = (init, jobs, check, score, metrics, compare, correct, augment, serve, log, export, grid, overlap, fetch)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -34,6 +49,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if "\n" in str(error) and "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ:  # A job is judged by its last line.
             print(f"error: {_in_one_line(error)}", file=sys.stderr)
         return 2
+    except CheckFailed as error:
+        print(error, file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130

@@ -1,6 +1,7 @@
 """The sections of a job's config. docs/config.md describes each key."""
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -19,7 +20,7 @@ from pydantic import (
 )
 from pydantic import field_validator as validates
 
-from loco_ray.files import default_cache_dir, lasting_directory
+from loco_ray.files import default_cache_dir, lasting_directory, working_directory
 from loco_ray.records import HEAD_OBJECTIVES, Limits
 from loco_ray.storage import Location, StorePath, location
 
@@ -31,7 +32,8 @@ def _folder(value: Any) -> Location:
     """Absolute, because Ray's workers do not share the driver's working directory."""
     if not isinstance(value, str | Path | StorePath):
         raise ValueError("expected a path or a URI.")
-    return location(value).absolute()
+    path = location(value)
+    return working_directory() / path if isinstance(path, Path) else path
 
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -52,6 +54,9 @@ class DataConfig(Section):
     train_share: Share = 1.0
     validation_subjects: Share | list[str] = 0.0
     test_subjects: Share | list[str] = 0.2
+    negatives: NonNegativeFloat = 0
+    implied_test_facts: bool = False
+    proof_depth: PositiveInt | None = None
 
 
 class ProblemsConfig(Section):
@@ -110,6 +115,7 @@ class PromptFormat(Section):
 class PromptsConfig(Section):
     train: Names = Field(default=["true-false"], min_length=1)
     evaluate: str | None = None
+    also_evaluate: Names = []
     custom: dict[str, PromptFormat] = {}
 
 
@@ -138,6 +144,12 @@ class LoraConfig(Section):
     targets: Literal["all-linear"] | list[str] = "all-linear"
 
 
+class AnchorConfig(Section):
+    text: str
+    weight: PositiveFloat = 1
+    tokens: Annotated[int, Field(ge=2)] = 128
+
+
 class TrainConfig(Section):
     method: Literal["lora", "full"] = "lora"
     lora: LoraConfig = LoraConfig()
@@ -152,6 +164,8 @@ class TrainConfig(Section):
     packs_per_batch: PositiveInt = 2
     gradient_checkpointing: bool = False
     checkpoint_steps: PositiveInt = 200
+    label_weight: NonNegativeFloat = 0.1
+    anchor: AnchorConfig | None = None
 
 
 class EvaluationConfig(Section):
@@ -159,6 +173,38 @@ class EvaluationConfig(Section):
     subjects: PositiveInt | None = None
     facts_per_subject: PositiveInt | None = None
     adapter: str | None = None
+    base: bool = True
+    answers: Literal["probability", "greedy", "sampled"] = "probability"
+    new_tokens: PositiveInt = 4
+    temperature: PositiveFloat = 1
+    rules_in_prompt: NonNegativeInt = 0
+
+
+class PerplexityConfig(Section):
+    text: str
+    window: Annotated[int, Field(ge=2)] = 512
+    stride: PositiveInt | None = None
+    max_tokens: Annotated[int, Field(ge=2)] | None = None
+
+    @model_validator(mode="after")
+    def _overlapping(self) -> Self:
+        if (self.stride or 0) >= self.window:
+            raise ValueError("stride must be below window, or tokens would be left out.")
+        return self
+
+
+class GateConfig(Section):
+    min_f1: Share | None = None
+    min_consistency: Share | None = None
+    max_perplexity_rise: NonNegativeFloat | None = None
+    at_least: dict[str, Share] = {}
+    stage: Literal["base", "tuned", "corrected"] | None = None
+
+    @model_validator(mode="after")
+    def _checks_something(self) -> Self:
+        if not self.at_least and {self.min_f1, self.min_consistency, self.max_perplexity_rise} == {None}:
+            raise ValueError("set min_f1, min_consistency, max_perplexity_rise or at_least.")
+        return self
 
 
 class FlipConfig(Section):
@@ -237,6 +283,31 @@ class CorrectCommandConfig(Section):
     correction: CorrectionConfig = CorrectionConfig()
 
 
+class GridRow(Section):
+    config: str | None = None
+    command: Literal["run", "evaluate"] = "run"
+    set: Names = []
+    adapter_of: str | None = None
+    stages: Names = []
+
+
+class GridConfig(Section):
+    """Rows of jobs, each a config with overrides, and the metrics that their table shows."""
+
+    config: str
+    set: Names = []
+    seeds: list[NonNegativeInt] = Field(default=[0], min_length=1)
+    columns: Names = ["f1", "f1_t1", "f1_t2", "imp", "rev", "neg", "self_imp", "self_rev"]
+    rows: dict[str, GridRow] = Field(min_length=1)
+
+    @validates("rows")
+    @classmethod
+    def _named_for_folders(cls, rows: dict[str, GridRow]) -> dict[str, GridRow]:
+        if odd := [name for name in rows if not re.fullmatch(r"\w[\w+-]*", name)]:
+            raise ValueError(f"{odd[0]!r} names a folder, so it may hold only letters, digits, _, + and -.")
+        return rows
+
+
 class Config(Section):
     storage: Folder | None = None
     output_dir: Folder
@@ -256,6 +327,8 @@ class Config(Section):
     train: TrainConfig = TrainConfig()
     evaluation: EvaluationConfig = EvaluationConfig()
     correction: CorrectionConfig = CorrectionConfig()
+    perplexity: PerplexityConfig | None = None
+    gate: GateConfig | None = None
     resources: ResourcesConfig = ResourcesConfig()
     tracking: TrackingConfig = TrackingConfig()
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from loco_ray.config import Config
 from loco_ray.errors import InputError, located, suggest
-from loco_ray.files import hash_json, in_job_upload
+from loco_ray.files import hash_json, in_job_upload, working_directory
 from loco_ray.storage import Location, location
 from loco_ray.yamlfile import Document, parse_yaml, read_yaml
 
@@ -27,9 +27,13 @@ def load_config(path: Location, overrides: Sequence[str] = ()) -> Config:
     if config.output_dir.name != fresh or not (config.storage or in_job_upload()):
         return config
     # Named after its settings, so that the same job, submitted again, finds what it left.
-    settings = config.model_dump(mode="json", exclude={"output_dir", "data_dir", "cache_dir", "resources", "tracking"})
-    folder = config.output_dir.with_name(f"{path.stem}-{hash_json(settings)[:8]}")
-    return config.model_copy(update={"output_dir": folder})
+    return config.model_copy(update={"output_dir": config.output_dir.with_name(f"{path.stem}-{settings_hash(config)}")})
+
+
+def settings_hash(config: Config) -> str:
+    """Of what a job computes, and not where. Defaults are left out, so that a new key changes no hash."""
+    places = {"storage", "output_dir", "data_dir", "cache_dir", "resources", "tracking"}
+    return hash_json(config.model_dump(mode="json", exclude=places, exclude_defaults=True))[:8]
 
 
 def load_section(kind: type[S], path: Location | None, overrides: Sequence[str], defaults: dict[str, Any]) -> S:
@@ -54,7 +58,7 @@ def load_section(kind: type[S], path: Location | None, overrides: Sequence[str],
 def data_path(config: Config, name: str) -> Location:
     """Under `data_dir`, the working directory or the storage's data folder, whichever has it first."""
     path = _packaged(name) or location(name)
-    folders = [config.data_dir, Path.cwd(), *([config.storage / "data"] if config.storage else [])]
+    folders = [config.data_dir, working_directory(), *([config.storage / "data"] if config.storage else [])]
     is_relative = isinstance(path, Path) and not path.is_absolute()
     candidates = [folder / str(path) for folder in folders] if is_relative else [path]
     if found := next((candidate for candidate in candidates if candidate.exists()), None):

@@ -12,6 +12,10 @@ class ModelUnavailable(InputError):
     """A served model did not load, which is no fault of the request that finds it so."""
 
 
+class CheckFailed(Exception):
+    """The input is usable, and not good enough. The command line prints the message alone and exits 1."""
+
+
 class JobFailed(RuntimeError):
     """The cluster let a job down. Submitted again, the job continues."""
 

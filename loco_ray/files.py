@@ -14,6 +14,9 @@ from typing import Any
 from loco_ray.errors import located
 from loco_ray.storage import Location, StorePath, download, files_in, remove, upload
 
+# Nodes that share a disk each unpack the upload afresh, which leaves any process inside it with no working directory.
+_UPLOAD = Path(os.environ["PWD"]) if "working_dir_files" in os.environ.get("PWD", "") else None
+
 
 def read_bytes(path: Location) -> bytes:
     try:
@@ -102,11 +105,15 @@ def node_copy(folder: Location) -> Path:
 
 def in_job_upload() -> bool:
     """Under `ray job submit`, the working directory is a copy that Ray deletes afterwards."""
-    return "working_dir_files" in Path.cwd().parts
+    return _UPLOAD is not None
+
+
+def working_directory() -> Path:
+    return _UPLOAD or Path.cwd()
 
 
 def lasting_directory() -> Path:
-    return Path.home() / "loco-ray" if in_job_upload() else Path.cwd()
+    return Path.home() / "loco-ray" if _UPLOAD else Path.cwd()
 
 
 def default_cache_dir() -> Path:

@@ -6,6 +6,7 @@ import re
 import shlex
 import sys
 import time
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -15,12 +16,13 @@ from filelock import FileLock
 
 from loco_ray.config import TrackingConfig
 from loco_ray.errors import InputError
-from loco_ray.files import lasting_directory
+from loco_ray.files import lasting_directory, working_directory
 from loco_ray.progress import warn
 from loco_ray.storage import Location, on_disk
 
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # Its own seven would hold a job up for minutes.
+os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 
 from mlflow import MlflowClient
@@ -47,7 +49,7 @@ def how_to_open(uri: str) -> str:
         return f"open {_without_password(uri)}"
     # The environment that holds MLflow may not be the active one, as after `make demo`.
     program = Path(sys.executable).with_name("mlflow")
-    shown = program.relative_to(Path.cwd()) if program.is_relative_to(Path.cwd()) else program
+    shown = program.relative_to(here) if program.is_relative_to(here := working_directory()) else program
     return "MLFLOW_DISABLE_TELEMETRY=true " + shlex.join(
         [str(shown), "ui", "--backend-store-uri", _without_password(uri)]
     )
@@ -159,13 +161,47 @@ def tracked(
 def download_artifacts(run_id: str, names: Sequence[str], folder: Path, uri: str | None = None) -> None:
     """Those of the named artifacts that the run has."""
     uri = tracking_uri(TrackingConfig(uri=uri))
-    is_absent = uri.startswith(_SQLITE) and not Path(uri.removeprefix(_SQLITE)).exists()
     with _explained(uri):
-        if is_absent or not _find_run(client := MlflowClient(uri), run_id):
+        if not (client := _client_with(run_id, uri)):
             raise InputError(f"{run_id} is not a folder, nor a run in MLflow at {_without_password(uri)}.")
         for artifact in client.list_artifacts(run_id):
             if artifact.path in names:
                 client.download_artifacts(run_id, artifact.path, str(folder))
+
+
+def registrar(run_id: str | None, uri: str | None) -> Callable[[Location, str], str]:
+    """Finds the run now, before the slow work. The function stores a model with it, and returns the version's URI."""
+    uri = tracking_uri(TrackingConfig(uri=uri))
+    with _explained(uri):
+        if not (client := run_id and _client_with(run_id, uri)):
+            raise InputError(f"MLflow at {_without_password(uri)} does not have this run. `loco-ray log` adds it.")
+
+    def register(model: Location, name: str) -> str:
+        place = f"exports/{uuid.uuid4().hex[:8]}"  # An earlier version's files stay as they are.
+        with _explained(uri), on_disk(model) as local:
+            with _unless_it_exists():
+                client.create_registered_model(name)
+            client.log_artifacts(run_id, str(local), place)
+            source = f"{client.get_run(run_id).info.artifact_uri}/{place}"
+            return f"models:/{name}/{client.create_model_version(name, source, run_id).version}"
+
+    return register
+
+
+def _client_with(run_id: str, uri: str) -> MlflowClient | None:
+    if uri.startswith(_SQLITE) and not Path(uri.removeprefix(_SQLITE)).exists():  # Opening it would make it.
+        return None
+    client = MlflowClient(uri)
+    return client if _find_run(client, run_id) else None
+
+
+@contextmanager
+def _unless_it_exists() -> Iterator[None]:
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
 
 
 @contextmanager
@@ -199,11 +235,8 @@ def _open(uri: str, experiment: str) -> tuple[MlflowClient, str]:
     with FileLock(f"{database}.lock") if database else nullcontext():
         client = MlflowClient(uri)
         if not client.get_experiment_by_name(experiment):
-            try:
+            with _unless_it_exists():
                 client.create_experiment(experiment, database and (database.parent / "mlartifacts").as_uri())
-            except MlflowException as error:
-                if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                    raise
         return client, client.get_experiment_by_name(experiment).experiment_id
 
 

@@ -10,3 +10,4 @@ model:
 objectives: joint
 train:
   epochs: 4
+  label_weight: 0  # Answers are read as probabilities here, so writing them is not taught.

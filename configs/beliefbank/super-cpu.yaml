@@ -13,3 +13,4 @@ train:
   learning_rate: 7e-4
   packs_per_step: 4
   packs_per_batch: 4
+  label_weight: 0  # Answers are read as probabilities here, so writing them is not taught.

@@ -13,3 +13,4 @@ packing:
   residual_budget: 1
 train:
   epochs: 4
+  label_weight: 0  # Answers are read as probabilities here, so writing them is not taught.

@@ -18,6 +18,14 @@ def add_json_flag(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON document and nothing else")
 
 
+def add_tracking_flag(parser: ArgumentParser) -> None:
+    parser.add_argument("--tracking-uri", help="MLflow's store (default: MLFLOW_TRACKING_URI, or mlflow.db here)")
+
+
+def add_overrides(parser: ArgumentParser, example: str) -> None:
+    parser.add_argument("overrides", nargs="*", default=[], metavar="key=value", help=f"such as {example}")
+
+
 def add_model_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--model", required=True, help="a Hugging Face model's name or folder")
     parser.add_argument("--adapter", type=location, help="a PEFT adapter's folder")

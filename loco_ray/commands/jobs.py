@@ -1,9 +1,10 @@
 """`run`, `prepare`, `train` and `evaluate`."""
 
-from argparse import Namespace
+import sys
+from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from loco_ray.commands.common import add_command, add_json_flag, print_json
+from loco_ray.commands.common import add_command, add_json_flag, add_overrides, print_json
 from loco_ray.storage import location
 
 _SUMMARIES = {
@@ -18,27 +19,49 @@ def register(commands: Any) -> None:
     for name, summary in _SUMMARIES.items():
         parser = add_command(commands, name, summary, run)
         parser.add_argument("config", type=location, help="a YAML config file")
-        parser.add_argument("overrides", nargs="*", default=[], metavar="key=value", help="such as train.epochs=2")
-        add_json_flag(parser)
+        _add_settings(parser)
+    demo = add_command(commands, "demo", "Run the main job on a small rule base that ships with loco-ray.", run)
+    demo.set_defaults(config="package:demo/demo.yaml", command="run")
+    _add_settings(demo)
+
+
+def _add_settings(parser: ArgumentParser) -> None:
+    add_overrides(parser, "train.epochs=2")
+    add_json_flag(parser)
 
 
 def run(options: Namespace) -> int:
     from loco_ray.configfile import load_config
-    from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS
-    from loco_ray.evaluation.problem_summary import problem_tables
-    from loco_ray.evaluation.summary import metrics_table
+    from loco_ray.evaluation.gate import verdict
+    from loco_ray.progress import say
     from loco_ray.runtime.launch import run_job
 
     config = load_config(options.config, options.overrides)
     results = run_job(config, options.command)
     if options.json:
         print_json(results)
-        return 0
+    else:
+        _print_tables(results, config.tracking)
+    if gate := results.get("gate"):
+        sys.stdout.flush()
+        say(verdict(gate))
+    return 1 if gate and not gate["passed"] else 0
+
+
+def _print_tables(results: dict[str, Any], tracking: Any) -> None:
+    from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS
+    from loco_ray.evaluation.problem_summary import problem_tables
+    from loco_ray.evaluation.summary import metrics_table
     from loco_ray.tracking import how_to_open, tracking_uri
 
-    if "baselines" in results:
-        print(f"\n{metrics_table(results['stages'] | results['baselines'], (*F1_KEYS, *CONSISTENCY_KEYS, 'equiv'))}\n")
+    keys = (*F1_KEYS, *CONSISTENCY_KEYS, "equiv", "invalid_share", "perplexity")
+    if "baselines" in results or any("perplexity" in metrics for metrics in results["stages"].values()):
+        print(f"\n{metrics_table(results['stages'] | results.get('baselines', {}), keys)}\n")
+    for stage, metrics in results["stages"].items():
+        if "by_prompt" in metrics:
+            columns = metrics["by_prompt"] | {"average": metrics["prompt_average"]}
+            print(f"The {stage} model, by prompt format\n{metrics_table(columns, keys)}\n")
     for table in problem_tables(results["stages"]):
         print(f"\n{table}\n")
-    print(f"Run folder: {results['output_dir']}\nMLflow:     {how_to_open(tracking_uri(config.tracking))}")
-    return 0
+    print(f"Run folder: {results['output_dir']}" + (" (open report.html)" if results["stages"] else ""))
+    print(f"MLflow:     {how_to_open(tracking_uri(tracking))}")

@@ -3,14 +3,14 @@
 from argparse import Namespace
 from typing import Any
 
-from loco_ray.commands.common import add_command
+from loco_ray.commands.common import add_command, add_tracking_flag
 from loco_ray.storage import location
 
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "log", "Put a run folder into MLflow, as after a job that could not reach it.", run)
     parser.add_argument("folder", type=location, help="the run folder")
-    parser.add_argument("--tracking-uri", help="default: MLFLOW_TRACKING_URI, or mlflow.db here")
+    add_tracking_flag(parser)
 
 
 def run(options: Namespace) -> int:

@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from loco_ray.commands.common import add_command, add_model_arguments
+from loco_ray.commands.common import add_command, add_model_arguments, add_overrides
 
 
 def register(commands: Any) -> None:
@@ -14,7 +14,7 @@ def register(commands: Any) -> None:
     parser.add_argument("--host", default="127.0.0.1", help="any but a loopback address needs LOCO_RAY_TOKEN")
     parser.add_argument("--port", type=int, default=8000)
     parser.add_argument("--log", type=Path, help="where Ray's output goes (default: a temporary file)")
-    parser.add_argument("overrides", nargs="*", default=[], metavar="key=value", help="such as max_replicas=4")
+    add_overrides(parser, "max_replicas=4")
 
 
 def run(options: Namespace) -> int:

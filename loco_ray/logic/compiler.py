@@ -71,7 +71,8 @@ class Compiler:
             [sys.executable, "-P", "-m", "loco_ray.logic.sdd"],  # -P: a user's random.py must not shadow Python's.
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(os.path.isabs, sys.path))},
+            cwd=os.sep,  # Python does not start in a folder that has been deleted.
         )
         assert child.stdout
         pickle.load(child.stdout)

@@ -80,3 +80,15 @@ def load_classifier(config: ModelConfig, adapter: Path | None) -> Classifier:
     classifier = Classifier(with_adapter(backbone, config, adapter), tokenizer, config)
     classifier.head.load_state_dict(load_file(head))
     return classifier.eval()
+
+
+def embed(config: ModelConfig, texts: Sequence[str]) -> Tensor:
+    """[texts, width]: the states that a head would be given."""
+    device = default_device()
+    backbone, tokenizer = load_pretrained(config, device, compute_dtype(config, device), _BACKBONE)
+    rows, context = [dict(tokenizer(text, verbose=False)) for text in texts], tokenizer.model_max_length
+    for text, row in zip(texts, rows, strict=True):
+        if len(row["input_ids"]) > min(context, getattr(backbone.config, "max_position_embeddings", context)):
+            raise InputError(f"the statement {text[:40]!r}... is longer than {config.name} reads.")
+    with torch.inference_mode():
+        return Classifier(backbone, tokenizer, config).eval()(rows)[1].cpu()

@@ -1,10 +1,12 @@
 """Models behind one small interface, so that a server can batch requests to any of them."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from loco_ray.config import ModelConfig
+from loco_ray.config import ModelConfig, PerplexityConfig, PromptFormat
 from loco_ray.model.adapters import Reading
+from loco_ray.model.prompts import after_context
 from loco_ray.progress import warn
 
 if TYPE_CHECKING:
@@ -29,19 +31,73 @@ class Engine(Protocol):
         """One result for each."""
 
 
+class Ask(NamedTuple):
+    """A statement put in another way than the engine's own. With `new_tokens`, the model writes its answer."""
+
+    statement: str
+    prompt: PromptFormat
+    context: str = ""
+    new_tokens: int = 0
+    temperature: float | None = None
+    seed: int = 0
+
+
+class Passage(NamedTuple):
+    """Some of the windows over a text, for its perplexity."""
+
+    text: str
+    config: PerplexityConfig
+    part: slice
+
+
 class StatementEngine:
-    """A statement in; its probability and the labels' mass out."""
+    """A statement or an `Ask` in; its probability and the labels' mass out.
+
+    A written answer has a probability of 1 or 0 and a mass of 1. An invalid one has 0.5 and 0.
+    A `Passage` gives its summed negative log-likelihood and its number of tokens.
+    """
 
     def __init__(self, reading: Reading) -> None:
         from loco_ray.model.loading import load_scorer
 
         self._scorer, self._prompt = load_scorer(reading.model, reading.local_adapter), reading.prompt
 
-    def encode(self, items: Sequence[str]) -> list["Question"]:
-        return self._scorer.encoder.encode(items, [self._prompt] * len(items))
+    def encode(self, items: Sequence[str | Ask | Passage]) -> list[tuple[Ask | Passage, Any]]:
+        requests = [Ask(item, self._prompt) if isinstance(item, str) else item for item in items]
+        asks = [after_context(ask.context, ask.statement, ask.prompt) for ask in requests if isinstance(ask, Ask)]
+        questions = iter(self._scorer.encoder.encode([text for text, _ in asks], [prompt for _, prompt in asks]))
+        return [(request, next(questions) if isinstance(request, Ask) else None) for request in requests]
 
-    def compute(self, encoded: Sequence["Question"]) -> list[tuple[float, float]]:
-        return list(zip(*self._scorer.score_questions(encoded), strict=True))
+    def compute(self, encoded: Sequence[tuple[Ask | Passage, Any]]) -> list[tuple[float, float]]:
+        results: list[tuple[float, float]] = []
+        for _, run in groupby(encoded, _manner):
+            requests, questions = zip(*run, strict=True)
+            if isinstance(requests[0], Passage):
+                results += self._read(requests)
+            elif requests[0].new_tokens:
+                results += self._write(requests, questions)
+            else:
+                results += zip(*self._scorer.score_questions(questions), strict=True)
+        return results
+
+    def _read(self, passages: Sequence[Passage]) -> list[tuple[float, int]]:
+        from loco_ray.model.fluency import surprise
+
+        return [surprise(self._scorer.model, self._scorer.tokenizer, *passage) for passage in passages]
+
+    def _write(self, asks: Sequence[Ask], questions: Sequence["Question"]) -> list[tuple[float, float]]:
+        from loco_ray.model.generation import Decoding, generate, read_answer
+
+        decoding = Decoding(asks[0].new_tokens, asks[0].temperature, asks[0].seed)
+        replies = generate(self._scorer.model, self._scorer.tokenizer, [q.prompt for q in questions], decoding)
+        answers = (read_answer(reply, ask.prompt) for reply, ask in zip(replies, asks, strict=True))
+        return [(0.5, 0.0) if answer is None else (float(answer), 1.0) for answer in answers]
+
+
+def _manner(item: tuple[Ask | Passage, Any]) -> tuple | None:
+    """The same for items that can be computed together."""
+    request = item[0]
+    return (request.new_tokens, request.temperature, request.seed) if isinstance(request, Ask) else None
 
 
 class ClassifierEngine:

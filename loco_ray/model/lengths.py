@@ -6,6 +6,7 @@ from typing import Any
 import transformers
 
 from loco_ray.config import ModelConfig, PromptFormat
+from loco_ray.errors import InputError
 from loco_ray.model.encoding import QuestionEncoder
 from loco_ray.model.hub import explaining, model_source
 
@@ -24,6 +25,16 @@ def encode_problems(tokenizer: Any, texts: Sequence[str]) -> list[Encoded]:
     else:
         columns = tokenizer(list(texts), verbose=False)
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def require_running_text(model: ModelConfig, key: str, tokens: int) -> None:
+    """That the model predicts a text token by token, and reads this many at once."""
+    with explaining(f"cannot load the model {model.name!r}"):
+        config = transformers.AutoConfig.from_pretrained(model_source(model))
+    if config.is_encoder_decoder:
+        raise InputError(f"{key} needs a causal language model, and {model.name} is an encoder-decoder.")
+    if tokens > (context := getattr(config.get_text_config(), "max_position_embeddings", _NO_LIMIT)):
+        raise InputError(f"{key} is {tokens}, and {model.name} reads {context} tokens.")
 
 
 def fit_test(

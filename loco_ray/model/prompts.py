@@ -22,9 +22,18 @@ def _few_shot(yes: str, no: str) -> PromptFormat:
     return PromptFormat(template=f"{examples}{fact}: {{statement}} Label:", positive=f" {yes}", negative=f" {no}")
 
 
+def _chain_of_thought(yes: str, no: str) -> PromptFormat:
+    examples = (
+        f"Fact: the earth is round. Reasoning: its shadow on the moon is always a circle. Answer: {yes}.\n"
+        f"Fact: the sun is cold. Reasoning: the sun is a star, and stars are very hot. Answer: {no}.\n"
+    )
+    return PromptFormat(template=f"{examples}Fact: {{statement}} Reasoning:", positive=f" {yes}", negative=f" {no}")
+
+
 BUILT_IN = {
     **{f"{yes}-{no}": _zero_shot(yes, no) for yes, no in _LABEL_PAIRS},
     **{f"{yes}-{no}-few-shot": _few_shot(yes, no) for yes, no in _LABEL_PAIRS},
+    **{f"{yes}-{no}-cot": _chain_of_thought(yes, no) for yes, no in _LABEL_PAIRS},
     "macaw": PromptFormat(
         template="$answer$ ; $mcoptions$ = (A) Yes. (B) No. ; $question$ = {question}",
         positive="$answer$ = Yes",
@@ -49,13 +58,30 @@ def training_prompts(prompts: PromptsConfig) -> list[PromptFormat]:
     return [find_prompt(name, prompts.custom) for name in prompts.train]
 
 
+def evaluation_name(prompts: PromptsConfig) -> str:
+    return prompts.evaluate or prompts.train[0]
+
+
 def evaluation_prompt(prompts: PromptsConfig) -> PromptFormat:
-    return find_prompt(prompts.evaluate or prompts.train[0], prompts.custom)
+    return find_prompt(evaluation_name(prompts), prompts.custom)
+
+
+def other_prompts(prompts: PromptsConfig) -> dict[str, PromptFormat]:
+    return {
+        name: find_prompt(name, prompts.custom) for name in prompts.also_evaluate if name != evaluation_name(prompts)
+    }
 
 
 def render(prompt: PromptFormat, statement: str) -> str:
     """In one pass, so that braces in the statement stay text."""
     return _PLACEHOLDER.sub(lambda slot: statement if slot[1] == "statement" else question(statement), prompt.template)
+
+
+def after_context(context: str, statement: str, prompt: PromptFormat) -> tuple[str, PromptFormat]:
+    """A text and a format that put `context` ahead of the whole prompt, with its braces left as text."""
+    if not context:
+        return statement, prompt
+    return context + render(prompt, statement), prompt.model_copy(update={"template": "{statement}"})
 
 
 def question(statement: str) -> str:

@@ -2,31 +2,28 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
-from importlib.util import find_spec
 from typing import Any, NamedTuple
 
-from loco_ray.config import Config, DataConfig, HostedConfig, ModelConfig
+from loco_ray.config import Config, DataConfig, ModelConfig
 from loco_ray.configfile import data_path, flatten
 from loco_ray.corpus.check import require_consistent
-from loco_ray.corpus.grounding import OBJECTIVES
-from loco_ray.corpus.pair_packs import PROBLEM_OBJECTIVES
-from loco_ray.corpus.pairs import require_rules
+from loco_ray.corpus.completion import completed
 from loco_ray.corpus.problem_sets import ProblemSets, load_problem_sets
+from loco_ray.corpus.readers.entailmentbank import trees_deeper_than
 from loco_ray.corpus.readers.facts import read_facts
 from loco_ray.corpus.readers.rules import read_rules
 from loco_ray.corpus.rulebase import RuleBase
 from loco_ray.corpus.splits import Splits, split_facts
 from loco_ray.corpus.symmetry import RULES, ensure_parser
-from loco_ray.errors import InputError, suggest
-from loco_ray.files import folder_signature, hash_file
+from loco_ray.errors import InputError
+from loco_ray.files import folder_signature, hash_file, hash_json, read_text
 from loco_ray.model.adapters import HEAD, Reading, read_note, require_adapter
-from loco_ray.model.hosted import HostedModel
 from loco_ray.model.hub import model_source, resolve_model
-from loco_ray.model.prompts import evaluation_prompt, training_prompts
+from loco_ray.model.prompts import evaluation_prompt, other_prompts, training_prompts
 from loco_ray.progress import warn
-from loco_ray.records import HEAD_OBJECTIVES
 from loco_ray.runtime.runfolder import RunFolder
 from loco_ray.runtime.session import is_local
+from loco_ray.runtime.settings import check_gate, check_objectives, check_settings
 from loco_ray.storage import Location, location
 
 # The config's sections that each stage's output depends on.
@@ -39,7 +36,7 @@ _STAGE_KEYS = {
 # Files and models count by their content and not their path, and the rest do not change a result.
 _IGNORED_KEYS = (
     *("data.rules", "data.facts", "data.test_facts", "problems.train", "problems.test"),
-    *("model.name", "model.revision", "evaluation.adapter", "train.checkpoint_steps"),
+    *("model.name", "model.revision", "evaluation.adapter", "train.checkpoint_steps", "evaluation.base"),
 )
 
 
@@ -68,6 +65,9 @@ class Job:
     def is_tuned(self) -> bool:
         return bool(self.config.evaluation.adapter or self.folder.weights())
 
+    def text(self, name: str) -> str:
+        return read_text(data_path(self.config, name))
+
     def rewrite_rules(self, split: str) -> list[str]:
         symmetry = self.config.symmetry
         return [rule for rule in symmetry.rules or RULES if split == "test" or rule not in symmetry.held_out]
@@ -94,18 +94,27 @@ class Job:
         if "model" in keys:
             prompts = [self.reading(stage).prompt] if stage == "base" else training_prompts(self.config.prompts)
             inputs |= {"the model's weights": self.revision, "prompts": [prompt.model_dump() for prompt in prompts]}
+        if stage == "base":
+            inputs["prompts.also_evaluate"] = [
+                each.model_dump() for each in other_prompts(self.config.prompts).values()
+            ]
+        if stage == "train" and (anchor := self.config.train.anchor):
+            inputs["train.anchor.text"] = hash_json(self.text(anchor.text))
         return inputs
 
 
 def plan_job(config: Config, command: str) -> Job:
-    RunFolder(config.output_dir).require_open()
-    _check_objectives(config)
+    folder = RunFolder(config.output_dir)
+    folder.require_open()
+    check_objectives(config)
     if config.evaluation.adapter and command == "evaluate":
         config = _as_tuned(config, location(config.evaluation.adapter))
-    _check_settings(config, command)
+    check_settings(config, command)
+    if command in ("run", "evaluate"):
+        check_gate(config, command == "run" or bool(config.evaluation.adapter or folder.weights()))
     splits = [] if command == "evaluate" else ["train"]
     splits += [config.evaluation.split] if command in ("run", "evaluate") else []
-    paths = {key: data_path(config, name) for key, name in _files(config).items()}
+    paths = data_files(config)
     rules = _read_rules(config, config.data, paths, splits) if config.data else None
     problems = load_problem_sets(config.problems, partial(data_path, config), config.seed) if config.problems else None
     for split in splits:
@@ -122,57 +131,37 @@ def plan_job(config: Config, command: str) -> Job:
         resolve_model(ModelConfig(name=config.correction.nli_model))
     if problems or "equiv" in config.objectives:
         ensure_parser()
-    return Job(config, rules, problems, {key: hash_file(path) for key, path in paths.items()}, revision)
+    job = Job(config, rules, problems, {key: hash_file(path) for key, path in paths.items()}, revision)
+    if revision:
+        _check_texts(job)
+    return job
 
 
 def only_asks_hosted(config: Config, command: str) -> bool:
     return command == "evaluate" and config.hosted is not None
 
 
-def hosted_model(hosted: HostedConfig) -> HostedModel:
-    return HostedModel(hosted.url, hosted.model, hosted.key_variable, hosted.concurrency, hosted.retries)
-
-
-def _files(config: Config) -> dict[str, str]:
+def data_files(config: Config) -> dict[str, Location]:
     files = config.data.model_dump(include={"rules", "facts", "test_facts"}, exclude_none=True) if config.data else {}
     if config.problems:
         files |= {f"problems.train.{number}": name for number, name in enumerate(config.problems.train)}
         files |= {f"problems.test.{key}": name for key, name in config.problems.test.items()}
-    return files
+    return {key: data_path(config, name) for key, name in files.items()}
 
 
-def _check_objectives(config: Config) -> None:
-    if not config.data and not config.problems:
-        raise InputError("the config needs a 'data' section, with rules and facts, or a 'problems' section.")
-    known = [*OBJECTIVES, *PROBLEM_OBJECTIVES, "equiv"]
-    for name in config.objectives:
-        if name not in known:
-            raise InputError(f"unknown objective {name!r}.{suggest(name, known)} Known: {', '.join(known)}.")
-        if name in OBJECTIVES and not config.data:
-            raise InputError(f"the objective {name!r} needs a 'data' section, with rules and facts.")
-        if name in PROBLEM_OBJECTIVES and not config.problems:
-            raise InputError(f"the objective {name!r} needs a 'problems' section.")
-    if config.trains_head and (config.data or set(config.objectives) - set(HEAD_OBJECTIVES)):
-        raise InputError(
-            f"{', '.join(HEAD_OBJECTIVES)} train a separate head, and mix with neither a rule base nor other "
-            "objectives. To train on problems and rules together, use the objectives answers and equiv."
-        )
+def _check_texts(job: Job) -> None:
+    perplexity, anchor, texts = job.config.perplexity, job.config.train.anchor, []
+    uses = [("perplexity.window", perplexity.window, perplexity.text)] if perplexity else []
+    uses += [("train.anchor.tokens", anchor.tokens, anchor.text)] if anchor else []
+    for key, tokens, name in uses:
+        from loco_ray.model.lengths import require_running_text
 
-
-def _check_settings(config: Config, command: str) -> None:
-    training_prompts(config.prompts)
-    evaluation_prompt(config.prompts)
-    require_rules([*(config.symmetry.rules or []), *config.symmetry.held_out])
-    if config.hosted and not config.problems:
-        raise InputError("a hosted model is evaluated on problems, and the config has no 'problems' section.")
-    if config.model.quantization and config.train.method == "full":
-        raise InputError("quantised weights cannot be tuned in full. Use train.method=lora.")
-    if config.model.quantization and command != "prepare" and not find_spec("bitsandbytes"):
-        raise InputError("model.quantization needs bitsandbytes: in loco-ray's folder, run pip install '.[qlora]'.")
-    if config.evaluation.adapter and command != "evaluate":
-        raise InputError("evaluation.adapter is for the evaluate command: a job that trains evaluates its own.")
-    if config.hosted:
-        hosted_model(config.hosted)  # It refuses a key in the wrong place, before the config is stored anywhere.
+        texts.append(job.text(name))
+        if len(texts[-1].split()) < 2:
+            raise InputError(f"{name}: holds no running text.")
+        require_running_text(job.config.model, key, tokens)
+    if len(set(texts)) < len(texts):
+        warn("perplexity is measured on the anchor's own text, which hides any drift elsewhere.")
 
 
 def _as_tuned(config: Config, folder: Location) -> Config:
@@ -193,6 +182,8 @@ def _as_tuned(config: Config, folder: Location) -> Config:
 def _read_rules(config: Config, data: DataConfig, paths: dict[str, Location], needed: list[str]) -> RuleData:
     rule_base = read_rules(paths["rules"])
     facts = {key: read_facts(paths[key], rule_base) for key in ("facts", "test_facts") if key in paths}
+    too_deep = trees_deeper_than(rule_base, data.proof_depth) if data.proof_depth else set()
+    facts = {key: [fact for fact in rows if fact.subject not in too_deep] for key, rows in facts.items()}
     for key, rows in facts.items():
         impossible = require_consistent(rule_base, rows, paths[key]).impossible
     if impossible:
@@ -208,4 +199,4 @@ def _read_rules(config: Config, data: DataConfig, paths: dict[str, Location], ne
             raise InputError(
                 f"{paths['facts']}: the {split} split is empty. Check the split column, and {advice[split]}."
             )
-    return RuleData(rule_base, splits)
+    return RuleData(rule_base, completed(rule_base, splits, data, config.seed))

@@ -1,21 +1,16 @@
 """Starts a job: checks all that can be checked, and only then opens MLflow and Ray."""
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
+from contextlib import ExitStack
 from typing import Any
 
 from loco_ray.config import Config
 from loco_ray.errors import InputError
-from loco_ray.files import atomic
 from loco_ray.progress import say
 from loco_ray.runtime.capacity import cluster_capacity
 from loco_ray.runtime.job import Job, only_asks_hosted, plan_job
 from loco_ray.runtime.resources import require_cluster_fit, require_local_fit, share_for
-from loco_ray.runtime.session import is_local, is_own_ray, ray_session
+from loco_ray.runtime.session import appendable, is_local, is_own_ray, ray_session
 from loco_ray.runtime.sharing import require_shared
-from loco_ray.storage import Location
 
 
 def run_job(config: Config, command: str, parent_run: str | None = None) -> dict[str, Any]:
@@ -36,7 +31,7 @@ def run_job(config: Config, command: str, parent_run: str | None = None) -> dict
 
         stack.enter_context(job.folder.locked())
         tracker = stack.enter_context(tracked_job(job, command, parent_run))
-        stack.enter_context(ray_session(stack.enter_context(_appendable(job.folder.log))))
+        stack.enter_context(ray_session(stack.enter_context(appendable(job.folder.log))))
         from loco_ray.runtime.pipeline import Pipeline
 
         return Pipeline(job, tracker, command).run()
@@ -59,20 +54,6 @@ def _require_cluster_fit(job: Job, command: str) -> None:
         require_shared(job.config, tracking_uri(job.config.tracking))
     for key, count in _processes(job, command).items():
         require_cluster_fit(key, count, share_for(count, job.config.resources))
-
-
-@contextmanager
-def _appendable(log: Location) -> Iterator[Path]:
-    """A stored object cannot grow, so it is written when the job ends."""
-    if isinstance(log, Path):
-        yield log
-        return
-    with tempfile.NamedTemporaryFile(suffix=".log") as local:
-        try:
-            yield Path(local.name)
-        finally:
-            with suppress(InputError), atomic(log) as draft:  # The job's own error matters more.
-                draft.write_bytes((log.read_bytes() if log.exists() else b"") + local.read())
 
 
 def _require_same_inputs(job: Job, command: str) -> None:

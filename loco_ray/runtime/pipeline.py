@@ -3,14 +3,20 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 from loco_ray.corpus.packfile import FORMAT_VERSION as PACK_VERSION
 from loco_ray.errors import InputError
-from loco_ray.files import read_json, require_format, write_json
+from loco_ray.evaluation.gate import judge
+from loco_ray.evaluation.report import render_report
+from loco_ray.files import hash_json, read_json, require_format, write_json, write_text
+from loco_ray.model.engines import StatementEngine
 from loco_ray.records import Pack
+from loco_ray.runtime.asking import ask_perplexity
 from loco_ray.runtime.compilers import pooled_cache
+from loco_ray.runtime.inference import Served, served
 from loco_ray.runtime.job import Job, only_asks_hosted
 from loco_ray.runtime.prepare import MANIFEST, SPLITS, prepare
 from loco_ray.runtime.problem_stages import ProblemStages
@@ -59,7 +65,8 @@ class Pipeline:
                 self._add_stage("hosted", self._problems.evaluate_hosted(self._config.hosted))
         own_model = self._evaluates and not only_asks_hosted(self._config, self._command)
         has_tuned = self._trains or self._job.is_tuned()
-        if own_model and not self._config.trains_head:  # An untrained head has no answers to speak of.
+        # An untrained head has no answers to speak of.
+        if own_model and not self._config.trains_head and (self._config.evaluation.base or not has_tuned):
             self._evaluate("base", is_last=not has_tuned)
         if self._trains:
             with self._timed("train"):
@@ -102,12 +109,25 @@ class Pipeline:
             raise InputError(f"cannot compile {manifest['shapes'][shape]!r}: {failure.cause}.")
         files = {split: [self._folder.packs / name for name in manifest["files"][split]] for split in SPLITS}
         self._folder.record("train", self._job.inputs("train"))
-        train(Assignment(self._config, files, compiled.circuits), self._tracker.curves)
+        anchor_text = self._job.text(self._config.train.anchor.text) if self._config.train.anchor else ""
+        train(Assignment(self._config, files, compiled.circuits, anchor_text), self._tracker.curves)
 
     def _evaluate(self, stage: str, is_last: bool) -> None:
         with self._timed(stage):
-            metrics = self._rules.evaluate(stage, is_last) if self._rules else {}
+            with served(partial(StatementEngine, self._job.reading(stage)), self._config.resources) as model:
+                metrics = self._rules.evaluate(stage, model, is_last) if self._rules else {}
+                metrics |= self._perplexity(stage, model)
             self._add_stage(stage, metrics | (self._problems.evaluate(stage) if self._problems else {}))
+
+    def _perplexity(self, stage: str, model: Served) -> dict[str, float]:
+        if not (settings := self._config.perplexity):
+            return {}
+        path, text = self._folder.path / f"perplexity-{stage}.json", self._job.text(settings.text)
+        inputs = self._job.inputs(stage) | settings.model_dump(exclude={"text"}) | {"text": hash_json(text)}
+        if not self._folder.reuses(path.stem, inputs, path):
+            write_json(path, {"perplexity": ask_perplexity(model, text, settings, f"The {stage} model's perplexity")})
+            self._folder.record(path.stem, inputs)
+        return read_json(path)
 
     def _correct_and_compare(self, rules: RuleStages, stage: str) -> None:
         start = time.monotonic()
@@ -125,5 +145,9 @@ class Pipeline:
         folder = self._folder
         # A base model's evaluation leaves the folder open, so that training can follow in it.
         self._results["finished"] = any(stage in self._results["stages"] for stage in ("tuned", "hosted"))
+        if self._config.gate:
+            self._results["gate"] = judge(self._config.gate, self._results["stages"])
+        history = read_json(folder.history) if folder.history.exists() else []
+        write_text(folder.report, render_report(self._results, history, self._rules.evaluated if self._rules else None))
         folder.record("results", self._job.inputs("base"))
         write_json(folder.results_file, self._results)

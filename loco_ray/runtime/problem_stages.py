@@ -20,8 +20,9 @@ from loco_ray.progress import Bar, warn
 from loco_ray.records import Pack
 from loco_ray.runtime.augment import rewrite_sentences
 from loco_ray.runtime.inference import served
-from loco_ray.runtime.job import Job, hosted_model
+from loco_ray.runtime.job import Job
 from loco_ray.runtime.resources import wait_for_a_processor
+from loco_ray.runtime.settings import hosted_model
 
 _COLUMNS = ["set", "id", "rule", "premises", "question", "label", "prediction"]
 

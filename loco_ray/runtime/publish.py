@@ -59,7 +59,7 @@ def log_later(folder: RunFolder, uri: str | None) -> str:
 
 def log_results(tracker: Tracker, results: dict[str, Any]) -> None:
     """Under the same names in every run, so that MLflow can compare them."""
-    named = {key: results[key] for key in ("seconds", "packs") if key in results}
+    named: dict[str, Any] = {key: results[key] for key in ("seconds", "packs") if key in results}
     named |= results.get("stages", {}) | results.get("baselines", {})
     named |= {"gate": {"passed": results["gate"]["passed"]}} if "gate" in results else {}
     tracker.summary({key.removesuffix(".value"): value for key, value in flatten(named).items()})

@@ -17,7 +17,7 @@ class Share(NamedTuple):
     gpus: int
 
     def __str__(self) -> str:
-        return f"{self.cpus} CPUs" + (" and a GPU" if self.gpus else "")
+        return f"{self.cpus} CPU{'s' * (self.cpus > 1)}" + (" and a GPU" if self.gpus else "")
 
 
 def local_cpus() -> int:

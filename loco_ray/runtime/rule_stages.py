@@ -2,30 +2,36 @@
 
 from collections.abc import Iterator
 from functools import cached_property, partial
-from statistics import fmean
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 
-from loco_ray.config import ModelConfig
+from loco_ray.config import ModelConfig, PromptFormat
 from loco_ray.corpus.pair_packs import equivalence_packs, sentence_pairs
 from loco_ray.corpus.readers.tables import write_rows
 from loco_ray.corpus.splits import sample_facts
 from loco_ray.corpus.symmetry import Rewrite
+from loco_ray.evaluation.averages import averaged
 from loco_ray.evaluation.beliefs import count_changes, read_beliefs, write_beliefs
 from loco_ray.evaluation.correction.by_nli import correct_by_nli, tune
 from loco_ray.evaluation.correction.exact import ExactCorrector
 from loco_ray.evaluation.correction.relations import CachedJudge
-from loco_ray.evaluation.metrics import Metric, Metrics, baseline_metrics, compute_metrics
+from loco_ray.evaluation.depth import depth_metrics
+from loco_ray.evaluation.metrics import Metric, Metrics, baseline_beliefs, compute_metrics
+from loco_ray.evaluation.report import ReportRules
+from loco_ray.evaluation.subject_counts import write_subject_counts
 from loco_ray.evaluation.violations import COLUMNS, violation_rows
 from loco_ray.files import hash_json, read_json, write_json
 from loco_ray.logic.sat import Theory
-from loco_ray.model.engines import NliEngine, StatementEngine, warn_of_low_label_mass
+from loco_ray.model.engines import NliEngine, warn_of_low_label_mass
 from loco_ray.model.hub import resolve_model
+from loco_ray.model.prompts import evaluation_name, other_prompts
 from loco_ray.records import Belief, Facts, Pack, share_propositions
+from loco_ray.runtime.asking import Answers, ask_beliefs, ask_statements
 from loco_ray.runtime.augment import rewrite_sentences
 from loco_ray.runtime.compilers import pooled_cache
-from loco_ray.runtime.inference import served
+from loco_ray.runtime.inference import Served, served
 from loco_ray.runtime.job import Job, RuleData
 
 
@@ -43,17 +49,16 @@ class RuleStages:
         size = max(1, self._config.packing.statements // 2)
         return equivalence_packs(self._rewritten(settled, split), size, self._config.seed)
 
-    def evaluate(self, stage: str, is_last: bool) -> Metrics:
-        tables = {stage: self._evaluated}
-        if is_last and self._config.correction.tune:
-            tables[f"{stage}-validation"] = self._sample(self._splits.validation)
-        note = self._folder.beliefs(stage).with_suffix(".json")
+    def evaluate(self, stage: str, model: Served, is_last: bool) -> Metrics:
+        note, tables = self._folder.beliefs(stage).with_suffix(".json"), [self._folder.beliefs(stage)]
+        if validates := is_last and self._config.correction.tune:
+            tables.append(self._folder.beliefs(f"{stage}-validation"))
         inputs = self._job.inputs(stage)
-        if not self._folder.reuses(stage, inputs, note, *map(self._folder.beliefs, tables)):
-            write_json(note, self._ask_model(stage, tables))
+        if not self._folder.reuses(stage, inputs, note, *tables):
+            write_json(note, self._ask_model(stage, model, validates))
             self._folder.record(stage, inputs)
-        metrics = self._measure(stage, read_beliefs(self._folder.beliefs(stage))) | read_json(note)
-        warn_of_low_label_mass(f"the {stage} model", metrics["label_mass"])
+        metrics = self._measure(stage, read_beliefs(tables[0])) | read_json(note)
+        warn_of_low_label_mass(f"the {stage} model", metrics.get("label_mass", 1))
         return metrics
 
     def corrections(self, stage: str) -> Iterator[tuple[str, Metrics]]:
@@ -65,17 +70,22 @@ class RuleStages:
             yield name, self._measure(name, beliefs) | about
 
     def report(self) -> dict[str, Any]:
-        tables = self._beliefs.items()
+        facts, tables = self._evaluated, self._beliefs.items()
         write_rows(
             self._folder.violations,
             COLUMNS,
             (row for stage, beliefs in tables for row in violation_rows(self._rule_base, stage, beliefs)),
         )
-        facts = self._evaluated
+        write_subject_counts(self._folder.subjects, *self.evaluated)
+        baselines = baseline_beliefs(facts, next(iter(self._beliefs.values())))
         return {
-            "baselines": baseline_metrics(self._rule_base, facts, self._beliefs["base"]),
+            "baselines": {name: self._metrics(beliefs) for name, beliefs in baselines.items()},
             "evaluated": {"split": self._config.evaluation.split, "subjects": len(facts), "sha256": hash_json(facts)},
         }
+
+    @property
+    def evaluated(self) -> ReportRules:
+        return ReportRules(self._rule_base, self._evaluated, self._beliefs)
 
     @cached_property
     def _evaluated(self) -> Facts:
@@ -97,29 +107,37 @@ class RuleStages:
 
     def _measure(self, name: str, beliefs: list[Belief]) -> Metrics:
         self._beliefs[name] = beliefs
-        return compute_metrics(self._rule_base, self._evaluated, beliefs)
+        return self._metrics(beliefs)
 
-    def _ask_model(self, stage: str, tables: dict[str, Facts]) -> Metrics:
-        """Writes a belief table for each, and returns the metrics that a table cannot hold."""
-        say = self._rule_base.say
-        rows = {
-            name: [(s, p, say(s, p), say(s, p, False)) for s in facts for p in facts[s]]
-            for name, facts in tables.items()
-        }
-        asked = {text for table in rows.values() for row in table for text in row[2:]}
-        # Sorted, neighbours share the longest prefixes.
-        texts = sorted(asked | {rewrite.text for _, rewrite in self._test_pairs})
-        with served(partial(StatementEngine, self._job.reading(stage)), self._config.resources) as model:
-            scores = dict(zip(texts, model.map(texts, f"Scoring the {stage} model"), strict=True))
-        for name, table in rows.items():
-            beliefs = [
-                Belief(subject, predicate, scores[yes][0], scores[no][0], yes) for subject, predicate, yes, no in table
-            ]
-            write_beliefs(self._folder.beliefs(name), beliefs)
-        differ = [(scores[text][0] > 0.5) != (scores[rewrite.text][0] > 0.5) for text, rewrite in self._test_pairs]
-        equiv = Metric(sum(differ), len(differ))
-        mass = fmean(scores[text][1] for row in rows[stage] for text in row[2:])
-        return {"label_mass": mass} | ({"equiv": equiv.as_json()} if self._test_pairs else {})
+    def _metrics(self, beliefs: list[Belief]) -> Metrics:
+        return compute_metrics(self._rule_base, self._evaluated, beliefs) | depth_metrics(self._rule_base, beliefs)
+
+    def _ask_model(self, stage: str, model: Served, validates: bool) -> Metrics:
+        """Writes the stage's belief tables, and returns the metrics that its own table cannot give."""
+        config, prompt = self._config, self._job.reading(stage).prompt
+        pairs = self._test_pairs  # Rewriting comes first, while no replica holds the processors.
+
+        def ask(table: str, facts: Facts, prompt: PromptFormat, how: str = "") -> Answers:
+            answers = ask_beliefs(model, self._rule_base, facts, prompt, config, f"Scoring the {stage} model{how}")
+            write_beliefs(self._folder.beliefs(table), answers.beliefs)
+            return answers
+
+        own = ask(stage, self._evaluated, prompt)
+        metrics = dict(own.about_labels)
+        if validates:
+            ask(f"{stage}-validation", self._sample(self._splits.validation), prompt, " on validation")
+        if pairs:
+            texts = {("", text) for sentence, rewrite in pairs for text in (sentence, rewrite.text)}
+            scores = ask_statements(model, texts, prompt, config, f"Scoring the {stage} model on rewrites")
+            differ = [(scores["", text][0] > 0.5) != (scores["", rewrite.text][0] > 0.5) for text, rewrite in pairs]
+            metrics["equiv"] = Metric(sum(differ), len(differ)).as_json()
+        if others := other_prompts(config.prompts):
+            asked = {evaluation_name(config.prompts): own}
+            for name, other in others.items():
+                asked[name] = ask(f"{stage}-as-{quote(name, safe='')}", self._evaluated, other, f" as {name}")
+            by_prompt = {name: self._metrics(each.beliefs) | each.about_labels for name, each in asked.items()}
+            metrics |= {"by_prompt": by_prompt, "prompt_average": averaged(list(by_prompt.values()))}
+        return metrics
 
     def _corrected(self, stage: str) -> Iterator[tuple[str, list[Belief], dict[str, Any]]]:
         config, beliefs = self._config.correction, self._beliefs[stage]

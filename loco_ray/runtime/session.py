@@ -12,7 +12,9 @@ import psutil
 
 from loco_ray import progress
 from loco_ray.errors import InputError, located
+from loco_ray.files import atomic
 from loco_ray.runtime.resources import local_cpus
+from loco_ray.storage import Location
 
 _ALWAYS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -67,6 +69,20 @@ def ray_session(log: Path | None = None, cpus: int | None = None) -> Iterator[No
             else:
                 _start(home, cpus)
         yield
+
+
+@contextmanager
+def appendable(log: Location) -> Iterator[Path]:
+    """A stored object cannot grow, so it is written when the job ends."""
+    if isinstance(log, Path):
+        yield log
+        return
+    with tempfile.NamedTemporaryFile(suffix=".log") as local:
+        try:
+            yield Path(local.name)
+        finally:
+            with suppress(InputError), atomic(log) as draft:  # The job's own error matters more.
+                draft.write_bytes((log.read_bytes() if log.exists() else b"") + local.read())
 
 
 @contextmanager
@@ -155,7 +171,7 @@ def _output_to(log: Path) -> Iterator[None]:
     with file, os.fdopen(os.dup(1), "w") as out, os.fdopen(os.dup(2), "w") as err:
         point(file.fileno(), file.fileno())
         try:
-            with progress.shown_on(err):
+            with progress.shown_on(err if progress.stream() is sys.stderr else progress.stream()):
                 yield
         finally:
             point(out.fileno(), err.fileno())

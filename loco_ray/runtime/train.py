@@ -33,6 +33,7 @@ class Assignment:
     config: Config
     packs: dict[str, list[Location]]
     circuits: dict[str, Circuit]
+    anchor_text: str
 
 
 class _News:
@@ -144,7 +145,9 @@ def _train_on_worker(assignment: Assignment, news: Any) -> None:
 
     config, leads = assignment.config, ray.train.get_context().get_world_rank() == 0
     folder = RunFolder(config.output_dir)
-    trainer, save_tuned = build_trainer(config, assignment.packs, assignment.circuits, get_device())
+    trainer, save_tuned = build_trainer(
+        config, assignment.packs, assignment.circuits, get_device(), assignment.anchor_text
+    )
     if state := load_checkpoint(folder.checkpoints):
         trainer.restore(state)
         del state

@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -12,7 +12,6 @@ from torch import Tensor
 from loco_ray.config import TrainConfig
 from loco_ray.corpus.packfile import PackTable
 from loco_ray.errors import InputError
-from loco_ray.training.objectives import counts
 from loco_ray.training.schedule import Schedule
 from loco_ray.training.tasks import Task
 
@@ -34,9 +33,10 @@ class Trainer:
         config: TrainConfig,
         residual_budget: float = 0.0,
         seed: int = 0,
+        anchor: Callable[[random.Random], Tensor] | None = None,
     ) -> None:
         self.task, self._packs, self._validation = task, packs, validation
-        self._weights, self._config, self._seed = weights, config, seed
+        self._weights, self._config, self._seed, self._anchor = weights, config, seed, anchor
         self.schedule = Schedule(packs.optional, config, residual_budget, seed)
         self._validation_numbers = Schedule(validation.optional, config, residual_budget, seed).epoch(0)
         self._parameters = {name: value for name, value in task.model.named_parameters() if value.requires_grad}
@@ -77,6 +77,9 @@ class Trainer:
         # Seeding each step gives a resumed run the same dropout, with no generator state to store.
         torch.manual_seed(random.Random(f"{self._seed} {step} {self._rank}").getrandbits(62))
         losses = self._losses(self._packs, self.schedule.packs(step), step)
+        if self._anchor and self._config.anchor:
+            losses["loss_anchor"] = self._drift(self._anchor, self._config.anchor.weight, step)
+            losses["loss"] += self._config.anchor.weight * losses["loss_anchor"]
         self._sum_gradients()
         norm = torch.nn.utils.clip_grad_norm_(self._parameters.values(), self._config.clip or math.inf, foreach=True)
         if not math.isfinite(losses["loss"] + float(norm)):
@@ -89,7 +92,7 @@ class Trainer:
     def _losses(self, table: PackTable, numbers: list[int], occasion: object) -> Record:
         """The mean of each objective over all ranks' packs; with gradients on, this rank's are accumulated."""
         packs = {number: table[number] for number in numbers}
-        totals = counts(packs.values())
+        totals = self.task.counts(packs.values())
         names = sorted(totals)
         means = torch.zeros(len(names), device=self._device)
         mine, size = numbers[self._rank :: self._ranks], self._config.packs_per_batch
@@ -104,6 +107,14 @@ class Trainer:
         by_name = dict(zip(names, self._sum_over_ranks(means).tolist(), strict=True))
         loss = sum(self._weights[name] * mean for name, mean in by_name.items())
         return {"loss": loss, **{f"loss_{name}": mean for name, mean in by_name.items()}}
+
+    def _drift(self, anchor: Callable[[random.Random], Tensor], weight: float, step: int) -> float:
+        """One passage a step, taken by the last rank, which has the fewest packs."""
+        drift = torch.zeros((), device=self._device)
+        if self._rank == self._ranks - 1:
+            drift = anchor(random.Random(f"{self._seed} {step} anchor"))
+            (weight * drift).backward()
+        return self._sum_over_ranks(drift.detach()).item()
 
     def _sum_gradients(self) -> None:
         for parameter in self._parameters.values():

@@ -1,7 +1,8 @@
 """A task joins a model to its losses, which is all that the loop needs to know of either."""
 
 import random
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from typing import Protocol
 
 import torch
@@ -11,28 +12,50 @@ from loco_ray.config import PromptFormat
 from loco_ray.model.classifier import Classifier
 from loco_ray.model.scorer import Scorer
 from loco_ray.records import Circuit, Pack
-from loco_ray.training.objectives import PackedSemanticLoss, classifier_loss
+from loco_ray.training.objectives import PackedSemanticLoss, classifier_loss, counts
+
+LABEL_LOSS = "labels"
 
 
 class Task(Protocol):
     @property
     def model(self) -> torch.nn.Module: ...
 
+    def counts(self, packs: Collection[Pack]) -> Counter[str]:
+        """Each loss's normaliser."""
+
     def sums(self, packs: Sequence[Pack], draws: Sequence[random.Random]) -> dict[str, Tensor]:
         """Each objective's loss, summed. A pack's random choices come from its own draw, whichever worker has it."""
 
 
 class BeliefTask:
-    """The semantic loss on the model's own answers, each pack in one of the prompt formats."""
+    """The semantic loss on the model's own answers, each pack in one of the prompt formats.
 
-    def __init__(self, scorer: Scorer, circuits: Mapping[str, Circuit], prompts: Sequence[PromptFormat]) -> None:
+    That loss sees only the odds between the labels. With `teaches_labels`, the model also learns to write one of them.
+    """
+
+    def __init__(
+        self,
+        scorer: Scorer,
+        circuits: Mapping[str, Circuit],
+        prompts: Sequence[PromptFormat],
+        teaches_labels: bool = False,
+    ) -> None:
         self.model, self._scorer, self._prompts = scorer.model, scorer, prompts
         self._loss = PackedSemanticLoss(circuits)
+        self._teaches_labels = teaches_labels
+
+    def counts(self, packs: Collection[Pack]) -> Counter[str]:
+        return counts(packs) + Counter({LABEL_LOSS: sum(len(pack.texts) for pack in packs) * self._teaches_labels})
 
     def sums(self, packs: Sequence[Pack], draws: Sequence[random.Random]) -> dict[str, Tensor]:
         chosen = [draw.choice(self._prompts) for draw in draws]
         prompts = [prompt for pack, prompt in zip(packs, chosen, strict=True) for _ in pack.texts]
-        return self._loss(packs, self._scorer.log_odds([text for pack in packs for text in pack.texts], prompts))
+        texts = [text for pack in packs for text in pack.texts]
+        if not self._teaches_labels:
+            return self._loss(packs, self._scorer.log_odds(texts, prompts))
+        log_odds, log_mass = self._scorer.log_odds_and_mass(texts, prompts)
+        return self._loss(packs, log_odds) | {LABEL_LOSS: -log_mass.sum()}
 
 
 class ClassifierTask:
@@ -40,6 +63,9 @@ class ClassifierTask:
 
     def __init__(self, classifier: Classifier, consistency_weight: float) -> None:
         self.model, self._consistency_weight = classifier, consistency_weight
+
+    def counts(self, packs: Collection[Pack]) -> Counter[str]:
+        return counts(packs)
 
     def sums(self, packs: Sequence[Pack], draws: Sequence[random.Random]) -> dict[str, Tensor]:
         logits, states = self.model(self.model.encode([text for pack in packs for text in pack.texts]))

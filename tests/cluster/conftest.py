@@ -28,7 +28,7 @@ class Site(NamedTuple):
         return self.head.submit(self.folder, "run", "job.yaml", *settings, **services | variables)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def s3(tmp_path_factory):
     with (
         s3_server(minio_program(TOOLS), tmp_path_factory.mktemp("s3")) as variables,

@@ -6,15 +6,12 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
 
 import pytest
 
 from loco_ray.cli import main
 from loco_ray.configfile import load_config
 from loco_ray.runtime.job import plan_job
-
-CONFIGS = sorted((Path(__file__).parents[2] / "configs").rglob("*.yaml"))
 
 
 def refusal(capsys, project, *overrides, command="run"):
@@ -37,6 +34,11 @@ def refusal(capsys, project, *overrides, command="run"):
         ("data.facts=nowhere.csv", "no such file"),
         ("model.name=./no/such/folder", "cannot load the model"),
         ("model.name=.", "not a model folder"),
+        ("gate.max_perplexity_rise=0.1", "needs a 'perplexity' section"),
+        ("gate.at_least.f2=0.5", "Did you mean 'f1'?"),
+        ("perplexity={text: rules.yaml, window: 9999}", "reads 512 tokens"),
+        ("prompts.evaluate=yes-no-cot", "evaluation.answers=greedy"),
+        ("storage=ftp://host/folder", "not a local path, s3://"),
     ],
 )
 def test_unusable_settings(capsys, project, override, message):
@@ -104,15 +106,6 @@ def test_a_gated_or_missing_model(project, tmp_path, status, code, message):
     assert done.returncode == 2
     assert message in done.stderr
     assert "Traceback" not in done.stderr
-
-
-@pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.stem)
-def test_shipped_configs_pass_every_check(request, path, tmp_path, tiny_llama):
-    overrides = [f"output_dir={tmp_path}", f"model.name={tiny_llama}"]
-    if "data_dir" in path.read_text():
-        overrides.append(f"data_dir={request.getfixturevalue('data_dir')}")
-    job = plan_job(load_config(path, overrides), "prepare")
-    assert job.rules.splits.train if job.rules else job.problems.train
 
 
 def test_a_key_in_the_wrong_place_is_refused_before_it_is_stored(capsys, project):

@@ -156,3 +156,28 @@ def test_cct_on_two_workers_beside_a_hosted_model(capfd, project, tiny_bert):
     texts = [f"{' '.join(row['premises'].splitlines())}\n{row['question']}" for row in asked]
     expected = [["true", "false", "unknown"][i] for i in classifier(classifier.encode(texts))[0].argmax(-1)]
     assert [row["prediction"] for row in asked] == expected
+
+
+def test_a_grid_nests_its_runs_and_skips_the_finished_ones(capfd, project, tmp_path):
+    grid = tmp_path / "grid.yaml"
+    grid.write_text(
+        """config: job.yaml
+set: [correction.methods=null]
+columns: [invalid_share, neg]
+rows:
+  written: {command: evaluate, set: [evaluation.answers=sampled]}
+  told: {command: evaluate, set: [evaluation.rules_in_prompt=1]}
+"""
+    )
+    out = ["--out", str(tmp_path / "grid")]
+    job(capfd, "grid", grid, *out, "--rows", "written")
+    outcome, err = job(capfd, "grid", grid, *out)
+    assert "Job 1 of 1: told/seed-0" in err
+    assert [line["row"] for line in outcome["table"]][:3] == ["written", "told", "always_yes"]
+    assert outcome["table"][0]["invalid_share"] > 0.8, "a random model seldom writes a label"
+    parent = json.loads((tmp_path / "grid" / "grid.json").read_text())["mlflow_run_id"]
+    client = MlflowClient(os.environ["MLFLOW_TRACKING_URI"])
+    children = client.search_runs([client.get_run(parent).info.experiment_id], f"tags.mlflow.parentRunId = '{parent}'")
+    assert sorted(run.info.run_name for run in children) == ["told", "written"]
+    assert main(["grid", str(grid), *out, "evaluation.subjects=1"]) == 2
+    assert "other settings or data" in capfd.readouterr().err

@@ -29,9 +29,8 @@ def trainer_for(project, *overrides):
         shapes |= ground_shard(
             job.config, job.rules.rule_base, (), getattr(job.rules.splits, split), *files[split]
         ).shapes
-    return build_trainer(
-        job.config, files, CircuitCache(job.config.cache_dir).fetch(shapes).circuits, torch.device("cpu")
-    )
+    circuits, anchor = CircuitCache(job.config.cache_dir).fetch(shapes).circuits, job.config.train.anchor
+    return build_trainer(job.config, files, circuits, torch.device("cpu"), anchor and job.text(anchor.text))
 
 
 def weights(trainer):
@@ -39,7 +38,7 @@ def weights(trainer):
 
 
 def test_first_loss_is_the_cross_entropy_that_plain_transformers_gives(project, tiny_llama):
-    trainer, _ = trainer_for(project, "objectives={xent: 2}", "train.packs_per_step=100")
+    trainer, _ = trainer_for(project, "objectives={xent: 2}", "train.packs_per_step=100", "train.label_weight=0")
     model, tokenizer = AutoModelForCausalLM.from_pretrained(tiny_llama), AutoTokenizer.from_pretrained(tiny_llama)
     true = ["Pingu is a penguin.", "A wren is a bird.", "A carp is a fish."]
     labelled = [(text, 0) for text in true] + [("A carp can fly.", 1), ("A stone is a fish.", 1)]
@@ -176,3 +175,22 @@ def test_weights_that_do_not_fit_are_refused(project, tmp_path, tiny_llama, tiny
         load_scorer(ModelConfig(name=tiny_llama), tmp_path / "other")
     with pytest.raises(InputError, match="not a language model"):
         load_scorer(ModelConfig(name=tiny_bert))
+
+
+def test_the_label_loss_is_what_the_two_labels_lack(project, tiny_llama):
+    trainer, _ = trainer_for(project, "objectives=xent", "train.packs_per_step=100", "train.label_weight=0.5")
+    model, tokenizer = AutoModelForCausalLM.from_pretrained(tiny_llama), AutoTokenizer.from_pretrained(tiny_llama)
+    texts = ["Pingu is a penguin.", "A wren is a bird.", "A carp is a fish.", "A carp can fly.", "A stone is a fish."]
+    expected = np.mean([-plain_scores(model, tokenizer, text).logsumexp(0) for text in texts])
+    first = next(trainer.steps())
+    assert (first["loss_labels"], first["loss"]) == pytest.approx(
+        (expected, first["loss_xent"] + expected / 2), abs=1e-4
+    )
+
+
+def test_a_heavier_anchor_drifts_less(project):
+    def drift(weight):
+        anchor = f"train.anchor={{text: rules.yaml, weight: {weight}, tokens: 500}}"
+        return list(trainer_for(project, anchor, "train.epochs=4")[0].steps())[-1]["loss_anchor"]
+
+    assert drift(30) < drift(1e-6) / 3

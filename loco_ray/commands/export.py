@@ -1,0 +1,43 @@
+"""`export`."""
+
+from argparse import Namespace
+from typing import Any
+
+from loco_ray.commands.common import add_command, add_json_flag, add_tracking_flag, print_json
+from loco_ray.storage import location
+
+
+def register(commands: Any) -> None:
+    parser = add_command(
+        commands, "export", "Merge a run's adapter into a plain Hugging Face model, and check it.", run
+    )
+    parser.add_argument("folder", type=location, help="the run folder")
+    parser.add_argument("--out", type=location, required=True, help="a new folder for the model")
+    parser.add_argument("--dtype", choices=["auto", "float32", "bfloat16"], default="auto", help="as model.dtype")
+    parser.add_argument("--tolerance", type=float, default=0.05, help="the most that a probability may move")
+    parser.add_argument("--force", action="store_true", help="export though the gate or the check failed")
+    parser.add_argument("--register", metavar="NAME", help="add it to MLflow's model registry under this name")
+    add_tracking_flag(parser)
+    add_json_flag(parser)
+
+
+def run(options: Namespace) -> int:
+    from loco_ray.evaluation.card import check_in_words
+    from loco_ray.runtime.export import export
+    from loco_ray.runtime.runfolder import RunFolder
+
+    folder, register = RunFolder(options.folder), None
+    if options.register and folder.job():
+        from loco_ray.tracking import registrar
+
+        register = registrar(folder.job()["mlflow_run_id"], options.tracking_uri)
+    outcome = {"out": str(options.out), **export(folder, options.out, options.dtype, options.tolerance, options.force)}
+    if register:
+        outcome["registered"] = register(options.out, options.register)
+    if options.json:
+        print_json(outcome)
+    else:
+        print(f"{check_in_words(outcome)}\nExported to {options.out}")
+        if register:
+            print(f"Registered as {outcome['registered']}")
+    return 0

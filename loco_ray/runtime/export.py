@@ -1,0 +1,68 @@
+"""Turns a finished run into a plain Hugging Face model. It needs no Ray."""
+
+import random
+from typing import Any
+
+import yaml
+
+from loco_ray.config import ModelConfig
+from loco_ray.errors import CheckFailed, InputError
+from loco_ray.evaluation.beliefs import read_beliefs
+from loco_ray.evaluation.card import model_card
+from loco_ray.evaluation.gate import verdict
+from loco_ray.files import atomic, read_json, read_text, write_text
+from loco_ray.model.adapters import HEAD, NOTE, Reading, reading_for
+from loco_ray.progress import say, warn
+from loco_ray.runtime.runfolder import RunFolder
+from loco_ray.storage import Location
+
+_CHECKED = 512
+
+
+def export(folder: RunFolder, out: Location, dtype: str, tolerance: float, force: bool) -> dict[str, Any]:
+    """Returns the figures of the check. Nothing is written unless it passes."""
+    results, weights = folder.results(), folder.weights()
+    if not weights or "tuned" not in results.get("stages", {}):
+        raise InputError(f"{folder.path} holds no tuned model that has been evaluated. Export the folder of a `run`.")
+    if (weights / HEAD).exists() or not folder.beliefs("tuned").exists():
+        raise InputError(f"{folder.path} was tuned on problems alone. Only a model tuned on a rule base is exported.")
+    if out.exists():
+        raise InputError(f"{out} exists, and is never overwritten. Choose another --out.")
+    if not force and not results.get("gate", {"passed": True})["passed"]:
+        raise CheckFailed(f"{verdict(results['gate'])} --force exports it all the same.")
+    from loco_ray.model.merging import save_merged, scores_and_written_answers, unmerged_scores
+
+    reading, beliefs = _reading(folder, weights), read_beliefs(folder.beliefs("tuned"))
+    beliefs = random.Random(0).sample(beliefs, min(_CHECKED, len(beliefs)))
+    statements = [belief.text for belief in beliefs]
+    say("Scoring with the tuned weights")
+    expected = unmerged_scores(reading, statements)
+    with atomic(out, last=NOTE) as draft:
+        say("Merging, and checking the result")
+        save_merged(reading, draft, dtype)
+        found, written = scores_and_written_answers(reading_for(str(draft), None, None), statements)
+        check = {
+            "statements": len(statements),
+            "largest_gap": max(abs(a - b) for a, b in zip(found, expected, strict=True)),
+            "answers_changed": sum((a > 0.5) != (b > 0.5) for a, b in zip(found, expected, strict=True)),
+            "written_as_reported": sum(a == b.believed for a, b in zip(written, beliefs, strict=True)),
+            "written_invalid": written.count(None),
+        }
+        if not force and not check["largest_gap"] <= tolerance:
+            raise CheckFailed(
+                f"merging moves a probability by {check['largest_gap']:.2g}, past the tolerance of {tolerance:g}, and "
+                f"changes {check['answers_changed']:,} answers. Try --dtype float32, or raise --tolerance."
+            )
+        is_encoder_decoder = read_json(draft / "config.json").get("is_encoder_decoder", False)
+        write_text(draft / "README.md", model_card(results, reading, statements[0], is_encoder_decoder, check))
+    if check["written_invalid"]:
+        warn("the model does not always write a label. A higher train.label_weight teaches that.")
+    return check
+
+
+def _reading(folder: RunFolder, weights: Location) -> Reading:
+    """The base model as the run loaded it, at the same commit."""
+    model = ModelConfig(**yaml.safe_load(read_text(folder.config))["model"])
+    if weights == folder.tuned("full"):
+        return reading_for(str(weights), None, None)
+    return reading_for(model.name, weights, None)._replace(model=model)

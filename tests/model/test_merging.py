@@ -1,0 +1,27 @@
+import pytest
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from loco_ray.model.adapters import reading_for
+from loco_ray.model.merging import save_merged, unmerged_scores
+from tests.tiny import SENTENCES, plain_p
+from tests.training.test_loop import trainer_for
+
+
+def test_an_adapter_tuned_on_4_bit_weights_is_merged_into_those_weights(project, tmp_path, tiny_llama):
+    trainer, save = trainer_for(project, "model.quantization=nf4")
+    list(trainer.steps())
+    save(tmp_path / "adapter")
+    reading, gaps = reading_for(tiny_llama, tmp_path / "adapter", None), {}
+    expected = unmerged_scores(reading, SENTENCES)
+    for quantization in ("nf4", None):
+        folder = tmp_path / str(quantization)
+        save_merged(
+            reading._replace(model=reading.model.model_copy(update={"quantization": quantization})), folder, "auto"
+        )
+        model, tokenizer = AutoModelForCausalLM.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
+        assert not hasattr(model.config, "quantization_config")
+        gaps[quantization] = max(
+            abs(plain_p(model, tokenizer, s) - p) for s, p in zip(SENTENCES, expected, strict=True)
+        )
+    assert gaps["nf4"] == pytest.approx(0, abs=0.02)
+    assert gaps["nf4"] < gaps[None]
