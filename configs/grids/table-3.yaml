@@ -1,0 +1,7 @@
+# LoCo-LMs' Table 3. At full size, add: model.name=meta-llama/Llama-2-7b-hf model.quantization=nf4
+# train.learning_rate=3e-4 train.max_steps=null evaluation.subjects=null
+config: ../loco-lms/conceptnet.yaml
+columns: [f1, imp, rev, neg, self_imp, self_rev]
+rows:
+  super: {stages: [base, tuned]}
+  few-shot: {command: evaluate, set: [prompts.evaluate=true-false-few-shot]}

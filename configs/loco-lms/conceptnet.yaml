@@ -1,0 +1,13 @@
+# Table 3's job: trained on nine classes, and asked whether their subclasses inherit the properties.
+data_dir: data
+data:
+  rules: conceptnet/constraints.json
+  facts: conceptnet/train_facts.json
+  test_facts: conceptnet/test_facts.json
+  negatives: 1
+  implied_test_facts: true
+model: {name: HuggingFaceTB/SmolLM2-135M-Instruct}
+objectives: super
+train: {epochs: 10, max_steps: 100, warmup: 0.1}
+evaluation: {subjects: 10}
+correction: {methods: null}

@@ -1,0 +1,10 @@
+# EntailmentBank's 302 trees of depth 4 or less. `run` trains on four fifths of them, and tests on the rest.
+data_dir: data
+data:
+  rules: entailmentbank/test.jsonl
+  facts: entailmentbank/test.jsonl
+  proof_depth: 4
+model: {name: HuggingFaceTB/SmolLM2-135M-Instruct}
+objectives: [imp, neg]  # Every statement is true, so the facts alone would teach "always yes".
+train: {epochs: 1, max_steps: 40, warmup: 0.1}
+correction: {methods: null}

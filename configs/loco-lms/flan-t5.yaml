@@ -1,0 +1,16 @@
+# Table 1's job with a small encoder-decoder, on a sample of silver, for a laptop.
+data_dir: data
+data:
+  rules: beliefbank/constraints_v2.json
+  facts: beliefbank/calibration_facts.json
+  test_facts: beliefbank/silver_facts.json
+  train_on: t1
+model: {name: google/flan-t5-small}
+prompts:
+  custom:
+    question: {template: "Answer yes or no. {question}", positive: "yes", negative: "no"}
+  train: question
+objectives: f-imp
+train: {epochs: 3, max_steps: 100, warmup: 0.1, label_weight: 0}
+evaluation: {subjects: 4}
+correction: {methods: null}

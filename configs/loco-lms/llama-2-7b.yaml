@@ -1,0 +1,25 @@
+# LoCo-LMs' Table 2 at full size. It needs a GPU and the qlora extra, and has not been run at this size.
+data_dir: data
+data:
+  rules: beliefbank/constraints_v2.json
+  facts: beliefbank/calibration_facts.json
+  test_facts: beliefbank/silver_facts.json
+  train_on: t1
+model:
+  name: meta-llama/Llama-2-7b-hf
+  quantization: nf4
+  probability: raw
+prompts:
+  train: [true-false, yes-no]
+  also_evaluate: [yes-no, correct-incorrect, right-wrong]
+objectives: super
+packing: {statements: 64}  # The paper's step is 64 ground rules. Ours is two packs, each about one subject.
+train:
+  epochs: 5
+  learning_rate: 3e-4
+  schedule: constant
+  warmup: 0
+  gradient_checkpointing: true
+evaluation: {answers: greedy}
+perplexity: {text: wikitext-2/test.txt, window: 2048}
+correction: {methods: null}

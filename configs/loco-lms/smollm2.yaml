@@ -1,0 +1,17 @@
+# Table 2's job with a small model and at most 100 steps, on a sample of silver, for a laptop.
+data_dir: data
+data:
+  rules: beliefbank/constraints_v2.json
+  facts: beliefbank/calibration_facts.json
+  test_facts: beliefbank/silver_facts.json
+  train_on: t1
+model: {name: HuggingFaceTB/SmolLM2-135M-Instruct}
+prompts:
+  train: [true-false, yes-no]
+  also_evaluate: [yes-no, correct-incorrect, right-wrong]
+objectives: super
+packing: {sample_vacuous: true, residual_budget: 0.25}
+train: {epochs: 4, max_steps: 100, warmup: 0.1}
+evaluation: {subjects: 3}
+perplexity: {text: wikitext-2/test.txt, max_tokens: 2048}
+correction: {methods: null}

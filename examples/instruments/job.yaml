@@ -1,0 +1,16 @@
+# docs/tutorial.md walks through this job.
+data:
+  rules: taxonomy.csv
+  facts: facts.csv
+model: {name: HuggingFaceTB/SmolLM2-135M-Instruct}
+packing: {statements: 8}
+train:
+  epochs: 2
+  packs_per_step: 4
+  packs_per_batch: 4
+  anchor: {text: anchor.txt, tokens: 64}
+perplexity: {text: held-out.txt, max_tokens: 2048}
+gate:
+  min_f1: 0.7
+  min_consistency: 0.9
+  max_perplexity_rise: 0.1
