@@ -42,15 +42,19 @@ def _onednn_is_faster() -> bool:
 
 class OneDnnLinear(torch.nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
-        plain = input.is_cpu and input.dtype == self.weight.dtype == torch.float32 and input.numel() > 0
-        if not plain or torch.is_autocast_enabled("cpu"):
+        if not is_plain_float32(input, self.weight):
             return super().forward(input)
         if torch.is_grad_enabled():
             return _Linear.apply(input, self.weight, self.bias)
-        return _product(input, self.weight, self.bias)
+        return onednn_product(input, self.weight, self.bias)
 
 
-def _product(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+def is_plain_float32(input: Tensor, weight: Tensor) -> bool:
+    on_cpu = input.is_cpu and not torch.is_autocast_enabled("cpu")
+    return on_cpu and input.dtype == weight.dtype == torch.float32 and input.numel() > 0
+
+
+def onednn_product(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise(input, weight, bias, "none", [], "")
 
 
@@ -58,7 +62,7 @@ class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         context.save_for_backward(input if weight.requires_grad else None, weight)
-        return _product(input, weight, bias)
+        return onednn_product(input, weight, bias)
 
     @staticmethod
     def backward(context: Any, slope: Tensor) -> tuple[Tensor | None, ...]:
@@ -66,7 +70,7 @@ class _Linear(torch.autograd.Function):
         wants_input, wants_weight, wants_bias = context.needs_input_grad
         rows = slope.reshape(-1, slope.shape[-1])
         return (
-            _product(slope, weight.T) if wants_input else None,
-            _product(rows.T, input.reshape(-1, input.shape[-1]).T) if wants_weight else None,
+            onednn_product(slope, weight.T) if wants_input else None,
+            onednn_product(rows.T, input.reshape(-1, input.shape[-1]).T) if wants_weight else None,
             rows.sum(0) if wants_bias else None,
         )

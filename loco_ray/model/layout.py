@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from loco_ray.model.attention import tree_mask
 from loco_ray.model.encoding import Question, Tokens
 
 
@@ -23,17 +24,17 @@ class Batch:
         self.reads.append((self.places.setdefault(position, len(self.places)), token, 2 * question + label))
 
 
-def trees(questions: Sequence[Question], max_tokens: int, dtype: torch.dtype) -> Iterator[Batch]:
+def trees(questions: Sequence[Question], max_tokens: int, dtype: torch.dtype, device: torch.device) -> Iterator[Batch]:
     """Each distinct prefix appears once, and a token attends to its ancestors only."""
     tree = _Tree()
     for number in sorted(range(len(questions)), key=lambda number: questions[number].prompt):
         question = questions[number]
         if tree.tokens and len(tree.tokens) + tree.growth(question) > max_tokens:
-            yield tree.finish(dtype)
+            yield tree.finish(dtype, device)
             tree = _Tree()
         tree.add(number, question)
     if tree.tokens:
-        yield tree.finish(dtype)
+        yield tree.finish(dtype, device)
 
 
 class _Tree:
@@ -60,17 +61,15 @@ class _Tree:
                 node = self._child(node, token)
             self._batch.read(node, label[-1], number, side)
 
-    def finish(self, dtype: torch.dtype) -> Batch:
+    def finish(self, dtype: torch.dtype, device: torch.device) -> Batch:
         sees = np.eye(len(self.tokens), dtype=bool)
         for node, parent in enumerate(self._parents):
             if parent >= 0:
                 sees[node, :node] = sees[parent, :node]
-        # Additive, because eager attention takes a boolean mask without complaint and gets it wrong.
-        mask = torch.where(torch.from_numpy(sees), 0.0, torch.finfo(dtype).min).to(dtype)
         self._batch.inputs = {
             "input_ids": torch.tensor([self.tokens]),
             "position_ids": torch.from_numpy(sees.sum(1) - 1)[None],
-            "attention_mask": mask[None, None],
+            "attention_mask": tree_mask(sees, dtype, device),
         }
         return self._batch
 

@@ -64,6 +64,8 @@ def load_for_tuning(
         return model, tokenizer
     from peft import LoraConfig, get_peft_model
 
+    from loco_ray.model.lora import fuse_lora_layers
+
     language_task = "SEQ_2_SEQ_LM" if model.config.is_encoder_decoder else "CAUSAL_LM"
     settings = LoraConfig(
         r=train.lora.rank,
@@ -75,6 +77,7 @@ def load_for_tuning(
     with explaining(f"train.lora does not fit {config.name}"):
         model = get_peft_model(model, settings, revision=config.revision)
     model.peft_config["default"].base_model_name_or_path = config.name  # Not the cache folder that it was read from.
+    fuse_lora_layers(model)
     return model, tokenizer
 
 

@@ -1,20 +1,19 @@
 """Statements in, the log-odds that the model calls each true out."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import linear
 
 from loco_ray.config import ModelConfig, PromptFormat
-from loco_ray.model import layout
+from loco_ray.model import layout, narrowing
 from loco_ray.model.encoding import Question, QuestionEncoder
 
-# Attention is quadratic in a tree's size, and small products waste the processor.
+# Dense attention is quadratic in a tree's size, and small products waste the processor.
 _TREE_TOKENS = {"cpu": 448, "cuda": 2048}
 _PADDED_TREES = 4
+_BLOCKED_TREES = 2
 
 
 class Scores(NamedTuple):
@@ -37,10 +36,15 @@ class Scorer:
             chat_template=config.chat_template,
             max_tokens=context,
         )
-        tree_tokens = config.batch_tokens or _TREE_TOKENS[self.device.type]
+        dense_tokens, blocked = _TREE_TOKENS[self.device.type], text_config._attn_implementation == "sdpa"
+        tree_tokens = config.batch_tokens or dense_tokens * (_BLOCKED_TREES if blocked else 1)
         self._tree_tokens = min(tree_tokens, context or tree_tokens)
-        self._padded_tokens = config.batch_tokens or _PADDED_TREES * tree_tokens
-        self.uses_tree = config.prefix_tree and not model.config.is_encoder_decoder and self._tree_agrees()
+        self._padded_tokens = config.batch_tokens or _PADDED_TREES * dense_tokens
+        self._last_layer = narrowing.last_layer(model)
+        self.uses_tree = config.prefix_tree and not model.config.is_encoder_decoder
+        if self.uses_tree and not (self._last_layer and self._tree_agrees()):
+            self._last_layer = None
+            self.uses_tree = self._tree_agrees()
 
     def log_odds(self, statements: Sequence[str], prompts: Sequence[PromptFormat]) -> Tensor:
         """Differentiable. Each statement has a prompt of its own."""
@@ -74,24 +78,25 @@ class Scorer:
         if tree and self._window:  # A mask of ours replaces the model's window, so a prompt must fit in it.
             tree = all(len(q.prompt) + max(map(len, q.labels)) <= self._window for q in questions)
         if tree:
-            batches = layout.trees(questions, self._tree_tokens, self._dtype)
+            batches = layout.trees(questions, self._tree_tokens, self._dtype, self.device)
         else:
             pad = self.tokenizer.pad_token_id or 0
             batches = layout.padded(questions, self._padded_tokens, pad, self._decoder_start)
         totals = torch.zeros(2 * len(questions), device=self.device)
         for batch in batches:
             places, tokens, owners = torch.tensor(batch.reads, device=self.device).unbind(-1)
-            logits = self._logits(batch, tokens.unique(), labels_only)
+            logits = self._logits(batch, tokens.unique(), labels_only, tree)
             values = logits[places, tokens] - (0 if labels_only else logits.logsumexp(-1)[places])
             totals = totals.index_add(0, owners, values)
         return totals.view(-1, 2)
 
-    def _logits(self, batch: layout.Batch, rows: Tensor, rows_only: bool) -> Tensor:
+    def _logits(self, batch: layout.Batch, rows: Tensor, rows_only: bool, tree: bool) -> Tensor:
         inputs = {name: tensor.to(self.device) for name, tensor in batch.inputs.items()}
         positions = torch.tensor(list(batch.places), device=self.device)
         with (
             torch.autocast(self.device.type, self._dtype, enabled=self._dtype != torch.float32),
-            _projecting_only(self.model.get_output_embeddings(), positions, rows, rows_only),
+            narrowing.feeding_forward_only(self._last_layer if tree else None, positions),
+            narrowing.projecting_only(self.model.get_output_embeddings(), positions, rows, rows_only),
         ):
             logits = self.model(**inputs, use_cache=False).logits
         return logits[0].float()
@@ -109,7 +114,7 @@ class Scorer:
                 expected = self._label_log_probs(questions[-4:], tree=False)
                 try:
                     found = self._label_log_probs(questions, tree=True)[-4:]
-                except (AssertionError, IndexError, RuntimeError, TypeError, ValueError):
+                except (AssertionError, AttributeError, IndexError, RuntimeError, TypeError, ValueError):
                     return False
         finally:
             self.model.train(was_training)
@@ -119,28 +124,3 @@ class Scorer:
 def _decoder_start(model: Any) -> int:
     start = getattr(model.config, "decoder_start_token_id", None)
     return model.generation_config.decoder_start_token_id if start is None else start
-
-
-@contextmanager
-def _projecting_only(head: torch.nn.Module, positions: Tensor, rows: Tensor, rows_only: bool) -> Iterator[None]:
-    """Narrow the output layer to what is read. The model still applies its own bias, scale or cap afterwards."""
-    own, whole = vars(head).get("forward"), head.forward
-
-    def narrowed(hidden: Tensor) -> Tensor:
-        picked = hidden.flatten(0, -2)[positions][None]
-        if not isinstance(head, torch.nn.Linear) or not head.weight.is_floating_point():
-            return whole(picked)
-        # In bfloat16 a large logit moves in steps of 1/8, which would tie the two labels.
-        with torch.autocast(hidden.device.type, enabled=False):
-            bias = None if head.bias is None else head.bias[rows].float()
-            read = linear(picked.float(), head.weight[rows].float(), bias)
-        rest = read.new_zeros(1, len(positions), head.out_features) if rows_only else whole(picked).float()
-        return rest.index_copy(-1, rows, read)
-
-    head.forward = narrowed
-    try:
-        yield
-    finally:
-        del head.forward
-        if own:
-            head.forward = own
