@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import klay
 import torch
-from klay.torch.layers import CircuitLayer, LogSumLayer
+from klay.torch.layers import CircuitLayer, LogSumLayer, SumLayer
 from torch import Tensor
-from torch.nn.functional import logsigmoid
+from torch.nn.functional import logsigmoid, pad
 
 from loco_ray.records import Circuit
 
@@ -50,15 +50,11 @@ class Evaluator:
 
     @cached_property
     def _sum_product(self) -> torch.nn.Module:
-        return _layers(self._circuit)
+        return _layers(self._circuit, LogSumLayer)
 
     @cached_property
     def _max_product(self) -> torch.nn.Module:
-        module = _layers(self._circuit)
-        for index, layer in enumerate(module.layers):
-            if isinstance(layer, LogSumLayer):
-                module.layers[index] = _FirstMaxLayer(layer.ix_in, layer.offsets, layer.ix_out, 0)
-        return module
+        return _layers(self._circuit, _FirstMaxLayer)
 
 
 class _FirstMaxLayer(CircuitLayer):
@@ -73,7 +69,22 @@ class _FirstMaxLayer(CircuitLayer):
         return edges.gather(0, first)
 
 
-def _layers(circuit: Circuit) -> klay.torch.CircuitModule:
+class _Bypass(torch.nn.Module):
+    """Most of a KLay layer only hands values on to the next. Those come first here, and skip the arithmetic."""
+
+    def __init__(self, kind: type[CircuitLayer], inputs: Tensor, degrees: Tensor) -> None:
+        super().__init__()
+        wide = degrees[degrees > 1]
+        self._sizes = [len(degrees) - len(wide), int(wide.sum())]
+        self.register_buffer("inputs", inputs[(degrees > 1).repeat_interleave(degrees).argsort(stable=True)])
+        self.layer = kind(torch.arange(self._sizes[1]), pad(wide.cumsum(0), (1, 0)), torch.repeat_interleave(wide), 0)
+
+    def forward(self, values: Tensor) -> Tensor:
+        handed_on, edges = values.index_select(0, self.inputs).split(self._sizes)
+        return torch.cat([handed_on, self.layer(edges)])
+
+
+def _layers(circuit: Circuit, disjunction: type[CircuitLayer]) -> klay.torch.CircuitModule:
     graph = klay.Circuit()
     nodes = [graph.true_node()]
     for variable in range(1, circuit.variables + 1):
@@ -82,4 +93,14 @@ def _layers(circuit: Circuit) -> klay.torch.CircuitModule:
     for start, end in pairwise(offsets):
         nodes.append(graph.or_node([graph.and_node([nodes[prime], nodes[sub]]) for prime, sub in elements[start:end]]))
     graph.set_root(nodes[circuit.root])
-    return graph.to_torch_module("log", compile=False)
+    module = graph.to_torch_module("log", compile=False)
+    layers: list[torch.nn.Module] = []
+    places = torch.arange(2 * circuit.variables + 2)  # Where each node of the layer before now lies.
+    for layer in module.layers:
+        places, degrees = places[layer.ix_in], layer.offsets.diff()
+        if degrees.max() > 1:
+            layers.append(_Bypass(disjunction if isinstance(layer, LogSumLayer) else type(layer), places, degrees))
+            places = (degrees > 1).argsort(stable=True).argsort()
+    root = SumLayer(places[:1], torch.arange(2), torch.arange(1), 0)
+    module.layers = torch.nn.Sequential(*layers, root)
+    return module
