@@ -10,8 +10,8 @@ applications:
     import_path: loco_ray.runtime.service:build
     args:
       model: HuggingFaceTB/SmolLM2-135M-Instruct
-      # adapter: /mnt/runs/demo/adapter
-      # rules: /mnt/rules.yaml
+      # adapter: s3://BUCKET/loco-ray/runs/first/adapter
+      # rules: s3://BUCKET/loco-ray/data/rules.yaml
       min_replicas: 1
       max_replicas: 4
       cpus: 2
