@@ -11,6 +11,11 @@ from loco_ray.text import MAX_DOCUMENT_BYTES, read_saved_text, require_size, who
 Place = tuple[str | int, ...]
 
 _MAX_VALUES = 2_000_000  # Aliases can make a small file unfold without end.
+_HINTS = {
+    ":\xa0": " A no-break space follows a colon here or on the line above: type a plain one.",
+    "\t": " Indent with spaces, not tabs.",
+    "{": " Quote any text that starts with a brace.",
+}
 
 
 class Document(NamedTuple):
@@ -58,8 +63,8 @@ def parse_yaml(text: str, source: object) -> Document:
         return Document(convert(root, ()) if root else None, lines)
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
-        quoting = mark is not None and "{" in (mark.get_snippet() or "")
-        hint = " Quote any text that starts with a brace." if quoting else ""
+        near = "\n".join(text.splitlines()[max(0, mark.line - 1) : mark.line + 1]) if mark else ""
+        hint = next((hint for sign, hint in _HINTS.items() if sign in near), "")
         raise located(source, mark.line + 1 if mark else None, f"not valid YAML: {error.problem}.{hint}") from None
     except yaml.reader.ReaderError as error:
         raise located(source, text.count("\n", 0, error.position) + 1, f"not valid YAML: {error.reason}.") from None

@@ -78,7 +78,7 @@ def without_underscores(name: str) -> str:
 
 def name_key(name: str) -> str:
     """What `String instrument`, `string_instrument` and `STRING-INSTRUMENT` have in common."""
-    return "_".join(re.split(r"[\s_-]+", unicodedata.normalize("NFC", name).strip().lower()))
+    return "_".join(re.split(r"[\s_-]+", unicodedata.normalize("NFKC", name).strip().lower()))
 
 
 def class_sentences(name: str) -> tuple[str, str]:

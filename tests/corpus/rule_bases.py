@@ -1,7 +1,12 @@
 """Rule bases for tests, made from trees or written out."""
 
+import itertools
+
+import openpyxl
+
 from loco_ray.corpus.readers.rules import read_rules
 from loco_ray.corpus.rulebase import Predicate, Rule, RuleBase
+from loco_ray.logic.formula import holds
 from loco_ray.logic.parser import parse
 from tests.logic.truth_tables import text_of
 
@@ -22,6 +27,25 @@ rules:
 def written(path, text):
     path.write_text(text, encoding="utf-8")
     return path
+
+
+def book(path, **sheets):
+    workbook = openpyxl.Workbook()
+    workbook.remove(workbook.active)
+    for title, rows in sheets.items():
+        sheet = workbook.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    workbook.save(path)
+    return path
+
+
+def worlds(rule_base):
+    """Every set of predicates that the hard rules let be the true ones, by trying them all."""
+    names = list(rule_base.predicates)
+    rows = (dict(zip(names, row, strict=True)) for row in itertools.product((False, True), repeat=len(names)))
+    allowed = (row for row in rows if all(holds(rule.formula, row) for rule in rule_base.hard_rules))
+    return sorted(sorted(name for name in names if row[name]) for row in allowed)
 
 
 def birds(folder):

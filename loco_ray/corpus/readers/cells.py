@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from typing import Any
 
 from loco_ray.errors import located
@@ -15,7 +16,9 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 
 
 def text_cell(value: Any) -> str:
-    return "" if value is None else str(value).strip()
+    """Without differences that cannot be seen: outer and no-break spaces, and accents stored apart from letters."""
+    text = "" if value is None else str(value).strip()
+    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
 
 def is_missing(value: Any) -> bool:

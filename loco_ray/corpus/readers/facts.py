@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from loco_ray.corpus.readers.beliefbank import beliefbank_fact_rows
-from loco_ray.corpus.readers.entailmentbank import entailmentbank_fact_rows, is_entailmentbank
 from loco_ray.corpus.readers.cells import is_missing, text_cell, truth_cell
+from loco_ray.corpus.readers.entailmentbank import entailmentbank_fact_rows, is_entailmentbank
 from loco_ray.corpus.readers.tables import Table, read_table
 from loco_ray.corpus.rulebase import RuleBase
 from loco_ray.errors import located, suggest
@@ -58,9 +58,12 @@ def _wide_rows(table: Table, rule_base: RuleBase | None) -> Iterator[tuple[int, 
     predicates = {key: name for key, name in names.items() if not rule_base or rule_base.resolve(name)}
     if not predicates:
         raise table.header_error("no 'predicate' column, nor a column named after a predicate,")
-    for name in (name for key, name in names.items() if key not in predicates):
+    ignored = [name for key, name in names.items() if key not in predicates]
+    for name in ignored[:10]:
         hint = suggest(name, rule_base.predicates) if rule_base else ""
         warn(f"{table.source}: the column {name!r} is no predicate, and is ignored.{hint}")
+    if ignored[10:]:
+        warn(f"{table.source}: {len(ignored) - 10:,} more columns are no predicates, and are ignored.")
     for line, row in table.rows:
         about = {"subject": row.get("subject"), "split": row.get("split")}
         for key, name in predicates.items():

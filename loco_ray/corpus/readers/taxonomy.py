@@ -40,6 +40,8 @@ def read_taxonomy(table: Table) -> tuple[dict[str, Predicate], list[Rule]]:
     for line, row in rows:
         if not (written := text_cell(row.get(column))):
             raise located(source, line, f"the {column} is empty.")
+        if not any(map(str.isalnum, written)):
+            raise located(source, line, f"{written!r} is not a class's name: it has no letter or digit.")
         name, parent = spellings[english.name_key(written)], cell_of(row, _PARENT)
         key = english.name_key(parent)
         at_top = key not in listed and parent in _NO_PARENT

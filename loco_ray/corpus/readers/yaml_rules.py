@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
+from loco_ray.corpus.readers.cells import text_cell
 from loco_ray.corpus.readers.rule_parts import checked_predicate, checked_weight, require_unique_names
 from loco_ray.corpus.rulebase import Predicate, Rule, RuleBase
 from loco_ray.errors import InputError, located, suggest
@@ -39,7 +40,7 @@ class _Reader:
     def text(self, place: Place, value: Any) -> str:
         if not isinstance(value, str) or not value.strip():
             raise self.error(place, f"{place[-1]!r} must be text. Quote any text that starts with a brace.")
-        return value.strip()
+        return text_cell(value)
 
     def rule_base(self) -> RuleBase:
         top = self.fields((), self.document.content, ["predicates", "rules"], ["subjects", "format_version"])
@@ -48,10 +49,11 @@ class _Reader:
         for key, kind in (("predicates", dict), ("subjects", dict), ("rules", list)):
             if top.get(key) is not None and not isinstance(top[key], kind):
                 raise self.error((key,), f"{key!r} must be a {'list' if kind is list else 'mapping'}.")
-        predicates = {name: self.predicate(name, entry) for name, entry in top["predicates"].items()}
+        predicates = {text_cell(name): self.predicate(name, entry) for name, entry in top["predicates"].items()}
         rules = [self.rule(index, entry, predicates) for index, entry in enumerate(top["rules"])]
         require_unique_names(self.path, rules)
-        wordings = {name: self.text(("subjects", name), text) for name, text in (top.get("subjects") or {}).items()}
+        subjects = top.get("subjects") or {}
+        wordings = {text_cell(name): self.text(("subjects", name), text) for name, text in subjects.items()}
         return RuleBase(str(self.path), predicates, rules, wordings)
 
     def predicate(self, name: str, entry: Any) -> Predicate:
