@@ -1,6 +1,7 @@
 """The command line. Each command's module is light to import, and loads what it needs when it runs."""
 
 import argparse
+import io
 import os
 import sys
 import traceback
@@ -30,6 +31,8 @@ _COMMANDS = (init, jobs, check, score, metrics, compare, correct, augment, serve
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit 0: fine. 1: a check found a problem. 2: the input is unusable. 3: anything else went wrong."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may not have a subject's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(
         prog="loco-ray", description="Find where a language model contradicts a set of rules or itself, and fix it."
     )

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -167,3 +168,10 @@ def test_flip_turns_the_posters_puppy_crustacean_answer_to_no(run, sentences_fro
     code, out, _ = run(f"correct --method flip --beliefs beliefs.csv --out out.csv --json {rules}")
     assert (code, json.loads(out)["changed"]) == (0, 1)
     assert [row["answer"] for row in corrected_rows()] == ["true", "false", "false"]
+
+
+def test_a_terminal_that_lacks_a_letter(tmp_path):
+    (tmp_path / "classes.csv").write_text("class,parent\ncafé,shop\n", encoding="utf-8")
+    command = [sys.executable, "-m", "loco_ray", "check", "--sentences", "--rules", tmp_path / "classes.csv"]
+    done = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True, text=True)
+    assert (done.returncode, r"caf\xe9" in done.stdout) == (0, True)

@@ -22,7 +22,7 @@ def register(commands: Any) -> None:
     )
     parser.add_argument("--method", choices=["exact", "flip", "maxsat"], default="exact")
     parser.add_argument(
-        "--out", type=location, required=True, help="the corrected table: .csv, .tsv, .jsonl or .parquet"
+        "--out", type=location, required=True, help="the corrected table: .csv, .tsv, .jsonl, .parquet or .xlsx"
     )
     parser.add_argument(
         "--tune-on", type=location, nargs=2, metavar=("BELIEFS", "FACTS"), help="validation data for flip or maxsat"

@@ -50,13 +50,13 @@ def run(options: Namespace) -> int:
 def _statements(path: Location, rules: Location | None, only_subjects: bool) -> list[str]:
     from loco_ray.corpus.readers.facts import read_facts
     from loco_ray.corpus.readers.rules import read_rules
-    from loco_ray.files import read_text
+    from loco_ray.text import read_saved_text
 
     if rules:
         facts = read_facts(path, rule_base := read_rules(rules))
         if only_subjects:
             return list(dict.fromkeys(fact.subject for fact in facts if fact.subject))
         return [rule_base.say(fact.subject, fact.predicate) for fact in facts]
-    if not (lines := [line.strip() for line in read_text(path).splitlines() if line.strip()]):
+    if not (lines := [line.strip() for line in read_saved_text(path).splitlines() if line.strip()]):
         raise located(path, None, "holds no statements.")
     return lines

@@ -19,13 +19,13 @@ def register(commands: Any) -> None:
 
 
 def run(options: Namespace) -> int:
-    from loco_ray.files import read_text
     from loco_ray.model.adapters import reading_for
     from loco_ray.model.engines import StatementEngine, warn_of_low_label_mass
     from loco_ray.model.hub import resolve_model
     from loco_ray.progress import Bar
+    from loco_ray.text import read_saved_text
 
-    text = sys.stdin.read() if str(options.file) == "-" else read_text(options.file)
+    text = sys.stdin.read() if str(options.file) == "-" else read_saved_text(options.file)
     lines = {number: line.strip() for number, line in enumerate(text.split("\n"), 1) if line.strip()}
     reading = reading_for(options.model, options.adapter, options.prompt)
     resolve_model(reading.model)

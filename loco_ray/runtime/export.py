@@ -32,7 +32,7 @@ def export(folder: RunFolder, out: Location, dtype: str, tolerance: float, force
         raise CheckFailed(f"{verdict(results['gate'])} --force exports it all the same.")
     from loco_ray.model.merging import save_merged, scores_and_written_answers, unmerged_scores
 
-    reading, beliefs = _reading(folder, weights), read_beliefs(folder.beliefs("tuned"))
+    reading, beliefs = _reading(folder, weights), read_beliefs(folder.beliefs("tuned"), ours=True)
     beliefs = random.Random(0).sample(beliefs, min(_CHECKED, len(beliefs)))
     statements = [belief.text for belief in beliefs]
     say("Scoring with the tuned weights")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from loco_ray.config import Config, DataConfig, ModelConfig
 from loco_ray.configfile import data_path, flatten
-from loco_ray.corpus.check import require_consistent
+from loco_ray.corpus.check import require_consistent, require_groundable
 from loco_ray.corpus.completion import completed
 from loco_ray.corpus.problem_sets import ProblemSets, load_problem_sets
 from loco_ray.corpus.readers.entailmentbank import trees_deeper_than
@@ -16,7 +16,7 @@ from loco_ray.corpus.rulebase import RuleBase
 from loco_ray.corpus.splits import Splits, split_facts
 from loco_ray.corpus.symmetry import RULES, ensure_parser
 from loco_ray.errors import InputError
-from loco_ray.files import folder_signature, hash_file, hash_json, read_text
+from loco_ray.files import folder_signature, hash_file, hash_json
 from loco_ray.model.adapters import HEAD, Reading, read_note, require_adapter
 from loco_ray.model.hub import model_source, resolve_model
 from loco_ray.model.prompts import evaluation_prompt, other_prompts, training_prompts
@@ -25,6 +25,7 @@ from loco_ray.runtime.runfolder import RunFolder
 from loco_ray.runtime.session import is_local
 from loco_ray.runtime.settings import check_gate, check_objectives, check_settings
 from loco_ray.storage import Location, location
+from loco_ray.text import read_saved_text
 
 # The config's sections that each stage's output depends on.
 _DATA_KEYS = {"seed", "data", "problems", "symmetry", "model"}
@@ -66,7 +67,7 @@ class Job:
         return bool(self.config.evaluation.adapter or self.folder.weights())
 
     def text(self, name: str) -> str:
-        return read_text(data_path(self.config, name))
+        return read_saved_text(data_path(self.config, name))
 
     def rewrite_rules(self, split: str) -> list[str]:
         symmetry = self.config.symmetry
@@ -185,6 +186,7 @@ def _read_rules(config: Config, data: DataConfig, paths: dict[str, Location], ne
     too_deep = trees_deeper_than(rule_base, data.proof_depth) if data.proof_depth else set()
     facts = {key: [fact for fact in rows if fact.subject not in too_deep] for key, rows in facts.items()}
     for key, rows in facts.items():
+        require_groundable(rule_base, rows, paths[key])
         impossible = require_consistent(rule_base, rows, paths[key]).impossible
     if impossible:
         warn(f"the rules never let these be true: {'; '.join(impossible[:10])}{'; ...' if impossible[10:] else ''}")

@@ -57,7 +57,7 @@ class RuleStages:
         if not self._folder.reuses(stage, inputs, note, *tables):
             write_json(note, self._ask_model(stage, model, validates))
             self._folder.record(stage, inputs)
-        metrics = self._measure(stage, read_beliefs(tables[0])) | read_json(note)
+        metrics = self._measure(stage, read_beliefs(tables[0], ours=True)) | read_json(note)
         warn_of_low_label_mass(f"the {stage} model", metrics.get("label_mass", 1))
         return metrics
 
@@ -152,7 +152,7 @@ class RuleStages:
             judge = CachedJudge(lambda pairs: np.array(nli.map(pairs)), self._config.cache_dir, model.name, revision)
             for method in methods:
                 if config.tune:
-                    validation = read_beliefs(self._folder.beliefs(f"{stage}-validation"))
+                    validation = read_beliefs(self._folder.beliefs(f"{stage}-validation"), ours=True)
                     config = tune(method, validation, self._splits.validation, self._rule_base, judge, config)
                 settings = getattr(config, method).model_dump(exclude_none=True)
                 yield method, correct_by_nli(method, beliefs, self._rule_base, judge, config), settings
