@@ -20,7 +20,7 @@ cct-demo: install
 	$(BIN)/loco-ray run configs/cct/demo.yaml
 
 test: install
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 test-faults: install
 	$(BIN)/pytest -m slow

@@ -98,3 +98,11 @@ def pytest_collection():
     from loco_ray.model.quantization import import_bitsandbytes_offline
 
     import_bitsandbytes_offline()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The tests of each of these folders share a cluster, and so must share a process."""
+    for item in items:
+        if (folder := item.path.parent.name) in ("cluster", "runtime"):
+            item.add_marker(pytest.mark.xdist_group(folder))

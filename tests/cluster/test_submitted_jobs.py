@@ -13,11 +13,15 @@ from safetensors.torch import load
 
 from benchmarks.load import free_port
 from loco_ray.cli import main
+from loco_ray.config import ModelConfig
 from loco_ray.evaluation.beliefs import read_beliefs
 from loco_ray.files import atomic, read_json, read_text, write_text
+from loco_ray.model.loading import load_scorer
+from loco_ray.model.prompts import BUILT_IN
 from loco_ray.storage import files_in, location
 from loco_ray.training.checkpoints import load_checkpoint
 from tests.cluster.processes import mlflow_server, until
+from tests.training.test_loop import trainer_for
 
 
 def folder_of(outcome):
@@ -37,42 +41,59 @@ def arm(site, *faults, **with_content):
         (site.faults / name).write_text(str(content))
 
 
-def assert_as_undisturbed(site, folder, undisturbed, uri=None):
+def weights(folder):
+    return load((folder / "adapter_model.safetensors").read_bytes())
+
+
+def assert_one_whole_run(site, folder, uri=None):
     assert {path.suffix for path in site.faults.iterdir()} <= {".struck", ".pid"}, "a fault did not strike"
-    ours, theirs = (load((run / "adapter" / "adapter_model.safetensors").read_bytes()) for run in (folder, undisturbed))
-    torch.testing.assert_close(ours, theirs, atol=0, rtol=0)
     results, history = read_json(folder / "results.json"), read_json(folder / "history.json")
-    assert results["stages"] == read_json(undisturbed / "results.json")["stages"]
     client, run = only_run(uri or site.mlflow, results["name"])
     assert run.info.status == "FINISHED"
     curve = sorted((point.step, point.value) for point in client.get_metric_history(run.info.run_id, "train.loss"))
     assert curve == [(record["step"], record["loss"]) for record in history]
     assert run.data.metrics["tuned.neg"] == results["stages"]["tuned"]["neg"]["value"]
-    assert {"adapter", "results.json"} <= {artifact.path for artifact in client.list_artifacts(run.info.run_id)}
+    assert {"adapter", "report.html"} <= {artifact.path for artifact in client.list_artifacts(run.info.run_id)}
+
+
+def assert_as_undisturbed(site, folder, undisturbed, uri=None):
+    assert_one_whole_run(site, folder, uri)
+    torch.testing.assert_close(weights(folder / "adapter"), weights(undisturbed / "adapter"), atol=0, rtol=0)
+    assert read_json(folder / "results.json")["stages"] == read_json(undisturbed / "results.json")["stages"]
 
 
 @pytest.fixture(scope="module")
 def undisturbed(site):
+    return folder_of(site.run("undisturbed", "cache_dir=s3://bucket/another-cache"))
+
+
+def test_the_main_job_grows_the_cluster_outlives_three_kills_and_gives_it_back(site, s3, project, tmp_path, tiny_llama):
     assert not site.head.workers()
-    return folder_of(site.run("undisturbed"))
-
-
-def test_the_main_job_grows_the_cluster_and_gives_it_back(site, undisturbed, s3):
-    trainers = [actor for actor in site.head.listing("actors") if actor["class_name"] == "RayTrainWorker"]
-    assert len({actor["node_id"] for actor in trainers}) == len(trainers) == 2
-    assert undisturbed.parent == s3 / "site" / "runs"
-    assert len(read_beliefs(undisturbed / "beliefs" / "tuned.csv")) == 12
-    assert files_in(s3 / "site" / "cache" / "circuits")
-    assert not (undisturbed / "checkpoints").exists()
-    assert_as_undisturbed(site, undisturbed, undisturbed)
-    until(lambda: not site.head.workers(), "the workers to be released")
-
-
-def test_a_killed_compiler_replica_and_train_worker(site, undisturbed):
     arm(site, "compiler", "replica", "worker")
-    outcome = site.run("killed", "cache_dir=s3://bucket/empty-cache")
-    assert_as_undisturbed(site, folder_of(outcome), undisturbed)
+    outcome = site.run("main", "train.lora.dropout=0")  # Dropout is drawn by rank, and the reference has one.
+    folder = folder_of(outcome)
+    assert_one_whole_run(site, folder)
     assert "Training continues from step 6." in outcome[1]
+    trainers = [actor for actor in site.head.listing("actors") if actor["class_name"] == "RayTrainWorker"]
+    nodes_by_attempt = {}
+    for actor in trainers:
+        nodes_by_attempt.setdefault(actor["placement_group_id"], set()).add(actor["node_id"])
+    assert {len(nodes) for nodes in nodes_by_attempt.values()} == {2}
+    assert folder.parent == s3 / "site" / "runs"
+    assert files_in(s3 / "site" / "cache" / "circuits")
+    assert not (folder / "checkpoints").exists()
+
+    alone, save = trainer_for(project, "train.epochs=3")
+    list(alone.steps())
+    save(tmp_path / "alone")
+    torch.testing.assert_close(weights(folder / "adapter"), weights(tmp_path / "alone"), atol=2e-4, rtol=0)
+    for stage, adapter in (("base", None), ("tuned", tmp_path / "alone")):
+        beliefs = read_beliefs(folder / "beliefs" / f"{stage}.csv")
+        scores = load_scorer(ModelConfig(name=tiny_llama), adapter).score(
+            [b.text for b in beliefs], BUILT_IN["true-false"]
+        )
+        assert [belief.p for belief in beliefs] == pytest.approx(scores.p, abs=1e-3)
+    until(lambda: not site.head.workers(), "the workers to be released")
 
 
 @pytest.mark.parametrize(
