@@ -72,6 +72,8 @@ class _FirstMaxLayer(CircuitLayer):
 class _Bypass(torch.nn.Module):
     """Most of a KLay layer only hands values on to the next. Those come first here, and skip the arithmetic."""
 
+    inputs: Tensor
+
     def __init__(self, kind: type[CircuitLayer], inputs: Tensor, degrees: Tensor) -> None:
         super().__init__()
         wide = degrees[degrees > 1]
