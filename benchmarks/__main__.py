@@ -3,34 +3,48 @@
 import argparse
 import json
 import os
-from importlib import import_module
+import sys
 from pathlib import Path
+from pkgutil import resolve_name
 
-NAMES = ("scoring", "exact", "serving")
+BENCHMARKS = {
+    "scoring": "scoring:measure",
+    "scoring_vs_lm_eval": "harness:measure",
+    "super_epoch": "training:measure_super",
+    "f_imp_epoch": "training:measure_f_imp",
+    "circuits": "circuits:measure",
+    "exact": "exact:measure",
+    "serving": "serving:measure",
+    "through_serve": "through_serve:measure",
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)} (default: all)")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BENCHMARKS)} (default: all)")
     parser.add_argument(
         "--data", type=Path, help="the folder that holds beliefbank/ (default: data, or ../shared/data)"
     )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
-    if unknown := set(options.names) - set(NAMES):
+    if unknown := set(options.names) - set(BENCHMARKS):
         parser.error(f"no such benchmark: {', '.join(unknown)}")
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
     folders = [options.data] if options.data else [Path("data"), Path("../shared/data")]
     if not (data := next((folder for folder in folders if (folder / "beliefbank").is_dir()), None)):
         parser.error(f"BeliefBank is not in {folders[0] / 'beliefbank'}. docs/results.md says where to get it.")
     os.environ["RAY_ADDRESS"] = "local"  # A benchmark's load stays on this machine.
     results = {}
-    for name in options.names or NAMES:
-        results[name] = import_module(f"benchmarks.{name}").measure(data, options.rounds)
-        if not options.json:
-            print(name, *(f"  {key}: {round(value, 4)}" for key, value in results[name].items()), sep="\n", flush=True)
-    if options.json:
-        print(json.dumps(results, indent=2))
+    with os.fdopen(os.dup(1), "w") as out:
+        os.dup2(2, 1)  # Whatever the libraries and their child processes print stays out of the results.
+        for name in options.names or BENCHMARKS:
+            results[name] = result = resolve_name(f"benchmarks.{BENCHMARKS[name]}")(data, options.rounds)
+            lines = (f"  {key}: {round(v, 4) if isinstance(v, float) else v}" for key, v in result.items())
+            print(name, *lines, sep="\n", file=sys.stderr if options.json else out, flush=True)
+        if options.json:
+            print(json.dumps(results, indent=2), file=out)
 
 
 main()

@@ -6,11 +6,13 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import torch
+
 from loco_ray.corpus.readers.facts import read_facts
 from loco_ray.corpus.readers.rules import read_rules
 from loco_ray.corpus.rulebase import RuleBase
 
-Result = dict[str, float]
+Result = dict[str, float | str | None]
 
 
 def race(sides: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, list[float]]:
@@ -18,10 +20,20 @@ def race(sides: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, list[
     seconds: dict[str, list[float]] = {name: [] for name in sides}
     for _ in range(rounds):
         for name, side in sides.items():
-            start = time.perf_counter()
-            side()
-            seconds[name].append(time.perf_counter() - start)
+            seconds[name].append(timed(side))
     return seconds
+
+
+def timed(work: Callable[[], Any]) -> float:
+    start = _clock()
+    work()
+    return _clock() - start
+
+
+def _clock() -> float:
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return time.perf_counter()
 
 
 def ratio(slow: list[float], fast: list[float]) -> float:

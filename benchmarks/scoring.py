@@ -6,51 +6,43 @@ from statistics import median
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from benchmarks.common import Result, race, ratio, silver_statements
-from loco_ray.config import ModelConfig
-from loco_ray.model.hub import model_source
+from benchmarks.padded import MODEL, PROMPT, load_plain, padded_log_odds, tokenize
+from benchmarks.peak import peak_flops, useful_flops
 from loco_ray.model.loading import load_scorer
-from loco_ray.model.prompts import BUILT_IN, render
 
-_PROMPT = BUILT_IN["true-false"]
-_BATCH = 32
+_STATEMENTS = {"cpu": 320, "cuda": 8192}
+_BATCH = {"cpu": 32, "cuda": 256}
 
 
 def padded_scores(model: Any, tokenizer: Any, statements: Sequence[str]) -> list[float]:
-    """What a competent user would write: sorted by length, padded on the left, no cache, one row of logits."""
-    labels = [tokenizer.encode(label, add_special_tokens=False)[0] for label in (_PROMPT.positive, _PROMPT.negative)]
-    rows = tokenizer([render(_PROMPT, statement) for statement in statements])["input_ids"]
+    """Sorted by length, so that there is next to no padding."""
+    rows, size = tokenize(tokenizer, statements), _BATCH[model.device.type]
     order, p = sorted(range(len(rows)), key=lambda index: len(rows[index])), torch.zeros(len(rows))
-    for start in range(0, len(order), _BATCH):
-        chosen = order[start : start + _BATCH]
-        batch = tokenizer.pad({"input_ids": [rows[i] for i in chosen]}, return_tensors="pt", padding_side="left").to(
-            model.device
-        )
-        positions = (batch["attention_mask"].cumsum(-1) - 1).clamp(min=0)
-        with torch.no_grad():
-            logits = model(**batch, position_ids=positions, logits_to_keep=1, use_cache=False).logits
-        p[chosen] = logits[:, -1, labels].float().softmax(-1)[:, 0].cpu()
+    with torch.inference_mode():
+        for chosen in (order[start : start + size] for start in range(0, len(order), size)):
+            p[chosen] = padded_log_odds(model, tokenizer, [rows[index] for index in chosen]).sigmoid().cpu()
     return p.tolist()
 
 
 def measure(data: Path, rounds: int) -> Result:
-    statements, config = silver_statements(data, 320), ModelConfig(dtype="float32")
-    scorer, source = load_scorer(config), model_source(config)
-    plain = AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32, device_map={"": scorer.device})
-    tokenizer = AutoTokenizer.from_pretrained(source)
+    scorer, (plain, tokenizer) = load_scorer(MODEL), load_plain()
+    statements = silver_statements(data, _STATEMENTS[scorer.device.type])
     sides = {
-        "ours": lambda: scorer.score(statements, _PROMPT).p,
+        "ours": lambda: scorer.score(statements, PROMPT).p,
         "padded": lambda: padded_scores(plain, tokenizer, statements),
         # Our model has faster products on some processors. This side has them too, and so shows the tree's part.
         "same_kernels": lambda: padded_scores(scorer.model, tokenizer, statements),
     }
     torch.testing.assert_close(sides["ours"](), sides["padded"](), atol=1e-4, rtol=0)
     seconds = race(sides, rounds)
+    flops = useful_flops(plain.config, scorer.encoder.encode(statements, [PROMPT] * len(statements)))
     return {
         "ratio": ratio(seconds["padded"], seconds["ours"]),
         "ratio_with_same_kernels": ratio(seconds["same_kernels"], seconds["ours"]),
+        "share_of_peak": flops / median(seconds["ours"]) / peak_flops(scorer.device),
+        "peak_gflops": peak_flops(scorer.device) / 1e9,
         "statements_per_second": len(statements) / median(seconds["ours"]),
         "baseline_per_second": len(statements) / median(seconds["padded"]),
     }

@@ -1,0 +1,38 @@
+"""An evaluation's scoring through Ray Serve, as a share of the rate of the same scorer in this process."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import torch
+
+from benchmarks.common import Result, race, ratio, silver_statements
+from benchmarks.padded import MODEL, PROMPT
+from loco_ray.config import ResourcesConfig
+from loco_ray.model.adapters import Reading
+from loco_ray.model.engines import StatementEngine
+from loco_ray.model.loading import load_scorer
+from loco_ray.runtime.session import ray_session
+
+_STATEMENTS = {"cpu": 640, "cuda": 16384}
+
+
+def measure(data: Path, rounds: int) -> Result:
+    scorer = load_scorer(MODEL)
+    statements = sorted(silver_statements(data, _STATEMENTS[scorer.device.type]))  # As an evaluation sends them.
+    with tempfile.TemporaryDirectory() as folder, ray_session(Path(folder, "ray.log")):
+        from loco_ray.runtime.inference import served
+
+        with served(partial(StatementEngine, Reading(MODEL, None, PROMPT)), ResourcesConfig()) as model:
+            sides = {
+                "served": lambda: [p for p, _ in model.map(statements)],
+                "in_process": lambda: scorer.score(statements, PROMPT).p,
+            }
+            torch.testing.assert_close(sides["served"](), sides["in_process"](), atol=1e-4, rtol=0)
+            seconds = race(sides, rounds)
+    return {
+        "ratio": ratio(seconds["in_process"], seconds["served"]),
+        "statements_per_second": len(statements) / median(seconds["served"]),
+        "baseline_per_second": len(statements) / median(seconds["in_process"]),
+    }

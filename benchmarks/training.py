@@ -1,0 +1,147 @@
+"""An epoch of LoRA on BeliefBank's calibration subjects, packed against rule by rule.
+
+The baseline's epoch takes hours, so each round times a fresh random sample of each side's own steps, and scales it up.
+"""
+
+import random
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import torch
+from peft import get_peft_model
+
+from benchmarks.common import Result, beliefbank_rules, race, ratio
+from benchmarks.padded import MODEL, PROMPT, load_plain
+from benchmarks.peak import peak_flops, useful_flops
+from benchmarks.rule_by_rule import GroundRule, RuleByRuleTrainer, ground, mean_loss
+from loco_ray.config import PackingConfig, TrainConfig
+from loco_ray.corpus.grounding import Grounder
+from loco_ray.corpus.packfile import PackTable
+from loco_ray.corpus.packing import pack_subject
+from loco_ray.corpus.readers.facts import fact_table, read_facts
+from loco_ray.logic.cache import CircuitCache
+from loco_ray.model.loading import default_device, load_trainable
+from loco_ray.records import Pack
+from loco_ray.training.loop import Trainer
+from loco_ray.training.objectives import counts
+from loco_ray.training.tasks import BeliefTask
+
+# As in configs/beliefbank/super-cpu.yaml, with epochs enough for any number of rounds.
+_TRAIN = TrainConfig(epochs=1000, learning_rate=7e-4, packs_per_step=4, packs_per_batch=4)
+_PACK, _STEPS_PER_ROUND = PackingConfig().statements, 3
+# A sentence is scored once in each pack that needs it, so fewer and larger steps make a cheaper epoch.
+_LARGE_TRAIN, _LARGE_PACK = _TRAIN.model_copy(update={"packs_per_step": 1}), 256
+_BASELINE_BATCH = {"cpu": 16, "cuda": 64}
+
+
+class Epoch:
+    """The rules that calibration's T1 facts touch, in the form that each side takes."""
+
+    def __init__(self, data: Path, objective: str) -> None:
+        self.objective, self._rule_base = objective, (rule_base := beliefbank_rules(data))
+        facts = read_facts(data / "beliefbank" / "calibration_facts.json", rule_base)
+        self._facts = fact_table(fact for fact in facts if fact.predicate not in rule_base.t2_predicates)
+        self.rules = [
+            ground(rule_base, rule, subject, known, objective)
+            for subject, known in self._facts.items()
+            for rule in rule_base.touching(known)
+        ]
+
+    def packs(self, rules: list[GroundRule], size: int = _PACK) -> list[Pack]:
+        wanted, grounder = {(rule.subject, rule.name) for rule in rules}, Grounder(self._rule_base, PackingConfig())
+        packs: list[Pack] = []
+        for subject, known in self._facts.items():
+            own = (each for each in grounder.ground(self.objective, subject, known) if (subject, each.origin) in wanted)
+            packs += pack_subject(subject, own, self._rule_base.sentence, size, seed=0)
+        assert counts(packs)[self.objective] == len(rules)
+        return packs
+
+
+class Steps:
+    """Each call takes the next few steps of the real training loop over the whole shuffled epoch."""
+
+    def __init__(self, task: BeliefTask, packs: list[Pack], config: TrainConfig, count: int) -> None:
+        weights = dict.fromkeys(counts(packs), 1.0)
+        trainer = Trainer(task, PackTable.of(packs), PackTable.of([]), weights, config)
+        self._packs, self._count, self._steps, self._schedule = packs, count, trainer.steps(), trainer.schedule
+        self.texts: list[list[list[str]]] = []
+        """By call, then by step."""
+
+    def __call__(self) -> None:
+        steps = [self._schedule.packs(int(record["step"]) - 1) for record in islice(self._steps, self._count)]
+        self.texts.append([[text for number in step for text in self._packs[number].texts] for step in steps])
+
+    def as_epochs(self, seconds: list[float]) -> list[float]:
+        """Each call's time, scaled by its share of the sentences that an epoch scores."""
+        total = sum(len(pack.texts) for pack in self._packs)
+        return [each * total / sum(map(len, steps)) for each, steps in zip(seconds, self.texts, strict=True)]
+
+
+def require_same_loss_and_gradients(epoch: Epoch, task: BeliefTask, plain: Any, tokenizer: Any) -> None:
+    """On rules of every kind, since nearly all of a random sample would have a false antecedent."""
+    kinds = {str(rule.worlds): rule for rule in epoch.rules}
+    rules = list({(rule.subject, rule.name): rule for rule in [*kinds.values(), *epoch.rules[:2]]}.values())
+    packs = epoch.packs(rules)
+    ours = task.sums(packs, [random.Random(0)] * len(packs))[epoch.objective] / len(rules)
+    theirs = mean_loss(plain, tokenizer, rules)
+    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=0)
+    found, expected = (
+        torch.cat([slope.flatten() for slope in torch.autograd.grad(loss, list(_trained(model).values()))])
+        for loss, model in ((ours, task.model), (theirs, plain))
+    )
+    assert (found - expected).norm() < 1e-3 * expected.norm()
+
+
+def _trained(model: torch.nn.Module) -> dict[str, torch.Tensor]:
+    return {name: value for name, value in model.named_parameters() if value.requires_grad}
+
+
+def measure(objective: str, data: Path, rounds: int) -> Result:
+    epoch, device = Epoch(data, objective), default_device()
+    packs = epoch.packs(epoch.rules)
+    with tempfile.TemporaryDirectory() as folder:
+        circuits = CircuitCache(Path(folder)).fetch(group.shape for pack in packs for group in pack.groups).circuits
+    scorer, (plain, tokenizer) = load_trainable(MODEL, _TRAIN, 0, device), load_plain()
+    plain = get_peft_model(plain, replace(scorer.model.peft_config["default"], base_model_name_or_path=None))
+    for value in _trained(scorer.model).values():  # Half of a new adapter is zero, and the other half has no gradient.
+        value.data += 0.01 * torch.randn_like(value)
+    assert not plain.load_state_dict(_trained(scorer.model), strict=False).unexpected_keys
+    task = BeliefTask(scorer, circuits, [PROMPT])
+    require_same_loss_and_gradients(epoch, task, plain, tokenizer)
+
+    large_packs, batch = epoch.packs(epoch.rules, _LARGE_PACK), _BASELINE_BATCH[device.type]
+    ours, large = Steps(task, packs, _TRAIN, _STEPS_PER_ROUND), Steps(task, large_packs, _LARGE_TRAIN, 1)
+
+    def baseline(model: Any) -> Callable[[], None]:
+        theirs, draw = RuleByRuleTrainer(model, tokenizer, _TRAIN.learning_rate), random.Random(0)
+        return lambda: theirs.step(draw.sample(epoch.rules, batch))
+
+    seconds = race(
+        {"ours": ours, "padded": baseline(plain), "large": large, "same_kernels": baseline(scorer.model)}, rounds
+    )
+    epochs = {name: [each * len(epoch.rules) / batch for each in seconds[name]] for name in ("padded", "same_kernels")}
+    epochs |= {"ours": ours.as_epochs(seconds["ours"]), "large": large.as_epochs(seconds["large"])}
+
+    def flops(texts: list[str]) -> int:
+        return useful_flops(plain.config, scorer.encoder.encode(texts, [PROMPT] * len(texts)), _TRAIN.lora.rank)
+
+    rates = [sum(map(flops, steps)) / each for steps, each in zip(ours.texts, seconds["ours"], strict=True)]
+    return {
+        "ratio": ratio(epochs["padded"], epochs["ours"]),
+        "ratio_with_same_kernels": ratio(epochs["same_kernels"], epochs["ours"]),
+        "ratio_with_large_packs": ratio(epochs["padded"], epochs["large"]),
+        "share_of_peak": median(rates) / peak_flops(device),
+        "peak_gflops": peak_flops(device) / 1e9,
+        "constraints": len(epoch.rules),
+        "epoch_seconds": median(epochs["ours"]),
+        "baseline_epoch_seconds": median(epochs["padded"]),
+    }
+
+
+measure_super, measure_f_imp = partial(measure, "super"), partial(measure, "f-imp")
