@@ -3,6 +3,8 @@
 problems:
   generate: 1000
   test_share: 0.2
+  pairs_per_problem: 2
+  pairs_per_pack: 4
 model:
   name: cross-encoder/nli-MiniLM2-L6-H768
 objectives: cct
