@@ -28,7 +28,7 @@ test-faults: install
 test-gpu: install
 	$(BIN)/python -c 'import sys, torch; sys.exit(not torch.cuda.is_available() and "torch sees no GPU.")'
 	$(BIN)/pytest -m gpu
-	$(BIN)/python -m benchmarks
+	$(MAKE) benchmarks
 
 lint: install
 	$(BIN)/ruff check .
@@ -37,6 +37,7 @@ lint: install
 	$(BIN)/lint-imports
 
 benchmarks: install
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[benchmarks]'
 	$(BIN)/python -m benchmarks
 
 mlflow: install

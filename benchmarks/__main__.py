@@ -34,7 +34,7 @@ def main() -> None:
         parser.error("--rounds must be at least 1")
     folders = [options.data] if options.data else [Path("data"), Path("../shared/data")]
     if not (data := next((folder for folder in folders if (folder / "beliefbank").is_dir()), None)):
-        parser.error(f"BeliefBank is not in {folders[0] / 'beliefbank'}. docs/results.md says where to get it.")
+        parser.error(f"BeliefBank is not in {folders[0] / 'beliefbank'}. `loco-ray fetch beliefbank` gets it.")
     os.environ["RAY_ADDRESS"] = "local"  # A benchmark's load stays on this machine.
     results = {}
     with os.fdopen(os.dup(1), "w") as out:

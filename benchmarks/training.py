@@ -34,9 +34,7 @@ from loco_ray.training.tasks import BeliefTask
 
 # As in configs/beliefbank/super-cpu.yaml, with epochs enough for any number of rounds.
 _TRAIN = TrainConfig(epochs=1000, learning_rate=7e-4, packs_per_step=4, packs_per_batch=4)
-_PACK, _STEPS_PER_ROUND = PackingConfig().statements, 3
-# A sentence is scored once in each pack that needs it, so fewer and larger steps make a cheaper epoch.
-_LARGE_TRAIN, _LARGE_PACK = _TRAIN.model_copy(update={"packs_per_step": 1}), 256
+_STEPS_PER_ROUND = 3
 _BASELINE_BATCH = {"cpu": 16, "cuda": 64}
 
 
@@ -53,13 +51,14 @@ class Epoch:
             for rule in rule_base.touching(known)
         ]
 
-    def packs(self, rules: list[GroundRule], size: int = _PACK) -> list[Pack]:
-        wanted, grounder = {(rule.subject, rule.name) for rule in rules}, Grounder(self._rule_base, PackingConfig())
+    def packs(self, rules: list[GroundRule], factorise: bool = True) -> list[Pack]:
+        packing = PackingConfig(factorise=factorise)
+        wanted, grounder = {(rule.subject, rule.name) for rule in rules}, Grounder(self._rule_base, packing)
         packs: list[Pack] = []
         for subject, known in self._facts.items():
             own = (each for each in grounder.ground(self.objective, subject, known) if (subject, each.origin) in wanted)
-            packs += pack_subject(subject, own, self._rule_base.sentence, size, seed=0)
-        assert counts(packs)[self.objective] == len(rules)
+            packs += pack_subject(subject, own, self._rule_base.sentence, packing.statements, seed=0)
+        assert round(counts(packs)[self.objective]) == len(rules)
         return packs
 
 
@@ -104,9 +103,13 @@ def _trained(model: torch.nn.Module) -> dict[str, torch.Tensor]:
 
 def measure(objective: str, data: Path, rounds: int) -> Result:
     epoch, device = Epoch(data, objective), default_device()
-    packs = epoch.packs(epoch.rules)
+    packs, whole_rules = epoch.packs(epoch.rules), epoch.packs(epoch.rules, factorise=False)
     with tempfile.TemporaryDirectory() as folder:
-        circuits = CircuitCache(Path(folder)).fetch(group.shape for pack in packs for group in pack.groups).circuits
+        circuits = (
+            CircuitCache(Path(folder))
+            .fetch(group.shape for pack in packs + whole_rules for group in pack.groups)
+            .circuits
+        )
     scorer, (plain, tokenizer) = load_trainable(MODEL, _TRAIN, 0, device), load_plain()
     plain = get_peft_model(plain, replace(scorer.model.peft_config["default"], base_model_name_or_path=None))
     for value in _trained(scorer.model).values():  # Half of a new adapter is zero, and the other half has no gradient.
@@ -115,18 +118,18 @@ def measure(objective: str, data: Path, rounds: int) -> Result:
     task = BeliefTask(scorer, circuits, [PROMPT])
     require_same_loss_and_gradients(epoch, task, plain, tokenizer)
 
-    large_packs, batch = epoch.packs(epoch.rules, _LARGE_PACK), _BASELINE_BATCH[device.type]
-    ours, large = Steps(task, packs, _TRAIN, _STEPS_PER_ROUND), Steps(task, large_packs, _LARGE_TRAIN, 1)
+    batch = _BASELINE_BATCH[device.type]
+    ours, whole = Steps(task, packs, _TRAIN, _STEPS_PER_ROUND), Steps(task, whole_rules, _TRAIN, 1)
 
     def baseline(model: Any) -> Callable[[], None]:
         theirs, draw = RuleByRuleTrainer(model, tokenizer, _TRAIN.learning_rate), random.Random(0)
         return lambda: theirs.step(draw.sample(epoch.rules, batch))
 
     seconds = race(
-        {"ours": ours, "padded": baseline(plain), "large": large, "same_kernels": baseline(scorer.model)}, rounds
+        {"ours": ours, "padded": baseline(plain), "whole": whole, "same_kernels": baseline(scorer.model)}, rounds
     )
     epochs = {name: [each * len(epoch.rules) / batch for each in seconds[name]] for name in ("padded", "same_kernels")}
-    epochs |= {"ours": ours.as_epochs(seconds["ours"]), "large": large.as_epochs(seconds["large"])}
+    epochs |= {"ours": ours.as_epochs(seconds["ours"]), "whole": whole.as_epochs(seconds["whole"])}
 
     def flops(texts: list[str]) -> int:
         return useful_flops(plain.config, scorer.encoder.encode(texts, [PROMPT] * len(texts)), _TRAIN.lora.rank)
@@ -135,7 +138,7 @@ def measure(objective: str, data: Path, rounds: int) -> Result:
     return {
         "ratio": ratio(epochs["padded"], epochs["ours"]),
         "ratio_with_same_kernels": ratio(epochs["same_kernels"], epochs["ours"]),
-        "ratio_with_large_packs": ratio(epochs["padded"], epochs["large"]),
+        "ratio_without_factorising": ratio(epochs["padded"], epochs["whole"]),
         "share_of_peak": median(rates) / peak_flops(device),
         "peak_gflops": peak_flops(device) / 1e9,
         "constraints": len(epoch.rules),

@@ -123,6 +123,7 @@ class PackingConfig(Section):
     statements: PositiveInt = 16
     ground: Literal["known", "all"] = "known"
     sample_vacuous: bool = False
+    factorise: bool = False
     residual_budget: NonNegativeFloat = 0.1
     largest_component: PositiveInt = 256
 

@@ -47,6 +47,8 @@ class Constraint(NamedTuple):
     """The rule that it came from, for messages."""
     optional: bool = False
     """Sampled within a budget, instead of being seen in every epoch."""
+    share: float = 1.0
+    """Of the ground rule that it is a factor of."""
 
 
 class Limits(NamedTuple):
@@ -81,7 +83,7 @@ class Group:
     slots: np.ndarray
     """[constraints, slots]: indices into the pack's texts."""
     weights: np.ndarray
-    count: int
+    count: float
     """Constraints before identical ones were merged: the loss's normaliser."""
     origin: str
 

@@ -8,6 +8,7 @@ data:
   implied_test_facts: true
 model: {name: HuggingFaceTB/SmolLM2-135M-Instruct}
 objectives: super
+packing: {factorise: true}
 train: {epochs: 10, max_steps: 100, warmup: 0.1}
 evaluation: {subjects: 10}
 correction: {methods: null}

@@ -11,6 +11,7 @@ prompts:
     question: {template: "Answer yes or no. {question}", positive: "yes", negative: "no"}
   train: question
 objectives: f-imp
+packing: {factorise: true}
 train: {epochs: 3, max_steps: 100, warmup: 0.1, label_weight: 0}
 evaluation: {subjects: 4}
 correction: {methods: null}

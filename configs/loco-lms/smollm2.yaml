@@ -10,7 +10,7 @@ prompts:
   train: [true-false, yes-no]
   also_evaluate: [yes-no, correct-incorrect, right-wrong]
 objectives: super
-packing: {sample_vacuous: true, residual_budget: 0.25}
+packing: {factorise: true, sample_vacuous: true}
 train: {epochs: 4, max_steps: 100, warmup: 0.1}
 evaluation: {subjects: 3}
 perplexity: {text: wikitext-2/test.txt, max_tokens: 2048}

@@ -13,7 +13,9 @@ from loco_ray.logic.formula import (
     as_implication,
     components,
     conjoin,
+    conjuncts,
     literal,
+    rename,
     shape_of,
     substitute,
     variables,
@@ -32,7 +34,7 @@ class Grounder:
     def __init__(self, rule_base: RuleBase, packing: PackingConfig, too_hard: Collection[str] = ()) -> None:
         """`too_hard` holds the shapes of components that did not compile, which fall back to their separate rules."""
         self._rule_base, self._packing, self._too_hard = rule_base, packing, too_hard
-        self._templates: dict[tuple, Template | None] = {}
+        self._templates: dict[tuple, list[Template]] = {}
         self.taken_apart: set[str] = set()
 
     def ground(self, objective: str, subject: str, known: Known) -> Iterator[Constraint]:
@@ -41,20 +43,23 @@ class Grounder:
     def _rules_for(self, known: Known) -> list[Rule]:
         return self._rule_base.rules if self._packing.ground == "all" else self._rule_base.touching(known)
 
-    def _template(self, objective: str, rule: Rule, known: Known) -> Template | None:
-        """None where the facts settle the matter: they can break only a soft rule."""
+    def _factors(self, objective: str, rule: Rule, known: Known) -> list[Template]:
+        """None at all where the facts settle the matter: they can break only a soft rule."""
         key = (objective, rule.name, *map(known.get, rule.predicates))
         if key not in self._templates:
             own = {name: known[name] for name in rule.predicates if name in known}
             formula = RULE_OBJECTIVES[objective](rule.formula, own)
-            self._templates[key] = None if formula in (TRUE, FALSE) else shape_of(formula)
+            factors = _independent(formula) if self._packing.factorise else [formula]
+            self._templates[key] = [] if formula in (TRUE, FALSE) else list(map(shape_of, factors))
         return self._templates[key]
 
     def _rule_by_rule(self, make: "_Make", known: Known, objective: str) -> Iterator[Constraint]:
         for rule in self._rules_for(known):
-            if template := self._template(objective, rule, known):
-                optional = self._packing.sample_vacuous and _is_vacuous(rule, known)
-                yield make(template, rule.name, rule.weight or 1.0, optional)
+            factors = self._factors(objective, rule, known)
+            is_sampled = self._packing.sample_vacuous and _is_vacuous(rule, known)
+            for factor in factors:
+                is_fact = self._packing.factorise and all(name in known for name, _ in factor[1])
+                yield make(factor, rule.name, rule.weight or 1.0, is_sampled and not is_fact, 1 / len(factors))
 
     def _labelled(self, make: "_Make", known: Known) -> Iterator[Constraint]:
         for name, value in known.items():
@@ -108,16 +113,29 @@ def _is_vacuous(rule: Rule, known: Known) -> bool:
     return sides is not None and substitute(sides[0], known) == FALSE
 
 
+def _independent(formula: Formula) -> list[Formula]:
+    """Its factors that share no predicate. Their losses add up to its own, and many rules have the same ones."""
+    parts = conjuncts(formula)
+    groups = components([rename(part, lambda variable: variable[0]) for part in parts])
+    return [conjoin(parts[index] for index in group) for group in groups]
+
+
 def _with_opposites(formula: Formula) -> Template:
     return shape_of(conjoin([affirmed(formula), opposites(formula)]))
 
 
 def _constraint(
-    objective: str, subject: str, template: Template, origin: str, weight: float = 1.0, optional: bool = False
+    objective: str,
+    subject: str,
+    template: Template,
+    origin: str,
+    weight: float = 1.0,
+    optional: bool = False,
+    share: float = 1.0,
 ) -> Constraint:
     shape, slots = template
     statements = tuple(Statement(Atom(predicate, (subject,)), negated) for predicate, negated in slots)
-    return Constraint(objective, shape, statements, weight, origin, optional)
+    return Constraint(objective, shape, statements, weight, origin, optional, share)
 
 
 OBJECTIVES: dict[str, Callable[[Grounder, _Make, Known], Iterator[Constraint]]] = {

@@ -18,7 +18,7 @@ _GROUP = pa.struct(
         "shape": pa.string(),
         "slots": pa.list_(pa.int32()),
         "weights": pa.list_(pa.float32()),
-        "count": pa.int64(),
+        "count": pa.float64(),
         "origin": pa.string(),
     }
 )

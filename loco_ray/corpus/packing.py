@@ -17,7 +17,7 @@ class _Merged:
     constraint: Constraint
     texts: list[str]
     weight: float = 0.0
-    count: int = 0
+    count: float = 0
 
 
 def pack_subject(
@@ -31,7 +31,7 @@ def pack_subject(
         if (entry := merged.get(key)) is None:
             entry = merged[key] = _Merged(constraint, [sentence(statement) for statement in constraint.statements])
         entry.weight += constraint.weight
-        entry.count += 1
+        entry.count += constraint.share
 
     for optional in (False, True):
         # Constraints that start with the same sentence stay together, since they share it.

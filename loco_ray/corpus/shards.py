@@ -47,7 +47,7 @@ def write_packs(packs: Sequence[Pack], path: Location) -> Summary:
     groups = [group for pack in packs for group in pack.groups]
     totals = {
         "packs": len(packs),
-        "constraints": sum(group.count for group in groups),
+        "constraints": round(sum(group.count for group in groups)),
         "statements": sum(len(pack.texts) for pack in packs),
     }
     return Summary(path.name, totals, {g.shape: g.origin for g in groups if g.objective not in HEAD_OBJECTIVES})

@@ -1,6 +1,5 @@
 """The losses. They see scores and circuits, and never the model."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
@@ -12,12 +11,12 @@ from loco_ray.logic.evaluator import Evaluator
 from loco_ray.records import LABELS, Circuit, Pack
 
 
-def counts(packs: Iterable[Pack]) -> Counter[str]:
+def counts(packs: Iterable[Pack]) -> dict[str, float]:
     """Each objective's normaliser. It needs no scores, so every worker can count a whole step."""
-    totals: Counter[str] = Counter()
+    totals: dict[str, float] = {}
     for pack in packs:
         for group in pack.groups:
-            totals[group.objective] += group.count
+            totals[group.objective] = totals.get(group.objective, 0) + group.count
     return totals
 
 

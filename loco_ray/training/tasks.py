@@ -1,7 +1,6 @@
 """A task joins a model to its losses, which is all that the loop needs to know of either."""
 
 import random
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import Protocol
 
@@ -21,7 +20,7 @@ class Task(Protocol):
     @property
     def model(self) -> torch.nn.Module: ...
 
-    def counts(self, packs: Collection[Pack]) -> Counter[str]:
+    def counts(self, packs: Collection[Pack]) -> dict[str, float]:
         """Each loss's normaliser."""
 
     def sums(self, packs: Sequence[Pack], draws: Sequence[random.Random]) -> dict[str, Tensor]:
@@ -45,8 +44,8 @@ class BeliefTask:
         self._loss = PackedSemanticLoss(circuits)
         self._teaches_labels = teaches_labels
 
-    def counts(self, packs: Collection[Pack]) -> Counter[str]:
-        return counts(packs) + Counter({LABEL_LOSS: sum(len(pack.texts) for pack in packs) * self._teaches_labels})
+    def counts(self, packs: Collection[Pack]) -> dict[str, float]:
+        return counts(packs) | ({LABEL_LOSS: sum(len(pack.texts) for pack in packs)} if self._teaches_labels else {})
 
     def sums(self, packs: Sequence[Pack], draws: Sequence[random.Random]) -> dict[str, Tensor]:
         chosen = [draw.choice(self._prompts) for draw in draws]
@@ -64,7 +63,7 @@ class ClassifierTask:
     def __init__(self, classifier: Classifier, consistency_weight: float) -> None:
         self.model, self._consistency_weight = classifier, consistency_weight
 
-    def counts(self, packs: Collection[Pack]) -> Counter[str]:
+    def counts(self, packs: Collection[Pack]) -> dict[str, float]:
         return counts(packs)
 
     def sums(self, packs: Sequence[Pack], draws: Sequence[random.Random]) -> dict[str, Tensor]:

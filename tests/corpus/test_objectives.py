@@ -99,14 +99,14 @@ def random_case(rng, simple):
             return rules, {s: {name: world[name] for name in rng.sample(NAMES, 2)} for s, world in chosen.items()}
 
 
-@pytest.mark.parametrize("ground", ["known", "all"])
+@pytest.mark.parametrize(("ground", "factorise"), [("known", False), ("all", False), ("all", True)])
 @pytest.mark.parametrize("objective", ["neg", "imp", "f-imp", "rev-f-imp", "super"])
-def test_packed_loss_equals_rule_by_rule(packed_loss, objective, ground):
+def test_packed_loss_equals_rule_by_rule(packed_loss, objective, ground, factorise):
     for seed in range(6):
         rules, facts = random_case(random.Random(seed), simple=objective == "rev-f-imp" or seed % 2)
         weights, logits = [None, 0.5, None, 2.0], random_logits(seed)
         rule_base = rule_base_of(NAMES, zip(rules, weights, strict=True))
-        packs = packs_for(config_for(objective, ground=ground, statements=6), rule_base, facts)
+        packs = packs_for(config_for(objective, ground=ground, factorise=factorise, statements=6), rule_base, facts)
         expected = [
             (weight or 1) * loss_of(constraint_of(objective, rule, known), logits[row])
             for row, known in enumerate(facts.values())
@@ -115,7 +115,7 @@ def test_packed_loss_equals_rule_by_rule(packed_loss, objective, ground):
         ]
         assert_same(packed_loss(packs, logits)[objective], sum(expected), logits)
         if seed % 2:
-            assert counts(packs) == {objective: len(expected)}
+            assert counts(packs) == pytest.approx({objective: len(expected)})
 
 
 def test_objectives_that_share_packs_keep_their_own_sums(packed_loss):
