@@ -10,7 +10,7 @@ from loco_ray.corpus.readers.facts import fact_table, read_facts
 from loco_ray.corpus.readers.rules import read_rules
 from tests.corpus.rule_bases import birds, book, worlds, written
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "instruments"
+EXAMPLE = Path(__file__).parents[2] / "examples" / "shop"
 SENTENCES = [["predicate", "sentence"], ["penguin"], ["bird"], ["flies", "{x} can fly."], ["animal"]]
 BY_FORMULA = """\
 name,rule,weight,predicate,text
@@ -138,4 +138,17 @@ def test_faults_name_their_line(tmp_path, text, message):
 def test_the_example_is_consistent():
     rule_base = read_rules(EXAMPLE / "taxonomy.csv")
     findings = check(rule_base, read_facts(EXAMPLE / "facts.csv", rule_base))
-    assert (findings.counts["facts"], findings.impossible, findings.conflicts) == (70 * 12, [], [])
+    assert (findings.counts["facts"], findings.impossible, findings.conflicts) == (70 * 7, [], [])
+
+
+def test_parents_by_id_and_a_column_that_is_not_understood(tmp_path, capsys):
+    (tmp_path / "t.csv").write_text("id,name,parent,mutually disjoint\n1,animal,None,\n2,dog,1,yes\n")
+    assert [rule.name for rule in read_rules(tmp_path / "t.csv").rules] == ["dog -> animal"]
+    assert "'mutually disjoint' is ignored" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("parent", "cause"), [('"animal, pet"', "several classes"), ("7", "nor in an 'id' column")])
+def test_a_parent_that_is_no_one_class(tmp_path, parent, cause):
+    (tmp_path / "t.csv").write_text(f"class,parent\nanimal,\ndog,{parent}\n")
+    with pytest.raises(InputError, match=rf"t\.csv:3: .*{cause}"):
+        read_rules(tmp_path / "t.csv")

@@ -1,5 +1,6 @@
 """A table of classes and their parents."""
 
+import re
 from collections.abc import Collection
 from difflib import get_close_matches
 from graphlib import CycleError, TopologicalSorter
@@ -15,8 +16,9 @@ from loco_ray.logic.formula import Op, render
 from loco_ray.progress import warn
 
 _CLASS = ("class", "child", "subclass", "concept", "term", "category", "name")
-_PARENT = ("parent", "superclass", "broader", "parent_class", "parent_category")
-_NO_PARENT = ("", "-", "null", "NULL", "NA", "N/A", "#N/A")
+_PARENT = ("parent", "superclass", "broader", "parent_class", "parent_category", "parent_id")
+_SENTENCES = ("text", "sentence", "negated")
+_NO_PARENT = ("", "-", "null", "none", "na", "n/a", "#n/a")
 
 _Links = dict[tuple[str, str], tuple[int, bool]]
 """By class and parent ("" at the top): the line, and whether the class is exclusive among these siblings."""
@@ -32,9 +34,12 @@ def read_taxonomy(table: Table) -> tuple[dict[str, Predicate], list[Rule]]:
     for key, written in table.columns.items():
         if "exclusive" not in table.columns and (get_close_matches(key, ["exclusive"], cutoff=0.8) or "exclus" in key):
             raise located(source, table.line, f"unknown column {written!r}. Did you mean 'exclusive'?")
+        if key not in (column, *_PARENT, *_SENTENCES, "id", "exclusive"):
+            warn(f"{source}: the column {written!r} is ignored.")
     # "Bird" as a parent is the class "bird", and not a second one.
     spellings = {english.name_key(name): name for _, row in reversed(rows) if (name := text_cell(row.get(column)))}
     listed = set(spellings)
+    by_id = {key: text_cell(row.get(column)) for _, row in rows if (key := text_cell(row.get("id")))}
     links: _Links = {}
     sentences: dict[str, tuple[int, Predicate]] = {}
     for line, row in rows:
@@ -43,14 +48,16 @@ def read_taxonomy(table: Table) -> tuple[dict[str, Predicate], list[Rule]]:
         if not any(map(str.isalnum, written)):
             raise located(source, line, f"{written!r} is not a class's name: it has no letter or digit.")
         name, parent = spellings[english.name_key(written)], cell_of(row, _PARENT)
-        key = english.name_key(parent)
-        at_top = key not in listed and parent in _NO_PARENT
+        key = english.name_key(parent := by_id.get(parent, parent))
+        at_top = key not in listed and parent.lower() in _NO_PARENT
+        if key not in listed and not at_top:
+            _require_one_parent(source, line, parent, listed)
         parent = "" if at_top else spellings.setdefault(key, parent)
         exclusive = not is_missing(row.get("exclusive")) and truth_cell(source, line, "exclusive", row["exclusive"])
         first_line, earlier = links.setdefault((name, parent), (line, exclusive))
         if earlier != exclusive:
             raise located(source, line, f"{name!r} has another 'exclusive' on line {first_line}.")
-        if cell_of(row, ("text", "sentence", "negated")):
+        if cell_of(row, _SENTENCES):
             predicate = predicate_in_row(source, line, name, row, english.class_sentences(name))
             if sentences.setdefault(name, (line, predicate))[1] != predicate:
                 raise located(source, line, f"{name!r} has another sentence on line {sentences[name][0]}.")
@@ -76,6 +83,14 @@ def _rules(links: _Links) -> list[Rule]:
             title = f"at most one kind of {parent}" if parent else "at most one top class"
             rules.append(Rule(title, Op("at_most_one", tuple(lines)), line=min(lines.values())))
     return rules
+
+
+def _require_one_parent(source: str, line: int, parent: str, listed: Collection[str]) -> None:
+    """For a parent that has no row of its own."""
+    if parent.isdigit():
+        raise located(source, line, f"the parent {parent!r} is not a class's name, nor in an 'id' column.")
+    if len(parts := re.split(r"[,;|]", parent)) > 1 and any(english.name_key(part.strip()) in listed for part in parts):
+        raise located(source, line, f"the parent {parent!r} names several classes. Give each a row of its own.")
 
 
 def _require_no_cycle(source: str, links: _Links) -> None:

@@ -5,7 +5,7 @@ data:
 model: {name: HuggingFaceTB/SmolLM2-135M-Instruct}
 packing: {statements: 8}
 train:
-  epochs: 2
+  epochs: 3
   packs_per_step: 4
   packs_per_batch: 4
   anchor: {text: anchor.txt, tokens: 64}
