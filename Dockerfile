@@ -13,6 +13,7 @@ RUN apt-get update \
 USER 1000
 WORKDIR /home/ray/app
 ENV PATH=/home/ray/app/.venv/bin:$PATH \
+    LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
     PIP_NO_CACHE_DIR=1 \
     RAY_USAGE_STATS_ENABLED=0 \
     RAY_USAGE_STATS_REPORT_URL=disabled \
@@ -22,7 +23,7 @@ ENV PATH=/home/ray/app/.venv/bin:$PATH \
 COPY --chown=1000 constraints.txt .
 RUN python -m venv .venv \
     && echo 'PATH=/home/ray/app/.venv/bin:$PATH' >>~/.profile \
-    && pip install --constraint constraints.txt --index-url "$TORCH_INDEX" torch
+    && pip install --index-url "$TORCH_INDEX" "$(grep ^torch== constraints.txt)"
 COPY --chown=1000 . .
 RUN pip install --constraint constraints.txt '.[cluster,qlora]' \
     && python -c 'from loco_ray.corpus.symmetry import ensure_parser; ensure_parser()' \

@@ -40,13 +40,17 @@ available_node_types:
     min_workers: 0
     max_workers: 8
     resources: {CPU: 8, GPU: 1}
-    docker: {worker_image: "REGISTRY/loco-ray:cuda"}
+    docker: {worker_image: "REGISTRY/loco-ray:cuda", worker_run_options: [--gpus all]}
     node_config:
       InstanceType: g6.2xlarge
       ImageId: AMI
       IamInstanceProfile: {Name: PROFILE}
       BlockDeviceMappings: [{DeviceName: /dev/sda1, Ebs: {VolumeSize: 200, VolumeType: gp3}}]
       InstanceMarketOptions: {MarketType: spot}
+
+# The image has everything, and Ray's defaults would install other versions over it.
+setup_commands: []
+head_setup_commands: []
 
 # The dashboard listens on the head's loopback only. `ray dashboard FILE` reaches it through SSH.
 head_start_ray_commands:
@@ -57,7 +61,3 @@ head_start_ray_commands:
 worker_start_ray_commands:
   - ray stop
   - ulimit -n 65536; ray start --address=$RAY_HEAD_IP:6379 --object-manager-port=8076 --disable-usage-stats
-
-# Every node gets the token of `ray get-auth-token --generate`.
-file_mounts:
-  ~/.ray/auth_token: ~/.ray/auth_token

@@ -42,13 +42,17 @@ available_node_types:
     min_workers: 0
     max_workers: 8
     resources: {CPU: 8, GPU: 1}
-    docker: {worker_image: "REGISTRY/loco-ray:cuda"}
+    docker: {worker_image: "REGISTRY/loco-ray:cuda", worker_run_options: [--gpus all]}
     node_config:
       machineType: g2-standard-8
       disks:
         - {boot: true, autoDelete: true, type: PERSISTENT, initializeParams: {diskSizeGb: 200, sourceImage: IMAGE}}
       serviceAccounts: [{email: ACCOUNT, scopes: ["https://www.googleapis.com/auth/cloud-platform"]}]
       scheduling: {provisioningModel: SPOT, onHostMaintenance: TERMINATE}
+
+# The image has everything, and Ray's defaults would install other versions over it.
+setup_commands: []
+head_setup_commands: []
 
 # The dashboard listens on the head's loopback only. `ray dashboard FILE` reaches it through SSH.
 head_start_ray_commands:
@@ -59,7 +63,3 @@ head_start_ray_commands:
 worker_start_ray_commands:
   - ray stop
   - ulimit -n 65536; ray start --address=$RAY_HEAD_IP:6379 --object-manager-port=8076 --disable-usage-stats
-
-# Every node gets the token of `ray get-auth-token --generate`.
-file_mounts:
-  ~/.ray/auth_token: ~/.ray/auth_token

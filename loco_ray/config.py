@@ -22,10 +22,14 @@ from pydantic import field_validator as validates
 
 from loco_ray.files import default_cache_dir, lasting_directory, working_directory
 from loco_ray.records import HEAD_OBJECTIVES, Limits
-from loco_ray.storage import Location, StorePath, location
+from loco_ray.storage import STORAGE_VARIABLE, Location, StorePath, location
 
 TOKEN_VARIABLE = "LOCO_RAY_TOKEN"
-STORAGE_VARIABLE = "LOCO_RAY_STORAGE"
+# These decide how a result is computed, and not what it is. A job that is continued may change them.
+MANNER_KEYS = (
+    *("model.batch_tokens", "model.prefix_tree"),
+    *("train.checkpoint_steps", "train.gradient_checkpointing", "train.packs_per_batch"),
+)
 
 
 def _folder(value: Any) -> Location:

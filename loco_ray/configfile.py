@@ -1,5 +1,6 @@
 """Reads a config file and its `key=value` overrides, and words what is wrong with them."""
 
+import re
 import secrets
 from collections.abc import Sequence
 from datetime import datetime
@@ -8,7 +9,7 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from loco_ray.config import Config
+from loco_ray.config import MANNER_KEYS, Config
 from loco_ray.errors import InputError, located, suggest
 from loco_ray.files import hash_json, in_job_upload, working_directory
 from loco_ray.storage import Location, location
@@ -33,7 +34,8 @@ def load_config(path: Location, overrides: Sequence[str] = ()) -> Config:
 def settings_hash(config: Config) -> str:
     """Of what a job computes, and not where. Defaults are left out, so that a new key changes no hash."""
     places = {"storage", "output_dir", "data_dir", "cache_dir", "resources", "tracking"}
-    return hash_json(config.model_dump(mode="json", exclude=places, exclude_defaults=True))[:8]
+    settings = flatten(config.model_dump(mode="json", exclude={*places, "compiler", "gate"}, exclude_defaults=True))
+    return hash_json({key: value for key, value in settings.items() if key not in MANNER_KEYS})[:8]
 
 
 def load_section(kind: type[S], path: Location | None, overrides: Sequence[str], defaults: dict[str, Any]) -> S:
@@ -51,7 +53,7 @@ def load_section(kind: type[S], path: Location | None, overrides: Sequence[str],
         cause = _cause(kind, place, problem)
         for key, override in overridden.items():
             if key[: len(place)] == place[: len(key)]:
-                raise located(f"argument {override!r}", None, cause) from None
+                raise located(f"argument {re.sub('://.*@', '://***@', override)!r}", None, cause) from None
         raise located(path or "arguments", document.line(*place), cause) from None
 
 

@@ -12,6 +12,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 from loco_ray.errors import InputError, located
 
+STORAGE_VARIABLE = "LOCO_RAY_STORAGE"
+
+_CHUNK = 2**24
 _SCHEMES = ("s3", "gs")
 
 
@@ -96,7 +99,7 @@ def location(text: str | Location) -> Location:
         return Path(rest if is_uri else text).expanduser()
     key, _, options = rest.partition("?")
     bucket = key.partition("/")[0]
-    if "@" in bucket:
+    if "@" in bucket or ":" in bucket:
         raise InputError("a storage URI must hold no credentials, since it is stored. Put them in the environment.")
     if scheme not in _SCHEMES or not bucket:
         raise InputError(f"{text} is not a local path, s3://BUCKET/... or gs://BUCKET/....")
@@ -133,8 +136,21 @@ def upload(source: Path, target: StorePath, last: str = "") -> None:
         for path in sorted(source.iterdir(), key=lambda path: path.name == last):
             upload(path, target / path.name)
     else:
-        with source.open("rb") as file, target.filesystem.open_output_stream(str(target.key), compression=None) as out:
-            shutil.copyfileobj(file, out, 2**24)
+        _upload_file(source, target)
+
+
+def _upload_file(source: Path, target: StorePath) -> None:
+    """pyarrow commits a stream however it ends. So a small file is one write, and a part of a large one is removed."""
+    with source.open("rb") as file:
+        start = file.read(_CHUNK)
+        try:
+            with target.filesystem.open_output_stream(str(target.key), compression=None) as out:
+                out.write(start)
+                shutil.copyfileobj(file, out, _CHUNK)
+        except KeyboardInterrupt:
+            if len(start) == _CHUNK:
+                remove(target)
+            raise
 
 
 def download(source: StorePath, target: Path) -> None:
@@ -145,7 +161,7 @@ def download(source: StorePath, target: Path) -> None:
             download(source / entry.name, target / entry.name)
     else:
         with _reaching(source), source.filesystem.open_input_file(str(source.key)) as file, target.open("wb") as out:
-            shutil.copyfileobj(file, out, 2**24)
+            shutil.copyfileobj(file, out, _CHUNK)
 
 
 @contextmanager

@@ -62,7 +62,7 @@ def _unless_down(method: Callable[Concatenate["Tracker", P], None]) -> Callable[
         if not tracker.failure:
             try:
                 method(tracker, *arguments, **keywords)
-            except _FAILURES as error:
+            except Exception as error:  # Each artifact store has errors of its own.
                 tracker.failure = _cannot_use(tracker.uri, error)
                 warn(tracker.failure)
 

@@ -11,7 +11,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from loco_ray.commands.common import add_command
+from loco_ray.commands.common import add_command, output_location
 from loco_ray.errors import located
 from loco_ray.files import atomic
 from loco_ray.storage import Location, download, location
@@ -28,7 +28,7 @@ def register(commands: Any) -> None:
         "--converses", type=location, metavar="FILE", help="YAML: a phrase and its converse on each line"
     )
     parser.add_argument(
-        "--out", type=location, metavar="FILE", help="where to write JSON Lines (default: standard output)"
+        "--out", type=output_location, metavar="FILE", help="where to write JSON Lines (default: standard output)"
     )
     parser.add_argument("--seed", type=int, default=0, help="chooses which sentence of a problem is rewritten")
     parser.add_argument(

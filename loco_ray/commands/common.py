@@ -1,17 +1,28 @@
 """Arguments and output that several commands share."""
 
 import json
+import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-from loco_ray.storage import location
+from loco_ray.files import in_job_upload, lasting_directory
+from loco_ray.storage import STORAGE_VARIABLE, Location, location
 
 
 def add_command(commands: Any, name: str, summary: str, run: Callable[[Namespace], int]) -> ArgumentParser:
     parser = commands.add_parser(name, help=summary, description=summary)
     parser.set_defaults(run=run)
     return parser
+
+
+def output_location(text: str) -> Location:
+    """Under `ray job submit`, a relative path goes where the run folders go, since the upload is deleted."""
+    path = location(text)
+    if in_job_upload() and isinstance(path, Path) and not path.is_absolute():
+        return location(os.environ.get(STORAGE_VARIABLE) or lasting_directory()) / path
+    return path
 
 
 def add_json_flag(parser: ArgumentParser) -> None:

@@ -4,7 +4,7 @@ from argparse import Namespace
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from loco_ray.commands.common import add_command, add_json_flag, print_json
+from loco_ray.commands.common import add_command, add_json_flag, output_location, print_json
 from loco_ray.errors import InputError
 from loco_ray.storage import Location, location
 
@@ -22,7 +22,7 @@ def register(commands: Any) -> None:
     )
     parser.add_argument("--method", choices=["exact", "flip", "maxsat"], default="exact")
     parser.add_argument(
-        "--out", type=location, required=True, help="the corrected table: .csv, .tsv, .jsonl, .parquet or .xlsx"
+        "--out", type=output_location, required=True, help="the corrected table: .csv, .tsv, .jsonl, .parquet or .xlsx"
     )
     parser.add_argument(
         "--tune-on", type=location, nargs=2, metavar=("BELIEFS", "FACTS"), help="validation data for flip or maxsat"

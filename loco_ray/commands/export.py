@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import Any
 
-from loco_ray.commands.common import add_command, add_json_flag, add_tracking_flag, print_json
+from loco_ray.commands.common import add_command, add_json_flag, add_tracking_flag, output_location, print_json
 from loco_ray.storage import location
 
 
@@ -12,10 +12,10 @@ def register(commands: Any) -> None:
         commands, "export", "Merge a run's adapter into a plain Hugging Face model, and check it.", run
     )
     parser.add_argument("folder", type=location, help="the run folder")
-    parser.add_argument("--out", type=location, required=True, help="a new folder for the model")
+    parser.add_argument("--out", type=output_location, required=True, help="a new folder for the model")
     parser.add_argument("--dtype", choices=["auto", "float32", "bfloat16"], default="auto", help="as model.dtype")
     parser.add_argument("--tolerance", type=float, default=0.05, help="the most that a probability may move")
-    parser.add_argument("--force", action="store_true", help="export though the gate or the check failed")
+    parser.add_argument("--force", action="store_true", help="export though the run failed its gate")
     parser.add_argument("--register", metavar="NAME", help="add it to MLflow's model registry under this name")
     add_tracking_flag(parser)
     add_json_flag(parser)

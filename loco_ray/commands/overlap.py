@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import Any
 
-from loco_ray.commands.common import add_command, add_json_flag, print_json
+from loco_ray.commands.common import add_command, add_json_flag, output_location, print_json
 from loco_ray.errors import located
 from loco_ray.storage import Location, location
 
@@ -16,7 +16,7 @@ def register(commands: Any) -> None:
     )
     parser.add_argument("--subjects", action="store_true", help="with --rules: compare the subjects' names alone")
     parser.add_argument("--model", required=True, help="a Hugging Face model's name or folder")
-    parser.add_argument("--out", type=location, required=True, help="a folder for overlap.csv and overlap.png")
+    parser.add_argument("--out", type=output_location, required=True, help="a folder for overlap.csv and overlap.png")
     add_json_flag(parser)
 
 

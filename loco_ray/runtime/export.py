@@ -14,25 +14,31 @@ from loco_ray.files import atomic, read_json, read_text, write_text
 from loco_ray.model.adapters import HEAD, NOTE, Reading, reading_for
 from loco_ray.progress import say, warn
 from loco_ray.runtime.runfolder import RunFolder
-from loco_ray.storage import Location
+from loco_ray.storage import Location, location
 
 _CHECKED = 512
 
 
 def export(folder: RunFolder, out: Location, dtype: str, tolerance: float, force: bool) -> dict[str, Any]:
     """Returns the figures of the check. Nothing is written unless it passes."""
-    results, weights = folder.results(), folder.weights()
-    if not weights or "tuned" not in results.get("stages", {}):
+    results = folder.results()
+    if "tuned" not in results.get("stages", {}):
         raise InputError(f"{folder.path} holds no tuned model that has been evaluated. Export the folder of a `run`.")
+    settings = yaml.safe_load(read_text(folder.config))
+    weights = location(settings["evaluation"]["adapter"] or folder.tuned(settings["train"]["method"]))
     if (weights / HEAD).exists() or not folder.beliefs("tuned").exists():
         raise InputError(f"{folder.path} was tuned on problems alone. Only a model tuned on a rule base is exported.")
     if out.exists():
         raise InputError(f"{out} exists, and is never overwritten. Choose another --out.")
     if not force and not results.get("gate", {"passed": True})["passed"]:
         raise CheckFailed(f"{verdict(results['gate'])} --force exports it all the same.")
+    results["mlflow_run_id"] = folder.job()["mlflow_run_id"]  # It may have been logged later.
     from loco_ray.model.merging import save_merged, scores_and_written_answers, unmerged_scores
 
-    reading, beliefs = _reading(folder, weights), read_beliefs(folder.beliefs("tuned"), ours=True)
+    reading, beliefs = (
+        _reading(ModelConfig(**settings["model"]), weights),
+        read_beliefs(folder.beliefs("tuned"), ours=True),
+    )
     beliefs = random.Random(0).sample(beliefs, min(_CHECKED, len(beliefs)))
     statements = [belief.text for belief in beliefs]
     say("Scoring with the tuned weights")
@@ -48,7 +54,7 @@ def export(folder: RunFolder, out: Location, dtype: str, tolerance: float, force
             "written_as_reported": sum(a == b.believed for a, b in zip(written, beliefs, strict=True)),
             "written_invalid": written.count(None),
         }
-        if not force and not check["largest_gap"] <= tolerance:
+        if not check["largest_gap"] <= tolerance:
             raise CheckFailed(
                 f"merging moves a probability by {check['largest_gap']:.2g}, past the tolerance of {tolerance:g}, and "
                 f"changes {check['answers_changed']:,} answers. Try --dtype float32, or raise --tolerance."
@@ -60,9 +66,8 @@ def export(folder: RunFolder, out: Location, dtype: str, tolerance: float, force
     return check
 
 
-def _reading(folder: RunFolder, weights: Location) -> Reading:
+def _reading(model: ModelConfig, weights: Location) -> Reading:
     """The base model as the run loaded it, at the same commit."""
-    model = ModelConfig(**yaml.safe_load(read_text(folder.config))["model"])
-    if weights == folder.tuned("full"):
+    if (weights / "config.json").exists():
         return reading_for(str(weights), None, None)
     return reading_for(model.name, weights, None)._replace(model=model)

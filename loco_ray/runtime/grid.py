@@ -8,14 +8,14 @@ from loco_ray.configfile import load_config, settings_hash
 from loco_ray.corpus.readers.tables import write_rows
 from loco_ray.errors import InputError
 from loco_ray.evaluation.grid_table import as_markdown, grid_lines
-from loco_ray.files import hash_file, read_json, require_format, write_json, write_text
+from loco_ray.files import folder_signature, hash_file, read_json, require_format, write_json, write_text
 from loco_ray.progress import say
 from loco_ray.runtime.job import data_files
 from loco_ray.runtime.launch import run_job
 from loco_ray.runtime.runfolder import FORMAT_VERSION, RunFolder
 from loco_ray.runtime.session import appendable, ray_session
 from loco_ray.runtime.settings import check_objectives, check_settings
-from loco_ray.storage import Location
+from loco_ray.storage import Location, location
 
 
 class Cell(NamedTuple):
@@ -57,11 +57,11 @@ def run_grid(grid: GridConfig, cells: list[Cell], chosen: Sequence[str]) -> tupl
     path = root / "grid.json"
     state: dict[str, Any] = {"format_version": FORMAT_VERSION, "mlflow_run_id": None, "inputs": {}}
     state |= require_format(path, read_json(path), FORMAT_VERSION) if path.exists() else {}
-    inputs = {cell.key: _inputs(cell.config) for cell in cells}
     for cell in cells:
-        if state["inputs"].get(cell.key, inputs[cell.key]) != inputs[cell.key] and _is_finished(cell):
+        inputs = _inputs(cell.config)
+        if _is_finished(cell) and state["inputs"].get(cell.key, inputs) != inputs:
             raise InputError(
-                f"{cell.config.output_dir} was run with other settings or data. Remove it, or choose another --out."
+                f"{cell.config.output_dir} had other settings, data or weights. Remove it, or choose another --out."
             )
     waiting = [cell for cell in cells if cell.row in chosen and not _is_finished(cell)]
     with tracked(cells[0].config.tracking, root.name, state["mlflow_run_id"]) as parent:
@@ -70,7 +70,7 @@ def run_grid(grid: GridConfig, cells: list[Cell], chosen: Sequence[str]) -> tupl
             with appendable(root / "ray.log") as log, ray_session(log):
                 for number, cell in enumerate(waiting, 1):
                     say(f"Job {number} of {len(waiting)}: {cell.key}")
-                    state["inputs"][cell.key] = inputs[cell.key]
+                    state["inputs"][cell.key] = _inputs(cell.config)
                     write_json(path, state)
                     run_job(cell.config, cell.command, parent.run_id)
         results: dict[str, list[dict[str, Any]]] = {}
@@ -85,7 +85,9 @@ def run_grid(grid: GridConfig, cells: list[Cell], chosen: Sequence[str]) -> tupl
 
 
 def _inputs(config: Config) -> dict[str, str]:
-    return {"settings": settings_hash(config), **{key: hash_file(path) for key, path in data_files(config).items()}}
+    inputs = {"settings": settings_hash(config), **{key: hash_file(path) for key, path in data_files(config).items()}}
+    adapter = config.evaluation.adapter
+    return inputs | ({"adapter": folder_signature(location(adapter))} if adapter else {})
 
 
 def _is_finished(cell: Cell) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from loco_ray.config import Config, DataConfig, ModelConfig
+from loco_ray.config import MANNER_KEYS, Config, DataConfig, ModelConfig
 from loco_ray.configfile import data_path, flatten
 from loco_ray.corpus.check import require_consistent, require_groundable
 from loco_ray.corpus.completion import completed
@@ -37,7 +37,8 @@ _STAGE_KEYS = {
 # Files and models count by their content and not their path, and the rest do not change a result.
 _IGNORED_KEYS = (
     *("data.rules", "data.facts", "data.test_facts", "problems.train", "problems.test"),
-    *("model.name", "model.revision", "evaluation.adapter", "train.checkpoint_steps", "evaluation.base"),
+    *("model.name", "model.revision", "evaluation.adapter", "evaluation.base"),
+    *MANNER_KEYS,
 )
 
 
@@ -177,7 +178,8 @@ def _as_tuned(config: Config, folder: Location) -> Config:
     prompts = config.prompts
     if prompt and not prompts.model_fields_set & {"train", "evaluate"}:
         prompts = prompts.model_copy(update={"evaluate": "tuned", "custom": prompts.custom | {"tuned": prompt}})
-    return config.model_copy(update={"model": model, "prompts": prompts})
+    evaluation = config.evaluation.model_copy(update={"adapter": str(folder.absolute())})
+    return config.model_copy(update={"model": model, "prompts": prompts, "evaluation": evaluation})
 
 
 def _read_rules(config: Config, data: DataConfig, paths: dict[str, Location], needed: list[str]) -> RuleData:

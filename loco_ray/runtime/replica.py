@@ -34,6 +34,8 @@ class ModelReplica:
         self._thread = ThreadPoolExecutor(1)
         self._engine: Engine | InputError
         try:
+            if ray.get_gpu_ids() and not torch.cuda.is_available():
+                raise InputError("Ray gave a replica a GPU, and torch sees none. Is this node's torch a CUDA build?")
             self._engine = self._thread.submit(build).result()
         except InputError as error:
             self._engine = ModelUnavailable(str(error))

@@ -52,9 +52,11 @@ class RunFolder:
 
     def require_open(self) -> None:
         """Refuse a finished run, and a folder that holds someone else's files."""
-        if self.results().get("finished", self.results_file.exists()):
+        if (results := self.results()).get("finished", self.results_file.exists()):
+            failed = "" if results.get("gate", {"passed": True})["passed"] else " that failed its gate"
             raise InputError(
-                f"{self.path} holds a finished run, which is never overwritten. Choose another output_dir."
+                f"{self.path} holds a finished run{failed}, which is never overwritten. Choose another output_dir."
+                + ("" if self.job().get("ended", True) else " `loco-ray log` completes its MLflow run.")
             )
         ours = [
             self.config,

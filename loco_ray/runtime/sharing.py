@@ -4,9 +4,9 @@ from pathlib import Path
 
 import psutil
 
-from loco_ray.config import STORAGE_VARIABLE, Config
+from loco_ray.config import Config
 from loco_ray.errors import InputError
-from loco_ray.storage import location
+from loco_ray.storage import STORAGE_VARIABLE, location
 
 _NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "wekafs", "panfs", "fuse.")
 

@@ -1,5 +1,6 @@
 """Runs the training loop on Ray Train's workers, and follows it from the driver."""
 
+import errno
 import signal
 import uuid
 from collections.abc import Callable
@@ -25,6 +26,7 @@ from loco_ray.storage import Location, StorePath, remove
 
 Record = dict[str, float]
 
+_LASTING_FAULTS = (errno.EACCES, errno.EDQUOT, errno.EFBIG, errno.ENOSPC, errno.EROFS)
 _POLL_SECONDS = 2  # On a small machine, each poll interrupts the workers.
 
 
@@ -134,6 +136,8 @@ def _work(arguments: dict[str, Any]) -> None:
     try:
         _train_on_worker(arguments["assignment"], news)
     except InputError as error:
+        if isinstance(cause := error.__cause__, OSError) and cause.errno not in _LASTING_FAULTS:
+            raise  # The network, perhaps: a restart may do better.
         ray.get(news.refusal.remote(error))
         if ray.train.get_context().get_world_size() > 1:  # The others would wait for this one.
             raise

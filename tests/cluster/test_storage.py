@@ -1,5 +1,6 @@
 import pytest
 
+from loco_ray.commands.common import output_location
 from loco_ray.configfile import data_path, load_config
 from loco_ray.errors import InputError
 from loco_ray.files import atomic, node_copy, read_text, write_text
@@ -39,7 +40,7 @@ def test_one_uri_places_everything(s3, project):
     write_text(s3 / "root" / "data" / "more.csv", "")
     first, again, other = (
         load_config(project, ["storage=s3://bucket/root", change])
-        for change in ("seed=0", "resources.workers=8", "seed=1")
+        for change in ("seed=0", "train.packs_per_batch=1", "seed=1")
     )
     assert first.output_dir == again.output_dir != other.output_dir
     assert (first.output_dir.parent, first.cache_dir) == (s3 / "root" / "runs", s3 / "root" / "cache")
@@ -50,7 +51,11 @@ def test_one_uri_places_everything(s3, project):
 def test_uris():
     assert str(location("gs://bucket/a/") / "b") == "gs://bucket/a/b"
     assert str(location("s3://bucket?region=eu-west-1") / "b") == "s3://bucket/b?region=eu-west-1"
-    for text, cause in (("s3://key:secret@bucket", "no credentials"), ("ftp://host/a", "not a local path")):
+    for text, cause in (
+        ("s3://key:secret@bucket", "no credentials"),
+        ("s3://key:sec/ret@bucket", "no credentials"),
+        ("ftp://host/a", "not a local path"),
+    ):
         with pytest.raises(InputError, match=cause) as refusal:
             location(text)
         assert "secret" not in str(refusal.value)
@@ -64,3 +69,9 @@ def test_shares_are_sized_for_nodes_that_are_not_there_yet(monkeypatch, gpu, cou
     kinds = [NodeKind(0, 0, 1), NodeKind(8, 0, 4), NodeKind(64, 4, 2)]
     monkeypatch.setattr(resources, "cluster_capacity", lambda: Capacity(kinds, True))
     assert resources.share_for(count, ResourcesConfig(gpu=gpu)) == expected
+
+
+def test_a_submitted_jobs_relative_output_goes_to_the_storage(monkeypatch):
+    monkeypatch.setattr("loco_ray.files._UPLOAD", "somewhere")
+    monkeypatch.setenv("LOCO_RAY_STORAGE", "s3://bucket/root")
+    assert [str(output_location(name)) for name in ("out.csv", "/out.csv")] == ["s3://bucket/root/out.csv", "/out.csv"]

@@ -185,5 +185,9 @@ def test_the_other_scripts(site, undisturbed, s3):
     write_text(s3 / "one.txt", first.text)
     submit("augment", s3 / "one.txt", "--ray", "--out", s3 / "pairs.jsonl")
     assert json.loads(read_text(s3 / "pairs.jsonl").splitlines()[0])["original"] == first.text
+    submit("export", undisturbed, "--out", s3 / "export")
+    assert (s3 / "export" / "model.safetensors").exists()
+    write_text(s3 / "grid.yaml", "{config: job.yaml, rows: {untuned: {command: evaluate}}}")
+    assert "| untuned | base | 1 |" in submit("grid", s3 / "grid.yaml", "--config", *settings)
     scored = submit("score", s3 / "one.txt", "--model", s3 / "model", "--adapter", adapter)
     assert json.loads(re.search(r'\{"text".*\}', scored)[0])["p"] == pytest.approx(first.p, abs=1e-4)

@@ -180,4 +180,4 @@ rows:
     children = client.search_runs([client.get_run(parent).info.experiment_id], f"tags.mlflow.parentRunId = '{parent}'")
     assert sorted(run.info.run_name for run in children) == ["told", "written"]
     assert main(["grid", str(grid), *out, "evaluation.subjects=1"]) == 2
-    assert "other settings or data" in capfd.readouterr().err
+    assert "other settings" in capfd.readouterr().err
