@@ -11,6 +11,6 @@ train:
   anchor: {text: anchor.txt, tokens: 64}
 perplexity: {text: held-out.txt, max_tokens: 2048}
 gate:
-  min_f1: 0.7
+  min_f1: 0.85
   min_consistency: 0.9
   max_perplexity_rise: 0.1

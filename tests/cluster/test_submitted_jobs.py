@@ -135,7 +135,8 @@ def test_a_killed_driver_and_half_written_files(site, undisturbed, s3):
     for fault in ("driver-while-scoring", "driver-while-training"):
         arm(site, fault)
         assert site.run("driver", *settings)[0] != 0
-        until(lambda: not site.head.workers(), "the dead job's workers to be released")
+        # Ray Train's own request for nodes outlives a killed driver by three minutes.
+        until(lambda: not site.head.workers(), "the dead job's workers to be released", seconds=300)
     (folder,) = (runs / info.base_name for info in runs.filesystem.get_file_info(FileSelector(str(runs.key))))
     circuits = s3 / "driver" / "cache" / "circuits"
     for path in (folder / "checkpoints" / "step-000000006.pt", circuits / files_in(circuits)[0].name):
