@@ -108,6 +108,12 @@ def in_job_upload() -> bool:
     return _UPLOAD is not None
 
 
+def leave_the_upload() -> None:
+    """For a worker, which uses no relative path. torch cannot be imported from a folder that has been deleted."""
+    if _UPLOAD:
+        os.chdir(tempfile.gettempdir())
+
+
 def working_directory() -> Path:
     return _UPLOAD or Path.cwd()
 

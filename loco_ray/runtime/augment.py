@@ -10,6 +10,7 @@ from loco_ray.corpus.augmentation import SHARD, Rewritten, in_batches
 from loco_ray.corpus.pairs import require_rules
 from loco_ray.corpus.symmetry import RULES, Rewrite, SymmetryEngine
 from loco_ray.errors import InputError
+from loco_ray.files import leave_the_upload
 from loco_ray.progress import Bar
 from loco_ray.runtime.prepare import shard_dataset
 
@@ -52,6 +53,7 @@ def stream_rewrites(
 
 class _Rewriter:
     def __init__(self, rules: Sequence[str], converses: Mapping[str, str]) -> None:
+        leave_the_upload()
         self._rules, self._converses = rules, converses
 
     @cached_property

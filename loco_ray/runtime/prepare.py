@@ -71,6 +71,7 @@ def shard_dataset(rows: list[dict[str, Any]]) -> "ray.data.Dataset":
     """A block for each row, so that each is a task of its own."""
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = False
+    context.raise_original_map_exception = True  # So that a failed job ends with the cause.
     return ray.data.from_items(rows, override_num_blocks=len(rows))
 
 

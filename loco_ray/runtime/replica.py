@@ -12,6 +12,7 @@ import ray
 from ray import serve
 
 from loco_ray.errors import InputError, ModelUnavailable
+from loco_ray.files import leave_the_upload
 from loco_ray.model.engines import Engine
 from loco_ray.runtime.presence import when_gone
 
@@ -23,6 +24,7 @@ class ModelReplica:
     """An InputError is returned and not raised: it then fails one request, and reaches the caller as itself."""
 
     def __init__(self, build: Callable[[], Engine], cpus: int, job: Any = None) -> None:
+        leave_the_upload()
         if job:  # Serve would keep a killed job's replicas, and their nodes, for ever.
             when_gone(job, partial(serve.delete, serve.get_replica_context().app_name, _blocking=False))
         if not ray.get_gpu_ids():  # Ray leaves the GPUs in view of a process that reserved none.
