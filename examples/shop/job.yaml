@@ -1,4 +1,5 @@
 # docs/tutorial.md walks through this job.
+name: shop
 data:
   rules: taxonomy.csv
   facts: facts.csv

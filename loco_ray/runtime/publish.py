@@ -9,6 +9,7 @@ import yaml
 from loco_ray.config import TrackingConfig
 from loco_ray.configfile import flatten
 from loco_ray.errors import InputError
+from loco_ray.evaluation.averages import averaged
 from loco_ray.files import read_json, read_text, write_json, write_text
 from loco_ray.progress import warn
 from loco_ray.runtime.job import Job
@@ -60,9 +61,13 @@ def log_later(folder: RunFolder, uri: str | None) -> str:
 def log_results(tracker: Tracker, results: dict[str, Any]) -> None:
     """Under the same names in every run, so that MLflow can compare them."""
     named: dict[str, Any] = {key: results[key] for key in ("seconds", "packs") if key in results}
-    named |= results.get("stages", {}) | results.get("baselines", {})
+    # Only the values of the baselines, and no F1's counts: MLflow's comparison is one list in alphabetical order.
+    named |= {name: averaged([metrics]) for name, metrics in results.get("baselines", {}).items()}
+    named |= results.get("stages", {})
     named |= {"gate": {"passed": results["gate"]["passed"]}} if "gate" in results else {}
-    tracker.summary({key.removesuffix(".value"): value for key, value in flatten(named).items()})
+    tracker.summary(
+        {key.removesuffix(".value"): value for key, value in flatten(named).items() if ".f1_counts." not in key}
+    )
 
 
 def _note(folder: RunFolder, **values: Any) -> None:
