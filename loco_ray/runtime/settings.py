@@ -66,7 +66,8 @@ def check_gate(config: Config, will_be_tuned: bool) -> None:
         return
     for name in gate.at_least:
         if name not in GATED_KEYS:
-            raise InputError(f"gate.at_least: unknown metric {name!r}.{suggest(name, GATED_KEYS)}")
+            hint = suggest(name, GATED_KEYS) or f" Known: {', '.join(GATED_KEYS)}."
+            raise InputError(f"gate.at_least: unknown metric {name!r}.{hint}")
     has_base = config.evaluation.base or not will_be_tuned
     needs = {
         "a 'data' section, with rules and facts, and no hosted model": bool(config.data) and not config.hosted,

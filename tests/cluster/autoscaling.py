@@ -27,7 +27,7 @@ class Head(NamedTuple):
         return reply.json() if reply.is_success else None
 
     def listing(self, kind):
-        return self.get(f"/api/v0/{kind}?limit=10000")["data"]["result"]["result"]
+        return self.get(f"/api/v0/{kind}?limit=10000&detail=true")["data"]["result"]["result"]
 
     def workers(self):
         return [node for node in self.listing("nodes") if node["state"] == "ALIVE" and not node["is_head_node"]]

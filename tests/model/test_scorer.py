@@ -137,7 +137,13 @@ def test_tree_gradients_equal_padded_ones_with_formats_mixed(tiny_llama, checkpo
 
 
 @pytest.mark.parametrize(
-    "device", ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))]
+    "device",
+    [
+        "cpu",
+        pytest.param(
+            "cuda", marks=[pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")]
+        ),
+    ],
 )
 def test_bfloat16_keeps_the_tree_and_trains_float32_adapters(tiny_llama, device):
     scorer = load_trainable(ModelConfig(name=tiny_llama, dtype="bfloat16"), TrainConfig(), 0, torch.device(device))
