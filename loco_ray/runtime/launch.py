@@ -1,6 +1,7 @@
 """Starts a job: checks all that can be checked, and only then opens MLflow and Ray."""
 
-from contextlib import ExitStack
+import sys
+from contextlib import ExitStack, redirect_stdout
 from typing import Any
 
 from loco_ray.config import Config
@@ -21,6 +22,7 @@ def run_job(config: Config, command: str, parent_run: str | None = None) -> dict
         if is_local():
             require_local_fit(_processes(job, command), config.resources.cpus, config.resources.gpu)
         else:
+            stack.enter_context(redirect_stdout(sys.stderr))  # The cluster speaks before the log is open, too.
             stack.enter_context(ray_session())
             _require_cluster_fit(job, command)
             if not is_own_ray():
