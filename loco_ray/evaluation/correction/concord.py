@@ -6,8 +6,7 @@ import numpy as np
 
 from loco_ray.config import CorrectionConfig
 from loco_ray.evaluation.correction.relations import Claim, Judge, relation_matrix
-from loco_ray.logic.formula import Op, literal
-from loco_ray.logic.maxsat import best_assignment
+from loco_ray.logic.pairwise import best_values
 from loco_ray.records import Belief
 
 _ENTAILS = 0
@@ -19,11 +18,8 @@ def correct_by_maxsat(claims: Sequence[Claim], judge: Judge, config: CorrectionC
     sentences = [claim.sentences[claim.leaning] for claim in claims]
     relations = relation_matrix(judge, sentences)
     weights = np.where(relations > threshold, (1 - beta) * -np.log(np.maximum(1 - relations, 1e-12)), 0)
-    soft = [
-        (Op("->", (premise, literal(hypothesis, kind == _ENTAILS))), weights[premise, hypothesis, kind])
-        for premise, hypothesis, kind in np.argwhere(weights > 0).tolist()
-    ]
-    values = best_assignment({i: beta * abs(claim.belief.log_odds) for i, claim in enumerate(claims)}, soft=soft)
+    gains = np.array([beta * abs(claim.belief.log_odds) for claim in claims])
+    values = best_values(gains, weights[..., _ENTAILS], weights[..., 1])
     # An answer that nothing weighs on is left alone, whatever the solver set it to.
     stands = np.array([values[i] or not (weights[i].any() or weights[:, i].any()) for i in range(len(claims))])
 
