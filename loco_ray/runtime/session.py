@@ -119,7 +119,9 @@ def _join(address: str) -> None:
 def _start(home: Path, cpus: int | None) -> None:
     import ray
     from ray._private import ray_constants
+    from ray._raylet import AuthenticationTokenLoader
 
+    AuthenticationTokenLoader.instance().reset_cache()  # An earlier Ray's token went with its HOME.
     ray_constants.ENABLE_RAY_CLUSTER = False  # It was read from the environment, if Ray was imported before now.
     with _environment(_quiet_home(home)):
         ray.init(address="local", num_cpus=cpus or local_cpus(), include_dashboard=False)

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import psutil
@@ -19,3 +21,15 @@ def test_the_local_ray_is_kept_from_reaching_outside(cluster):
 
 def test_a_stray_call_cannot_start_another_ray(cluster):
     assert not ray._private.auto_init_hook.enable_auto_connect
+
+
+def test_a_process_can_start_a_second_ray_after_the_first():
+    code = """
+from loco_ray.runtime.session import ray_session
+for _ in range(2):
+    with ray_session(cpus=1):
+        import ray
+        assert ray.cluster_resources()["CPU"] == 1
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=180)
+    assert done.returncode == 0, done.stderr
