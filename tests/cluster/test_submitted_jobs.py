@@ -14,14 +14,16 @@ from safetensors.torch import load
 from benchmarks.load import free_port
 from loco_ray.cli import main
 from loco_ray.config import ModelConfig
+from loco_ray.configfile import load_config
 from loco_ray.evaluation.beliefs import read_beliefs
 from loco_ray.files import atomic, read_json, read_text, write_text
+from loco_ray.logic.cache import CircuitCache
 from loco_ray.model.loading import load_scorer
 from loco_ray.model.prompts import BUILT_IN
 from loco_ray.storage import files_in, location
 from loco_ray.training.checkpoints import load_checkpoint
+from loco_ray.training.setup import build_trainer
 from tests.cluster.processes import mlflow_server, until
-from tests.training.test_loop import trainer_for
 
 
 def folder_of(outcome):
@@ -83,7 +85,10 @@ def test_the_main_job_grows_the_cluster_outlives_three_kills_and_gives_it_back(s
     assert files_in(s3 / "site" / "cache" / "circuits")
     assert not (folder / "checkpoints").exists()
 
-    alone, save = trainer_for(project, "train.epochs=3")
+    config, manifest = load_config(project, ["train.epochs=3"]), read_json(folder / "packs" / "manifest.json")
+    packs = {split: [folder / "packs" / name for name in names] for split, names in manifest["files"].items()}
+    circuits = CircuitCache(config.cache_dir).fetch(manifest["shapes"]).circuits
+    alone, save = build_trainer(config, packs, circuits, torch.device("cpu"))
     list(alone.steps())
     save(tmp_path / "alone")
     torch.testing.assert_close(weights(folder / "adapter"), weights(tmp_path / "alone"), atol=2e-4, rtol=0)
