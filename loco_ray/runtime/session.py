@@ -119,7 +119,7 @@ def _join(address: str) -> None:
 def _start(home: Path, cpus: int | None) -> None:
     import ray
     from ray._private import ray_constants
-    from ray._raylet import AuthenticationTokenLoader
+    from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
     AuthenticationTokenLoader.instance().reset_cache()  # An earlier Ray's token went with its HOME.
     ray_constants.ENABLE_RAY_CLUSTER = False  # It was read from the environment, if Ray was imported before now.
