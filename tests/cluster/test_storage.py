@@ -37,14 +37,14 @@ def test_a_half_written_cache_entry_is_compiled_again(s3):
 
 def test_one_uri_places_everything(s3, project):
     project.write_text(project.read_text().partition("\n")[2])
-    write_text(s3 / "root" / "data" / "more.csv", "")
+    write_text(s3 / "base" / "data" / "more.csv", "")
     first, again, other = (
-        load_config(project, ["storage=s3://bucket/root", change])
+        load_config(project, ["storage=s3://bucket/base", change])
         for change in ("seed=0", "train.packs_per_batch=1", "seed=1")
     )
     assert first.output_dir == again.output_dir != other.output_dir
-    assert (first.output_dir.parent, first.cache_dir) == (s3 / "root" / "runs", s3 / "root" / "cache")
-    assert data_path(first, "more.csv") == s3 / "root" / "data" / "more.csv"
+    assert (first.output_dir.parent, first.cache_dir) == (s3 / "base" / "runs", s3 / "base" / "cache")
+    assert data_path(first, "more.csv") == s3 / "base" / "data" / "more.csv"
     assert data_path(first, "facts.csv") == project.with_name("facts.csv")
 
 
@@ -73,5 +73,5 @@ def test_shares_are_sized_for_nodes_that_are_not_there_yet(monkeypatch, gpu, cou
 
 def test_a_submitted_jobs_relative_output_goes_to_the_storage(monkeypatch):
     monkeypatch.setattr("loco_ray.files._UPLOAD", "somewhere")
-    monkeypatch.setenv("LOCO_RAY_STORAGE", "s3://bucket/root")
-    assert [str(output_location(name)) for name in ("out.csv", "/out.csv")] == ["s3://bucket/root/out.csv", "/out.csv"]
+    monkeypatch.setenv("LOCO_RAY_STORAGE", "s3://bucket/base")
+    assert [str(output_location(name)) for name in ("out.csv", "/out.csv")] == ["s3://bucket/base/out.csv", "/out.csv"]
