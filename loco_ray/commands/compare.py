@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from loco_ray.commands.common import add_command, add_json_flag, print_json
+from loco_ray.commands.common import add_command, add_json_flag, add_tracking_flag, print_json
 from loco_ray.errors import InputError
 from loco_ray.storage import Location, location
 
@@ -20,7 +20,7 @@ def register(commands: Any) -> None:
     parser.add_argument("reference", metavar="RUN", help="a run folder or an MLflow run id; RUN:STAGE picks its stage")
     parser.add_argument("others", nargs="+", metavar="RUN", help="the runs to set against it")
     parser.add_argument("--stage", help="for runs that name none (default: tuned, or else base)")
-    parser.add_argument("--tracking-uri", help="MLflow's (default: MLFLOW_TRACKING_URI, or sqlite:///mlflow.db)")
+    add_tracking_flag(parser)
     add_json_flag(parser)
 
 

@@ -38,16 +38,21 @@ def load_trainable(config: ModelConfig, train: TrainConfig, seed: int, device: t
 
 
 def with_adapter(model: Any, config: ModelConfig, adapter: Path | None) -> Any:
+    model = beside_adapter(model, config, adapter)
+    # Merging is faster, but in fewer bits it would round a small update away.
+    return model.merge_and_unload() if adapter and model.dtype == torch.float32 and not config.quantization else model
+
+
+def beside_adapter(model: Any, config: ModelConfig, adapter: Path | None) -> Any:
+    """Unmerged."""
     if not adapter:
         return model
     from peft import PeftModel
 
     with explaining(f"the adapter {adapter} does not fit {config.name}"):
-        model = PeftModel.from_pretrained(
+        return PeftModel.from_pretrained(
             model, str(adapter), torch_device=str(model.device), strict_adapter_check="error"
         )
-    # Merging is faster, but in fewer bits it would round a small update away.
-    return model.merge_and_unload() if model.dtype == torch.float32 and not config.quantization else model
 
 
 def load_for_tuning(

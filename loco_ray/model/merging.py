@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import torch
 
 from loco_ray.config import ModelConfig
 from loco_ray.model.adapters import Reading, write_note
 from loco_ray.model.generation import Decoding, generate, read_answer
-from loco_ray.model.hub import explaining
-from loco_ray.model.loading import compute_dtype, default_device, load_pretrained, load_scorer
+from loco_ray.model.loading import beside_adapter, compute_dtype, default_device, load_pretrained, load_scorer
 from loco_ray.model.scorer import Scorer
 
 
@@ -20,7 +18,7 @@ def save_merged(reading: Reading, folder: Path, dtype: str) -> None:
     if reading.model.quantization:
         model = model.dequantize()
     if reading.adapter:
-        model = _beside_adapter(model, reading).merge_and_unload()
+        model = beside_adapter(model, reading.model, reading.local_adapter).merge_and_unload()
     model.to(compute_dtype(ModelConfig.model_validate({"dtype": dtype}), default_device())).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     write_note(folder, reading.model.model_copy(update={"quantization": None}), reading.prompt)
@@ -30,7 +28,7 @@ def unmerged_scores(reading: Reading, statements: Sequence[str]) -> list[float]:
     device = default_device()
     dtype = compute_dtype(reading.model, device)
     model, tokenizer = load_pretrained(reading.model, device, dtype)
-    model = _beside_adapter(model, reading) if reading.adapter else model
+    model = beside_adapter(model, reading.model, reading.local_adapter)
     return Scorer(model.eval(), tokenizer, reading.model, dtype).score(statements, reading.prompt).p
 
 
@@ -40,12 +38,3 @@ def scores_and_written_answers(reading: Reading, statements: Sequence[str]) -> t
     decoding = Decoding(new_tokens=max(len(label) for question in questions for label in question.labels))
     replies = generate(scorer.model, scorer.tokenizer, [question.prompt for question in questions], decoding)
     return scorer.score_questions(questions).p, [read_answer(reply, reading.prompt) for reply in replies]
-
-
-def _beside_adapter(model: Any, reading: Reading) -> Any:
-    from peft import PeftModel
-
-    with explaining(f"the adapter {reading.adapter} does not fit {reading.model.name}"):
-        return PeftModel.from_pretrained(
-            model, str(reading.local_adapter), torch_device=str(model.device), strict_adapter_check="error"
-        )

@@ -3,14 +3,12 @@
 import random
 from typing import Any
 
-import yaml
-
 from loco_ray.config import ModelConfig
 from loco_ray.errors import CheckFailed, InputError
 from loco_ray.evaluation.beliefs import read_beliefs
 from loco_ray.evaluation.card import model_card
 from loco_ray.evaluation.gate import verdict
-from loco_ray.files import atomic, read_json, read_text, write_text
+from loco_ray.files import atomic, read_json, write_text
 from loco_ray.model.adapters import HEAD, NOTE, Reading, reading_for
 from loco_ray.progress import say, warn
 from loco_ray.runtime.runfolder import RunFolder
@@ -24,7 +22,7 @@ def export(folder: RunFolder, out: Location, dtype: str, tolerance: float, force
     results = folder.results()
     if "tuned" not in results.get("stages", {}):
         raise InputError(f"{folder.path} holds no tuned model that has been evaluated. Export the folder of a `run`.")
-    settings = yaml.safe_load(read_text(folder.config))
+    settings = folder.settings()
     weights = location(settings["evaluation"]["adapter"] or folder.tuned(settings["train"]["method"]))
     if (weights / HEAD).exists() or not folder.beliefs("tuned").exists():
         raise InputError(f"{folder.path} was tuned on problems alone. Only a model tuned on a rule base is exported.")

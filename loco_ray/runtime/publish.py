@@ -10,7 +10,7 @@ from loco_ray.config import TrackingConfig
 from loco_ray.configfile import flatten
 from loco_ray.errors import InputError
 from loco_ray.evaluation.averages import averaged
-from loco_ray.files import read_json, read_text, write_json, write_text
+from loco_ray.files import read_json, write_json, write_text
 from loco_ray.progress import warn
 from loco_ray.runtime.job import Job
 from loco_ray.runtime.runfolder import FORMAT_VERSION, RunFolder
@@ -48,7 +48,7 @@ def log_later(folder: RunFolder, uri: str | None) -> str:
         raise InputError(f"{folder.path} is not a run folder: it has no {folder.job_file.name}.")
     if not note["ended"] and not folder.results().get("finished"):
         raise InputError(f"the job in {folder.path} has not ended. Submit it again, and it continues.")
-    settings = yaml.safe_load(read_text(folder.config))
+    settings = folder.settings()
     config = TrackingConfig(uri=uri, experiment=settings["tracking"]["experiment"])
     with tracked(config, settings["name"], note["mlflow_run_id"]) as tracker:
         _note(folder, mlflow_run_id=tracker.run_id)
@@ -75,7 +75,7 @@ def _note(folder: RunFolder, **values: Any) -> None:
 
 
 def _log_settings(tracker: Tracker, folder: RunFolder) -> None:
-    note, settings = folder.job(), yaml.safe_load(read_text(folder.config))
+    note, settings = folder.job(), folder.settings()
     tracker.parameters(flatten(settings | {key: note[key] for key in ("sha256", "model_revision")}))
     tracker.tags({"command": note["command"]})
 

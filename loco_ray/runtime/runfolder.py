@@ -5,10 +5,11 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
+import yaml
 from filelock import FileLock, Timeout
 
 from loco_ray.errors import InputError, located
-from loco_ray.files import read_json, require_format, write_json
+from loco_ray.files import read_json, read_text, require_format, write_json
 from loco_ray.model.adapters import NOTE
 from loco_ray.progress import say
 from loco_ray.storage import Location, files_in
@@ -46,6 +47,9 @@ class RunFolder:
 
     def results(self) -> dict[str, Any]:
         return self._read(self.results_file)
+
+    def settings(self) -> dict[str, Any]:
+        return yaml.safe_load(read_text(self.config))
 
     def job(self) -> dict[str, Any]:
         return self._read(self.job_file)
