@@ -11,7 +11,7 @@ from torch import Tensor
 
 # Below this width a product is too small to repay oneDNN's set-up.
 _MIN_FEATURES = 128
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
 
 @cache
@@ -21,6 +21,7 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
+        libc.mallopt(_M_TOP_PAD, 64 * 2**20)  # Threads but the first have heaps of this size, freed whole.
 
 
 def speed_up_linear_layers(model: torch.nn.Module) -> None:

@@ -37,6 +37,25 @@ def trees(questions: Sequence[Question], max_tokens: int, dtype: torch.dtype, de
         yield tree.finish(dtype, device)
 
 
+def halves(questions: Sequence[Question], as_trees: bool, min_tokens: int) -> tuple[list[int], list[int]] | None:
+    """The questions' numbers in two parts of like work, or None if a part would have fewer than `min_tokens`."""
+    order = sorted(range(len(questions)), key=lambda number: questions[number].prompt)
+    before = [(), *(questions[number].prompt if as_trees else () for number in order)]
+    work = np.cumsum([0, *(_growth(questions[number], last) for number, last in zip(order, before, strict=False))])
+    middle = int(np.abs(work - work[-1] / 2).argmin())
+    return (order[:middle], order[middle:]) if min(work[middle], work[-1] - work[middle]) >= min_tokens else None
+
+
+def _growth(question: Question, last: Tokens) -> int:
+    return len(question.prompt) - _shared(question.prompt, last) + sum(len(label) - 1 for label in question.labels)
+
+
+def _shared(prompt: Tokens, last: Tokens) -> int:
+    """Prompts come sorted, so none shares more with this one than the last did."""
+    pairs = zip(prompt, last, strict=False)
+    return next((i for i, (new, old) in enumerate(pairs) if new != old), min(len(prompt), len(last)))
+
+
 class _Tree:
     def __init__(self) -> None:
         self.tokens: list[int] = []
@@ -47,10 +66,10 @@ class _Tree:
         self._batch = Batch()
 
     def growth(self, question: Question) -> int:
-        return len(question.prompt) - self._shared(question.prompt) + sum(len(label) - 1 for label in question.labels)
+        return _growth(question, self._last_prompt)
 
     def add(self, number: int, question: Question) -> None:
-        path = self._last_path[: self._shared(question.prompt)]
+        path = self._last_path[: _shared(question.prompt, self._last_prompt)]
         for token in question.prompt[len(path) :]:
             path.append(self._child(path[-1] if path else -1, token))
         self._last_prompt, self._last_path = question.prompt, path
@@ -72,11 +91,6 @@ class _Tree:
             "attention_mask": tree_mask(sees, dtype, device),
         }
         return self._batch
-
-    def _shared(self, prompt: Tokens) -> int:
-        """Prompts come sorted, so none shares more with this one than the last did."""
-        pairs = zip(prompt, self._last_prompt, strict=False)
-        return next((i for i, (new, old) in enumerate(pairs) if new != old), min(len(prompt), len(self._last_prompt)))
 
     def _child(self, parent: int, token: int) -> int:
         node = self._children.setdefault((parent, token), len(self.tokens))

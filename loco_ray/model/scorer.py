@@ -9,11 +9,13 @@ from torch import Tensor
 from loco_ray.config import ModelConfig, PromptFormat
 from loco_ray.model import layout, narrowing
 from loco_ray.model.encoding import Question, QuestionEncoder
+from loco_ray.model.lanes import has_lanes, in_lanes
 
 # Dense attention is quadratic in a tree's size, and small products waste the processor.
 _TREE_TOKENS = {"cpu": 448, "cuda": 2048}
 _PADDED_TREES = 4
 _BLOCKED_TREES = 2
+_MIN_LANE_TOKENS = 384  # Two smaller passes lose more by reading the weights twice than they gain.
 
 
 class Scores(NamedTuple):
@@ -63,8 +65,16 @@ class Scorer:
 
     def score_questions(self, questions: Sequence[Question]) -> Scores:
         with torch.inference_mode():
-            log_probs = self._label_log_probs(questions, self.uses_tree).double()
+            log_probs = self._in_halves(questions).double()
         return Scores(self._log_odds(log_probs).sigmoid().tolist(), log_probs.exp().sum(-1).tolist())
+
+    def _in_halves(self, questions: Sequence[Question]) -> Tensor:
+        """As `_label_log_probs`, in two lanes where there is work enough for both."""
+        halves = layout.halves(questions, self.uses_tree, _MIN_LANE_TOKENS) if has_lanes(self.model) else None
+        if not halves:
+            return self._label_log_probs(questions, self.uses_tree)
+        parts = in_lanes(lambda half: self._label_log_probs([questions[i] for i in half], self.uses_tree), halves)
+        return torch.cat(parts)[torch.tensor([*halves[0], *halves[1]]).argsort()]
 
     def _log_odds(self, log_probs: Tensor) -> Tensor:
         yes, no = log_probs.unbind(-1)

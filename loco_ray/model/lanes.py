@@ -1,0 +1,54 @@
+"""Runs two passes of one model side by side on a CPU, each with half of torch's threads.
+
+Threads that share a pass wait for each other after every operation, and all wait for Python between operations.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
+from threading import Barrier, local
+from typing import Any, TypeVar
+
+import torch
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+LANES = 2
+_thread = local()
+
+
+def has_lanes(model: Any) -> bool:
+    """A quantised layer rearranges its own weights as it runs."""
+    is_free = torch.get_num_threads() % LANES == 0 and not hasattr(_thread, "is_lane")
+    return is_free and next(model.parameters()).is_cpu and not getattr(model, "is_quantized", False)
+
+
+def in_lanes(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """One result for each item, in order, under the caller's gradient mode."""
+    infers, differentiates = torch.is_inference_mode_enabled(), torch.is_grad_enabled()
+
+    def run(item: Item) -> Result:
+        with torch.inference_mode(infers), torch.set_grad_enabled(differentiates):
+            return work(item)
+
+    futures = [_pool(torch.get_num_threads(), os.getpid()).submit(run, item) for item in items]
+    wait(futures)  # Even after an error, no lane may go on using the model.
+    return [future.result() for future in futures]
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """One for each process, since a forked child has none of its parent's threads."""
+    pool, everyone = ThreadPoolExecutor(LANES), Barrier(LANES)
+
+    def become_lane(_: int) -> None:
+        _thread.is_lane = True
+        torch.get_num_threads()  # A thread's first call of torch resets its count.
+        torch.set_num_threads(threads // LANES)
+        everyone.wait()
+
+    list(pool.map(become_lane, range(LANES)))
+    torch.set_num_threads(threads)  # New threads take the count that was set last.
+    return pool
