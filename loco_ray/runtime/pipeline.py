@@ -23,7 +23,6 @@ from loco_ray.runtime.problem_stages import ProblemStages
 from loco_ray.runtime.publish import log_results
 from loco_ray.runtime.rule_stages import RuleStages
 from loco_ray.runtime.runfolder import FORMAT_VERSION
-from loco_ray.runtime.train import Assignment, train
 from loco_ray.tracking import Tracker
 
 
@@ -104,6 +103,8 @@ class Pipeline:
         return packs
 
     def _train(self, manifest: dict[str, Any]) -> None:
+        from loco_ray.runtime.train import Assignment, train  # Only training needs torch in the driver.
+
         compiled = pooled_cache(self._config).fetch(manifest["shapes"])
         for shape, failure in compiled.failures.items():
             raise InputError(f"cannot compile {manifest['shapes'][shape]!r}: {failure.cause}.")

@@ -19,6 +19,7 @@ from loco_ray.files import atomic, write_json
 from loco_ray.model.adapters import NOTE
 from loco_ray.progress import Bar, say
 from loco_ray.records import Circuit
+from loco_ray.runtime.news import News
 from loco_ray.runtime.presence import beside_the_driver
 from loco_ray.runtime.resources import share_for, wait_for_room
 from loco_ray.runtime.runfolder import RunFolder
@@ -38,31 +39,12 @@ class Assignment:
     anchor_text: str
 
 
-class _News:
-    """From the workers to the driver, and from one attempt's workers to the next's."""
-
-    def __init__(self) -> None:
-        self._messages: list[Any] = []
-        self._refusal: InputError | None = None
-
-    def put(self, message: Any) -> None:
-        self._messages.append(message)
-
-    def take(self) -> list[Any]:
-        messages, self._messages = self._messages, []
-        return messages
-
-    def refusal(self, error: InputError | None = None) -> InputError | None:
-        self._refusal = self._refusal or error
-        return self._refusal
-
-
 def train(assignment: Assignment, on_steps: Callable[[list[Record]], None]) -> None:
     """Continue from the run folder's last checkpoint, if it has one, and leave the tuned weights there."""
     resources, checkpoints = assignment.config.resources, RunFolder(assignment.config.output_dir).checkpoints
     share, finished = share_for(resources.workers, resources), Event()
     wait_for_room("resources.workers", resources.workers, share, resources.wait_seconds)
-    with beside_the_driver(_News) as news, ThreadPoolExecutor(1) as pool:
+    with beside_the_driver(News) as news, ThreadPoolExecutor(1) as pool:
         trainer = TorchTrainer(
             _work,
             train_loop_config={"assignment": assignment, "cpus": share.cpus, "news": news},
