@@ -1,4 +1,4 @@
-# Table 2's job with a small model and at most 100 steps, on a sample of silver, for a laptop.
+# Table 2's job with a small model and 150 steps for every objective, on a sample of silver, for a laptop.
 data_dir: data
 data:
   rules: beliefbank/constraints_v2.json
@@ -11,7 +11,7 @@ prompts:
   also_evaluate: [yes-no, correct-incorrect, right-wrong]
 objectives: super
 packing: {factorise: true, sample_vacuous: true}
-train: {epochs: 4, max_steps: 100, warmup: 0.1}
-evaluation: {subjects: 3}
+train: {epochs: 150, max_steps: 150, warmup: 0.1}
+evaluation: {subjects: 4}
 perplexity: {text: wikitext-2/test.txt, max_tokens: 2048}
 correction: {methods: null}
