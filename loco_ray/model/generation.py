@@ -53,14 +53,17 @@ def generate(model: Any, tokenizer: Any, prompts: Sequence[Tokens], decoding: De
 
 
 def read_answer(reply: str, prompt: PromptFormat) -> bool | None:
-    """The label that opens the reply, or else the one that it asserts. None for an invalid reply."""
+    """The label that opens the answer, or else the one that the reply asserts. None for an invalid reply."""
     labels = [prompt.positive.strip(), prompt.negative.strip()]
-    for label in sorted(labels, key=len, reverse=True):
-        if re.match(rf"[\s\"'*]*{re.escape(label)}(?!\w)", reply, re.IGNORECASE):
-            return label == labels[0]
     # A model that was shown examples goes on to invent the next one, with an answer of its own.
     own = reply.partition(f"\n{prompt.template.split()[0]}")[0]
-    choice = read_choice(own, labels)
+    # Reasoning may open with a label, as in "no calf can fly".
+    reasons = prompt.template.rstrip().endswith("Reasoning:")
+    opening = own.partition("Answer:")[2] if reasons else reply
+    for label in sorted(labels, key=len, reverse=True):
+        if re.match(rf"[\s\"'*]*{re.escape(label)}(?!\w)", opening, re.IGNORECASE):
+            return label == labels[0]
+    choice = read_choice(opening if reasons else own, labels)
     return None if choice is None else choice == labels[0]
 
 

@@ -56,6 +56,8 @@ def test_samples_follow_the_models_distribution(tiny_llama):
         ("yes-no", " nobody knows", None),
         ("true-false-cot", " it has wings. Answer: false.\nFact: snow is white. Answer: true.", False),
         ("true-false-cot", " it has wings.\nFact: snow is white. Answer: true.", None),
+        ("yes-no-cot", " no calf can fly. Answer: yes.", True),
+        ("yes-no-cot", " no calf can fly.", None),
         ("macaw", "$answer$ = No", False),
     ],
 )
