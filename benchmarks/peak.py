@@ -9,6 +9,7 @@ from torch.nn.functional import linear
 
 from benchmarks.common import timed
 from loco_ray.model.encoding import Question
+from loco_ray.model.lanes import LANES, in_lanes
 
 # Rows, inputs, outputs: some that stay in a cache and some that spread the set-up thinly.
 _SHAPES = {
@@ -22,10 +23,18 @@ _TRIES = 10
 def peak_flops(device: torch.device) -> float:
     """A second's worth, at the best single try of any kernel on any shape."""
     return max(
-        2 * rows * inputs * outputs / min(timed(product) for _ in range(_TRIES))
+        2 * rows * inputs * outputs * _per_second(product, device)
         for rows, inputs, outputs in _SHAPES[device.type]
         for product in _products(torch.randn(rows, inputs, device=device), torch.randn(outputs, inputs, device=device))
     )
+
+
+def _per_second(product: Callable[[], Any], device: torch.device) -> float:
+    """With all threads on one product or, as the scorer has them, in lanes."""
+    ways = [(1, product)]
+    if device.type == "cpu" and torch.get_num_threads() % LANES == 0:
+        ways.append((LANES, partial(in_lanes, lambda _: product(), range(LANES))))
+    return max(count / timed(work) for count, work in ways for _ in range(_TRIES))
 
 
 def _products(input: torch.Tensor, weight: torch.Tensor) -> Iterator[Callable[[], Any]]:

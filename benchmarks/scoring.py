@@ -32,7 +32,7 @@ def measure(data: Path, rounds: int) -> Result:
     sides = {
         "ours": lambda: scorer.score(statements, PROMPT).p,
         "padded": lambda: padded_scores(plain, tokenizer, statements),
-        # Our model has faster products on some processors. This side has them too, and so shows the tree's part.
+        # Our model has faster products on some processors. This side has them too, and so shows the scorer's part.
         "same_kernels": lambda: padded_scores(scorer.model, tokenizer, statements),
     }
     torch.testing.assert_close(sides["ours"](), sides["padded"](), atol=1e-4, rtol=0)

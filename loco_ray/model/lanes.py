@@ -4,10 +4,11 @@ Threads that share a pass wait for each other after every operation, and all wai
 """
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
-from threading import Barrier, local
+from threading import Barrier
 from typing import Any, TypeVar
 
 import torch
@@ -16,13 +17,13 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 LANES = 2
-_thread = local()
 
 
 def has_lanes(model: Any) -> bool:
-    """A quantised layer rearranges its own weights as it runs."""
-    is_free = torch.get_num_threads() % LANES == 0 and not hasattr(_thread, "is_lane")
-    return is_free and next(model.parameters()).is_cpu and not getattr(model, "is_quantized", False)
+    """Quantised layers, and rotary embeddings that adapt to the length, change their own state as they run."""
+    adapts = re.search("dynamic|longrope", str(getattr(model.config.get_text_config(), "rope_parameters", "")))
+    is_stateless = not (adapts or getattr(model, "is_quantized", False))
+    return is_stateless and model.device.type == "cpu" and torch.get_num_threads() % LANES == 0
 
 
 def in_lanes(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -44,7 +45,6 @@ def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     pool, everyone = ThreadPoolExecutor(LANES), Barrier(LANES)
 
     def become_lane(_: int) -> None:
-        _thread.is_lane = True
         torch.get_num_threads()  # A thread's first call of torch resets its count.
         torch.set_num_threads(threads // LANES)
         everyone.wait()
