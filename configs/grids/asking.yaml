@@ -3,7 +3,7 @@ config: ../loco-lms/smollm2.yaml
 set: [evaluation.base=false, "prompts.also_evaluate=[]", perplexity=null]
 columns: [f1, imp, rev, neg, self_imp, self_rev, invalid_share]
 rows:
-  rules-in-prompt: {command: evaluate, set: [evaluation.rules_in_prompt=3]}
+  rules-in-prompt: {command: evaluate, set: [evaluation.rules_in_prompt=10]}
   zero-shot-greedy: {command: evaluate, set: [evaluation.answers=greedy]}
   super-greedy: {adapter_of: table-2/super, set: [evaluation.answers=greedy]}
   super-sampled: {adapter_of: table-2/super, set: [evaluation.answers=sampled]}

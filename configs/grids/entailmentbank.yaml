@@ -1,7 +1,16 @@
 # LoCo-LMs' Tables 14 to 16: models tuned on BeliefBank, on trees that they never saw. Run table-2.yaml first.
 config: ../loco-lms/entailmentbank.yaml
-set: [data.test_subjects=1, evaluation.base=false]
-columns: [by_depth.1, by_depth.2, by_depth.3, by_depth.4, yes_share, neg]
+set: [data.test_subjects=1, evaluation.base=false, prompts.evaluate=true-false, prompts.also_evaluate=yes-no]
+columns:
+  - prompt_average.by_depth.1
+  - prompt_average.by_depth.2
+  - prompt_average.by_depth.3
+  - prompt_average.by_depth.4
+  - prompt_average.by_depth.5
+  - by_prompt.true-false.by_depth.5
+  - by_prompt.yes-no.by_depth.5
+  - prompt_average.yes_share
+  - prompt_average.neg
 rows:
   zero-shot: {command: evaluate}
   neg: {adapter_of: table-2/neg}

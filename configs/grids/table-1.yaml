@@ -1,7 +1,8 @@
-# LoCo-LMs' Table 1. At full size: --config configs/loco-lms/macaw.yaml
+# LoCo-LMs' Table 1. At full size: --config configs/loco-lms/macaw.yaml evaluation.subjects=null
+# evaluation.facts_per_subject=null
 config: ../loco-lms/flan-t5.yaml
 set: [evaluation.base=false]
-columns: [f1_t1, f1_t2, f1, self_imp]
+columns: [statements, f1_t1, f1_t2, f1, self_imp, invalid_share]
 rows:
   zero-shot: {command: evaluate}
   xent-t1: {set: [objectives=xent]}
@@ -12,7 +13,17 @@ rows:
   semantic-10: {set: [objectives=f-imp, data.train_on=all, data.train_share=0.1]}
   xent-75: {set: [objectives=xent, data.train_on=all, data.train_share=0.75]}
   semantic-75: {set: [objectives=f-imp, data.train_on=all, data.train_share=0.75]}
-  concord:  # The NLI model reads every pair of a subject's facts, so this row has a smaller sample.
+  # The NLI model reads every pair of a subject's facts, so ConCoRD and its rival get a smaller sample.
+  concord:
     command: evaluate
-    set: [correction.methods=maxsat, evaluation.answers=probability, evaluation.facts_per_subject=20]
+    set:
+      - correction.methods=maxsat
+      - correction.tune=true
+      - data.validation_subjects=0.4
+      - evaluation.answers=probability
+      - evaluation.subjects=15
+      - evaluation.facts_per_subject=30
     stages: [base, corrected]
+  semantic-t1-beside-concord:
+    adapter_of: semantic-t1
+    set: [evaluation.answers=probability, evaluation.subjects=15, evaluation.facts_per_subject=30]

@@ -9,6 +9,7 @@ columns:
   - prompt_average.neg
   - prompt_average.self_imp
   - prompt_average.self_rev
+  - prompt_average.invalid_share
   - by_prompt.true-false.f1
   - by_prompt.yes-no.f1
   - by_prompt.correct-incorrect.f1
@@ -24,4 +25,5 @@ rows:
   neg: {set: [objectives=neg]}
   f-imp: {set: [objectives=f-imp]}
   super: {set: [objectives=super]}
+  super-plain: {set: [objectives=super, packing.sample_vacuous=false]}  # As the paper has it.
   joint: {set: [objectives=joint]}

@@ -1,7 +1,7 @@
-# LoCo-LMs' Table 3. At full size, add: model.name=meta-llama/Llama-2-7b-hf model.quantization=nf4
-# train.learning_rate=3e-4 train.max_steps=null evaluation.subjects=null
+# LoCo-LMs' Tables 3 and 19. At full size, add: model.name=meta-llama/Llama-2-7b-hf model.quantization=nf4
+# train.learning_rate=3e-4 train.epochs=10 train.max_steps=null evaluation.subjects=null
 config: ../loco-lms/conceptnet.yaml
-columns: [f1, imp, rev, neg, self_imp, self_rev]
+columns: [f1, imp, rev, neg, self_imp, self_rev, by_prompt.yes-no.f1, by_prompt.yes-no.imp, by_prompt.yes-no.neg]
 rows:
   super: {stages: [base, tuned]}
-  few-shot: {command: evaluate, set: [prompts.evaluate=true-false-few-shot]}
+  few-shot: {command: evaluate, set: [prompts.evaluate=true-false-few-shot, prompts.also_evaluate=yes-no-few-shot]}

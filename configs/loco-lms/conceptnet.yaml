@@ -7,8 +7,11 @@ data:
   negatives: 1
   implied_test_facts: true
 model: {name: HuggingFaceTB/SmolLM2-135M-Instruct}
+prompts:
+  train: [true-false, yes-no]
+  also_evaluate: yes-no
 objectives: super
-packing: {factorise: true}
-train: {epochs: 10, max_steps: 100, warmup: 0.1}
+packing: {factorise: true, sample_vacuous: true}
+train: {epochs: 150, max_steps: 150, warmup: 0.1}
 evaluation: {subjects: 10}
 correction: {methods: null}

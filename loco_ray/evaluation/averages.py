@@ -1,16 +1,20 @@
 """The mean of several sets of metrics, as over prompt formats."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean
+from typing import Any
 
 from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS, Metrics
 from loco_ray.evaluation.summary import value_of
 
 
-def averaged(each: Sequence[Metrics]) -> dict[str, float | None]:
+def averaged(each: Sequence[Metrics]) -> dict[str, Any]:
     """A metric's mean is over the sets in which it is defined."""
-    means = {}
-    for key in (*F1_KEYS, *CONSISTENCY_KEYS, "label_mass", "invalid_share"):
-        values = [value for metrics in each if (value := value_of(metrics.get(key))) is not None]
-        means[key] = fmean(values) if values else None
-    return means
+    means = _means(each, (*F1_KEYS, *CONSISTENCY_KEYS, "yes_share", "label_mass", "invalid_share"))
+    depths = [metrics["by_depth"] for metrics in each if "by_depth" in metrics]
+    return means | ({"by_depth": _means(depths, depths[0])} if depths else {})
+
+
+def _means(each: Sequence[Metrics], keys: Iterable[str]) -> dict[str, Any]:
+    defined = {key: [value for metrics in each if (value := value_of(metrics.get(key))) is not None] for key in keys}
+    return {key: fmean(values) if values else None for key, values in defined.items()}

@@ -28,7 +28,8 @@ def grid_lines(grid: GridConfig, results: Mapping[str, Sequence[dict[str, Any]]]
 def as_markdown(lines: Sequence[dict[str, Any]], columns: Sequence[str]) -> str:
     def cell(line: dict[str, Any], column: str) -> str:
         mean, spread = line[column], line[f"{column} sd"]
-        return "-" if mean is None else f"{mean:.3f}" + ("" if spread is None else f" ± {spread:.3f}")
+        form = ",.0f" if {"replies", "statements"} & set(column.split(".")) else ".3f"  # These are counts.
+        return "-" if mean is None else f"{mean:{form}}" + ("" if spread is None else f" ± {spread:{form}}")
 
     rows = [["row", "stage", "seeds", *columns], ["---"] * (3 + len(columns))]
     rows += [[line["row"], line["stage"], str(line["seeds"]), *(cell(line, c) for c in columns)] for line in lines]
@@ -45,5 +46,8 @@ def _line(row: str, stage: str, seeds: Sequence[Metrics], columns: Sequence[str]
 
 def _look_up(metrics: Any, column: str) -> Any:
     for key in column.split("."):
-        metrics = metrics.get(key) if isinstance(metrics, dict) else None
+        names = (key, f"{key}-few-shot", f"{key}-cot")  # A prompt format's column serves its variants too.
+        metrics = (
+            next((metrics[name] for name in names if name in metrics), None) if isinstance(metrics, dict) else None
+        )
     return value_of(metrics) if not isinstance(metrics, dict) or "value" in metrics else None

@@ -14,6 +14,7 @@ from loco_ray.records import Belief, Facts
 from loco_ray.runtime.inference import Served
 
 _PARTS = 32
+_REPLIES = {"positive": 1.0, "negative": 0.0, "invalid": 0.5}
 
 
 class Answers(NamedTuple):
@@ -32,8 +33,10 @@ def ask_beliefs(
     scores = ask_statements(model, {asked for pair in pairs.values() for asked in pair}, prompt, config, title)
     beliefs = [Belief(*row, scores[yes][0], scores[no][0], yes[1]) for row, (yes, no) in pairs.items()]
     mass = fmean(scores[asked][1] for pair in pairs.values() for asked in pair)
-    is_written = config.evaluation.answers != "probability"
-    return Answers(beliefs, {"invalid_share": 1 - mass} if is_written else {"label_mass": mass})
+    if config.evaluation.answers == "probability":
+        return Answers(beliefs, {"label_mass": mass})
+    replies = {reply: sum(belief.p == p for belief in beliefs) for reply, p in _REPLIES.items()}
+    return Answers(beliefs, {"invalid_share": 1 - mass, "replies": replies})
 
 
 def ask_statements(

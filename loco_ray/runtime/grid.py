@@ -41,7 +41,8 @@ def plan_grid(grid: GridConfig, path: Location, out: str, overrides: Sequence[st
             changes: dict[str, Any] = {"output_dir": root / name / f"seed-{seed}"}
             if row.adapter_of:  # A row of this grid, or GRID/ROW for one of a grid beside it.
                 run = (root.parent if "/" in row.adapter_of else root) / row.adapter_of / f"seed-{seed}"
-                changes["evaluation"] = config.evaluation.model_copy(update={"adapter": str(run / "adapter")})
+                weights = RunFolder(run).tuned(config.train.method)
+                changes["evaluation"] = config.evaluation.model_copy(update={"adapter": str(weights)})
             cells.append(Cell(name, "evaluate" if row.adapter_of else row.command, config.model_copy(update=changes)))
     for cell in cells:
         check_objectives(cell.config)

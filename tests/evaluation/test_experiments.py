@@ -13,10 +13,12 @@ from loco_ray.configfile import load_config
 from loco_ray.corpus.readers.rules import read_rules
 from loco_ray.corpus.verbalise import rules_about
 from loco_ray.errors import InputError
+from loco_ray.evaluation.averages import averaged
 from loco_ray.evaluation.depth import depth_metrics
 from loco_ray.evaluation.grid_table import as_markdown, grid_lines
 from loco_ray.logic.formula import holds
 from loco_ray.records import Belief
+from loco_ray.runtime.grid import plan_grid
 from loco_ray.runtime.job import plan_job
 from tests.conftest import ROOT
 from tests.tiny import SENTENCES
@@ -112,3 +114,24 @@ def test_a_grids_table():
     ]
     table = as_markdown(grid_lines(grid, {"ours": runs}), grid.columns)
     assert table.splitlines()[2:] == ["| ours | tuned | 3 | 0.700 ± 0.200 | - |"]
+
+
+def test_the_average_over_prompts_skips_what_is_undefined():
+    formats = [
+        {"f1": 0.2, "neg": {"value": None}, "by_depth": {"1": {"value": 1.0}, "2": {"value": 0.5}}},
+        {"f1": 0.6, "neg": {"value": 0.3}, "by_depth": {"1": {"value": 0.5}, "2": {"value": 0.25}}},
+    ]
+    mean = averaged(formats)
+    assert (mean["f1"], mean["neg"], mean["imp"], mean["by_depth"]) == (0.4, 0.3, None, {"1": 0.75, "2": 0.375})
+
+
+def test_a_formats_column_shows_its_few_shot_variant():
+    grid = GridConfig(config="job.yaml", columns=["statements", "by_prompt.yes-no.f1"], rows={"shown": {}})
+    run = {"stages": {"base": {"statements": 1200, "by_prompt": {"yes-no-few-shot": {"f1": 0.25}}}}}
+    assert as_markdown(grid_lines(grid, {"shown": [run]}), grid.columns).endswith("| 1,200 | 0.250 |\n")
+
+
+def test_a_row_finds_a_fully_tuned_models_weights(tmp_path):
+    grid = GridConfig(config="macaw.yaml", rows={"first": {}, "again": {"adapter_of": "first"}})
+    _, again = plan_grid(grid, ROOT / "configs" / "loco-lms" / grid.config, str(tmp_path), [])
+    assert again.config.evaluation.adapter == str(tmp_path / "first" / "seed-0" / "model")

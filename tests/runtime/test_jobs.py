@@ -163,7 +163,7 @@ def test_a_grid_nests_its_runs_and_skips_the_finished_ones(capfd, project, tmp_p
     grid.write_text(
         """config: job.yaml
 set: [correction.methods=null]
-columns: [invalid_share, neg]
+columns: [invalid_share, neg, replies.invalid, replies.positive, replies.negative]
 rows:
   written: {command: evaluate, set: [evaluation.answers=sampled]}
   told: {command: evaluate, set: [evaluation.rules_in_prompt=1]}
@@ -175,6 +175,10 @@ rows:
     assert "Job 1 of 1: told/seed-0" in err
     assert [line["row"] for line in outcome["table"]][:3] == ["written", "told", "always_yes"]
     assert outcome["table"][0]["invalid_share"] > 0.8, "a random model seldom writes a label"
+    with (tmp_path / "grid" / "written" / "seed-0" / "beliefs" / "base.csv").open(newline="") as file:
+        written = [float(row["p"]) for row in csv.DictReader(file)]
+    counts = [outcome["table"][0][f"replies.{reply}"] for reply in ("positive", "invalid", "negative")]
+    assert counts == [written.count(p) for p in (1, 0.5, 0)]
     parent = json.loads((tmp_path / "grid" / "grid.json").read_text())["mlflow_run_id"]
     client = MlflowClient(os.environ["MLFLOW_TRACKING_URI"])
     children = client.search_runs([client.get_run(parent).info.experiment_id], f"tags.mlflow.parentRunId = '{parent}'")
