@@ -1,6 +1,6 @@
 """A job's inputs, read and checked before any slow work starts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -54,6 +54,7 @@ class Job:
     problems: ProblemSets | None
     hashes: dict[str, str]
     revision: str | None
+    _texts: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def folder(self) -> RunFolder:
@@ -68,7 +69,10 @@ class Job:
         return bool(self.config.evaluation.adapter or self.folder.weights())
 
     def text(self, name: str) -> str:
-        return read_saved_text(data_path(self.config, name))
+        """Read once, so that every stage has the same text."""
+        if name not in self._texts:
+            self._texts[name] = read_saved_text(data_path(self.config, name))
+        return self._texts[name]
 
     def rewrite_rules(self, split: str) -> list[str]:
         symmetry = self.config.symmetry
