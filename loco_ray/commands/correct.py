@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from loco_ray.commands.common import add_command, add_json_flag, output_location, print_json
 from loco_ray.errors import InputError
+from loco_ray.progress import warn
 from loco_ray.storage import Location, location
 
 if TYPE_CHECKING:
@@ -44,6 +45,8 @@ def run(options: Namespace) -> int:
     from loco_ray.evaluation.beliefs import count_changes, read_beliefs, write_beliefs
 
     config = load_section(CorrectCommandConfig, None, options.overrides, {})
+    if config.correction.model_fields_set & {"methods", "tune"}:
+        warn("only a job reads correction.methods and correction.tune. Here, use --method and --tune-on.")
     if options.method == "exact" and (options.tune_on or not options.rules):
         raise InputError("--method exact needs --rules, and has nothing to tune.")
     if options.out.is_dir():
