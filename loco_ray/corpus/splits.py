@@ -19,7 +19,7 @@ class Splits(NamedTuple):
 def split_facts(
     rule_base: RuleBase, facts: list[Fact], test_facts: list[Fact] | None, data: DataConfig, seed: int
 ) -> Splits:
-    """No fact is in two splits. A fact's own `split` comes first, then `test_facts`, then the choice by subject."""
+    """No fact is in two splits. `test_facts` comes first, then a fact's own `split`, then the choice by subject."""
     rng = random.Random(seed)
     marked = {fact.split for fact in facts}
     subjects = sorted({fact.subject for fact in facts if fact.split is None} - {EVERY_SUBJECT})
