@@ -1,4 +1,4 @@
-# Table 1's job with a small encoder-decoder and 160 steps for every row, on a sample of silver, for a laptop.
+# Table 1's job with a small encoder-decoder and 160 steps for every row, for a laptop.
 data_dir: data
 data:
   rules: beliefbank/constraints_v2.json
@@ -13,5 +13,4 @@ prompts:
 objectives: f-imp
 packing: {factorise: true}
 train: {epochs: 160, max_steps: 160, learning_rate: 0.003, warmup: 0.1, label_weight: 0}
-evaluation: {subjects: 15}
 correction: {methods: null}
