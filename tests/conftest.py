@@ -106,3 +106,5 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if (folder := item.path.parent.name) in ("cluster", "runtime"):
             item.add_marker(pytest.mark.xdist_group(folder))
+        elif "cluster" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("runtime"))

@@ -21,6 +21,7 @@ from loco_ray.model.adapters import HEAD, Reading, read_note, require_adapter
 from loco_ray.model.hub import model_source, resolve_model
 from loco_ray.model.prompts import evaluation_prompt, other_prompts, training_prompts
 from loco_ray.progress import warn
+from loco_ray.releases import as_begun
 from loco_ray.runtime.runfolder import RunFolder
 from loco_ray.runtime.session import is_local
 from loco_ray.runtime.settings import check_gate, check_objectives, check_settings
@@ -94,7 +95,7 @@ class Job:
             return self.inputs("base") | {"the tuned weights": folder_signature(self.tuned_weights)}
         # Only the length of a problem makes packs depend on the model.
         keys = _STAGE_KEYS[stage] - ({"model", "prompts"} if stage == "packs" and not self.problems else set())
-        flat = flatten(self.config.model_dump(mode="json", include=keys, exclude_none=True))
+        flat = flatten(self.config.model_dump(mode="json", include=keys))
         inputs = {key: value for key, value in flat.items() if ".".join(key.split(".")[:2]) not in _IGNORED_KEYS}
         inputs |= {f"the file of {key}": digest for key, digest in self.hashes.items()}
         if "model" in keys:
@@ -112,6 +113,8 @@ class Job:
 def plan_job(config: Config, command: str) -> Job:
     folder = RunFolder(config.output_dir)
     folder.require_open()
+    if folder.has_training() or folder.results_file.exists():
+        config = as_begun(config, folder.settings())
     check_objectives(config)
     if config.evaluation.adapter and command == "evaluate":
         config = _as_tuned(config, location(config.evaluation.adapter))

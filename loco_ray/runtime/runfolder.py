@@ -12,6 +12,7 @@ from loco_ray.errors import InputError, located
 from loco_ray.files import read_json, read_text, require_format, write_json
 from loco_ray.model.adapters import NOTE
 from loco_ray.progress import say
+from loco_ray.releases import changed_keys, with_former_defaults
 from loco_ray.storage import Location, files_in
 
 FORMAT_VERSION = 1
@@ -49,7 +50,7 @@ class RunFolder:
         return self._read(self.results_file)
 
     def settings(self) -> dict[str, Any]:
-        return yaml.safe_load(read_text(self.config))
+        return with_former_defaults(yaml.safe_load(read_text(self.config)))
 
     def job(self) -> dict[str, Any]:
         return self._read(self.job_file)
@@ -88,8 +89,7 @@ class RunFolder:
 
     def changes(self, stage: str, inputs: dict[str, Any]) -> list[str]:
         """The inputs that differ from those on record for this stage."""
-        before = self._read(self._inputs).get(stage, {})
-        return sorted(key for key in before.keys() | inputs.keys() if before.get(key) != inputs.get(key))
+        return changed_keys(self._read(self._inputs).get(stage, {}), inputs)
 
     def reuses(self, stage: str, inputs: dict[str, Any], *outputs: Location) -> bool:
         if all(path.exists() for path in outputs) and not self.changes(stage, inputs):

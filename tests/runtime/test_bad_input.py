@@ -77,6 +77,7 @@ def test_a_finished_run_and_a_strangers_files_are_left_alone(capsys, project):
 def test_training_is_not_continued_after_the_rules_change(capsys, project):
     job = plan_job(load_config(project), "train")
     job.folder.record("train", job.inputs("train"))
+    job.folder.config.write_text(job.config.model_dump_json())
     job.folder.checkpoints.mkdir()
     (job.folder.checkpoints / "step-000000001.pt").touch()
     with (project.parent / "rules.yaml").open("a") as rules:

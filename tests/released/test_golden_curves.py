@@ -1,0 +1,16 @@
+"""Training takes the steps that release 1 took."""
+
+import json
+
+import pytest
+
+from tests.released.write import GOLDEN
+
+pytestmark = pytest.mark.usefixtures("cluster")
+
+
+@pytest.mark.parametrize("objective", GOLDEN)
+def test_losses(stored, command, objective):
+    command("train", "job.yaml", "output_dir=again", *GOLDEN[objective])
+    losses = [record["loss"] for record in json.loads((stored / "again" / "history.json").read_text())]
+    assert losses == pytest.approx(json.loads((stored / "curves.json").read_text())[objective], rel=2e-3)
