@@ -26,7 +26,7 @@ RUN python -m venv .venv \
     && pip install --index-url "$TORCH_INDEX" "$(grep ^torch== constraints.txt)"
 COPY --chown=1000 . .
 RUN pip install --constraint constraints.txt '.[cluster,qlora]' \
-    && python -c 'from loco_ray.corpus.symmetry import ensure_parser; ensure_parser()' \
+    && python -c 'from loco_ray.english.symmetry import ensure_parser; ensure_parser()' \
     && loco-ray --version
 
 CMD ["loco-ray", "--help"]

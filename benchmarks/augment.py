@@ -18,9 +18,9 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.footprint import run_command
-from loco_ray.corpus.augmentation import Augmentation
-from loco_ray.corpus.problems import Problem
-from loco_ray.corpus.readers.problems import read_problems
+from loco_ray.problems.augmentation import Augmentation
+from loco_ray.problems.formats import read_problems
+from loco_ray.problems.problem import Problem
 
 # ProofWriter's own words, and those that replace them.
 _VOCABULARIES = {

@@ -14,14 +14,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from loco_ray.configfile import load_config
-from loco_ray.corpus.shards import write_packs
-from loco_ray.corpus.symmetry import Rewrite, SymmetryEngine
+from loco_ray.config.loading import load_config
+from loco_ray.english.symmetry import Rewrite, SymmetryEngine
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.model.engines import Engine
 from loco_ray.model.loading import default_device
-from loco_ray.runtime.job import plan_job
-from loco_ray.runtime.problem_stages import ProblemStages
+from loco_ray.packs.shards import write_packs
+from loco_ray.pipeline.job import plan_job
+from loco_ray.pipeline.problem_track import ProblemStages
 from loco_ray.training.setup import build_trainer
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 
-from loco_ray.corpus.readers.facts import read_facts
-from loco_ray.corpus.readers.rules import read_rules
-from loco_ray.corpus.rulebase import RuleBase
+from loco_ray.rules.formats.facts import read_facts
+from loco_ray.rules.formats.rules import read_rules
+from loco_ray.rules.rulebase import RuleBase
 
 Result = dict[str, float | str | None]
 

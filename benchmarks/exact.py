@@ -13,7 +13,7 @@ from pysat.examples.rc2 import RC2, RC2Stratified
 from pysat.formula import WCNF
 
 from benchmarks.common import Result, beliefbank_rules, race, ratio
-from loco_ray.evaluation.correction.exact import ExactCorrector
+from loco_ray.correction.exact import ExactCorrector
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.logic.cnf import Encoder
 from loco_ray.logic.evaluator import Evaluator

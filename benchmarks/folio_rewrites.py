@@ -14,8 +14,8 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from loco_ray.corpus.symmetry import RULES, SymmetryEngine
-from loco_ray.files import hash_json, read_json, read_text
+from loco_ray.english.symmetry import RULES, SymmetryEngine
+from loco_ray.io.files import hash_json, read_json, read_text
 
 LABELS = Path(__file__).with_suffix(".json")
 COLUMNS = ("good", "source_faulty", "meaning_changed", "ungrammatical", "unlabelled")

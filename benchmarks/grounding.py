@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.footprint import run_command
-from loco_ray.files import read_json, write_json
+from loco_ray.io.files import read_json, write_json
 
 
 def measure(data: Path, subjects: int, scratch: Path) -> dict[str, Any]:

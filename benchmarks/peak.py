@@ -9,7 +9,7 @@ from torch.nn.functional import linear
 
 from benchmarks.common import timed
 from loco_ray.model.encoding import Question
-from loco_ray.model.lanes import LANES, in_lanes
+from loco_ray.model.fast.lanes import LANES, in_lanes
 
 # Rows, inputs, outputs: some that stay in a cache and some that spread the set-up thinly.
 _SHAPES = {

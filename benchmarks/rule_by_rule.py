@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from benchmarks.padded import padded_log_odds, tokenize
-from loco_ray.corpus.rulebase import Rule, RuleBase
 from loco_ray.logic.formula import Op
+from loco_ray.rules.rulebase import Rule, RuleBase
 
 
 class GroundRule(NamedTuple):

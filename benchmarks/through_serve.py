@@ -9,7 +9,7 @@ import torch
 
 from benchmarks.common import Result, race, ratio, silver_statements
 from benchmarks.padded import MODEL, PROMPT
-from loco_ray.config import ResourcesConfig
+from loco_ray.config.sections import ResourcesConfig
 from loco_ray.model.adapters import Reading
 from loco_ray.model.engines import StatementEngine
 from loco_ray.model.loading import load_scorer
@@ -22,7 +22,7 @@ def measure(data: Path, rounds: int) -> Result:
     scorer = load_scorer(MODEL)
     statements = sorted(silver_statements(data, _STATEMENTS[scorer.device.type]))  # As an evaluation sends them.
     with tempfile.TemporaryDirectory() as folder, ray_session(Path(folder, "ray.log")):
-        from loco_ray.runtime.inference import served
+        from loco_ray.runtime.pool import served
 
         with served(partial(StatementEngine, Reading(MODEL, None, PROMPT)), ResourcesConfig()) as model:
             sides = {

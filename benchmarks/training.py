@@ -20,14 +20,14 @@ from benchmarks.common import Result, beliefbank_rules, race, ratio
 from benchmarks.padded import MODEL, PROMPT, load_plain
 from benchmarks.peak import peak_flops, useful_flops
 from benchmarks.rule_by_rule import GroundRule, RuleByRuleTrainer, ground, mean_loss
-from loco_ray.config import PackingConfig, TrainConfig
-from loco_ray.corpus.grounding import Grounder
-from loco_ray.corpus.packfile import PackTable
-from loco_ray.corpus.packing import pack_subject
-from loco_ray.corpus.readers.facts import fact_table, read_facts
+from loco_ray.config.sections import PackingConfig, TrainConfig
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.model.loading import default_device, load_trainable
+from loco_ray.packs.constraints import Grounder
+from loco_ray.packs.packfile import PackTable
+from loco_ray.packs.packing import pack_subject
 from loco_ray.records import Pack
+from loco_ray.rules.formats.facts import fact_table, read_facts
 from loco_ray.training.loop import Trainer
 from loco_ray.training.objectives import counts
 from loco_ray.training.tasks import BeliefTask

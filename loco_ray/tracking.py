@@ -14,11 +14,11 @@ from typing import Any, Concatenate, ParamSpec
 
 from filelock import FileLock
 
-from loco_ray.config import TrackingConfig
+from loco_ray.config.sections import TrackingConfig
 from loco_ray.errors import InputError
-from loco_ray.files import lasting_directory, working_directory
+from loco_ray.io.files import lasting_directory, working_directory
+from loco_ray.io.storage import Location, on_disk
 from loco_ray.progress import warn
-from loco_ray.storage import Location, on_disk
 
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # Its own seven would hold a job up for minutes.

@@ -12,7 +12,7 @@ DATA = ROOT.parent / "shared" / "data"
 @pytest.fixture(scope="session", autouse=True)
 def private_environment(tmp_path_factory):
     """Tests leave the user's cache and MLflow alone, and never join a cluster of theirs."""
-    from loco_ray.files import default_cache_dir
+    from loco_ray.io.files import default_cache_dir
 
     cache, parser = tmp_path_factory.mktemp("cache"), default_cache_dir() / "spacy"
     parser.mkdir(parents=True, exist_ok=True)

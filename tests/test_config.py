@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from loco_ray import InputError
-from loco_ray.configfile import data_path, flatten, load_config
-from tests.corpus.rule_bases import written
+from loco_ray.config.loading import data_path, flatten, load_config
+from tests.rules.rule_bases import written
 
 CONFIG = """\
 data:

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from loco_ray.cli import main
-from loco_ray.configfile import data_path, load_config
-from loco_ray.corpus import datasets
-from loco_ray.corpus.readers.facts import read_facts
-from loco_ray.corpus.readers.rules import read_rules
-from loco_ray.corpus.splits import split_facts
+from loco_ray.config.loading import data_path, load_config
+from loco_ray.io import datasets
+from loco_ray.rules.formats.facts import read_facts
+from loco_ray.rules.formats.rules import read_rules
+from loco_ray.rules.splits import split_facts
 
 CONTENT = {"birds/a.txt": b"auk", "birds/b.txt": b"bittern", "fish/c.txt": b"cod"}
 

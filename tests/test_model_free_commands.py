@@ -10,9 +10,9 @@ import pytest
 
 from loco_ray import InputError
 from loco_ray.cli import main
-from loco_ray.config import CorrectionConfig, ModelConfig
+from loco_ray.config.sections import CorrectionConfig, ModelConfig
 from loco_ray.model.hub import model_source
-from tests.corpus.rule_bases import BIRDS, written
+from tests.rules.rule_bases import BIRDS, written
 
 FACTS = "subject,predicate,value\nemperor,penguin,true\nemperor,flies,false\nemperor,animal,true\ncat,bird,false\n"
 BELIEFS = "subject,predicate,p,note\nemperor,penguin,0.9,x\nemperor,flies,0.6,y\nemperor,animal,0.8,z\n"

@@ -6,12 +6,12 @@ import pytest
 import torch
 
 from benchmarks.cct_arms import InProcess
-from loco_ray.config import GridConfig
-from loco_ray.configfile import load_config, load_section
-from loco_ray.corpus.shards import ground_shard, write_packs
+from loco_ray.config.loading import load_config, load_section
+from loco_ray.config.sections import GridConfig
 from loco_ray.logic.cache import CircuitCache
-from loco_ray.runtime.grid import plan_grid
-from loco_ray.runtime.job import plan_job
+from loco_ray.packs.shards import ground_shard, write_packs
+from loco_ray.pipeline.grid import plan_grid
+from loco_ray.pipeline.job import plan_job
 from loco_ray.training.setup import build_trainer
 from tests.conftest import ROOT
 from tests.tiny import save_model

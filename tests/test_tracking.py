@@ -5,12 +5,12 @@ import sys
 import pytest
 from mlflow import MlflowClient
 
-from loco_ray.config import TrackingConfig
+from loco_ray.config.sections import TrackingConfig
 from loco_ray.tracking import how_to_open, tracked
 
 JOB = """
 import sys
-from loco_ray.config import TrackingConfig
+from loco_ray.config.sections import TrackingConfig
 from loco_ray.tracking import tracked
 with tracked(TrackingConfig(uri=sys.argv[1]), "job") as tracker:
     tracker.parameters({"IsA(dog,mammal)@1": "x" * 10_000})

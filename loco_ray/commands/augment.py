@@ -13,8 +13,8 @@ from typing import Any, BinaryIO
 
 from loco_ray.commands.common import add_command, output_location
 from loco_ray.errors import located
-from loco_ray.files import atomic
-from loco_ray.storage import Location, download, location
+from loco_ray.io.files import atomic
+from loco_ray.io.storage import Location, download, location
 
 # With fewer distinct sentences, one process is done before Ray and its actors have started.
 _SMALL = 10_000
@@ -37,10 +37,10 @@ def register(commands: Any) -> None:
 
 
 def run(options: Namespace) -> int:
-    from loco_ray.corpus.augmentation import Augmentation, rewrite_here
-    from loco_ray.corpus.pairs import require_rules
-    from loco_ray.corpus.readers.converses import read_converses
-    from loco_ray.corpus.symmetry import RULES
+    from loco_ray.english.symmetry import RULES
+    from loco_ray.problems.augmentation import Augmentation, rewrite_here
+    from loco_ray.problems.converses import read_converses
+    from loco_ray.problems.pairs import require_rules
     from loco_ray.progress import Bar, say
 
     rules = [rule for word in options.rules or RULES for rule in word.split(",") if rule]
@@ -58,7 +58,7 @@ def run(options: Namespace) -> int:
                 from loco_ray.runtime.session import ray_session
 
                 session.enter_context(ray_session(scratch / "ray.log"))
-                from loco_ray.runtime.augment import stream_rewrites
+                from loco_ray.runtime.data import stream_rewrites
 
                 rewrite = stream_rewrites
             with Bar("Rewriting", work.distinct, "distinct sentences") as bar:

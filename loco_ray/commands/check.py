@@ -4,7 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 from loco_ray.commands.common import add_command, add_json_flag, print_json
-from loco_ray.storage import location
+from loco_ray.io.storage import location
 
 
 def register(commands: Any) -> None:
@@ -16,9 +16,9 @@ def register(commands: Any) -> None:
 
 
 def run(options: Namespace) -> int:
-    from loco_ray.corpus.check import check
-    from loco_ray.corpus.readers.facts import read_facts
-    from loco_ray.corpus.readers.rules import read_rules
+    from loco_ray.rules.check import check
+    from loco_ray.rules.formats.facts import read_facts
+    from loco_ray.rules.formats.rules import read_rules
 
     rule_base = read_rules(options.rules)
     findings = check(rule_base, read_facts(options.facts, rule_base) if options.facts else [])

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from loco_ray.files import in_job_upload, lasting_directory
-from loco_ray.storage import STORAGE_VARIABLE, Location, location
+from loco_ray.io.files import in_job_upload, lasting_directory
+from loco_ray.io.storage import STORAGE_VARIABLE, Location, location
 
 
 def add_command(commands: Any, name: str, summary: str, run: Callable[[Namespace], int]) -> ArgumentParser:

@@ -9,7 +9,7 @@ from typing import Any
 
 from loco_ray.commands.common import add_command, add_json_flag, add_tracking_flag, print_json
 from loco_ray.errors import InputError
-from loco_ray.storage import Location, location
+from loco_ray.io.storage import Location, location
 
 _WITH_STAGE = re.compile(r"(.+):(\w+)")
 _RUN_ID = re.compile(r"[0-9a-f]{32}")
@@ -27,8 +27,8 @@ def register(commands: Any) -> None:
 def run(options: Namespace) -> int:
     from loco_ray.evaluation.comparison.compare import compare_runs
     from loco_ray.evaluation.comparison.runs import read_run
-    from loco_ray.evaluation.comparison.summary import comparison_tables
     from loco_ray.progress import warn
+    from loco_ray.reporting.comparison_tables import comparison_tables
 
     with TemporaryDirectory() as downloads:
         runs = [

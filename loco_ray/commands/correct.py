@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from loco_ray.commands.common import add_command, add_json_flag, output_location, print_json
 from loco_ray.errors import InputError
+from loco_ray.io.storage import Location, location
 from loco_ray.progress import warn
-from loco_ray.storage import Location, location
 
 if TYPE_CHECKING:
-    from loco_ray.config import CorrectionConfig
-    from loco_ray.corpus.rulebase import RuleBase
+    from loco_ray.config.sections import CorrectionConfig
     from loco_ray.records import Belief
+    from loco_ray.rules.rulebase import RuleBase
 
 
 def register(commands: Any) -> None:
@@ -39,10 +39,10 @@ def register(commands: Any) -> None:
 
 
 def run(options: Namespace) -> int:
-    from loco_ray.config import CorrectCommandConfig
-    from loco_ray.configfile import load_section
-    from loco_ray.corpus.readers.rules import read_rules
+    from loco_ray.config.loading import load_section
+    from loco_ray.config.sections import CorrectCommandConfig
     from loco_ray.evaluation.beliefs import count_changes, read_beliefs, write_beliefs
+    from loco_ray.rules.formats.rules import read_rules
 
     config = load_section(CorrectCommandConfig, None, options.overrides, {})
     if config.correction.model_fields_set & {"methods", "tune"}:
@@ -54,9 +54,9 @@ def run(options: Namespace) -> int:
     rule_base = read_rules(options.rules) if options.rules else None
     beliefs = read_beliefs(options.beliefs, rule_base)
     if options.method == "exact":
-        from loco_ray.corpus.check import require_consistent
-        from loco_ray.evaluation.correction.exact import ExactCorrector
+        from loco_ray.correction.exact import ExactCorrector
         from loco_ray.logic.cache import CircuitCache
+        from loco_ray.rules.check import require_consistent
 
         assert rule_base
         require_consistent(rule_base, [], options.rules)
@@ -84,13 +84,13 @@ def _by_nli(
     config: "CorrectionConfig",
     cache_dir: Location,
 ) -> list["Belief"]:
-    from loco_ray.config import ModelConfig
-    from loco_ray.corpus.readers.facts import fact_table, read_facts
+    from loco_ray.config.sections import ModelConfig
+    from loco_ray.correction.by_nli import correct_by_nli, tune
+    from loco_ray.correction.relations import CachedJudge
     from loco_ray.evaluation.beliefs import read_beliefs
-    from loco_ray.evaluation.correction.by_nli import correct_by_nli, tune
-    from loco_ray.evaluation.correction.relations import CachedJudge
     from loco_ray.model.hub import resolve_model
     from loco_ray.progress import say
+    from loco_ray.rules.formats.facts import fact_table, read_facts
 
     model, revision = resolve_model(ModelConfig(name=config.nli_model))
 

@@ -4,7 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 from loco_ray.commands.common import add_command, add_json_flag, add_tracking_flag, output_location, print_json
-from loco_ray.storage import location
+from loco_ray.io.storage import location
 
 
 def register(commands: Any) -> None:
@@ -22,9 +22,9 @@ def register(commands: Any) -> None:
 
 
 def run(options: Namespace) -> int:
-    from loco_ray.evaluation.card import check_in_words
-    from loco_ray.runtime.export import export
-    from loco_ray.runtime.runfolder import RunFolder
+    from loco_ray.pipeline.export import export
+    from loco_ray.pipeline.runfolder import RunFolder
+    from loco_ray.reporting.card import check_in_words
 
     folder, register = RunFolder(options.folder), None
     if options.register and folder.job():

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from loco_ray.commands.common import add_command
 from loco_ray.errors import InputError, suggest
-from loco_ray.storage import Location, location
+from loco_ray.io.storage import Location, location
 
 if TYPE_CHECKING:
-    from loco_ray.corpus.datasets import DataFile, DataSet
+    from loco_ray.io.datasets import DataFile, DataSet
 
 
 def register(commands: Any) -> None:
@@ -19,7 +19,7 @@ def register(commands: Any) -> None:
 
 
 def run(options: Namespace) -> int:
-    from loco_ray.corpus.datasets import catalogue
+    from loco_ray.io.datasets import catalogue
 
     data_sets = catalogue()
     for name in options.names:
@@ -39,7 +39,7 @@ def _description(name: str, data_set: "DataSet") -> str:
 
 
 def _fetch(files: list["DataFile"], folder: Location, mirror: str | None) -> None:
-    from loco_ray.corpus.datasets import DownloadFailed, Unreachable, download
+    from loco_ray.io.datasets import DownloadFailed, Unreachable, download
     from loco_ray.progress import say
 
     missing = []

@@ -5,7 +5,7 @@ from typing import Any
 
 from loco_ray.commands.common import add_command, add_json_flag, add_overrides, print_json
 from loco_ray.errors import InputError, suggest
-from loco_ray.storage import location
+from loco_ray.io.storage import location
 
 
 def register(commands: Any) -> None:
@@ -20,10 +20,10 @@ def register(commands: Any) -> None:
 
 
 def run(options: Namespace) -> int:
-    from loco_ray.config import GridConfig
-    from loco_ray.configfile import load_section
-    from loco_ray.evaluation.grid_table import as_markdown
-    from loco_ray.runtime.grid import plan_grid, run_grid
+    from loco_ray.config.loading import load_section
+    from loco_ray.config.sections import GridConfig
+    from loco_ray.pipeline.grid import plan_grid, run_grid
+    from loco_ray.reporting.grid_table import as_markdown
 
     grid = load_section(GridConfig, options.file, [f"seeds={options.seeds}"] if options.seeds else [], {})
     for name in options.rows or ():

@@ -8,7 +8,7 @@ from typing import Any
 
 from loco_ray.commands.common import add_command
 from loco_ray.errors import located
-from loco_ray.files import read_text, write_text
+from loco_ray.io.files import read_text, write_text
 
 _TEMPLATE = Path(__file__).parents[1] / "template"
 _FILES = ("config.yaml", "rules.yaml", "facts.csv")

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from loco_ray.commands.common import add_command, add_json_flag, add_overrides, print_json
-from loco_ray.storage import location
+from loco_ray.io.storage import location
 
 _SUMMARIES = {
     "run": "Prepare, evaluate the base model, train, evaluate again and correct.",
@@ -31,10 +31,10 @@ def _add_settings(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    from loco_ray.configfile import load_config
+    from loco_ray.config.loading import load_config
     from loco_ray.evaluation.gate import verdict
+    from loco_ray.pipeline.launch import run_job
     from loco_ray.progress import say
-    from loco_ray.runtime.launch import run_job
 
     config = load_config(options.config, options.overrides)
     results = run_job(config, options.command)
@@ -50,8 +50,8 @@ def run(options: Namespace) -> int:
 
 def _print_tables(results: dict[str, Any], tracking: Any) -> None:
     from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS
-    from loco_ray.evaluation.problem_summary import problem_tables
-    from loco_ray.evaluation.summary import metrics_table
+    from loco_ray.reporting.problem_tables import problem_tables
+    from loco_ray.reporting.terminal import metrics_table
     from loco_ray.tracking import how_to_open, tracking_uri
 
     keys = (*F1_KEYS, *CONSISTENCY_KEYS, "equiv", "invalid_share", "perplexity")

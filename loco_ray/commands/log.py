@@ -4,7 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 from loco_ray.commands.common import add_command, add_tracking_flag
-from loco_ray.storage import location
+from loco_ray.io.storage import location
 
 
 def register(commands: Any) -> None:
@@ -14,8 +14,8 @@ def register(commands: Any) -> None:
 
 
 def run(options: Namespace) -> int:
-    from loco_ray.runtime.publish import log_later
-    from loco_ray.runtime.runfolder import RunFolder
+    from loco_ray.pipeline.publish import log_later
+    from loco_ray.pipeline.runfolder import RunFolder
 
     print(log_later(RunFolder(options.folder), options.tracking_uri))
     return 0

@@ -4,7 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 from loco_ray.commands.common import add_command, add_json_flag, print_json
-from loco_ray.storage import location
+from loco_ray.io.storage import location
 
 
 def register(commands: Any) -> None:
@@ -16,12 +16,12 @@ def register(commands: Any) -> None:
 
 
 def run(options: Namespace) -> int:
-    from loco_ray.corpus.readers.facts import fact_table, read_facts
-    from loco_ray.corpus.readers.rules import read_rules
     from loco_ray.evaluation.beliefs import read_beliefs
     from loco_ray.evaluation.metrics import baseline_metrics, compute_metrics
-    from loco_ray.evaluation.summary import metrics_table
     from loco_ray.progress import warn
+    from loco_ray.reporting.terminal import metrics_table
+    from loco_ray.rules.formats.facts import fact_table, read_facts
+    from loco_ray.rules.formats.rules import read_rules
 
     rule_base = read_rules(options.rules)
     facts, beliefs = read_facts(options.facts, rule_base), read_beliefs(options.beliefs, rule_base)

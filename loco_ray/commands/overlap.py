@@ -5,7 +5,7 @@ from typing import Any
 
 from loco_ray.commands.common import add_command, add_json_flag, output_location, print_json
 from loco_ray.errors import located
-from loco_ray.storage import Location, location
+from loco_ray.io.storage import Location, location
 
 
 def register(commands: Any) -> None:
@@ -23,12 +23,12 @@ def register(commands: Any) -> None:
 def run(options: Namespace) -> int:
     rules = options.rules or [None, None]
     first, second = (_statements(*pair, options.subjects) for pair in zip(options.files, rules, strict=True))
-    from loco_ray.config import ModelConfig
-    from loco_ray.corpus.readers.tables import write_rows
-    from loco_ray.evaluation.overlap import THRESHOLDS, heat_map, nearest, shares_above
-    from loco_ray.files import atomic
+    from loco_ray.config.sections import ModelConfig
+    from loco_ray.io.files import atomic
+    from loco_ray.io.tables import write_rows
     from loco_ray.model.classifier import embed
     from loco_ray.model.hub import resolve_model
+    from loco_ray.papers.overlap import THRESHOLDS, heat_map, nearest, shares_above
 
     vectors = embed(resolve_model(ModelConfig(name=options.model))[0], first + second).numpy()
     sides = vectors[: len(first)], vectors[len(first) :]
@@ -48,9 +48,9 @@ def run(options: Namespace) -> int:
 
 
 def _statements(path: Location, rules: Location | None, only_subjects: bool) -> list[str]:
-    from loco_ray.corpus.readers.facts import read_facts
-    from loco_ray.corpus.readers.rules import read_rules
-    from loco_ray.text import read_saved_text
+    from loco_ray.io.text import read_saved_text
+    from loco_ray.rules.formats.facts import read_facts
+    from loco_ray.rules.formats.rules import read_rules
 
     if rules:
         facts = read_facts(path, rule_base := read_rules(rules))

@@ -7,7 +7,7 @@ from typing import Any
 
 from loco_ray.commands.common import add_command, add_model_arguments
 from loco_ray.errors import InputError, located
-from loco_ray.storage import location
+from loco_ray.io.storage import location
 
 _CHUNK = 1024
 
@@ -19,11 +19,11 @@ def register(commands: Any) -> None:
 
 
 def run(options: Namespace) -> int:
+    from loco_ray.io.text import read_saved_text
     from loco_ray.model.adapters import reading_for
     from loco_ray.model.engines import StatementEngine, warn_of_low_label_mass
     from loco_ray.model.hub import resolve_model
     from loco_ray.progress import Bar
-    from loco_ray.text import read_saved_text
 
     text = sys.stdin.read() if str(options.file) == "-" else read_saved_text(options.file)
     lines = {number: line.strip() for number, line in enumerate(text.split("\n"), 1) if line.strip()}

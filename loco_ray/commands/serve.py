@@ -20,8 +20,8 @@ def register(commands: Any) -> None:
 def run(options: Namespace) -> int:
     import tempfile
 
-    from loco_ray.config import ServeConfig
-    from loco_ray.configfile import load_section
+    from loco_ray.config.loading import load_section
+    from loco_ray.config.sections import ServeConfig
     from loco_ray.runtime.hosting import serve_until_stopped
 
     given = {name: str(value) for name in ("model", "adapter", "prompt", "rules") if (value := getattr(options, name))}

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from loco_ray.corpus.readers.cells import is_missing, probability_cell, text_cell, truth_cell
-from loco_ray.corpus.readers.tables import Table, read_table, write_rows
-from loco_ray.corpus.rulebase import RuleBase
 from loco_ray.errors import located
+from loco_ray.io.cells import is_missing, probability_cell, text_cell, truth_cell
+from loco_ray.io.storage import Location
+from loco_ray.io.tables import Table, read_table, write_rows
+from loco_ray.io.text import MAX_TABLE_BYTES, require_size
 from loco_ray.records import EVERY_SUBJECT, Belief
-from loco_ray.storage import Location
-from loco_ray.text import MAX_TABLE_BYTES, require_size
+from loco_ray.rules.rulebase import RuleBase
 
 _MEASURED = ["subject", "predicate", "p", "p_negated", "text"]
 _CORRECTED = ["answer", "posterior", "reason"]

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from loco_ray.corpus.pairs import Pair
-from loco_ray.corpus.problems import Problem
-from loco_ray.corpus.symmetry import RULES
+from loco_ray.english.symmetry import RULES
+from loco_ray.problems.pairs import Pair
+from loco_ray.problems.problem import Problem
 
 _NEARLY_ALL = 0.9
 _BEYOND_THE_LABELS = 0.1

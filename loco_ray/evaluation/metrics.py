@@ -7,11 +7,11 @@ from functools import reduce
 from operator import and_
 from typing import Any, NamedTuple, TypeVar
 
-from loco_ray.corpus.rulebase import RuleBase
 from loco_ray.evaluation.beliefs import belief_table
 from loco_ray.logic.bitwise import UNKNOWN, Verdict, verdict
 from loco_ray.logic.formula import Formula, as_implication, as_literal
 from loco_ray.records import EVERY_SUBJECT, Belief, Facts, share_propositions
+from loco_ray.rules.rulebase import RuleBase
 
 T = TypeVar("T")
 

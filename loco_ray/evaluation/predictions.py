@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from string import ascii_uppercase
 
-from loco_ray.corpus.problems import Problem
+from loco_ray.problems.problem import Problem
 from loco_ray.records import LABELS
 
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from loco_ray.corpus.rulebase import RuleBase
 from loco_ray.errors import located
 from loco_ray.evaluation.beliefs import belief_table
 from loco_ray.evaluation.metrics import (
@@ -19,10 +18,11 @@ from loco_ray.evaluation.metrics import (
     subject_checks,
     with_truth,
 )
-from loco_ray.files import hash_json, read_json, require_format, write_text
+from loco_ray.io.files import hash_json, read_json, require_format, write_text
+from loco_ray.io.storage import Location
 from loco_ray.logic.formula import render
 from loco_ray.records import Belief, Facts, share_propositions
-from loco_ray.storage import Location
+from loco_ray.rules.rulebase import RuleBase
 
 FORMAT_VERSION = 1
 FILE_NAME = "subjects.json"

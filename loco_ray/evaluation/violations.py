@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from loco_ray.corpus.rulebase import Rule, RuleBase
 from loco_ray.evaluation.beliefs import belief_table
 from loco_ray.logic.formula import holds
 from loco_ray.records import Belief, share_propositions
+from loco_ray.rules.rulebase import Rule, RuleBase
 
 COLUMNS = ["stage", "subject", "rule", "kind", "contradiction"]
 

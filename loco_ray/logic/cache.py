@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass, field
 
 import numpy as np
 
-from loco_ray.files import atomic, hash_json
+from loco_ray.io.files import atomic, hash_json
+from loco_ray.io.storage import Location
 from loco_ray.logic.compiler import Failure, compile_here
 from loco_ray.records import Circuit, Limits
-from loco_ray.storage import Location
 
 FORMAT_VERSION = 1
 

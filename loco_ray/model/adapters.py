@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from loco_ray.config import ModelConfig, PromptFormat
+from loco_ray.config.sections import ModelConfig, PromptFormat
 from loco_ray.errors import InputError
-from loco_ray.files import node_copy, read_json, require_format, write_json
+from loco_ray.io.files import node_copy, read_json, require_format, write_json
+from loco_ray.io.storage import Location, location
 from loco_ray.model.prompts import find_prompt
-from loco_ray.storage import Location, location
 
 FORMAT_VERSION = 1
 HEAD = "head.safetensors"

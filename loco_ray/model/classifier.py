@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from loco_ray.config import ModelConfig, TrainConfig
+from loco_ray.config.sections import ModelConfig, TrainConfig
 from loco_ray.errors import InputError
 from loco_ray.model.adapters import HEAD
 from loco_ray.model.hub import model_source

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from loco_ray.config import PromptFormat
+from loco_ray.config.sections import PromptFormat
 from loco_ray.errors import InputError
 from loco_ray.model.prompts import render
 

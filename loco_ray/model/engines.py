@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from loco_ray.config import ModelConfig, PerplexityConfig, PromptFormat
+from loco_ray.config.sections import ModelConfig, PerplexityConfig, PromptFormat
 from loco_ray.model.adapters import Reading
 from loco_ray.model.prompts import after_context
 from loco_ray.progress import warn
@@ -81,7 +81,7 @@ class StatementEngine:
         return results
 
     def _read(self, passages: Sequence[Passage]) -> list[tuple[float, int]]:
-        from loco_ray.model.fluency import surprise
+        from loco_ray.model.perplexity import surprise
 
         return [surprise(self._scorer.model, self._scorer.tokenizer, *passage) for passage in passages]
 

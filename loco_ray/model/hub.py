@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from loco_ray.config import ModelConfig
+from loco_ray.config.sections import ModelConfig
 from loco_ray.errors import InputError
-from loco_ray.files import folder_signature, node_copy
+from loco_ray.io.files import folder_signature, node_copy
+from loco_ray.io.storage import Location, location
 from loco_ray.progress import say
-from loco_ray.storage import Location, location
 
 
 def resolve_model(model: ModelConfig) -> tuple[ModelConfig, str]:

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from loco_ray.model.attention import tree_mask
 from loco_ray.model.encoding import Question, Tokens
+from loco_ray.model.fast.attention import tree_mask
 
 
 @dataclass

@@ -6,10 +6,10 @@ from typing import Any
 import torch
 import transformers
 
-from loco_ray.config import ModelConfig, TrainConfig
+from loco_ray.config.sections import ModelConfig, TrainConfig
 from loco_ray.errors import InputError
+from loco_ray.model.fast.kernels import keep_freed_memory, speed_up_linear_layers
 from loco_ray.model.hub import explaining, model_source
-from loco_ray.model.kernels import keep_freed_memory, speed_up_linear_layers
 from loco_ray.model.quantization import import_bitsandbytes_offline, keep_weights_trainable, nf4
 from loco_ray.model.scorer import Scorer
 
@@ -69,7 +69,7 @@ def load_for_tuning(
         return model, tokenizer
     from peft import LoraConfig, get_peft_model
 
-    from loco_ray.model.lora import fuse_lora_layers
+    from loco_ray.model.fast.lora import fuse_lora_layers
 
     language_task = "SEQ_2_SEQ_LM" if model.config.is_encoder_decoder else "CAUSAL_LM"
     settings = LoraConfig(

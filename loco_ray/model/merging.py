@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from loco_ray.config import ModelConfig
+from loco_ray.config.sections import ModelConfig
 from loco_ray.model.adapters import Reading, write_note
 from loco_ray.model.generation import Decoding, generate, read_answer
 from loco_ray.model.loading import beside_adapter, compute_dtype, default_device, load_pretrained, load_scorer

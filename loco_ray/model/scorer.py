@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from loco_ray.config import ModelConfig, PromptFormat
-from loco_ray.model import layout, narrowing
+from loco_ray.config.sections import ModelConfig, PromptFormat
+from loco_ray.model import layout
 from loco_ray.model.encoding import Question, QuestionEncoder
-from loco_ray.model.lanes import has_lanes, in_lanes
+from loco_ray.model.fast import narrowing
+from loco_ray.model.fast.lanes import has_lanes, in_lanes
 
 # Dense attention is quadratic in a tree's size, and small products waste the processor.
 _TREE_TOKENS = {"cpu": 448, "cuda": 2048}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import ray
 from ray.exceptions import RayActorError
 
-from loco_ray.config import Config, ResourcesConfig
+from loco_ray.config.sections import Config, ResourcesConfig
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.logic.compiler import Compiler, Failure
 from loco_ray.progress import Bar

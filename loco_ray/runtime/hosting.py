@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from loco_ray.config import TOKEN_VARIABLE, ServeConfig
+from loco_ray.config.sections import TOKEN_VARIABLE, ServeConfig
 from loco_ray.errors import InputError
 from loco_ray.progress import say
 from loco_ray.runtime.resources import require_local_fit

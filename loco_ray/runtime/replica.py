@@ -12,9 +12,9 @@ import ray
 from ray import serve
 
 from loco_ray.errors import InputError, ModelUnavailable
-from loco_ray.files import leave_the_upload
+from loco_ray.io.files import leave_the_upload
 from loco_ray.model.engines import Engine
-from loco_ray.runtime.presence import when_gone
+from loco_ray.runtime.driver import when_gone
 
 MAX_BATCH_REQUESTS = 32
 

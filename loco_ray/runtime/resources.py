@@ -3,7 +3,7 @@
 import time
 from typing import NamedTuple
 
-from loco_ray.config import ResourcesConfig
+from loco_ray.config.sections import ResourcesConfig
 from loco_ray.errors import InputError
 from loco_ray.progress import say
 from loco_ray.runtime.capacity import cluster_capacity

@@ -6,29 +6,29 @@ from typing import Any
 
 from ray import serve
 
-from loco_ray.config import TOKEN_VARIABLE, ResourcesConfig, ServeConfig
-from loco_ray.configfile import load_section
-from loco_ray.corpus.check import require_consistent
-from loco_ray.corpus.readers.rules import read_rules
-from loco_ray.corpus.rulebase import RuleBase
+from loco_ray.config.loading import load_section
+from loco_ray.config.sections import TOKEN_VARIABLE, ResourcesConfig, ServeConfig
 from loco_ray.errors import InputError
-from loco_ray.files import default_cache_dir
+from loco_ray.io.files import default_cache_dir
+from loco_ray.io.storage import location
 from loco_ray.model.adapters import Reading, reading_for
 from loco_ray.model.engines import StatementEngine
 from loco_ray.model.hub import resolve_model
+from loco_ray.rules.check import require_consistent
+from loco_ray.rules.formats.rules import read_rules
+from loco_ray.rules.rulebase import RuleBase
 from loco_ray.runtime.replica import MAX_BATCH_REQUESTS, ModelReplica
 from loco_ray.runtime.resources import share_for
-from loco_ray.storage import location
 
 
 @serve.deployment(ray_actor_options={"num_cpus": 0}, graceful_shutdown_wait_loop_s=0.1)
 @serve.ingress()
 class Gateway:
     def __init__(self, model: Any, rule_base: RuleBase | None, config: ServeConfig, token: str | None) -> None:
-        from loco_ray.evaluation.correction.exact import ExactCorrector
+        from loco_ray.correction.exact import ExactCorrector
         from loco_ray.logic.cache import CircuitCache
-        from loco_ray.runtime.answers import Answerer
-        from loco_ray.runtime.api import build_api
+        from loco_ray.serving.answers import Answerer
+        from loco_ray.serving.routes import build_api
 
         circuits = CircuitCache(default_cache_dir())
         corrector = ExactCorrector(rule_base, circuits, config.abstain_below) if rule_base else None

@@ -12,9 +12,9 @@ import psutil
 
 from loco_ray import progress
 from loco_ray.errors import InputError, located
-from loco_ray.files import atomic
+from loco_ray.io.files import atomic
+from loco_ray.io.storage import Location
 from loco_ray.runtime.resources import local_cpus
-from loco_ray.storage import Location
 
 _ALWAYS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",

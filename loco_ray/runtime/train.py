@@ -13,17 +13,17 @@ import ray.train
 import torch
 from ray.train.torch import TorchTrainer, get_device
 
-from loco_ray.config import Config
+from loco_ray.config.sections import Config
 from loco_ray.errors import InputError, JobFailed
-from loco_ray.files import atomic, write_json
+from loco_ray.io.files import atomic, write_json
+from loco_ray.io.storage import Location, StorePath, remove
 from loco_ray.model.adapters import NOTE
+from loco_ray.pipeline.runfolder import RunFolder
 from loco_ray.progress import Bar, say
 from loco_ray.records import Circuit
-from loco_ray.runtime.news import News
-from loco_ray.runtime.presence import beside_the_driver
+from loco_ray.runtime.driver import beside_the_driver
+from loco_ray.runtime.events import News
 from loco_ray.runtime.resources import share_for, wait_for_room
-from loco_ray.runtime.runfolder import RunFolder
-from loco_ray.storage import Location, StorePath, remove
 
 Record = dict[str, float]
 

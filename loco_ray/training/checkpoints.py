@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from loco_ray.files import atomic, require_format
-from loco_ray.storage import Location, files_in, on_disk, remove
+from loco_ray.io.files import atomic, require_format
+from loco_ray.io.storage import Location, files_in, on_disk, remove
 
 FORMAT_VERSION = 1
 _KEPT = 2

@@ -9,9 +9,9 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from loco_ray.config import TrainConfig
-from loco_ray.corpus.packfile import PackTable
+from loco_ray.config.sections import TrainConfig
 from loco_ray.errors import InputError
+from loco_ray.packs.packfile import PackTable
 from loco_ray.training.schedule import Schedule
 from loco_ray.training.tasks import Task
 

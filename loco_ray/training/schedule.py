@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from loco_ray.config import TrainConfig
+from loco_ray.config.sections import TrainConfig
 
 
 class Schedule:

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import torch
 
-from loco_ray.config import Config
-from loco_ray.corpus.packfile import PackTable
+from loco_ray.config.sections import Config
+from loco_ray.io.storage import Location
 from loco_ray.model.adapters import write_note
 from loco_ray.model.classifier import new_classifier
-from loco_ray.model.fluency import Anchor
 from loco_ray.model.loading import load_trainable, save_tuned
+from loco_ray.model.perplexity import Anchor
 from loco_ray.model.prompts import evaluation_prompt, training_prompts
+from loco_ray.packs.packfile import PackTable
 from loco_ray.records import Circuit
-from loco_ray.storage import Location
 from loco_ray.training.loop import Trainer
 from loco_ray.training.tasks import LABEL_LOSS, BeliefTask, ClassifierTask, Task
 

@@ -7,7 +7,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from loco_ray.config import PromptFormat
+from loco_ray.config.sections import PromptFormat
 from loco_ray.model.classifier import Classifier
 from loco_ray.model.scorer import Scorer
 from loco_ray.records import Circuit, Pack

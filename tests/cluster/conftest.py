@@ -4,8 +4,8 @@ from typing import NamedTuple
 import pytest
 
 from benchmarks.load import free_port
-from loco_ray.files import atomic, default_cache_dir
-from loco_ray.storage import location
+from loco_ray.io.files import atomic, default_cache_dir
+from loco_ray.io.storage import location
 from tests.cluster.autoscaling import Head, autoscaling_cluster
 from tests.cluster.processes import loopback_guard, minio_program, mlflow_server, s3_server
 from tests.conftest import ROOT, write_project

@@ -9,8 +9,8 @@ import yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
 from ray.serve.schema import ServeDeploySchema
 
-from loco_ray.config import ServeConfig
-from loco_ray.configfile import load_config
+from loco_ray.config.loading import load_config
+from loco_ray.config.sections import ServeConfig
 from loco_ray.runtime.capacity import NodeKind, _worker_kinds
 from tests.conftest import ROOT
 

@@ -1,12 +1,12 @@
 import pytest
 
 from loco_ray.commands.common import output_location
-from loco_ray.configfile import data_path, load_config
+from loco_ray.config.loading import data_path, load_config
 from loco_ray.errors import InputError
-from loco_ray.files import atomic, node_copy, read_text, write_text
+from loco_ray.io.files import atomic, node_copy, read_text, write_text
+from loco_ray.io.storage import files_in, location, remove
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.runtime.capacity import Capacity, NodeKind
-from loco_ray.storage import files_in, location, remove
 
 
 def test_files_and_folders_in_s3(s3):
@@ -63,7 +63,7 @@ def test_uris():
 
 @pytest.mark.parametrize(("gpu", "count", "expected"), [(None, 8, (2, 1)), (False, 1, (8, 0)), (False, 40, (4, 0))])
 def test_shares_are_sized_for_nodes_that_are_not_there_yet(monkeypatch, gpu, count, expected):
-    from loco_ray.config import ResourcesConfig
+    from loco_ray.config.sections import ResourcesConfig
     from loco_ray.runtime import resources
 
     kinds = [NodeKind(0, 0, 1), NodeKind(8, 0, 4), NodeKind(64, 4, 2)]
@@ -72,6 +72,6 @@ def test_shares_are_sized_for_nodes_that_are_not_there_yet(monkeypatch, gpu, cou
 
 
 def test_a_submitted_jobs_relative_output_goes_to_the_storage(monkeypatch):
-    monkeypatch.setattr("loco_ray.files._UPLOAD", "somewhere")
+    monkeypatch.setattr("loco_ray.io.files._UPLOAD", "somewhere")
     monkeypatch.setenv("LOCO_RAY_STORAGE", "s3://bucket/base")
     assert [str(output_location(name)) for name in ("out.csv", "/out.csv")] == ["s3://bucket/base/out.csv", "/out.csv"]

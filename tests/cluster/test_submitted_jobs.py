@@ -13,14 +13,14 @@ from safetensors.torch import load
 
 from benchmarks.load import free_port
 from loco_ray.cli import main
-from loco_ray.config import ModelConfig
-from loco_ray.configfile import load_config
+from loco_ray.config.loading import load_config
+from loco_ray.config.sections import ModelConfig
 from loco_ray.evaluation.beliefs import read_beliefs
-from loco_ray.files import atomic, read_json, read_text, write_text
+from loco_ray.io.files import atomic, read_json, read_text, write_text
+from loco_ray.io.storage import files_in, location
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.model.loading import load_scorer
 from loco_ray.model.prompts import BUILT_IN
-from loco_ray.storage import files_in, location
 from loco_ray.training.checkpoints import load_checkpoint
 from loco_ray.training.setup import build_trainer
 from tests.cluster.processes import mlflow_server, until

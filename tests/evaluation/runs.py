@@ -5,17 +5,17 @@ import random
 from dataclasses import replace
 from functools import cache
 
-from loco_ray.corpus.pairs import NEGATED_CONCLUSION, Pair
-from loco_ray.corpus.problems import Problem, story_of
-from loco_ray.corpus.readers.facts import fact_table, read_facts
-from loco_ray.corpus.readers.rules import read_rules
-from loco_ray.corpus.readers.tables import write_rows
 from loco_ray.evaluation.invariance import invariance_metrics
 from loco_ray.evaluation.metrics import baseline_metrics, compute_metrics
-from loco_ray.evaluation.report import ReportRules
 from loco_ray.evaluation.subject_counts import write_subject_counts
-from loco_ray.files import write_json
+from loco_ray.io.files import write_json
+from loco_ray.io.tables import write_rows
+from loco_ray.problems.pairs import NEGATED_CONCLUSION, Pair
+from loco_ray.problems.problem import Problem, story_of
 from loco_ray.records import LABELS, Belief
+from loco_ray.reporting.html import ReportRules
+from loco_ray.rules.formats.facts import fact_table, read_facts
+from loco_ray.rules.formats.rules import read_rules
 from tests.conftest import ROOT
 
 DEMO = ROOT / "loco_ray" / "demo"

@@ -3,7 +3,7 @@ import pytest
 from loco_ray import InputError
 from loco_ray.evaluation.beliefs import count_changes, read_beliefs, write_beliefs
 from loco_ray.records import Belief
-from tests.corpus.rule_bases import written
+from tests.rules.rule_bases import written
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".jsonl", ".parquet"])

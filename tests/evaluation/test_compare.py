@@ -12,14 +12,14 @@ from loco_ray.cli import main
 from loco_ray.evaluation.comparison import bootstrap
 from loco_ray.evaluation.comparison.bootstrap import paired_differences
 from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS, compute_metrics
-from loco_ray.evaluation.report import ReportRules
-from loco_ray.evaluation.summary import value_of
-from loco_ray.files import read_json, write_json
+from loco_ray.io.files import read_json, write_json
 from loco_ray.records import LABELS, Belief
-from tests.corpus.rule_bases import birds, rule_base_of
+from loco_ray.reporting.html import ReportRules
+from loco_ray.reporting.terminal import value_of
 from tests.evaluation.runs import demo_rules, noisy_beliefs, problem_set, results_of, stored, stored_problems
 from tests.evaluation.test_metrics import BELIEFS, FACTS
 from tests.logic.truth_tables import random_tree
+from tests.rules.rule_bases import birds, rule_base_of
 
 
 @pytest.fixture
@@ -193,7 +193,7 @@ def test_unusable_runs_are_explained(tmp_path, compare):
 
 
 def test_a_run_in_mlflow_compares_as_its_folder_does(tmp_path, compare, monkeypatch):
-    from loco_ray.config import TrackingConfig
+    from loco_ray.config.sections import TrackingConfig
     from loco_ray.tracking import tracked
 
     rules = demo_rules(base=1, tuned=2)

@@ -8,18 +8,18 @@ import torch
 from transformers import AutoModel, AutoTokenizer
 
 from loco_ray.cli import main
-from loco_ray.config import GridConfig
-from loco_ray.configfile import load_config
-from loco_ray.corpus.readers.rules import read_rules
-from loco_ray.corpus.verbalise import rules_about
+from loco_ray.config.loading import load_config
+from loco_ray.config.sections import GridConfig
 from loco_ray.errors import InputError
 from loco_ray.evaluation.averages import averaged
-from loco_ray.evaluation.depth import depth_metrics
-from loco_ray.evaluation.grid_table import as_markdown, grid_lines
 from loco_ray.logic.formula import holds
+from loco_ray.papers.entailmentbank import depth_metrics
+from loco_ray.pipeline.grid import plan_grid
+from loco_ray.pipeline.job import plan_job
 from loco_ray.records import Belief
-from loco_ray.runtime.grid import plan_grid
-from loco_ray.runtime.job import plan_job
+from loco_ray.reporting.grid_table import as_markdown, grid_lines
+from loco_ray.rules.formats.rules import read_rules
+from loco_ray.rules.verbalise import rules_about
 from tests.conftest import ROOT
 from tests.tiny import SENTENCES
 

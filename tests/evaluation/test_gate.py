@@ -1,6 +1,6 @@
 import pytest
 
-from loco_ray.config import GateConfig
+from loco_ray.config.sections import GateConfig
 from loco_ray.evaluation.gate import judge, verdict
 
 

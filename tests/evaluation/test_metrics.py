@@ -2,14 +2,14 @@ import random
 
 import pytest
 
-from loco_ray.corpus.readers.facts import fact_table, read_facts
-from loco_ray.corpus.readers.rules import read_rules
 from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS, baseline_metrics, compute_metrics
-from loco_ray.evaluation.summary import metrics_table
 from loco_ray.evaluation.violations import violation_rows
 from loco_ray.records import Belief
-from tests.corpus.rule_bases import birds, rule_base_of
+from loco_ray.reporting.terminal import metrics_table
+from loco_ray.rules.formats.facts import fact_table, read_facts
+from loco_ray.rules.formats.rules import read_rules
 from tests.logic.truth_tables import is_true, names_in, random_tree
+from tests.rules.rule_bases import birds, rule_base_of
 
 FACTS = {
     "emperor": {"penguin": True, "bird": True, "flies": False, "animal": True},

@@ -6,13 +6,13 @@ import psutil
 import pytest
 import torch
 
-from loco_ray.corpus.readers.rules import read_rules
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.logic.compiler import Compiler, Failure, compile_here
 from loco_ray.logic.evaluator import Evaluator
 from loco_ray.logic.formula import conjoin, shape_of
 from loco_ray.logic.parser import MAX_DEPTH, parse
 from loco_ray.records import Limits
+from loco_ray.rules.formats.rules import read_rules
 from tests.logic.truth_tables import hard_formula
 
 HARD = shape_of(parse(hard_formula(random.Random(0))))[0]

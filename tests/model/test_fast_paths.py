@@ -7,10 +7,10 @@ from peft import PeftModel
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from loco_ray.config import LoraConfig, ModelConfig, TrainConfig
-from loco_ray.model import attention, kernels, narrowing
+from loco_ray.config.sections import LoraConfig, ModelConfig, TrainConfig
+from loco_ray.model.fast import attention, kernels, narrowing
+from loco_ray.model.fast.lora import FusedLora
 from loco_ray.model.loading import load_scorer, load_trainable, save_tuned
-from loco_ray.model.lora import FusedLora
 from loco_ray.model.prompts import BUILT_IN, render
 from tests.tiny import SENTENCES, plain_p, save_model
 

@@ -8,10 +8,10 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
-from loco_ray.config import ModelConfig
+from loco_ray.config.sections import ModelConfig
 from loco_ray.model import layout
 from loco_ray.model.encoding import Question
-from loco_ray.model.lanes import has_lanes, in_lanes
+from loco_ray.model.fast.lanes import has_lanes, in_lanes
 from loco_ray.model.loading import load_scorer
 from loco_ray.model.prompts import BUILT_IN
 from tests.tiny import SENTENCES, plain_p, save_model

@@ -6,9 +6,9 @@ import torch
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from loco_ray.cli import main
-from loco_ray.config import ModelConfig, PromptFormat, TrainConfig
+from loco_ray.config.sections import ModelConfig, PromptFormat, TrainConfig
 from loco_ray.errors import InputError
-from loco_ray.model.kernels import OneDnnLinear
+from loco_ray.model.fast.kernels import OneDnnLinear
 from loco_ray.model.loading import load_scorer, load_trainable
 from loco_ray.model.prompts import BUILT_IN, question, render
 from tests.tiny import SENTENCES, make_tokenizer, plain_log_probability, plain_p, plain_scores, save_model

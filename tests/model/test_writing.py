@@ -8,12 +8,12 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
-from loco_ray.config import AnchorConfig, ModelConfig, PerplexityConfig, TrainConfig
+from loco_ray.config.sections import AnchorConfig, ModelConfig, PerplexityConfig, TrainConfig
 from loco_ray.model.adapters import Reading
 from loco_ray.model.engines import Ask, Passage, StatementEngine
-from loco_ray.model.fluency import Anchor
 from loco_ray.model.generation import Decoding, generate, read_answer
 from loco_ray.model.loading import load_trainable
+from loco_ray.model.perplexity import Anchor
 from loco_ray.model.prompts import BUILT_IN
 from tests.tiny import SENTENCES, plain_log_probability, plain_p, save_model
 

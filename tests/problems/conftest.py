@@ -1,8 +1,8 @@
 import pytest
 
-from loco_ray.corpus.generator import generate_problems
-from loco_ray.corpus.pairs import sentences_of
-from loco_ray.corpus.symmetry import SymmetryEngine
+from loco_ray.english.symmetry import SymmetryEngine
+from loco_ray.problems.generator import generate_problems
+from loco_ray.problems.pairs import sentences_of
 
 
 @pytest.fixture(scope="session")

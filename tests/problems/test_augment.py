@@ -7,7 +7,7 @@ from dataclasses import asdict
 import pytest
 
 from loco_ray.cli import main
-from loco_ray.corpus.symmetry import SymmetryEngine
+from loco_ray.english.symmetry import SymmetryEngine
 
 
 @pytest.fixture
@@ -103,7 +103,7 @@ def test_ray_writes_the_same_bytes(cluster, augment, problem_file, tmp_path):
 def test_the_pool_gives_the_engines_rewrites_and_frees_its_processors(cluster, rewrites, monkeypatch):
     import ray
 
-    from loco_ray.runtime import augment
+    from loco_ray.runtime import data as augment
 
     monkeypatch.setattr(augment, "SHARD", len(rewrites) // 8)  # Enough shards for two actors.
     assert list(augment.rewrite_sentences([*rewrites, *rewrites]).items()) == list(rewrites.items())

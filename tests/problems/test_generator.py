@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from loco_ray.corpus.generator import generate_problems
-from loco_ray.corpus.pairs import make_controls, make_pairs
-from loco_ray.corpus.symmetry import RULES
+from loco_ray.english.symmetry import RULES
+from loco_ray.problems.generator import generate_problems
+from loco_ray.problems.pairs import make_controls, make_pairs
 from tests.problems.reading import label_of, read
 from tests.symmetry.fragment import equivalent
 

@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from loco_ray.corpus.pairs import Pair
-from loco_ray.corpus.problems import Problem
 from loco_ray.evaluation.invariance import invariance_metrics
+from loco_ray.problems.pairs import Pair
+from loco_ray.problems.problem import Problem
 
 
 def problems(*labels):

@@ -3,11 +3,11 @@ from dataclasses import replace
 
 import pytest
 
-from loco_ray.corpus.negation import contradictory
-from loco_ray.corpus.pairs import make_controls, make_pairs, sentences_of
-from loco_ray.corpus.problems import Problem
-from loco_ray.corpus.symmetry import Rewrite
+from loco_ray.english.negation import contradictory
+from loco_ray.english.symmetry import Rewrite
 from loco_ray.errors import InputError
+from loco_ray.problems.pairs import make_controls, make_pairs, sentences_of
+from loco_ray.problems.problem import Problem
 
 REWRITES = {
     "P.": [Rewrite("double_negation", "P1."), Rewrite("double_negation", "P2."), Rewrite("active_passive", "P3.")],

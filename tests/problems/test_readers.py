@@ -4,11 +4,11 @@ from collections import Counter
 
 import pytest
 
-from loco_ray.corpus.problems import Problem, split_by_story
-from loco_ray.corpus.readers import streams
-from loco_ray.corpus.readers.problems import read_problems
-from loco_ray.corpus.sentences import split_sentences
+from loco_ray.english.sentences import split_sentences
 from loco_ray.errors import InputError
+from loco_ray.io import streams
+from loco_ray.problems.formats import read_problems
+from loco_ray.problems.problem import Problem, split_by_story
 
 GOOD = '{"premises": ["Owls hoot."], "question": "Owls fly.", "label": "unknown"}'
 ASKED = "Based on the above information, is the following statement true, false, or unknown? "

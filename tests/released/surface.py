@@ -7,9 +7,9 @@ from unittest.mock import patch
 
 from pydantic import BaseModel
 
-from loco_ray import config
 from loco_ray.cli import main
-from loco_ray.runtime.api import build_api
+from loco_ray.config import sections as config
+from loco_ray.serving.routes import build_api
 
 FILES = {"job": "Config", "serve": "ServeConfig", "correct": "CorrectCommandConfig", "grid": "GridConfig"}
 REQUIRED = "(required)"

@@ -9,13 +9,13 @@ import torch
 from safetensors.torch import load_file
 
 from benchmarks.load import free_port
-from loco_ray import releases
 from loco_ray.cli import main
-from loco_ray.config import ServeConfig, TrainConfig
-from loco_ray.configfile import load_config
+from loco_ray.config import releases
+from loco_ray.config.loading import load_config
+from loco_ray.config.sections import ServeConfig, TrainConfig
+from loco_ray.pipeline.job import plan_job
+from loco_ray.pipeline.runfolder import RunFolder
 from loco_ray.runtime.hosting import hosted
-from loco_ray.runtime.job import plan_job
-from loco_ray.runtime.runfolder import RunFolder
 
 
 def rows(path):

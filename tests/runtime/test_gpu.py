@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from loco_ray.cli import main
-from loco_ray.config import ModelConfig, TrainConfig
+from loco_ray.config.sections import ModelConfig, TrainConfig
 from loco_ray.model.loading import load_trainable
 from loco_ray.model.prompts import BUILT_IN
 from tests.tiny import SENTENCES

@@ -14,7 +14,7 @@ from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from loco_ray.cli import main
-from loco_ray.configfile import load_config
+from loco_ray.config.loading import load_config
 from loco_ray.evaluation.beliefs import read_beliefs
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.training.setup import build_trainer

@@ -10,11 +10,11 @@ from ray import serve
 from ray.serve.schema import ServeDeploySchema
 
 from benchmarks.load import free_port, run_load
-from loco_ray.config import ModelConfig, ServeConfig
-from loco_ray.corpus.readers.rules import read_rules
+from loco_ray.config.sections import ModelConfig, ServeConfig
 from loco_ray.logic.formula import holds
 from loco_ray.model.loading import load_scorer
 from loco_ray.model.prompts import BUILT_IN
+from loco_ray.rules.formats.rules import read_rules
 from loco_ray.runtime.hosting import hosted
 
 ROOT = Path(__file__).parents[2]

@@ -1,6 +1,6 @@
 import pytest
 
-from loco_ray.corpus.symmetry import SymmetryEngine
+from loco_ray.english.symmetry import SymmetryEngine
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from loco_ray.corpus.symmetry import RULES, Rewrite, SymmetryEngine
+from loco_ray.english.symmetry import RULES, Rewrite, SymmetryEngine
 from loco_ray.errors import InputError
 from tests.symmetry.test_rules import PRODUCED
 
@@ -12,7 +12,7 @@ SENTENCES = [source for pairs in PRODUCED.values() for source, _ in pairs]
 
 
 def test_importing_loads_no_language_library():
-    code = "import sys, loco_ray.corpus.symmetry; print(sorted({'spacy', 'lemminflect'} & set(sys.modules)))"
+    code = "import sys, loco_ray.english.symmetry; print(sorted({'spacy', 'lemminflect'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"
 
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from loco_ray.corpus.symmetry import ensure_parser, parser
+from loco_ray.english.symmetry import ensure_parser, parser
 from loco_ray.errors import InputError
 
 FAILS = "import sys; sys.exit('no network')"

@@ -4,16 +4,16 @@ import torch
 from peft import PeftModel
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from loco_ray.config import ModelConfig, TrainConfig
-from loco_ray.configfile import load_config
-from loco_ray.corpus.shards import ground_shard
+from loco_ray.config.loading import load_config
+from loco_ray.config.sections import ModelConfig, TrainConfig
 from loco_ray.errors import InputError
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.model.adapters import reading_for
 from loco_ray.model.classifier import new_classifier
 from loco_ray.model.loading import load_scorer
 from loco_ray.model.prompts import BUILT_IN
-from loco_ray.runtime.job import plan_job
+from loco_ray.packs.shards import ground_shard
+from loco_ray.pipeline.job import plan_job
 from loco_ray.training.checkpoints import load_checkpoint, save_checkpoint
 from loco_ray.training.schedule import Schedule
 from loco_ray.training.setup import build_trainer

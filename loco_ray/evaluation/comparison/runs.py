@@ -7,8 +7,8 @@ from loco_ray.errors import InputError, located, suggest
 from loco_ray.evaluation.collapse import one_answer
 from loco_ray.evaluation.comparison.tallies import Tally, story_tallies, subject_tally
 from loco_ray.evaluation.subject_counts import FILE_NAME, read_subject_counts
-from loco_ray.files import read_json, require_format
-from loco_ray.storage import Location
+from loco_ray.io.files import read_json, require_format
+from loco_ray.io.storage import Location
 
 _RESULTS_VERSION = 1
 _DEFAULT_STAGES = ("tuned", "base", "hosted")

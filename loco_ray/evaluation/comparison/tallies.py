@@ -4,14 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from loco_ray.corpus.pairs import NEGATED_CONCLUSION, Pair
-from loco_ray.corpus.problems import Problem, story_of
-from loco_ray.corpus.readers.tables import read_rows, text_cell
 from loco_ray.evaluation.invariance import invariance_metrics
 from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS
-from loco_ray.files import hash_json
+from loco_ray.io.files import hash_json
+from loco_ray.io.storage import Location
+from loco_ray.io.tables import read_rows, text_cell
+from loco_ray.problems.pairs import NEGATED_CONCLUSION, Pair
+from loco_ray.problems.problem import Problem, story_of
 from loco_ray.progress import warn
-from loco_ray.storage import Location
 
 _COLUMNS = ("set", "id", "rule", "premises", "question", "label", "prediction")
 _RATES = ("accuracy", "accuracy_rewrites", "control_change_rate", "contradiction_rate")

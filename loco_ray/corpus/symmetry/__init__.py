@@ -1,6 +1,0 @@
-"""The Symmetry Engine: rewrites of a sentence that keep its meaning. Importing this loads no parser."""
-
-from loco_ray.corpus.symmetry.engine import RULES, Rewrite, SymmetryEngine
-from loco_ray.corpus.symmetry.parser import ensure_parser
-
-__all__ = ["RULES", "Rewrite", "SymmetryEngine", "ensure_parser"]

@@ -1,0 +1,54 @@
+"""The method of Agarwal, Tew and Tzen: flip the answer that its neighbours support least, and repeat."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from loco_ray.config.sections import CorrectionConfig, FlipConfig
+from loco_ray.correction.relations import Claim, Judge, relation_matrix
+from loco_ray.records import Belief
+
+POSTER_SETTINGS = {
+    "max": {"min_score": 0.573, "max_flips": 9, "nli_weight": 0.422},
+    "average": {"min_score": 0.543, "max_flips": 6, "nli_weight": 0.519},
+    "weighted": {"min_score": 0.367, "max_flips": 7, "nli_weight": 0.832},
+}
+
+
+def scores(confidence: np.ndarray, relations: np.ndarray, kind: str, nli_weight: float) -> np.ndarray:
+    """Each statement's score, from the model's confidence in it and its relations [premise, hypothesis, 2]."""
+    evidence = confidence[:, None, None] * relations
+    if kind == "max":
+        pooled = evidence.max(0)
+    else:
+        weights = confidence if kind == "weighted" else np.ones_like(confidence)
+        others = weights.sum() - weights
+        # Where the premises weigh nothing there is no evidence either way.
+        pooled = evidence.sum(0) / np.where(others > 0, others, np.inf)[:, None]
+    support = 0.5 * pooled[:, 0] + 0.5 * (1 - pooled[:, 1])
+    return nli_weight * support + (1 - nli_weight) * confidence
+
+
+def correct_by_flipping(claims: Sequence[Claim], judge: Judge, config: CorrectionConfig) -> list[Belief]:
+    settings = _settings(config.flip)
+    answers = [claim.leaning for claim in claims]
+    confidence = 1 / (1 + np.exp(-np.abs([claim.belief.log_odds for claim in claims])))
+    reasons: dict[int, str] = {}
+    # A lone statement has nothing to contradict. A flipped one stays flipped, so that none can swing to and fro.
+    while len(claims) > 1 and len(reasons) < min(settings["max_flips"], len(claims)):
+        sentences = [claim.sentences[answer] for claim, answer in zip(claims, answers, strict=True)]
+        relations = relation_matrix(judge, sentences)
+        current = scores(confidence, relations, config.flip.score, settings["nli_weight"])
+        current[list(reasons)] = np.inf
+        worst = int(current.argmin())
+        if current[worst] >= settings["min_score"]:
+            break
+        against = confidence * relations[:, worst, 1]
+        rival = f" Most at odds with: {sentences[against.argmax()]}" if against.max() > 0 else ""
+        reasons[worst] = f"Its score, {current[worst]:.3f}, was under {settings['min_score']:g}.{rival}"
+        answers[worst], confidence[worst] = not answers[worst], 1 - confidence[worst]
+    return [claim.answered(answers[index], reasons.get(index, "")) for index, claim in enumerate(claims)]
+
+
+def _settings(config: FlipConfig) -> dict[str, float]:
+    return POSTER_SETTINGS[config.score] | config.model_dump(exclude={"score"}, exclude_none=True)

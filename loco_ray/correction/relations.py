@@ -1,0 +1,119 @@
+"""What the NLI correctors share: the claims that answers make, and cached judgements on pairs of them."""
+
+import random
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from loco_ray.config.sections import CorrectionConfig
+from loco_ray.correction.reasons import NEGATION_OUTWEIGHS
+from loco_ray.english import templates
+from loco_ray.errors import InputError, located
+from loco_ray.evaluation.beliefs import belief_table
+from loco_ray.io.files import default_cache_dir, hash_json
+from loco_ray.io.storage import Location
+from loco_ray.records import Belief
+from loco_ray.rules.formats.beliefbank import derive_predicate
+from loco_ray.rules.rulebase import RuleBase
+
+Pair = tuple[str, str]
+"""A premise and a hypothesis."""
+Judge = Callable[[Sequence[Pair]], np.ndarray]
+"""Pairs in; [pairs, 2] out: the probabilities of entailment and of contradiction."""
+
+_CACHE_VERSION = 1
+_PAIRS_PER_COMMIT = 2048
+
+
+class Claim(NamedTuple):
+    belief: Belief
+    sentences: tuple[str, str]
+    """What a no says, and what a yes says."""
+
+    @property
+    def leaning(self) -> bool:
+        log_odds = self.belief.log_odds
+        return log_odds > 0 if log_odds else self.belief.p > 0.5
+
+    def answered(self, answer: bool, reason: str) -> Belief:
+        if answer == (self.belief.p > 0.5):
+            reason = ""
+        elif answer == self.leaning:
+            reason = NEGATION_OUTWEIGHS
+        return replace(self.belief, answer=answer, abstained=False, posterior=None, reason=reason)
+
+
+def claim_batches(
+    beliefs: Sequence[Belief], rule_base: RuleBase | None, config: CorrectionConfig
+) -> Iterator[list[Claim]]:
+    """The sets of answers that are compared with each other. The work is quadratic in their size."""
+    groups = [list(beliefs)] if config.across_subjects else [[*own.values()] for own in belief_table(beliefs).values()]
+    for group in groups:
+        count = -(-len(group) // config.batch)
+        mixed = random.Random(0).sample(group, len(group)) if count > 1 else group
+        for start in range(count):
+            yield [Claim(belief, _sentences(belief, rule_base)) for belief in mixed[start::count]]
+
+
+def relation_matrix(judge: Judge, sentences: Sequence[str]) -> np.ndarray:
+    """[premise, hypothesis, 2], with zeros on the diagonal."""
+    apart = ~np.eye(len(sentences), dtype=bool)
+    matrix = np.zeros((*apart.shape, 2))
+    matrix[apart] = judge([(sentences[premise], sentences[hypothesis]) for premise, hypothesis in np.argwhere(apart)])
+    return matrix
+
+
+class CachedJudge:
+    """Asks the model about each pair once, in this job and in later ones."""
+
+    def __init__(self, judge: Judge, cache_dir: Location, model: str, revision: str) -> None:
+        self._judge, self._known = judge, dict[Pair, tuple[float, float]]()
+        folder = cache_dir if isinstance(cache_dir, Path) else default_cache_dir()  # SQLite needs a disk.
+        self._path = folder / "nli" / f"{hash_json([_CACHE_VERSION, model, revision])}.sqlite"
+
+    def __call__(self, pairs: Sequence[Pair]) -> np.ndarray:
+        if missing := [pair for pair in dict.fromkeys(pairs) if pair not in self._known]:
+            try:
+                self._learn(missing)
+            except sqlite3.DatabaseError as error:
+                cause = f"the NLI cache is unusable: {error}. Delete it, or choose another cache_dir."
+                raise located(self._path, None, cause) from None
+        return np.array([self._known[pair] for pair in pairs]).reshape(-1, 2)
+
+    def _learn(self, pairs: list[Pair]) -> None:
+        with suppress(OSError):  # SQLite reports a folder that could not be made.
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(self._path, timeout=60)) as store:
+            store.execute(
+                "CREATE TABLE IF NOT EXISTS relations"
+                " (premise, hypothesis, entails, contradicts, PRIMARY KEY (premise, hypothesis)) WITHOUT ROWID"
+            )
+            query = "SELECT entails, contradicts FROM relations WHERE premise = ? AND hypothesis = ?"
+            self._known |= {pair: row for pair in pairs if (row := store.execute(query, pair).fetchone())}
+            new = [pair for pair in pairs if pair not in self._known]
+            for chunk in (new[start : start + _PAIRS_PER_COMMIT] for start in range(0, len(new), _PAIRS_PER_COMMIT)):
+                judged = dict(zip(chunk, map(tuple, self._judge(chunk).tolist()), strict=True))
+                with store:
+                    rows = [(*pair, *relation) for pair, relation in judged.items()]
+                    store.executemany("INSERT OR REPLACE INTO relations VALUES (?, ?, ?, ?)", rows)
+                self._known |= judged
+
+
+def _sentences(belief: Belief, rule_base: RuleBase | None) -> tuple[str, str]:
+    if rule_base:
+        return rule_base.say(belief.subject, belief.predicate, False), rule_base.say(belief.subject, belief.predicate)
+    if belief.subject and (predicate := derive_predicate(belief.predicate)):
+        no, yes = (templates.fill(text, belief.subject) for text in (predicate.negated, predicate.text))
+        if belief.text in ("", yes):
+            return no, yes
+    if not belief.text:
+        raise InputError(
+            f"the NLI model needs a sentence for {belief.predicate!r} of {belief.subject!r}. "
+            "Give the rule base, or add a 'text' column to the beliefs."
+        )
+    return templates.denial(belief.text, belief.subject), belief.text

@@ -1,5 +1,0 @@
-"""A run's results as one self-contained page."""
-
-from loco_ray.evaluation.report.page import ReportRules, render_report
-
-__all__ = ["ReportRules", "render_report"]

@@ -1,0 +1,74 @@
+"""The catalogue of public data sets, and getting their files whole."""
+
+import hashlib
+from pathlib import Path
+from typing import NamedTuple
+
+import httpx
+
+from loco_ray.io.files import atomic, hash_file
+from loco_ray.io.storage import Location
+from loco_ray.io.yamlfile import read_yaml
+
+CATALOGUE = Path(__file__).with_suffix(".yaml")
+_TIMEOUT_SECONDS = 30
+
+
+class DataFile(NamedTuple):
+    path: str
+    """Within the data folder, and within a mirror."""
+    url: str
+    size: int
+    sha256: str
+
+    def is_whole_at(self, target: Location) -> bool:
+        return target.exists() and not target.is_dir() and hash_file(target) == self.sha256
+
+
+class DataSet(NamedTuple):
+    about: str
+    credit: str
+    licence: str
+    files: list[DataFile]
+
+
+class DownloadFailed(Exception):
+    pass
+
+
+class Unreachable(DownloadFailed):
+    """No answer at all, so that the next file would fare no better."""
+
+
+def catalogue() -> dict[str, DataSet]:
+    data_sets = {}
+    for name, entry in read_yaml(CATALOGUE).content.items():
+        folder = "https://raw.githubusercontent.com/{repository}/{commit}/{folder}".format(**entry)
+        files = [
+            DataFile(f"{name}/{file}", f"{folder}/{file}", int(pin["size"]), pin["sha256"])
+            for file, pin in entry["files"].items()
+        ]
+        licence = entry.get("licence", f"see github.com/{entry['repository']}")
+        data_sets[name] = DataSet(entry["about"], entry["credit"], licence, files)
+    return data_sets
+
+
+def download(file: DataFile, url: str, target: Location) -> None:
+    """`target` appears only if the bytes are the pinned ones."""
+    data = bytearray()
+    try:
+        with httpx.stream("GET", url, follow_redirects=True, timeout=_TIMEOUT_SECONDS) as response:
+            if not response.is_success:
+                raise DownloadFailed(f"the server answered {response.status_code} {response.reason_phrase}")
+            for piece in response.iter_bytes():
+                data += piece
+                if len(data) > file.size:
+                    break
+    except (httpx.ConnectError, httpx.ProxyError, httpx.TimeoutException) as error:
+        raise Unreachable(f"the server cannot be reached ({error or 'no answer'})") from None
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise DownloadFailed(f"the download failed ({error})") from None
+    if hashlib.sha256(data).hexdigest() != file.sha256:
+        raise DownloadFailed("what came does not match the checksum")
+    with atomic(target) as draft:
+        draft.write_bytes(data)

@@ -1,0 +1,137 @@
+"""Reading text with clear errors, writing atomically, and hashing."""
+
+import codecs
+import hashlib
+import json
+import os
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from loco_ray.errors import located
+from loco_ray.io.storage import Location, StorePath, download, files_in, remove, upload
+
+# Nodes that share a disk each unpack the upload afresh, which leaves any process inside it with no working directory.
+_UPLOAD = Path(os.environ["PWD"]) if "working_dir_files" in os.environ.get("PWD", "") else None
+
+
+def read_bytes(path: Location) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise located(path, None, f"cannot be read: {error.strerror or error}.") from None
+
+
+def read_text(path: Location) -> str:
+    """UTF-8, or UTF-16 where a byte-order mark says so."""
+    data = read_bytes(path)
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise located(path, line, "this is not UTF-8 text. Save the file as UTF-8.") from None
+
+
+def read_json(path: Location) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise located(path, error.lineno, f"not valid JSON: {error.msg}.") from None
+
+
+@contextmanager
+def atomic(target: Location, last: str = "") -> Iterator[Path]:
+    """Yield a path at which to make a file or folder, which takes `target`'s name only once it is whole.
+
+    An object store has no such step for a folder. There, the file named `last` appears after all the others.
+    """
+    beside = target.parent if isinstance(target, Path) else Path(tempfile.gettempdir())
+    draft = beside / f".{target.name}.{uuid.uuid4().hex[:8]}.tmp"
+    try:
+        beside.mkdir(parents=True, exist_ok=True)
+        yield draft
+        if isinstance(target, StorePath):
+            upload(draft, target, last)
+            return
+        if draft.is_dir() and target.is_dir():
+            remove(target)
+        os.replace(draft, target)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else str(error).rstrip(".")
+        raise located(target, None, f"cannot be written: {cause}.") from error
+    finally:
+        remove(draft)
+
+
+def write_text(path: Location, text: str) -> None:
+    with atomic(path) as draft:
+        draft.write_text(text, encoding="utf-8", newline="")
+
+
+def write_json(path: Location, document: Any) -> None:
+    write_text(path, json.dumps(document, indent=2, ensure_ascii=False) + "\n")
+
+
+def hash_file(path: Location) -> str:
+    return hashlib.sha256(read_bytes(path)).hexdigest()
+
+
+def hash_json(document: Any) -> str:
+    return hashlib.sha256(json.dumps(document, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def folder_signature(folder: Location) -> str:
+    """From names, sizes and times: hashing gigabytes would delay every start."""
+    return "folder-" + hash_json(files_in(folder))[:16]
+
+
+def node_copy(folder: Location) -> Path:
+    """A stored folder on this node's disk, fetched once for all of its processes."""
+    if not isinstance(folder, StorePath):
+        return folder
+    from filelock import FileLock
+
+    copy = default_cache_dir() / "copies" / hash_json([str(folder), folder_signature(folder)])[:16]
+    with FileLock(f"{copy}.lock"):
+        if not copy.exists():
+            with atomic(copy) as draft:
+                download(folder, draft)
+    return copy
+
+
+def in_job_upload() -> bool:
+    """Under `ray job submit`, the working directory is a copy that Ray deletes afterwards."""
+    return _UPLOAD is not None
+
+
+def leave_the_upload() -> None:
+    """For a worker, which uses no relative path. torch cannot be imported from a folder that has been deleted."""
+    if _UPLOAD:
+        os.chdir(tempfile.gettempdir())
+
+
+def working_directory() -> Path:
+    return _UPLOAD or Path.cwd()
+
+
+def lasting_directory() -> Path:
+    return Path.home() / "loco-ray" if _UPLOAD else Path.cwd()
+
+
+def default_cache_dir() -> Path:
+    if chosen := os.environ.get("LOCO_RAY_CACHE"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "loco-ray"
+
+
+def require_format(path: Location, document: Any, newest: int) -> dict[str, Any]:
+    version = document.get("format_version") if isinstance(document, dict) else None
+    if not isinstance(version, int):
+        raise located(path, None, "not a file of loco-ray's: it has no format_version.")
+    if version > newest:
+        raise located(path, None, f"this is format {version}, and this release reads up to {newest}. Upgrade loco-ray.")
+    return document

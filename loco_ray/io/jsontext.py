@@ -1,0 +1,54 @@
+"""JSON in which a repeated key is an error, where the standard library would keep the last."""
+
+import json
+import re
+from typing import Any
+
+from loco_ray.errors import InputError, located
+from loco_ray.io.storage import Location
+from loco_ray.io.text import MAX_TABLE_BYTES, read_saved_text, require_size, whole_characters
+
+_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*:)?|[{}\n]')
+
+
+class RepeatedKey(Exception):
+    pass
+
+
+def read_saved_json(path: Location) -> Any:
+    require_size(path, MAX_TABLE_BYTES)
+    text = read_saved_text(path)
+    try:
+        document = json.loads(text, object_pairs_hook=unique_keys)
+    except json.JSONDecodeError as error:
+        raise located(path, error.lineno, f"not valid JSON: {error.msg}.") from None
+    except RepeatedKey:
+        raise repeated_key(path, text) from None
+    except (RecursionError, ValueError) as error:
+        raise located(path, None, f"not usable JSON: {error}.") from None
+    for line, escaped in enumerate(text.split("\n") if re.search(r"\\u[dD]", text) else (), 1):
+        for token in _TOKEN.finditer(escaped):
+            whole_characters(path, line, json.loads(token[1] or '""'))
+    return document
+
+
+def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(mapping := dict(pairs)) < len(pairs):
+        raise RepeatedKey
+    return mapping
+
+
+def repeated_key(source: object, text: str, line: int = 1) -> InputError:
+    """The decoder keeps no positions, so the two lines are found by going over the text again."""
+    open_objects: list[dict[str, int]] = []
+    for token in _TOKEN.finditer(text):
+        if token[0] == "{":
+            open_objects.append({})
+        elif token[0] == "}":
+            open_objects.pop()
+        elif token[2]:
+            if (key := json.loads(token[1])) in open_objects[-1]:
+                return located(source, line, f"the key {key!r} is already on line {open_objects[-1][key]}.")
+            open_objects[-1][key] = line
+        line += token[0].count("\n")
+    raise AssertionError("the decoder found a repeated key")

@@ -1,0 +1,102 @@
+"""Packs of originals and their rewrites, for the objectives that teach a model to treat them alike."""
+
+import random
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from loco_ray.english.symmetry import Rewrite
+from loco_ray.problems.pairs import Pair
+from loco_ray.problems.problem import Problem
+from loco_ray.records import HEAD_OBJECTIVES, Group, Pack
+
+Row = tuple[str, str, Sequence[str]]
+"""An objective, a shape, and the text in each slot."""
+
+EQUIVALENCE = "v0 <-> v1"
+PROBLEM_OBJECTIVES = (*HEAD_OBJECTIVES, "answers")
+"""Those that need problems. `equiv` works on problems and on a rule base's sentences alike."""
+
+_ANSWER_SHAPES = {"true": "v0 & ~v1", "false": "~v0 & v1", "unknown": "~v0 & ~v1"}
+
+
+def classifier_texts(problem: Problem) -> list[str]:
+    """One text for a conclusion, or one for each option. The last line is what is to be judged."""
+    return [f"{' '.join(problem.premises)}\n{claim}" for claim in _claims(problem)]
+
+
+def answer_statements(problem: Problem) -> list[str]:
+    """With no head, a claim is two statements: that it follows, and that it is ruled out. Unknown is neither."""
+    premises = "".join(f"{premise} " for premise in problem.premises)
+    return [
+        f"{premises}Claim: {claim} The claim {verdict}."
+        for claim in _claims(problem)
+        for verdict in ("follows", "is ruled out")
+    ]
+
+
+def problem_packs(
+    problems: Sequence[Problem], pairs: Sequence[Pair], objectives: Collection[str], size: int, seed: int
+) -> Iterator[Pack]:
+    """Every arm gets the same examples in the same packs. A problem with no rewrite is paired with itself."""
+    paired = {pair.original.id for pair in pairs}
+    examples = [(pair.original, pair.rewritten) for pair in pairs] + [(p, p) for p in problems if p.id not in paired]
+    rows = [list(_problem_rows(original, rewritten, objectives)) for original, rewritten in examples]
+    return _packs([example for example in rows if example], size, seed)
+
+
+def sentence_pairs(
+    sentences: Sequence[str], rewrites: Mapping[str, Sequence[Rewrite]], rules: Collection[str], seed: int
+) -> list[tuple[str, Rewrite]]:
+    """One rewrite of each sentence that has any, drawn evenly among the rules that apply to it."""
+    pairs = []
+    for sentence in sentences:
+        rng = random.Random(f"{seed} {sentence}")
+        if usable := sorted({rewrite.rule for rewrite in rewrites[sentence]}.intersection(rules)):
+            rule = rng.choice(usable)
+            pairs.append((sentence, rng.choice([rewrite for rewrite in rewrites[sentence] if rewrite.rule == rule])))
+    return pairs
+
+
+def equivalence_packs(pairs: Sequence[tuple[str, Rewrite]], size: int, seed: int) -> Iterator[Pack]:
+    return _packs([[("equiv", EQUIVALENCE, (sentence, rewrite.text))] for sentence, rewrite in pairs], size, seed)
+
+
+def texts_of(uses_head: bool) -> Callable[[Problem], list[str]]:
+    return classifier_texts if uses_head else answer_statements
+
+
+def _claims(problem: Problem) -> list[str]:
+    claims = [f"{problem.question} {option}" for option in problem.options] or [problem.question]
+    return [" ".join(claim.split()) for claim in claims]
+
+
+def _problem_rows(original: Problem, rewritten: Problem, objectives: Collection[str]) -> Iterator[Row]:
+    assert original.label
+    for objective in objectives:
+        if objective in HEAD_OBJECTIVES:
+            sides = [original] if objective == "vanilla" else [original, rewritten]
+            yield objective, original.label, [classifier_texts(side)[0] for side in sides]
+        elif objective == "answers":
+            yield objective, _ANSWER_SHAPES[original.label], answer_statements(original)
+        elif objective == "equiv" and original != rewritten:
+            for pair in zip(answer_statements(original), answer_statements(rewritten), strict=True):
+                yield objective, EQUIVALENCE, pair
+
+
+def _packs(examples: list[list[Row]], size: int, seed: int) -> Iterator[Pack]:
+    shuffled = random.Random(seed).sample(examples, len(examples))
+    for start in range(0, len(shuffled), size):
+        yield _pack([row for example in shuffled[start : start + size] for row in example])
+
+
+def _pack(rows: list[Row]) -> Pack:
+    index = {text: number for number, text in enumerate(dict.fromkeys(text for _, _, texts in rows for text in texts))}
+    alike: dict[tuple[str, str], list[list[int]]] = {}
+    for objective, shape, texts in rows:
+        alike.setdefault((objective, shape), []).append([index[text] for text in texts])
+    groups = [
+        Group(objective, shape, np.array(slots, np.int32), np.ones(len(slots), np.float32), len(slots), objective)
+        for (objective, shape), slots in alike.items()
+    ]
+    return Pack("", list(index), groups)

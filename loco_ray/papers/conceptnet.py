@@ -1,0 +1,40 @@
+"""Adds to facts that hold only what is true, as a knowledge graph's do."""
+
+import random
+
+from loco_ray.config.sections import DataConfig
+from loco_ray.logic.sat import Theory
+from loco_ray.records import EVERY_SUBJECT, Facts
+from loco_ray.rules.rulebase import RuleBase
+from loco_ray.rules.splits import Splits
+
+
+def completed(rule_base: RuleBase, splits: Splits, data: DataConfig, seed: int) -> Splits:
+    """A sampled negative is a guess: a predicate that the rules leave open is taken to be false."""
+    if not data.negatives and not data.implied_test_facts:
+        return splits
+    theory = Theory([rule.formula for rule in rule_base.hard_rules])
+
+    def with_negatives(subject: str, own: dict[str, bool]) -> dict[str, bool]:
+        # A subject's facts in another split are neither guessed at nor contradicted.
+        known = {
+            name: value
+            for facts in splits
+            for s in (EVERY_SUBJECT, subject)
+            for name, value in facts.get(s, {}).items()
+        }
+        forced = theory.forced(known) | known
+        candidates = [name for name, each in rule_base.predicates.items() if name not in forced and each.has_subject]
+        random.Random(f"{seed} {subject}").shuffle(candidates)
+        wanted, negatives = round(data.negatives * sum(forced.values())), dict[str, bool]()
+        for name in candidates:
+            if len(negatives) < wanted and theory.allows(known | negatives | {name: False}):
+                negatives[name] = False
+        return own | negatives
+
+    def complete(facts: Facts, implied: bool) -> Facts:
+        table = {s: with_negatives(s, own) if s != EVERY_SUBJECT else own for s, own in facts.items()}
+        return {subject: own | theory.forced(own) for subject, own in table.items()} if implied else table
+
+    implied = data.implied_test_facts
+    return Splits(complete(splits.train, False), complete(splits.validation, implied), complete(splits.test, implied))

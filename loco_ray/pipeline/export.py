@@ -1,0 +1,71 @@
+"""Turns a finished run into a plain Hugging Face model. It needs no Ray."""
+
+import random
+from typing import Any
+
+from loco_ray.config.sections import ModelConfig
+from loco_ray.errors import CheckFailed, InputError
+from loco_ray.evaluation.beliefs import read_beliefs
+from loco_ray.evaluation.gate import verdict
+from loco_ray.io.files import atomic, read_json, write_text
+from loco_ray.io.storage import Location, location
+from loco_ray.model.adapters import HEAD, NOTE, Reading, reading_for
+from loco_ray.pipeline.runfolder import RunFolder
+from loco_ray.progress import say, warn
+from loco_ray.reporting.card import model_card
+
+_CHECKED = 512
+
+
+def export(folder: RunFolder, out: Location, dtype: str, tolerance: float, force: bool) -> dict[str, Any]:
+    """Returns the figures of the check. Nothing is written unless it passes."""
+    results = folder.results()
+    if "tuned" not in results.get("stages", {}):
+        raise InputError(f"{folder.path} holds no tuned model that has been evaluated. Export the folder of a `run`.")
+    settings = folder.settings()
+    weights = location(settings["evaluation"]["adapter"] or folder.tuned(settings["train"]["method"]))
+    if (weights / HEAD).exists() or not folder.beliefs("tuned").exists():
+        raise InputError(f"{folder.path} was tuned on problems alone. Only a model tuned on a rule base is exported.")
+    if out.exists():
+        raise InputError(f"{out} exists, and is never overwritten. Choose another --out.")
+    if not force and not results.get("gate", {"passed": True})["passed"]:
+        raise CheckFailed(f"{verdict(results['gate'])} --force exports it all the same.")
+    results["mlflow_run_id"] = folder.job()["mlflow_run_id"]  # It may have been logged later.
+    from loco_ray.model.merging import save_merged, scores_and_written_answers, unmerged_scores
+
+    reading, beliefs = (
+        _reading(ModelConfig(**settings["model"]), weights),
+        read_beliefs(folder.beliefs("tuned"), ours=True),
+    )
+    beliefs = random.Random(0).sample(beliefs, min(_CHECKED, len(beliefs)))
+    statements = [belief.text for belief in beliefs]
+    say("Scoring with the tuned weights")
+    expected = unmerged_scores(reading, statements)
+    with atomic(out, last=NOTE) as draft:
+        say("Merging, and checking the result")
+        save_merged(reading, draft, dtype)
+        found, written = scores_and_written_answers(reading_for(str(draft), None, None), statements)
+        check = {
+            "statements": len(statements),
+            "largest_gap": max(abs(a - b) for a, b in zip(found, expected, strict=True)),
+            "answers_changed": sum((a > 0.5) != (b > 0.5) for a, b in zip(found, expected, strict=True)),
+            "written_as_reported": sum(a == b.believed for a, b in zip(written, beliefs, strict=True)),
+            "written_invalid": written.count(None),
+        }
+        if not check["largest_gap"] <= tolerance:
+            raise CheckFailed(
+                f"merging moves a probability by {check['largest_gap']:.2g}, past the tolerance of {tolerance:g}, and "
+                f"changes {check['answers_changed']:,} answers. Try --dtype float32, or raise --tolerance."
+            )
+        is_encoder_decoder = read_json(draft / "config.json").get("is_encoder_decoder", False)
+        write_text(draft / "README.md", model_card(results, reading, statements[0], is_encoder_decoder, check))
+    if check["written_invalid"]:
+        warn("the model does not always write a label. A higher train.label_weight teaches that.")
+    return check
+
+
+def _reading(model: ModelConfig, weights: Location) -> Reading:
+    """The base model as the run loaded it, at the same commit."""
+    if (weights / "config.json").exists():
+        return reading_for(str(weights), None, None)
+    return reading_for(model.name, weights, None)._replace(model=model)

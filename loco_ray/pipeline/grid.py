@@ -1,0 +1,95 @@
+"""Runs a grid of configs and seeds, one after another on one Ray, as MLflow runs nested under one."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from loco_ray.config.loading import load_config, settings_hash
+from loco_ray.config.sections import Config, GridConfig
+from loco_ray.errors import InputError
+from loco_ray.io.files import folder_signature, hash_file, read_json, require_format, write_json, write_text
+from loco_ray.io.storage import Location, location
+from loco_ray.io.tables import write_rows
+from loco_ray.pipeline.job import data_files
+from loco_ray.pipeline.launch import run_job
+from loco_ray.pipeline.runfolder import FORMAT_VERSION, RunFolder
+from loco_ray.pipeline.settings import check_objectives, check_settings
+from loco_ray.progress import say
+from loco_ray.reporting.grid_table import as_markdown, grid_lines
+from loco_ray.runtime.session import appendable, ray_session
+
+
+class Cell(NamedTuple):
+    row: str
+    command: str
+    config: Config
+
+    @property
+    def key(self) -> str:
+        return f"{self.row}/seed-{self.config.seed}"
+
+
+def plan_grid(grid: GridConfig, path: Location, out: str, overrides: Sequence[str]) -> list[Cell]:
+    """Later settings win: the config's, the grid's, the row's, then the command line's."""
+    cells = []
+    for name, row in grid.rows.items():
+        for seed in grid.seeds:
+            own = [f"name={name}", f"seed={seed}", f"output_dir={out}"]
+            config = load_config(
+                path.parent / row.config if row.config else path, [*grid.set, *row.set, *overrides, *own]
+            )
+            root = config.output_dir
+            changes: dict[str, Any] = {"output_dir": root / name / f"seed-{seed}"}
+            if row.adapter_of:  # A row of this grid, or GRID/ROW for one of a grid beside it.
+                run = (root.parent if "/" in row.adapter_of else root) / row.adapter_of / f"seed-{seed}"
+                weights = RunFolder(run).tuned(config.train.method)
+                changes["evaluation"] = config.evaluation.model_copy(update={"adapter": str(weights)})
+            cells.append(Cell(name, "evaluate" if row.adapter_of else row.command, config.model_copy(update=changes)))
+    for cell in cells:
+        check_objectives(cell.config)
+        check_settings(cell.config, cell.command)
+    return cells
+
+
+def run_grid(grid: GridConfig, cells: list[Cell], chosen: Sequence[str]) -> tuple[list[dict[str, Any]], Location]:
+    """Runs the chosen rows. The table has all that are finished."""
+    from loco_ray.tracking import tracked
+
+    root = cells[0].config.output_dir.parent.parent
+    path = root / "grid.json"
+    state: dict[str, Any] = {"format_version": FORMAT_VERSION, "mlflow_run_id": None, "inputs": {}}
+    state |= require_format(path, read_json(path), FORMAT_VERSION) if path.exists() else {}
+    for cell in cells:
+        inputs = _inputs(cell.config)
+        if _is_finished(cell) and state["inputs"].get(cell.key, inputs) != inputs:
+            raise InputError(
+                f"{cell.config.output_dir} had other settings, data or weights. Remove it, or choose another --out."
+            )
+    waiting = [cell for cell in cells if cell.row in chosen and not _is_finished(cell)]
+    with tracked(cells[0].config.tracking, root.name, state["mlflow_run_id"]) as parent:
+        write_json(path, state := state | {"mlflow_run_id": parent.run_id})
+        if waiting:
+            with appendable(root / "ray.log") as log, ray_session(log):
+                for number, cell in enumerate(waiting, 1):
+                    say(f"Job {number} of {len(waiting)}: {cell.key}")
+                    state["inputs"][cell.key] = _inputs(cell.config)
+                    write_json(path, state)
+                    run_job(cell.config, cell.command, parent.run_id)
+        results: dict[str, list[dict[str, Any]]] = {}
+        for cell in filter(_is_finished, cells):
+            results.setdefault(cell.row, []).append(RunFolder(cell.config.output_dir).results())
+        lines = grid_lines(grid, results)
+        write_rows(root / "table.csv", list(lines[0]), lines)
+        write_text(root / "table.md", as_markdown(lines, grid.columns))
+        for name in ("table.csv", "table.md"):
+            parent.artifact(root / name)
+    return lines, root
+
+
+def _inputs(config: Config) -> dict[str, str]:
+    inputs = {"settings": settings_hash(config), **{key: hash_file(path) for key, path in data_files(config).items()}}
+    adapter = config.evaluation.adapter
+    return inputs | ({"adapter": folder_signature(location(adapter))} if adapter else {})
+
+
+def _is_finished(cell: Cell) -> bool:
+    return RunFolder(cell.config.output_dir).results_file.exists()

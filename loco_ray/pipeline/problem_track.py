@@ -1,0 +1,172 @@
+"""The stages that reasoning problems go through: rewriting, packing, and evaluation on originals and rewrites."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+from loco_ray.config.sections import HostedConfig, ProblemsConfig
+from loco_ray.english.symmetry import RULES, Rewrite
+from loco_ray.errors import InputError
+from loco_ray.evaluation.invariance import invariance_metrics
+from loco_ray.evaluation.predictions import chat_question, own_answer_distributions, predicted_label
+from loco_ray.io.tables import write_rows
+from loco_ray.model.engines import ClassifierEngine, Engine, StatementEngine
+from loco_ray.model.prompts import evaluation_prompt, training_prompts
+from loco_ray.packs.pair_packs import problem_packs, texts_of
+from loco_ray.pipeline.job import Job
+from loco_ray.pipeline.settings import hosted_model
+from loco_ray.problems.pairs import Pair, make_controls, make_pairs, sentences_of
+from loco_ray.problems.problem import Problem
+from loco_ray.problems.sets import ProblemSets
+from loco_ray.progress import Bar, warn
+from loco_ray.records import Pack
+from loco_ray.runtime.data import rewrite_sentences
+from loco_ray.runtime.pool import served
+from loco_ray.runtime.resources import wait_for_a_processor
+
+_COLUMNS = ["set", "id", "rule", "premises", "question", "label", "prediction"]
+
+
+class _TestSet(NamedTuple):
+    originals: list[Problem]
+    pairs: list[Pair]
+    controls: list[Pair]
+
+    def rows(self) -> list[tuple[str, Problem]]:
+        """Each problem that is asked, with the rule that made it."""
+        return [
+            *(("", problem) for problem in self.originals),
+            *((p.rule, p.rewritten) for p in self.pairs + self.controls),
+        ]
+
+
+class ProblemStages:
+    def __init__(self, job: Job, sets: ProblemSets, settings: ProblemsConfig, splits: list[str]) -> None:
+        """`splits` are all those that the job will use, so that they are rewritten in one pass."""
+        self._job, self._config, self._sets, self._settings, self._splits = job, job.config, sets, settings, splits
+        self._texts = texts_of(job.config.trains_head)
+        self.too_long: dict[str, int] = {}
+
+    def packs(self, split: str) -> Iterator[Pack]:
+        settings, seed = self._settings, self._config.seed
+        problems = self._fitting(split, getattr(self._sets, split))
+        pairs = make_pairs(
+            problems,
+            self._rewrites,
+            rules=self._job.rewrite_rules(split),
+            per_problem=settings.pairs_per_problem,
+            sentences=settings.sentences_per_pair,
+            form=settings.form,
+            seed=seed,
+        )
+        fitting = [pair for pair in pairs if self._fits(pair.rewritten)]
+        if len(fitting) < len(pairs):
+            warn(f"{len(pairs) - len(fitting):,} rewrites in {split} pass the token limit, and are left out.")
+        return problem_packs(problems, fitting, self._config.objectives, settings.pairs_per_pack, seed)
+
+    def evaluate(self, stage: str) -> dict[str, Any]:
+        for name, test in self._tests.items():
+            self._fitting(name, test.originals)
+        problems = [problem for problem in self._asked if self._fits(problem)]
+        texts = sorted({text for problem in problems for text in self._texts(problem)})
+        engine = ClassifierEngine if self._config.trains_head else StatementEngine
+        outputs = dict(zip(texts, self._ask(partial(engine, self._job.reading(stage)), texts, stage), strict=True))
+
+        def predict(problem: Problem) -> str:
+            own = [outputs[text] for text in self._texts(problem)]
+            return predicted_label(
+                problem, own if self._config.trains_head else own_answer_distributions([p for p, _ in own])
+            )
+
+        return self._measure(stage, {problem: predict(problem) for problem in problems})
+
+    def evaluate_hosted(self, hosted: HostedConfig) -> dict[str, Any]:
+        model = hosted_model(hosted)
+        questions = [chat_question(problem) for problem in self._asked]
+        with Bar(f"Asking {hosted.model}", len(questions), "problems") as bar:
+            replies = model.choose(
+                [prompt for prompt, _ in questions], [list(labels) for _, labels in questions], bar.advance
+            )
+        labels = [reply and labels[reply] for reply, (_, labels) in zip(replies, questions, strict=True)]
+        return self._measure("hosted", dict(zip(self._asked, labels, strict=True)))
+
+    def _ask(self, build: Callable[[], Engine], texts: list[str], stage: str) -> list[Any]:
+        with served(build, self._config.resources) as model:
+            return model.map(texts, f"Asking the {stage} model", "texts")
+
+    def _rewrite(self, sentences: list[str]) -> dict[str, list[Rewrite]]:
+        # By every rule, whichever make pairs: the controls take their negations from double negation.
+        wait_for_a_processor(self._config.resources)
+        return rewrite_sentences(sentences, RULES, self._config.symmetry.converses)
+
+    @cached_property
+    def _rewrites(self) -> dict[str, list[Rewrite]]:
+        sets = [problems for split in self._splits for problems in self._sets.named(split).values()]
+        sentences = (sentence for problems in sets for problem in problems for sentence in sentences_of(problem))
+        return self._rewrite(list(dict.fromkeys(sentences)))
+
+    @cached_property
+    def _tests(self) -> dict[str, _TestSet]:
+        """A pair for every rule that applies, those held out of training too."""
+        pair = partial(
+            make_pairs,
+            rules=self._job.rewrite_rules("test"),
+            per_problem=None,
+            sentences=self._settings.sentences_per_pair,
+            seed=self._config.seed,
+        )
+        return {
+            name: _TestSet(problems, pair(problems, self._rewrites), make_controls(problems, self._rewrites))
+            for name, problems in self._sets.named(self._config.evaluation.split).items()
+        }
+
+    @cached_property
+    def _asked(self) -> list[Problem]:
+        return list(dict.fromkeys(problem for test in self._tests.values() for _, problem in test.rows()))
+
+    @cached_property
+    def _length_test(self) -> tuple[Callable[[str], bool], int]:
+        from loco_ray.model.lengths import fit_test
+
+        config = self._config
+        prompts = [] if config.trains_head else [*training_prompts(config.prompts), evaluation_prompt(config.prompts)]
+        return fit_test(config.model, self._settings.max_tokens, prompts)
+
+    def _fits(self, problem: Problem) -> bool:
+        return all(map(self._length_test[0], self._texts(problem)))
+
+    def _fitting(self, name: str, problems: list[Problem]) -> list[Problem]:
+        fitting = [problem for problem in problems if self._fits(problem)]
+        if len(fitting) < len(problems):
+            count = f"{len(problems) - len(fitting):,} of the {len(problems):,} problems in {name}"
+            if not fitting:
+                raise InputError(
+                    f"{count} pass {self._length_test[1]} tokens. Raise problems.max_tokens, or change the model."
+                )
+            warn(f"{count} pass {self._length_test[1]} tokens, and are left out: none is ever cut.")
+        self.too_long[name] = len(problems) - len(fitting)
+        return fitting
+
+    def _measure(self, stage: str, predictions: dict[Problem, str | None]) -> dict[str, Any]:
+        rows = (
+            vars(problem)
+            | {"set": name, "rule": rule, "premises": "\n".join(problem.premises), "prediction": predictions[problem]}
+            for name, test in self._tests.items()
+            for rule, problem in test.rows()
+            if problem in predictions
+        )
+        write_rows(self._job.folder.predictions(stage), _COLUMNS, rows)
+        measured = {}
+        for name, test in self._tests.items():
+            measured[name] = invariance_metrics(*test, predictions) | {
+                "too_long": sum(problem not in predictions for problem in test.originals),
+                "too_long_rewrites": sum(
+                    p.original in predictions and p.rewritten not in predictions for p in test.pairs
+                ),
+            }
+            if measured[name]["collapsed"]:
+                warn(
+                    f"the {stage} model gives nearly every problem in {name} the same answer, "
+                    "so its contradiction rate there means nothing."
+                )
+        return {"problems": measured}

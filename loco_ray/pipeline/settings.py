@@ -1,0 +1,87 @@
+"""Refuses settings that are each valid, but do not go together."""
+
+from importlib.util import find_spec
+
+from loco_ray.config.sections import Config, HostedConfig
+from loco_ray.errors import InputError, suggest
+from loco_ray.evaluation.gate import GATED_KEYS
+from loco_ray.model.hosted import HostedModel
+from loco_ray.model.prompts import evaluation_prompt, other_prompts, training_prompts
+from loco_ray.packs.constraints import OBJECTIVES
+from loco_ray.packs.pair_packs import PROBLEM_OBJECTIVES
+from loco_ray.problems.pairs import require_rules
+from loco_ray.records import HEAD_OBJECTIVES
+
+
+def hosted_model(hosted: HostedConfig) -> HostedModel:
+    return HostedModel(hosted.url, hosted.model, hosted.key_variable, hosted.concurrency, hosted.retries)
+
+
+def check_objectives(config: Config) -> None:
+    if not config.data and not config.problems:
+        raise InputError("the config needs a 'data' section, with rules and facts, or a 'problems' section.")
+    known = [*OBJECTIVES, *PROBLEM_OBJECTIVES, "equiv"]
+    for name in config.objectives:
+        if name not in known:
+            raise InputError(f"unknown objective {name!r}.{suggest(name, known)} Known: {', '.join(known)}.")
+        if name in OBJECTIVES and not config.data:
+            raise InputError(f"the objective {name!r} needs a 'data' section, with rules and facts.")
+        if name in PROBLEM_OBJECTIVES and not config.problems:
+            raise InputError(f"the objective {name!r} needs a 'problems' section.")
+    if config.trains_head and (config.data or set(config.objectives) - set(HEAD_OBJECTIVES)):
+        raise InputError(
+            f"{', '.join(HEAD_OBJECTIVES)} train a separate head, and mix with neither a rule base nor other "
+            "objectives. To train on problems and rules together, use the objectives answers and equiv."
+        )
+
+
+def check_settings(config: Config, command: str) -> None:
+    training_prompts(config.prompts)
+    evaluation_prompt(config.prompts)
+    other_prompts(config.prompts)
+    require_rules([*(config.symmetry.rules or []), *config.symmetry.held_out])
+    if config.hosted and not config.problems:
+        raise InputError("a hosted model is evaluated on problems, and the config has no 'problems' section.")
+    if config.model.quantization and config.train.method == "full":
+        raise InputError("quantised weights cannot be tuned in full. Use train.method=lora.")
+    if config.model.quantization and command != "prepare" and not find_spec("bitsandbytes"):
+        raise InputError("model.quantization needs bitsandbytes: in loco-ray's folder, run pip install '.[qlora]'.")
+    if config.evaluation.adapter and command != "evaluate":
+        raise InputError("evaluation.adapter is for the evaluate command: a job that trains evaluates its own.")
+    if config.hosted:
+        hosted_model(config.hosted)  # It refuses a key in the wrong place, before the config is stored anywhere.
+    if config.trains_head and (config.perplexity or config.train.anchor):
+        raise InputError(
+            "perplexity and train.anchor are for a language model, and these objectives train a classifier."
+        )
+    if reasons := [name for name in _unwritten(config) if name.endswith("-cot") and name not in config.prompts.custom]:
+        raise InputError(
+            f"{reasons[0]} asks for reasoning before the answer, so it is only for evaluation, with "
+            "evaluation.answers=greedy or sampled and room in evaluation.new_tokens."
+        )
+
+
+def check_gate(config: Config, will_be_tuned: bool) -> None:
+    if not (gate := config.gate):
+        return
+    for name in gate.at_least:
+        if name not in GATED_KEYS:
+            hint = suggest(name, GATED_KEYS) or f" Known: {', '.join(GATED_KEYS)}."
+            raise InputError(f"gate.at_least: unknown metric {name!r}.{hint}")
+    has_base = config.evaluation.base or not will_be_tuned
+    needs = {
+        "a 'data' section, with rules and facts, and no hosted model": bool(config.data) and not config.hosted,
+        "a 'perplexity' section": bool(config.perplexity) or gate.max_perplexity_rise is None,
+        "evaluation.base": has_base or (gate.max_perplexity_rise is None and gate.stage != "base"),
+        "tuned weights": will_be_tuned or gate.stage != "tuned",
+        "a method in correction.methods": bool(config.correction.methods) or gate.stage != "corrected",
+    }
+    for need, is_met in needs.items():
+        if not is_met:
+            raise InputError(f"this gate needs {need}.")
+
+
+def _unwritten(config: Config) -> list[str]:
+    """The prompt formats whose answer is read from the very next tokens."""
+    prompts, is_written = config.prompts, config.evaluation.answers != "probability"
+    return [*prompts.train, *([] if is_written else [prompts.evaluate or "", *prompts.also_evaluate])]

@@ -1,0 +1,98 @@
+"""The model card of an export."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from loco_ray.evaluation.gate import verdict
+from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS
+from loco_ray.model.adapters import Reading
+from loco_ray.model.prompts import question
+from loco_ray.reporting.terminal import metrics_table
+
+_CARD = """\
+---
+library_name: transformers
+{base_model}tags: [loco-ray, logical-consistency]
+---
+
+# A model tuned for consistency with a rule base
+
+Made with loco-ray. It was taught to judge statements in the prompt format below, and to agree with the rules in doing
+so. It can still contradict them, and it was not tested on any other task. The base model's licence applies.
+
+{about}
+
+## Asking it
+
+```python
+from transformers import {model_class}, AutoTokenizer
+
+folder = "."  # This folder.
+model, tokenizer = {model_class}.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
+template = {template!r}
+prompt = template.replace({slot!r}, {example!r})
+inputs = {inputs}
+written = model.generate(**inputs, max_new_tokens=4, do_sample=False)
+print(tokenizer.decode(written[0{after_prompt}], skip_special_tokens=True))
+# It starts with {positive!r} or {negative!r}.
+```
+
+`loco_ray.json` holds the format, so `loco-ray score --model FOLDER` needs no `--prompt`.
+
+## Results
+
+{results}
+
+## Checks on this export
+
+{check}
+"""
+_RAW_INPUTS = 'tokenizer(prompt.rstrip(" "), return_tensors="pt", return_token_type_ids=False)'
+_CHAT_INPUTS = """tokenizer.apply_chat_template(
+    [{"role": "user", "content": prompt}], add_generation_prompt=True, return_tensors="pt"
+)"""
+
+
+def model_card(
+    results: Mapping[str, Any], reading: Reading, example: str, is_encoder_decoder: bool, check: Mapping[str, Any]
+) -> str:
+    name, prompt = results["model"]["name"], reading.prompt
+    about = {"base model": name, "revision": results["model"]["revision"], "MLflow run": results["mlflow_run_id"]}
+    about |= {f"sha256 of {key}": digest for key, digest in results["data"].items()}
+    stages = {stage: results["stages"][stage] for stage in ("base", "tuned") if stage in results["stages"]}
+    table = metrics_table(stages | results.get("baselines", {}), (*F1_KEYS, *CONSISTENCY_KEYS, "perplexity"))
+    evaluated = results.get("evaluated")
+    parts = (
+        [f"On the {evaluated['split']} split, {evaluated['subjects']} subjects, before any correction:"]
+        if evaluated
+        else []
+    )
+    parts += [_as_code(table), *([verdict(results["gate"])] if "gate" in results else [])]
+    return _CARD.format(
+        base_model="" if name.startswith("/") or "://" in name else f"base_model: {json.dumps(name)}\n",
+        about=_as_code("\n".join(f"{key}: {value}" for key, value in about.items())),
+        model_class="AutoModelForSeq2SeqLM" if is_encoder_decoder else "AutoModelForCausalLM",
+        template=prompt.template,
+        slot="{statement}" if "{statement}" in prompt.template else "{question}",
+        example=example if "{statement}" in prompt.template else question(example),
+        inputs=_CHAT_INPUTS if reading.model.chat_template else _RAW_INPUTS,
+        after_prompt="" if is_encoder_decoder else ', inputs["input_ids"].shape[1] :',
+        positive=prompt.positive.strip(),
+        negative=prompt.negative.strip(),
+        results="\n\n".join(parts),
+        check=check_in_words(check),
+    )
+
+
+def check_in_words(check: Mapping[str, Any]) -> str:
+    return (
+        f"On {check['statements']:,} of the evaluated statements, its probabilities are within "
+        f"{check['largest_gap']:.2g} of the tuned weights', and {check['answers_changed']:,} answers differ.\n"
+        f"Generating greedily, it writes the reported answer to {check['written_as_reported']:,} of them, "
+        f"and neither label to {check['written_invalid']:,}."
+    )
+
+
+def _as_code(text: str) -> str:
+    return "\n".join(f"    {line}" for line in text.splitlines())

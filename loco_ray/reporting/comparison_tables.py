@@ -1,0 +1,32 @@
+"""A comparison as tables of plain text."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from loco_ray.reporting.terminal import text_table
+
+
+def comparison_tables(comparison: dict[str, Any]) -> Iterator[str]:
+    """For each run after the first, a table for the rule base and one for each set of problems."""
+    reference, *others = (f"{run['run']}:{run['stage']}" for run in comparison["runs"])
+    rules = comparison["rules"]
+    sections = [(f"{rules['subjects']:,} subjects", rules)] if rules else []
+    sections += [(f"{part['stories']:,} stories of {name}", part) for name, part in comparison["problems"].items()]
+    header = ["", "reference", "this run", "difference", f"{comparison['bootstrap']['confidence']:.0%} interval", ""]
+    for number, label in enumerate(others, 1):
+        for extent, section in sections:
+            rows = [
+                _row(key, metric["values"][0], metric["values"][number], metric["differences"][number])
+                for key, metric in section["metrics"].items()
+                if (metric["values"][0], metric["values"][number]) != (None, None)
+            ]
+            yield f"{label} against {reference}, on {extent}\n{text_table([header, *rows])}"
+
+
+def _row(key: str, reference: float | None, value: float | None, difference: dict[str, Any]) -> list[str]:
+    def shown(number: float | None, sign: str = "") -> str:
+        return "-" if number is None else f"{number:{sign}.4f}"
+
+    low, high = difference["low"], difference["high"]
+    interval = "-" if low is None else f"{low:+.4f} to {high:+.4f}"
+    return [key, shown(reference), shown(value), shown(difference["value"], "+"), interval, difference["verdict"] or ""]

@@ -1,0 +1,57 @@
+"""What one stage fixed, and what it broke, of the stage before."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from loco_ray.evaluation.metrics import with_truth
+from loco_ray.evaluation.violations import Violation
+from loco_ray.records import Belief, Facts
+from loco_ray.rules.rulebase import RuleBase
+
+_EXAMPLES = 50
+
+
+class Flip(NamedTuple):
+    sentence: str
+    accepted: bool
+    p_before: float
+    p_after: float
+
+
+class Flips(NamedTuple):
+    total: int
+    largest: list[Flip]
+
+
+class Changes(NamedTuple):
+    fixed: Flips
+    broken: Flips
+    still_wrong: int
+    contradictions_gone: int
+    contradictions_new: int
+    contradictions_kept: int
+
+
+class Stage(NamedTuple):
+    beliefs: Sequence[Belief]
+    violations: Sequence[Violation]
+
+
+def changes(rule_base: RuleBase, facts: Facts, before: Stage, after: Stage) -> Changes:
+    earlier = {(belief.subject, belief.predicate): belief for belief in before.beliefs if not belief.abstained}
+    by_outcome: dict[tuple[bool, bool], list[tuple[Belief, Belief]]] = {}
+    for new, truth in with_truth(facts, after.beliefs):
+        if (old := earlier.get((new.subject, new.predicate))) and not new.abstained:
+            by_outcome.setdefault((old.believed == truth, new.believed == truth), []).append((old, new))
+
+    def flips(was_right: bool) -> Flips:
+        pairs = sorted(by_outcome.get((was_right, not was_right), []), key=lambda pair: -abs(pair[1].p - pair[0].p))
+        largest = [
+            Flip(rule_base.say(new.subject, new.predicate), new.believed, old.p, new.p)
+            for old, new in pairs[:_EXAMPLES]
+        ]
+        return Flips(len(pairs), largest)
+
+    had, has = ({(v.subject, v.name, v.rule) for v in stage.violations} for stage in (before, after))
+    still_wrong = len(by_outcome.get((False, False), []))
+    return Changes(flips(False), flips(True), still_wrong, len(had - has), len(has - had), len(had & has))

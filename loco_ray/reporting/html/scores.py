@@ -1,0 +1,140 @@
+"""The tables of metrics, and the few figures that head the page."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from loco_ray.evaluation.metrics import Metrics
+from loco_ray.reporting.html.glossary import PROBLEM_RATES, PROBLEMS_LEFT_OUT, RULE_GROUPS, TERMS, Term, title
+from loco_ray.reporting.terminal import value_of
+
+_PROBLEM_HEADLINE = ("accuracy", "contradiction_rate")
+
+
+class Cell(NamedTuple):
+    text: str
+    counts: str
+    trend: str
+    """Against the base model: "better", "worse" or empty."""
+
+
+class Row(NamedTuple):
+    key: str
+    term: Term
+    cells: list[Cell]
+
+
+class Table(NamedTuple):
+    stages: list[str]
+    baselines: list[str]
+    groups: dict[str, list[Row]]
+
+
+class Card(NamedTuple):
+    term: Term
+    values: dict[str, float]
+    """By stage."""
+    baseline: float | None
+    """The best of those that need no thought."""
+
+
+def number(value: float | None) -> str:
+    """Only a perfect score reads 1.000, and only nothing reads 0.000."""
+    if value is None:
+        return "\N{EN DASH}"
+    if 0.999 < value < 1:
+        return ">0.999"
+    return "<0.001" if 0 < value < 0.001 else f"{value:,.3f}"
+
+
+def rule_table(stages: Mapping[str, Metrics], baselines: Mapping[str, Metrics]) -> Table | None:
+    measured = {stage: metrics for stage, metrics in stages.items() if metrics.keys() & TERMS.keys()}
+    return _table(measured, baselines if measured else {}, RULE_GROUPS) if measured else None
+
+
+def problem_tables(stages: Mapping[str, Metrics]) -> dict[str, Table]:
+    tables = {}
+    for name, measured in _by_set(stages).items():
+        first = next(iter(measured.values()))
+        rules = dict.fromkeys(rule for metrics in measured.values() for rule in metrics["by_rule"])
+        labels = dict.fromkeys(label for metrics in measured.values() for label in metrics["predicted_shares"])
+        groups = {
+            "Is it right, however it is asked?": PROBLEM_RATES,
+            "Contradiction rate by kind of rewrite": {f"by_rule.{rule}": Term(title(rule), "", -1) for rule in rules},
+            "How its answers are spread": {
+                f"predicted_shares.{label}": Term(
+                    f"Answers “{label}”", f"The label of {first['label_shares'].get(label, 0):.0%} of the problems", 0
+                )
+                for label in labels
+            },
+            "Left out": PROBLEMS_LEFT_OUT,
+        }
+        columns = {
+            stage: metrics
+            | {
+                f"{part}.{key}": value
+                for part in ("by_rule", "predicted_shares")
+                for key, value in metrics[part].items()
+            }
+            for stage, metrics in measured.items()
+        }
+        constant = {"accuracy": first["majority_baseline"], "contradiction_rate": 0.0, "control_change_rate": 0.0}
+        tables[name] = _table(columns, {"one_answer": constant}, groups)
+    return tables
+
+
+def cards(stages: Mapping[str, Metrics], baselines: Mapping[str, Metrics]) -> Iterator[Card]:
+    # Where every predicate is contested, the two F1 scores are one.
+    second = "neg" if _defined(stages, "f1_contested") in ({}, _defined(stages, "f1")) else "f1_contested"
+    for key in ("f1", second, "rules", "subjects_consistent"):
+        if values := _defined(stages, key):
+            yield Card(TERMS[key], values, max(_defined(baselines, key).values(), default=None))
+    for name, measured in _by_set(stages).items():
+        majority = next(iter(measured.values()))["majority_baseline"]
+        for key, constant in zip(_PROBLEM_HEADLINE, (majority, 0.0), strict=True):
+            if values := _defined(measured, key):
+                term = TERMS[key]._replace(label=f"{TERMS[key].label}, {name}")
+                yield Card(term, values, constant)
+
+
+def _by_set(stages: Mapping[str, Metrics]) -> dict[str, dict[str, Metrics]]:
+    sets: dict[str, dict[str, Metrics]] = {}
+    for stage, metrics in stages.items():
+        for name, measured in metrics.get("problems", {}).items():
+            sets.setdefault(name, {})[stage] = measured
+    return sets
+
+
+def _defined(columns: Mapping[str, Metrics], key: str) -> dict[str, float]:
+    return {name: value for name, metrics in columns.items() if (value := value_of(metrics.get(key))) is not None}
+
+
+def _table(
+    stages: Mapping[str, Metrics], baselines: Mapping[str, Metrics], groups: Mapping[str, Mapping[str, Term]]
+) -> Table:
+    def row(key: str, term: Term) -> Row:
+        base = value_of(stages.get("base", {}).get(key))
+        cells = [_cell(key, metrics.get(key), term.better, base) for metrics in stages.values()]
+        return Row(key, term, cells + [_cell(key, metrics.get(key), 0, None) for metrics in baselines.values()])
+
+    def is_shown(key: str) -> bool:
+        values = _defined(stages, key).values()
+        return any(values) if _is_count(key) else bool(values)
+
+    rows = {name: [row(key, term) for key, term in terms.items() if is_shown(key)] for name, terms in groups.items()}
+    return Table(list(stages), list(baselines), {name: some for name, some in rows.items() if some})
+
+
+def _is_count(key: str) -> bool:
+    return key == "abstained" or key in PROBLEMS_LEFT_OUT
+
+
+def _cell(key: str, entry: Any, better: int, base: float | None) -> Cell:
+    if (value := value_of(entry)) is None:
+        return Cell(number(None), "", "")
+    counts = ""
+    if isinstance(entry, dict):
+        total = entry.get("applicable", entry.get("total"))
+        counts = f"{entry['count'] if 'count' in entry else total - entry['violated']:,} of {total:,}"
+    text = f"{value:,}" if _is_count(key) else number(value)
+    gain = 0 if base is None or number(base) == number(value) else (value - base) * better
+    return Cell(text, counts, "better" if gain > 0 else "worse" if gain < 0 else "")

@@ -1,0 +1,53 @@
+"""Checks on predicates and rules that hold in whatever format they are written."""
+
+import math
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from loco_ray.english import templates
+from loco_ray.errors import located
+from loco_ray.io.cells import number_cell, text_cell
+from loco_ray.rules.rulebase import Predicate, Rule
+
+
+def checked_predicate(
+    source: object, line: int | None, name: str, text: str, negated: str | None, remedy: str
+) -> Predicate:
+    """`remedy` says how this format gives a negation, for where none can be derived."""
+    if stray := re.search(r"\{(?!x\})\s*+\w*+\s*\}", f"{text} {negated}"):
+        raise located(source, line, f"{stray[0]} is not a placeholder: write {templates.SUBJECT} for the subject.")
+    if not (negated := negated or templates.negated(text)):
+        raise located(source, line, f"cannot safely negate {text!r}. {remedy}")
+    if (templates.SUBJECT in text) != (templates.SUBJECT in negated):
+        raise located(source, line, f"either both sentences of {name!r} hold {templates.SUBJECT}, or neither does.")
+    return Predicate(text, negated)
+
+
+def checked_weight(source: object, line: int | None, value: Any) -> float:
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text := text_cell(value)):
+        either = f"{text.replace(',', '')} or {text.replace(',', '.')}"
+        raise located(source, line, f"the weight is {text!r}, which can be read in two ways. Write {either}.")
+    if not 0 < (weight := number_cell(value)) < math.inf:
+        cause = f"the weight is {value!r}; expected a number above 0, or no weight for a hard rule."
+        raise located(source, line, cause)
+    return weight
+
+
+def require_unique_names(source: object, rules: Iterable[Rule]) -> None:
+    first: dict[str, Rule] = {}
+    for rule in rules:
+        if (earlier := first.setdefault(rule.name, rule)) is not rule:
+            raise located(source, rule.line, f"the rule {rule.name!r} is already on line {earlier.line}.")
+
+
+def cell_of(row: dict[str, Any], names: Iterable[str]) -> str:
+    """From a column that goes by any of these names."""
+    return next(filter(None, (text_cell(row.get(name)) for name in names)), "")
+
+
+def predicate_in_row(source: object, line: int, name: str, row: dict[str, Any], default: tuple[str, str]) -> Predicate:
+    text, negated = cell_of(row, ("text", "sentence")), text_cell(row.get("negated"))
+    if not (text or negated):
+        return Predicate(*default)
+    return checked_predicate(source, line, name, text or default[0], negated, "Give it in a 'negated' column.")

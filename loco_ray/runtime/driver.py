@@ -1,0 +1,55 @@
+"""Small actors that live beside a job's driver and end with it, even when it is killed."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+import ray
+from ray.exceptions import ActorDiedError, ActorUnavailableError
+
+from loco_ray.io.files import hash_json
+from loco_ray.io.storage import Location
+from loco_ray.pipeline.runfolder import busy
+
+_WATCH_SECONDS = 5
+
+
+class Presence:
+    def answer(self) -> None:
+        pass
+
+
+@contextmanager
+def beside_the_driver(kind: type, **options: Any) -> Iterator[Any]:
+    """On the driver's own node, where it neither keeps a worker from being released nor is lost with one."""
+    node = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+    actor = ray.remote(kind).options(num_cpus=0, label_selector=node, **options).remote()
+    try:
+        yield actor
+    finally:
+        ray.kill(actor)
+
+
+@contextmanager
+def claimed(folder: Location) -> Iterator[None]:
+    """An object store has no locks, but a cluster gives a name to one actor at a time."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(beside_the_driver(Presence, name=hash_json(str(folder)), namespace="loco-ray"))
+        except ValueError:
+            raise busy(folder) from None
+        yield
+
+
+def when_gone(presence: Any, action: Callable[[], None]) -> None:
+    def watch() -> None:
+        with suppress(ActorDiedError):
+            while True:
+                with suppress(ActorUnavailableError):
+                    ray.get(presence.answer.remote())
+                time.sleep(_WATCH_SECONDS)
+        action()
+
+    threading.Thread(target=watch, daemon=True).start()

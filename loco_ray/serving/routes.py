@@ -1,0 +1,153 @@
+"""The HTTP interface: routes, authentication and limits. It knows nothing of Ray."""
+
+import secrets
+from collections.abc import Awaitable, Callable
+from importlib.metadata import version
+from typing import Annotated, Any, Protocol
+
+from fastapi import Depends, FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.security import HTTPBearer
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+from loco_ray.config.sections import ServeConfig
+from loco_ray.errors import InputError, ModelUnavailable
+from loco_ray.records import Belief
+
+_OPEN_PATHS = ("/health", "/openapi.json")
+_REFUSALS = {
+    401: "The bearer token is missing or wrong.",
+    413: "The body is too large.",
+    422: "The request is malformed, or passes a limit.",
+    503: "The queue is full, or the model did not load.",
+}
+
+
+class Backend(Protocol):
+    async def score(self, statements: list[str]) -> list[float]: ...
+
+    async def answer(self, subject: str, predicates: list[str] | None) -> list[Belief]: ...
+
+
+class Score(BaseModel):
+    text: str
+    p: float
+
+
+class Scores(BaseModel):
+    scores: list[Score]
+
+
+class Answer(BaseModel):
+    predicate: str
+    text: str
+    p: float
+    p_negated: float | None
+    answer: bool | None = Field(description="Null where the service abstains.")
+    posterior: float | None
+    reason: str = Field(description="Why the answer is not the model's own; empty where it is.")
+
+
+class Answers(BaseModel):
+    subject: str
+    answers: list[Answer]
+
+
+class Refusal(BaseModel):
+    detail: str
+
+
+def build_api(backend: Backend, config: ServeConfig, token: str | None) -> FastAPI:
+    api = FastAPI(title="loco-ray", version=version("loco-ray"), docs_url=None, redoc_url=None)
+    api.add_middleware(_Gate, config=config, token=token)
+    api.add_exception_handler(ModelUnavailable, lambda _, error: _refusal(503, str(error)))
+    api.add_exception_handler(InputError, lambda _, error: _refusal(422, str(error)))
+    api.add_exception_handler(RequestValidationError, _malformed)
+    text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=config.max_characters)]
+    guarded: dict[str, Any] = {
+        "responses": {status: {"model": Refusal, "description": cause} for status, cause in _REFUSALS.items()},
+        "dependencies": [Depends(HTTPBearer(auto_error=False))] if token else [],  # For OpenAPI; the gate checks.
+    }
+
+    class ScoreRequest(BaseModel):
+        model_config = ConfigDict(extra="forbid")
+        statements: list[text] = Field(min_length=1, max_length=config.max_statements)
+
+    class AnswerRequest(BaseModel):
+        model_config = ConfigDict(extra="forbid")
+        subject: text
+        predicates: list[text] | None = Field(None, min_length=1, max_length=config.max_statements)
+
+    @api.get("/health")
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    @api.post("/score", **guarded)
+    async def score(request: ScoreRequest) -> Scores:
+        """The probability that the model calls each statement true."""
+        pairs = zip(request.statements, await backend.score(request.statements), strict=True)
+        return Scores(scores=[Score(text=statement, p=p) for statement, p in pairs])
+
+    @api.post("/answer", **guarded)
+    async def answer(request: AnswerRequest) -> Answers:
+        """Answers about one subject that obey the hard rules, and agree with those of any other request."""
+        beliefs = await backend.answer(request.subject, request.predicates)
+        return Answers(subject=request.subject, answers=[Answer(**vars(belief)) for belief in beliefs])
+
+    return api
+
+
+def _refusal(status: int, cause: str, **headers: str) -> JSONResponse:
+    readable = cause.encode(errors="replace").decode()  # It may quote text that is not valid Unicode.
+    return JSONResponse(
+        {"detail": readable}, status, {name.replace("_", "-"): value for name, value in headers.items()}
+    )
+
+
+def _malformed(_: Request, error: Any) -> JSONResponse:
+    problem = error.errors()[0]
+    return _refusal(422, f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}.")
+
+
+class _Gate:
+    """Turns a request away before its body is parsed: no token, no room in the queue, or too many bytes."""
+
+    def __init__(self, app: Callable[..., Awaitable[None]], config: ServeConfig, token: str | None) -> None:
+        self._app, self._config, self._token, self._waiting = app, config, token, 0
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        if scope["type"] != "http" or scope["path"] in _OPEN_PATHS:
+            return await self._app(scope, receive, send)
+        if refusal := self._refuse(dict(scope["headers"])):
+            return await refusal(scope, receive, send)
+        self._waiting += 1
+        try:
+            await self._pass_on(scope, receive, send)
+        finally:
+            self._waiting -= 1
+
+    def _refuse(self, headers: dict[bytes, bytes]) -> JSONResponse | None:
+        scheme, _, offered = headers.get(b"authorization", b"").partition(b" ")
+        if self._token and not (scheme.lower() == b"bearer" and secrets.compare_digest(offered, self._token.encode())):
+            return _refusal(401, _REFUSALS[401], WWW_Authenticate="Bearer")
+        if self._waiting >= self._config.max_queue:
+            return _refusal(503, f"The queue is full: {self._waiting} requests are waiting.", Retry_After="1")
+        return None
+
+    async def _pass_on(self, scope: Any, receive: Any, send: Any) -> None:
+        # Counted as it arrives, since a chunked body declares no length.
+        body, more = bytearray(), True
+        while more:
+            message = await receive()
+            body += message.get("body", b"")
+            more = message.get("more_body", False)
+            if len(body) > self._config.max_body_bytes:
+                refusal = _refusal(413, f"The body is over the limit of {self._config.max_body_bytes:,} bytes.")
+                return await refusal(scope, receive, send)
+        unread = [{"type": "http.request", "body": bytes(body)}]
+
+        async def replay() -> Any:
+            return unread.pop() if unread else await receive()
+
+        await self._app(scope, replay, send)

@@ -1,0 +1,215 @@
+import math
+import random
+
+import pytest
+from pysat.examples.rc2 import RC2Stratified
+from pysat.formula import WCNF
+
+from loco_ray.correction.exact import ExactCorrector
+from loco_ray.io.files import read_json
+from loco_ray.logic.cache import CircuitCache
+from loco_ray.logic.compiler import Compiler, Failure
+from loco_ray.records import Belief, Limits
+from loco_ray.rules.formats.rules import read_rules
+from tests.logic.truth_tables import is_true, models, names_in, random_tree, worlds
+from tests.rules.rule_bases import birds, rule_base_of
+
+NAMES, SUBJECTS = list("abcd"), ["Tom", "Ann"]
+
+
+@pytest.fixture(scope="module")
+def circuits(tmp_path_factory):
+    with Compiler(Limits()) as compiler:
+        yield CircuitCache(
+            tmp_path_factory.mktemp("circuits"),
+            compile_many=lambda shapes, _: [(s, compiler.compile(s)) for s in shapes],
+        )
+
+
+@pytest.fixture
+def no_circuits(tmp_path):
+    return CircuitCache(
+        tmp_path, compile_many=lambda shapes, _: [(shape, Failure("it is too hard")) for shape in shapes]
+    )
+
+
+def logit(p):
+    return {0: -math.log(1e16), 1: math.log(1e16)}.get(p) or math.log(p / (1 - p))
+
+
+class BruteForce:
+    """Every world of two subjects that the hard rules allow, with its log weight."""
+
+    def __init__(self, rng):
+        self.plain = rng.choice(["", "d"])
+        self.keys = list(dict.fromkeys(self.key(subject, name) for subject in SUBJECTS for name in NAMES))
+        self.rules = [("a", None), (("~", "a"), None)]
+        while not models([tree for tree, weight in self.rules if weight is None], NAMES):
+            self.rules = [
+                (random_tree(rng, NAMES, 2), rng.choice([None, None, 0.5, 3])) for _ in range(rng.randint(1, 4))
+            ]
+
+        def p():
+            return rng.choice([0, 1, 0.5, 0.2, 0.8, rng.random(), rng.random()])
+
+        asked = [key for key in self.keys if key[1] == "a" or rng.random() < 0.75]
+        self.beliefs = [Belief(*key, p(), rng.choice([None, p()])) for key in asked]
+        self.rule_base = rule_base_of(NAMES, self.rules, self.plain)
+        self.weighted = [(world, self.weight(world)) for world in worlds(self.keys) if self.keeps(world, self.hard)]
+
+    @property
+    def hard(self):
+        return [tree for tree, weight in self.rules if weight is None]
+
+    def key(self, subject, name):
+        return "" if name == self.plain else subject, name
+
+    def views(self, world):
+        return [{name: world[self.key(subject, name)] for name in NAMES} for subject in SUBJECTS]
+
+    def keeps(self, world, trees):
+        return all(is_true(tree, view) for view in self.views(world) for tree in trees)
+
+    def weight(self, world):
+        total = sum(
+            logit(b.p) - logit(0.5 if b.p_negated is None else b.p_negated)
+            for b in self.beliefs
+            if world[b.subject, b.predicate]
+        )
+        for tree, weight in self.rules:
+            # A rule about plain propositions alone is one rule, however many subjects there are.
+            views = self.views(world)[: 1 if names_in(tree) == {self.plain} else None]
+            total += (weight or 0) * sum(is_true(tree, view) for view in views)
+        return total
+
+    def best(self, answers):
+        return max((w for world, w in self.weighted if answers.items() <= world.items()), default=-math.inf)
+
+    def posterior(self, key):
+        top = self.best({})
+        shares = [(world[key], math.exp(weight - top)) for world, weight in self.weighted]
+        return sum(share for true, share in shares if true) / sum(share for _, share in shares)
+
+
+def answers_of(beliefs):
+    return {(belief.subject, belief.predicate): belief.answer for belief in beliefs}
+
+
+@pytest.fixture(scope="module")
+def cases():
+    return [BruteForce(random.Random(seed)) for seed in range(120)]
+
+
+def test_answers_and_posteriors_equal_brute_force(cases, circuits, capsys):
+    for case in cases:
+        corrected = ExactCorrector(case.rule_base, circuits)(case.beliefs)
+        assert case.best(answers_of(corrected)) == pytest.approx(case.best({}), abs=1e-4)
+        for belief in corrected:
+            assert belief.posterior == pytest.approx(case.posterior((belief.subject, belief.predicate)), abs=1e-4)
+            assert bool(belief.reason) == (belief.answer != (belief.p > 0.5))
+    assert capsys.readouterr().err == ""
+
+
+def test_the_maxsat_fallback_is_as_good(cases, no_circuits):
+    for case in cases:
+        corrected = ExactCorrector(case.rule_base, no_circuits)(case.beliefs)
+        assert case.best(answers_of(corrected)) == pytest.approx(case.best({}), abs=1e-4)
+
+
+def test_the_fallback_says_so_and_never_abstains(tmp_path, no_circuits, capsys):
+    beliefs = [Belief("emu", "penguin", 0.7), Belief("emu", "animal", 0.2)]
+    corrected = ExactCorrector(birds(tmp_path), no_circuits, abstain_below=0.99)(beliefs)
+    assert [(belief.answer, belief.posterior) for belief in corrected] == [(False, None)] * 2
+    assert "'penguin -> bird' did not compile: it is too hard. MaxSAT corrects" in capsys.readouterr().err
+
+
+def test_the_rules_in_a_reason_stand_in_the_way(cases, circuits):
+    explained = 0
+    for case in cases:
+        corrected = ExactCorrector(case.rule_base, circuits)(case.beliefs)
+        answers = answers_of(corrected)
+        for belief in corrected:
+            undone = answers | {(belief.subject, belief.predicate): not belief.answer}
+            if "equally probable" in belief.reason:
+                assert case.best(undone) == pytest.approx(case.best({}), abs=1e-4)
+            elif belief.reason.startswith("Given"):
+                explained += 1
+                named = [case.rules[int(name[1:])][0] for name in belief.reason.partition(": ")[2].split("; ")]
+                # For some subject, the named rules can hold with the answers, and cannot once this one is undone.
+                can_hold = [
+                    [
+                        bool(models(named, NAMES, {n: given[k] for n in NAMES if (k := case.key(s, n)) in given}))
+                        for s in SUBJECTS
+                    ]
+                    for given in (answers, undone)
+                ]
+                assert sum(can_hold[1]) < sum(can_hold[0]) or not any(can_hold[1])
+    assert explained > 100
+
+
+def reasons(circuits, rules, **p):
+    beliefs = [Belief("Tom", name, value) for name, value in p.items()]
+    return {b.predicate: b.reason for b in ExactCorrector(rule_base_of(NAMES, rules), circuits)(beliefs) if b.reason}
+
+
+def test_a_reason_follows_a_chain_through_free_predicates(circuits):
+    expected = {"a": "Given the other answers, the model's cannot hold together with: r0; r1"}
+    for weight in (None, 9):
+        rules = [(("->", "a", "b"), None), (("->", "b", "c"), weight), (("->", "a", "d"), None)]
+        assert reasons(circuits, rules, a=0.6, c=0.1) == expected
+
+
+def test_a_soft_rule_that_is_broken_either_way_is_no_reason(circuits):
+    rules = [(("->", "a", "b"), None), (("&", "a", "c"), 0.1)]
+    assert reasons(circuits, rules, a=0.6, b=0.1, c=0.1) == {
+        "a": "Given the other answers, the model's would break: r0"
+    }
+
+
+def test_a_soft_rule_wins_only_where_its_weight_passes_the_log_odds(circuits):
+    assert not reasons(circuits, [(("->", "a", "b"), math.log(4) - 0.01)], a=0.99, b=0.2)
+    assert list(reasons(circuits, [(("->", "a", "b"), math.log(4) + 0.01)], a=0.99, b=0.2)) == ["b"]
+
+
+def test_even_evidence_changes_no_answer(circuits):
+    rule_base = rule_base_of(NAMES, [(("->", "a", "b"), None), (("->", "b", "c"), None)])
+    for p in (0.5, 0.9):
+        corrected = ExactCorrector(rule_base, circuits)([Belief("Tom", name, p, p) for name in NAMES])
+        assert [(belief.answer, belief.reason) for belief in corrected] == [(p > 0.5, "")] * 4
+
+
+def test_free_predicates_lower_the_posterior_but_keep_the_answer(circuits):
+    rule_base = rule_base_of(NAMES, [(("->", "a", name), None) for name in "bcd"])
+    (belief,) = ExactCorrector(rule_base, circuits)([Belief("Tom", "a", 0.8)])
+    assert (belief.answer, belief.posterior) == (True, pytest.approx(0.8 / (0.8 + 0.2 * 8)))
+
+
+def test_abstention_follows_the_posterior_of_the_answer(circuits):
+    beliefs = [Belief("Tom", "a", 0.8), Belief("Tom", "b", 0.4), Belief("Tom", "c", 0.1), Belief("Tom", "d", 0.6)]
+    corrected = ExactCorrector(rule_base_of(NAMES, [(("->", "a", "b"), None)]), circuits, abstain_below=0.7)(beliefs)
+    # The three worlds of a and b weigh 0.32, 0.08 and 0.12.
+    assert [belief.posterior for belief in corrected] == pytest.approx([0.32 / 0.52, 0.40 / 0.52, 0.1, 0.6])
+    assert [belief.answer for belief in corrected] == [None, True, False, None]
+    assert [belief.abstained for belief in corrected] == [True, False, False, True]
+    assert corrected[0].reason == "The best answer, true, has a probability of only 0.615."
+
+
+def test_beliefbank_reaches_rc2s_optimum(data_dir, circuits):
+    path, rng = data_dir / "beliefbank" / "constraints_v2.json", random.Random(0)
+    links = [link for link in read_json(path)["links"] if link["direction"] == "forward"]
+    names = sorted({link[end] for link in links for end in ("source", "target")})
+    numbers = {name: number for number, name in enumerate(names, 1)}
+    clauses = [[-numbers[k["source"]], numbers[k["target"]] * (1 if k["weight"] == "yes_yes" else -1)] for k in links]
+    odds = {subject: {name: rng.choice([-1, 1]) * rng.randint(1, 50) for name in names} for subject in SUBJECTS}
+    beliefs = [Belief(s, name, 1 / (1 + math.exp(-z / 10))) for s, own in odds.items() for name, z in own.items()]
+    answers = answers_of(ExactCorrector(read_rules(path), circuits)(beliefs))
+    for subject, own in odds.items():
+        problem = WCNF()
+        problem.extend(clauses)
+        for name, z in own.items():
+            problem.append([numbers[name] if z > 0 else -numbers[name]], weight=abs(z))
+        with RC2Stratified(problem, exhaust=True, minz=True) as solver:
+            solver.compute()
+            assert sum(abs(z) for name, z in own.items() if answers[subject, name] != (z > 0)) == solver.cost
+        chosen = {number if answers[subject, name] else -number for name, number in numbers.items()}
+        assert all(chosen.intersection(clause) for clause in clauses)

@@ -1,0 +1,162 @@
+import math
+import random
+from itertools import permutations, product
+
+import numpy as np
+import pytest
+
+from loco_ray import InputError
+from loco_ray.config.sections import CorrectionConfig
+from loco_ray.correction.by_nli import correct_by_nli, tune
+from loco_ray.correction.flip import scores
+from loco_ray.correction.relations import CachedJudge
+from loco_ray.records import Belief
+from tests.rules.rule_bases import rule_base_of
+
+RULE_BASE = rule_base_of("abcdef", [])
+# (entailment, contradiction) by premise and hypothesis. All other pairs are neutral.
+RELATIONS = {("a", "b"): (0.8, 0), ("a", "c"): (0, 0.9), ("b", "c"): (0.1, 0.7), ("c", "a"): (0, 0.6)}
+
+
+class TableJudge:
+    def __init__(self, relations):
+        self.relations, self.asked = relations, []
+
+    def __call__(self, pairs):
+        self.asked += pairs
+        return np.array([self.relations.get((p.split()[-1], h.split()[-1]), (0, 0)) for p, h in pairs]).reshape(-1, 2)
+
+
+def beliefs_of(**p):
+    return [Belief("Tom", name, value) for name, value in p.items()]
+
+
+def correct(method, beliefs, relations, **config):
+    return correct_by_nli(method, beliefs, RULE_BASE, TableJudge(relations), CorrectionConfig(**config))
+
+
+def answers(beliefs):
+    return [belief.answer for belief in beliefs]
+
+
+# With confidences 0.9, 0.8 and 0.6, the evidence is: against a 0.36; for b 0.72; for c 0.08, against c 0.81 and 0.56.
+@pytest.mark.parametrize(
+    ("kind", "support"),
+    [
+        ("max", [(1 - 0.36) / 2, (1 + 0.72) / 2, (1 + 0.08 - 0.81) / 2]),
+        ("average", [(1 - 0.36 / 2) / 2, (1 + 0.72 / 2) / 2, (1 + 0.08 / 2 - 1.37 / 2) / 2]),
+        ("weighted", [(1 - 0.36 / 1.4) / 2, (1 + 0.72 / 1.5) / 2, (1 + 0.08 / 1.7 - 1.37 / 1.7) / 2]),
+    ],
+)
+def test_the_three_scores_of_a_worked_case(kind, support):
+    confidence = np.array([0.9, 0.8, 0.6])
+    relations = np.array([[RELATIONS.get((premise, hypothesis), (0, 0)) for hypothesis in "abc"] for premise in "abc"])
+    assert scores(confidence, relations, kind, 0.75) == pytest.approx(0.75 * np.array(support) + 0.25 * confidence)
+
+
+# c is lowest: 0.422 * 0.135 + 0.578 * 0.6; 0.519 * 0.1775 + 0.481 * 0.6; 0.832 * 0.1206 + 0.168 * 0.6.
+@pytest.mark.parametrize(
+    ("kind", "verdict"),
+    [("max", "0.404, was under 0.573"), ("average", "0.381, was under 0.543"), ("weighted", "0.201, was under 0.367")],
+)
+def test_flip_with_the_posters_settings(kind, verdict):
+    corrected = correct("flip", beliefs_of(a=0.9, b=0.8, c=0.6), RELATIONS, flip={"score": kind})
+    assert answers(corrected) == [True, True, False]
+    assert [belief.reason for belief in corrected] == ["", "", f"Its score, {verdict}. Most at odds with: Tom a"]
+
+
+def test_a_no_is_judged_by_its_negated_sentence():
+    corrected = correct("flip", beliefs_of(a=0.9, b=0.4), {("a", "b'"): (0, 1), ("a", "b"): (1, 0)})
+    assert answers(corrected) == [True, True]
+
+
+def test_no_answer_flips_twice_and_flips_are_bounded():
+    beliefs = beliefs_of(a=0.9, b=0.6, c=0.7)
+    assert answers(correct("flip", beliefs, {}, flip={"min_score": 1, "max_flips": 20})) == [False] * 3
+    assert answers(correct("flip", beliefs, {}, flip={"min_score": 1, "max_flips": 1})) == [True, False, True]
+
+
+@pytest.mark.parametrize("method", ["flip", "maxsat"])
+def test_a_lone_answer_follows_its_own_evidence(method):
+    beliefs = [Belief("Tom", "a", 0.51), Belief("Ann", "a", 0.6, 0.9), Belief("Sue", "a", 1.0, 1.0)]
+    corrected = correct(method, beliefs, {}, flip={"score": "max"})
+    assert answers(corrected) == [True, False, True]
+    assert ["negated sentence outweighs" in belief.reason for belief in corrected] == [False, True, False]
+
+
+def test_maxsat_equals_brute_force():
+    rng, names, changed = random.Random(0), "abcde", 0
+    for _ in range(80):
+        p, beta = (
+            {name: rng.choice([0.5, rng.random(), rng.random()]) for name in names},
+            rng.choice([0, 0.3, 0.753, 1]),
+        )
+        said = {name: name if p[name] > 0.5 else f"{name}'" for name in names}
+        relations = {pair: rng.sample([0, rng.uniform(0.3, 0.9999)], 2) for pair in permutations(said.values(), 2)}
+
+        def worth(stands, p=p, beta=beta, relations=relations):
+            total = sum(beta * abs(math.log(p[name] / (1 - p[name]))) for name in names if stands[name])
+            for (premise, hypothesis), relation in relations.items():
+                kept = not stands[premise[0]] or stands[hypothesis[0]] == (relation[0] > 0)
+                total += kept * (max(relation) > 0.8) * (1 - beta) * -math.log(1 - max(relation))
+            return total
+
+        corrected = correct("maxsat", beliefs_of(**p), relations, maxsat={"beta": beta, "threshold": 0.8})
+        stands = {belief.predicate: belief.answer == (belief.p > 0.5) for belief in corrected}
+        everything = (dict(zip(names, values, strict=True)) for values in product((False, True), repeat=len(names)))
+        assert worth(stands) == pytest.approx(max(map(worth, everything)), abs=1e-4)
+        assert [not belief.reason for belief in corrected] == list(stands.values())
+        changed += len(names) - sum(stands.values())
+    assert changed > 50
+
+
+def test_maxsat_names_the_answer_in_the_way():
+    corrected = correct("maxsat", beliefs_of(a=0.9, b=0.6), {("a", "b"): (0, 0.99)})
+    assert [belief.reason for belief in corrected] == ["", "The model's answer contradicts: Tom a"]
+
+
+@pytest.mark.parametrize(("config", "pairs"), [({}, 60), ({"batch": 4}, 24), ({"across_subjects": True}, 132)])
+def test_answers_are_compared_within_their_batch(config, pairs):
+    beliefs, judge = [Belief(subject, name, 0.9) for name in "abcdef" for subject in ("Tom", "Ann")], TableJudge({})
+    corrected = correct_by_nli("maxsat", beliefs, RULE_BASE, judge, CorrectionConfig(**config))
+    assert len(set(judge.asked)) == pairs
+    assert [(b.subject, b.predicate) for b in corrected] == [(b.subject, b.predicate) for b in beliefs]
+
+
+def test_without_rules_sentences_come_from_the_text_or_the_predicate():
+    beliefs, judge = [Belief("emu", "IsA,bird", 0.9), Belief("emu", "flies", 0.1, text="An emu flies.")], TableJudge({})
+    correct_by_nli("flip", beliefs, None, judge, CorrectionConfig())
+    assert judge.asked[0] == ("An emu is a bird.", "An emu does not fly.")
+    for belief in (Belief("emu", "flies", 0.1), Belief("", "IsA,bird", 0.1)):
+        with pytest.raises(InputError, match="add a 'text' column"):
+            correct_by_nli("flip", [belief], None, judge, CorrectionConfig())
+
+
+@pytest.mark.parametrize("method", ["flip", "maxsat"])
+def test_tuning_finds_settings_that_mend_what_the_defaults_leave(method):
+    beliefs, judge, given = beliefs_of(a=0.99, b=0.55, c=0.99), TableJudge({("a", "b"): (0, 0.6)}), CorrectionConfig()
+    facts = {"Tom": {"a": True, "b": False, "c": True}}
+    tuned = tune(method, beliefs, facts, RULE_BASE, judge, given)
+    assert answers(correct_by_nli(method, beliefs, RULE_BASE, judge, given)) == [True, True, True]
+    assert answers(correct_by_nli(method, beliefs, RULE_BASE, judge, tuned)) == [True, False, True]
+    assert tune(method, beliefs, {"Tom": dict.fromkeys("abc", True)}, RULE_BASE, judge, given) == given
+    with pytest.raises(InputError, match="nothing to tune on"):
+        tune(method, beliefs, {"Ann": {"a": True}}, RULE_BASE, judge, given)
+
+
+def test_the_cache_asks_once_for_each_pair_and_model_revision(tmp_path):
+    model, pairs = TableJudge(RELATIONS), [("a", "b"), ("a", "c"), ("a", "b")]
+    assert CachedJudge(model, tmp_path, "m", "1")(pairs).tolist() == [[0.8, 0], [0, 0.9], [0.8, 0]]
+    assert CachedJudge(model, tmp_path, "m", "1")([("c", "a"), ("a", "c")]).tolist() == [[0, 0.6], [0, 0.9]]
+    assert model.asked == [("a", "b"), ("a", "c"), ("c", "a")]
+    CachedJudge(model, tmp_path, "m", "2")(pairs)
+    assert len(model.asked) == 5
+
+
+def test_an_unusable_cache_is_named(tmp_path):
+    CachedJudge(TableJudge({}), tmp_path, "m", "1")([("a", "b")])
+    (store,) = tmp_path.rglob("*.sqlite")
+    store.write_bytes(b"damaged" * 100)
+    for folder in (tmp_path, store):
+        with pytest.raises(InputError, match=f"{store.name}: the NLI cache is unusable"):
+            CachedJudge(TableJudge({}), folder, "m", "1")([("a", "b")])
