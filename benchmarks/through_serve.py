@@ -10,7 +10,7 @@ import torch
 from benchmarks.common import Result, race, ratio, silver_statements
 from benchmarks.padded import MODEL, PROMPT
 from loco_ray.config.sections import ResourcesConfig
-from loco_ray.model.adapters import Reading
+from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.engines import StatementEngine
 from loco_ray.model.loading import load_scorer
 from loco_ray.runtime.session import ray_session
@@ -24,7 +24,7 @@ def measure(data: Path, rounds: int) -> Result:
     with tempfile.TemporaryDirectory() as folder, ray_session(Path(folder, "ray.log")):
         from loco_ray.runtime.pool import served
 
-        with served(partial(StatementEngine, Reading(MODEL, None, PROMPT)), ResourcesConfig()) as model:
+        with served(partial(StatementEngine, ScorerSpec(MODEL, None, PROMPT)), ResourcesConfig()) as model:
             sides = {
                 "served": lambda: [p for p, _ in model.map(statements)],
                 "in_process": lambda: scorer.score(statements, PROMPT).p,

@@ -20,16 +20,16 @@ def register(commands: Any) -> None:
 
 def run(options: Namespace) -> int:
     from loco_ray.io.text import read_saved_text
-    from loco_ray.model.adapters import reading_for
+    from loco_ray.model.adapters import spec_for
     from loco_ray.model.engines import StatementEngine, warn_of_low_label_mass
     from loco_ray.model.hub import resolve_model
     from loco_ray.progress import Bar
 
     text = sys.stdin.read() if str(options.file) == "-" else read_saved_text(options.file)
     lines = {number: line.strip() for number, line in enumerate(text.split("\n"), 1) if line.strip()}
-    reading = reading_for(options.model, options.adapter, options.prompt)
-    resolve_model(reading.model)
-    engine, questions = StatementEngine(reading), []
+    spec = spec_for(options.model, options.adapter, options.prompt)
+    resolve_model(spec.model)
+    engine, questions = StatementEngine(spec), []
     for number, statement in lines.items():
         try:
             questions += engine.encode([statement])

@@ -14,7 +14,7 @@ HEAD = "head.safetensors"
 NOTE = "loco_ray.json"
 
 
-class Reading(NamedTuple):
+class ScorerSpec(NamedTuple):
     """Everything that decides the probability of a statement."""
 
     model: ModelConfig
@@ -44,7 +44,7 @@ def read_note(folder: Location) -> tuple[dict[str, Any], PromptFormat | None]:
     return note["model"], PromptFormat(**note["prompt"])
 
 
-def reading_for(model: str, adapter: Location | None, prompt: str | None) -> Reading:
+def spec_for(model: str, adapter: Location | None, prompt: str | None) -> ScorerSpec:
     """For a model named on the command line. With no prompt named, tuned weights supply their own."""
     if adapter:
         require_adapter(adapter)
@@ -53,4 +53,4 @@ def reading_for(model: str, adapter: Location | None, prompt: str | None) -> Rea
         raise InputError(f"{folder} holds a classifier of problems, which does not score statements.")
     settings, own = read_note(folder)
     chosen = own if own and not prompt else find_prompt(prompt or "true-false")
-    return Reading(ModelConfig(name=model, **settings), adapter and adapter.absolute(), chosen)
+    return ScorerSpec(ModelConfig(name=model, **settings), adapter and adapter.absolute(), chosen)

@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from loco_ray.config.sections import ModelConfig, PerplexityConfig, PromptFormat
-from loco_ray.model.adapters import Reading
+from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.prompts import after_context
 from loco_ray.progress import warn
 
@@ -57,10 +57,10 @@ class StatementEngine:
     A `Passage` gives its summed negative log-likelihood and its number of tokens.
     """
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, spec: ScorerSpec) -> None:
         from loco_ray.model.loading import load_scorer
 
-        self._scorer, self._prompt = load_scorer(reading.model, reading.local_adapter), reading.prompt
+        self._scorer, self._prompt = load_scorer(spec.model, spec.local_adapter), spec.prompt
 
     def encode(self, items: Sequence[str | Ask | Passage]) -> list[tuple[Ask | Passage, Any]]:
         requests = [Ask(item, self._prompt) if isinstance(item, str) else item for item in items]
@@ -81,9 +81,9 @@ class StatementEngine:
         return results
 
     def _read(self, passages: Sequence[Passage]) -> list[tuple[float, int]]:
-        from loco_ray.model.perplexity import surprise
+        from loco_ray.model.perplexity import nll
 
-        return [surprise(self._scorer.model, self._scorer.tokenizer, *passage) for passage in passages]
+        return [nll(self._scorer.model, self._scorer.tokenizer, *passage) for passage in passages]
 
     def _write(self, asks: Sequence[Ask], questions: Sequence["Question"]) -> list[tuple[float, float]]:
         from loco_ray.model.generation import Decoding, generate, read_answer
@@ -103,10 +103,10 @@ def _manner(item: tuple[Ask | Passage, Any]) -> tuple | None:
 class ClassifierEngine:
     """A problem's text in; the probability of each label out."""
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, spec: ScorerSpec) -> None:
         from loco_ray.model.classifier import load_classifier
 
-        self._classifier = load_classifier(reading.model, reading.local_adapter)
+        self._classifier = load_classifier(spec.model, spec.local_adapter)
 
     def encode(self, items: Sequence[str]) -> list[Any]:
         return self._classifier.encode(items)

@@ -11,7 +11,7 @@ from loco_ray.errors import InputError
 from loco_ray.model.fast.kernels import keep_freed_memory, speed_up_linear_layers
 from loco_ray.model.hub import explaining, model_source
 from loco_ray.model.quantization import import_bitsandbytes_offline, keep_weights_trainable, nf4
-from loco_ray.model.scorer import Scorer
+from loco_ray.model.scorer import LabelScorer
 
 transformers.logging.disable_progress_bar()
 
@@ -26,15 +26,15 @@ def compute_dtype(config: ModelConfig, device: torch.device) -> torch.dtype:
     return torch.bfloat16 if device.type == "cuda" and torch.cuda.is_bf16_supported(False) else torch.float32
 
 
-def load_scorer(config: ModelConfig, adapter: Path | None = None) -> Scorer:
+def load_scorer(config: ModelConfig, adapter: Path | None = None) -> LabelScorer:
     device = default_device()
     dtype = compute_dtype(config, device)
     model, tokenizer = load_pretrained(config, device, dtype)
-    return Scorer(with_adapter(model, config, adapter).eval(), tokenizer, config, dtype)
+    return LabelScorer(with_adapter(model, config, adapter).eval(), tokenizer, config, dtype)
 
 
-def load_trainable(config: ModelConfig, train: TrainConfig, seed: int, device: torch.device) -> Scorer:
-    return Scorer(*load_for_tuning(config, train, seed, device), config, compute_dtype(config, device))
+def load_trainable(config: ModelConfig, train: TrainConfig, seed: int, device: torch.device) -> LabelScorer:
+    return LabelScorer(*load_for_tuning(config, train, seed, device), config, compute_dtype(config, device))
 
 
 def with_adapter(model: Any, config: ModelConfig, adapter: Path | None) -> Any:

@@ -25,7 +25,7 @@ def windows(length: int, config: PerplexityConfig) -> list[tuple[int, int, int]]
     return found
 
 
-def surprise(model: Any, tokenizer: Any, text: str, config: PerplexityConfig, part: slice) -> tuple[float, int]:
+def nll(model: Any, tokenizer: Any, text: str, config: PerplexityConfig, part: slice) -> tuple[float, int]:
     """The summed negative log-likelihood of the tokens that this part of the windows predicts, and their number."""
     tokens, total, count = _tokens(tokenizer, text)[: config.max_tokens].to(model.device), 0.0, 0
     for start, first, end in windows(len(tokens), config)[part]:

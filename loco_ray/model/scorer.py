@@ -25,7 +25,7 @@ class Scores(NamedTuple):
     """The probability that the two labels held together, before any renormalising."""
 
 
-class Scorer:
+class LabelScorer:
     def __init__(self, model: Any, tokenizer: Any, config: ModelConfig, dtype: torch.dtype = torch.float32) -> None:
         self.model, self.tokenizer, self.device = model, tokenizer, model.device
         self._raw, self._dtype = config.probability == "raw", dtype

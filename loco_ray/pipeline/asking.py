@@ -11,7 +11,7 @@ from loco_ray.model.engines import Ask, Passage
 from loco_ray.records import Belief, Facts
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.rules.verbalise import rules_about
-from loco_ray.runtime.pool import Served
+from loco_ray.runtime.pool import ModelPool
 
 _PARTS = 32
 _REPLIES = {"positive": 1.0, "negative": 0.0, "invalid": 0.5}
@@ -24,7 +24,7 @@ class Answers(NamedTuple):
 
 
 def ask_beliefs(
-    model: Served, rule_base: RuleBase, facts: Facts, prompt: PromptFormat, config: Config, title: str
+    model: ModelPool, rule_base: RuleBase, facts: Facts, prompt: PromptFormat, config: Config, title: str
 ) -> Answers:
     pairs = {}
     for subject, name in ((subject, name) for subject, known in facts.items() for name in known):
@@ -40,7 +40,7 @@ def ask_beliefs(
 
 
 def ask_statements(
-    model: Served, statements: set[tuple[str, str]], prompt: PromptFormat, config: Config, title: str
+    model: ModelPool, statements: set[tuple[str, str]], prompt: PromptFormat, config: Config, title: str
 ) -> dict[tuple[str, str], tuple[float, float]]:
     """Each statement comes after the context that goes ahead of its prompt."""
     evaluation, ordered = config.evaluation, sorted(statements)  # Sorted, neighbours share the longest prefixes.
@@ -50,9 +50,9 @@ def ask_statements(
     return dict(zip(ordered, model.map(asks, title), strict=True))
 
 
-def ask_perplexity(model: Served, text: str, config: PerplexityConfig, title: str) -> float:
+def ask_perplexity(model: ModelPool, text: str, config: PerplexityConfig, title: str) -> float:
     passages = [Passage(text, config, slice(part, None, _PARTS)) for part in range(_PARTS)]
-    surprise, tokens = map(sum, zip(*model.map(passages, title, "parts", per_request=1), strict=True))
+    nll, tokens = map(sum, zip(*model.map(passages, title, "parts", per_request=1), strict=True))
     if not tokens:
         raise InputError(f"{config.text}: too short to have a perplexity.")
-    return math.exp(surprise / tokens)
+    return math.exp(nll / tokens)

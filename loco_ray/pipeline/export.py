@@ -9,7 +9,7 @@ from loco_ray.evaluation.beliefs import read_beliefs
 from loco_ray.evaluation.gate import verdict
 from loco_ray.io.files import atomic, read_json, write_text
 from loco_ray.io.storage import Location, location
-from loco_ray.model.adapters import HEAD, NOTE, Reading, reading_for
+from loco_ray.model.adapters import HEAD, NOTE, ScorerSpec, spec_for
 from loco_ray.pipeline.runfolder import RunFolder
 from loco_ray.progress import say, warn
 from loco_ray.reporting.card import model_card
@@ -33,18 +33,18 @@ def export(folder: RunFolder, out: Location, dtype: str, tolerance: float, force
     results["mlflow_run_id"] = folder.job()["mlflow_run_id"]  # It may have been logged later.
     from loco_ray.model.merging import save_merged, scores_and_written_answers, unmerged_scores
 
-    reading, beliefs = (
-        _reading(ModelConfig(**settings["model"]), weights),
+    spec, beliefs = (
+        _spec(ModelConfig(**settings["model"]), weights),
         read_beliefs(folder.beliefs("tuned"), ours=True),
     )
     beliefs = random.Random(0).sample(beliefs, min(_CHECKED, len(beliefs)))
     statements = [belief.text for belief in beliefs]
     say("Scoring with the tuned weights")
-    expected = unmerged_scores(reading, statements)
+    expected = unmerged_scores(spec, statements)
     with atomic(out, last=NOTE) as draft:
         say("Merging, and checking the result")
-        save_merged(reading, draft, dtype)
-        found, written = scores_and_written_answers(reading_for(str(draft), None, None), statements)
+        save_merged(spec, draft, dtype)
+        found, written = scores_and_written_answers(spec_for(str(draft), None, None), statements)
         check = {
             "statements": len(statements),
             "largest_gap": max(abs(a - b) for a, b in zip(found, expected, strict=True)),
@@ -58,14 +58,14 @@ def export(folder: RunFolder, out: Location, dtype: str, tolerance: float, force
                 f"changes {check['answers_changed']:,} answers. Try --dtype float32, or raise --tolerance."
             )
         is_encoder_decoder = read_json(draft / "config.json").get("is_encoder_decoder", False)
-        write_text(draft / "README.md", model_card(results, reading, statements[0], is_encoder_decoder, check))
+        write_text(draft / "README.md", model_card(results, spec, statements[0], is_encoder_decoder, check))
     if check["written_invalid"]:
         warn("the model does not always write a label. A higher train.label_weight teaches that.")
     return check
 
 
-def _reading(model: ModelConfig, weights: Location) -> Reading:
+def _spec(model: ModelConfig, weights: Location) -> ScorerSpec:
     """The base model as the run loaded it, at the same commit."""
     if (weights / "config.json").exists():
-        return reading_for(str(weights), None, None)
-    return reading_for(model.name, weights, None)._replace(model=model)
+        return spec_for(str(weights), None, None)
+    return spec_for(model.name, weights, None)._replace(model=model)

@@ -12,7 +12,7 @@ from loco_ray.errors import InputError
 from loco_ray.io.files import folder_signature, hash_file, hash_json
 from loco_ray.io.storage import Location, location
 from loco_ray.io.text import read_saved_text
-from loco_ray.model.adapters import HEAD, Reading, read_note, require_adapter
+from loco_ray.model.adapters import HEAD, ScorerSpec, read_note, require_adapter
 from loco_ray.model.hub import model_source, resolve_model
 from loco_ray.model.prompts import evaluation_prompt, other_prompts, training_prompts
 from loco_ray.papers.conceptnet import completed
@@ -79,15 +79,15 @@ class Job:
         symmetry = self.config.symmetry
         return [rule for rule in symmetry.rules or RULES if split == "test" or rule not in symmetry.held_out]
 
-    def reading(self, stage: str) -> Reading:
+    def spec(self, stage: str) -> ScorerSpec:
         config, prompt = self.config, evaluation_prompt(self.config.prompts)
         if stage == "base":
-            return Reading(config.model, None, prompt)
+            return ScorerSpec(config.model, None, prompt)
         if (self.tuned_weights / "config.json").exists():  # A whole model, and not an adapter.
-            return Reading(
+            return ScorerSpec(
                 config.model.model_copy(update={"name": str(self.tuned_weights), "revision": None}), None, prompt
             )
-        return Reading(config.model, self.tuned_weights, prompt)
+        return ScorerSpec(config.model, self.tuned_weights, prompt)
 
     def inputs(self, stage: str) -> dict[str, Any]:
         """All that decides a stage's output, flat, so that a change can be named."""
@@ -99,7 +99,7 @@ class Job:
         inputs = {key: value for key, value in flat.items() if ".".join(key.split(".")[:2]) not in _IGNORED_KEYS}
         inputs |= {f"the file of {key}": digest for key, digest in self.hashes.items()}
         if "model" in keys:
-            prompts = [self.reading(stage).prompt] if stage == "base" else training_prompts(self.config.prompts)
+            prompts = [self.spec(stage).prompt] if stage == "base" else training_prompts(self.config.prompts)
             inputs |= {"the model's weights": self.revision, "prompts": [prompt.model_dump() for prompt in prompts]}
         if stage == "base":
             inputs["prompts.also_evaluate"] = [

@@ -10,7 +10,7 @@ from loco_ray.pipeline.job import Job, only_asks_hosted, plan_job
 from loco_ray.pipeline.sharing import require_shared
 from loco_ray.progress import say
 from loco_ray.runtime.capacity import cluster_capacity
-from loco_ray.runtime.resources import require_cluster_fit, require_local_fit, share_for
+from loco_ray.runtime.resources import require_cluster_fit, require_local_fit, resources_for
 from loco_ray.runtime.session import appendable, is_local, is_own_ray, ray_session
 
 
@@ -55,7 +55,7 @@ def _require_cluster_fit(job: Job, command: str) -> None:
     if cluster_capacity().has_several_nodes:
         require_shared(job.config, tracking_uri(job.config.tracking))
     for key, count in _processes(job, command).items():
-        require_cluster_fit(key, count, share_for(count, job.config.resources))
+        require_cluster_fit(key, count, resources_for(count, job.config.resources))
 
 
 def _require_same_inputs(job: Job, command: str) -> None:

@@ -70,7 +70,7 @@ class ProblemStages:
         problems = [problem for problem in self._asked if self._fits(problem)]
         texts = sorted({text for problem in problems for text in self._texts(problem)})
         engine = ClassifierEngine if self._config.trains_head else StatementEngine
-        outputs = dict(zip(texts, self._ask(partial(engine, self._job.reading(stage)), texts, stage), strict=True))
+        outputs = dict(zip(texts, self._ask(partial(engine, self._job.spec(stage)), texts, stage), strict=True))
 
         def predict(problem: Problem) -> str:
             own = [outputs[text] for text in self._texts(problem)]

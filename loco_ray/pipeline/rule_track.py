@@ -32,7 +32,7 @@ from loco_ray.reporting.html import ReportRules
 from loco_ray.rules.splits import sample_facts
 from loco_ray.runtime.compilers import pooled_cache
 from loco_ray.runtime.data import rewrite_sentences
-from loco_ray.runtime.pool import Served, served
+from loco_ray.runtime.pool import ModelPool, served
 
 
 class RuleStages:
@@ -49,7 +49,7 @@ class RuleStages:
         size = max(1, self._config.packing.statements // 2)
         return equivalence_packs(self._rewritten(settled, split), size, self._config.seed)
 
-    def evaluate(self, stage: str, model: Served, is_last: bool) -> Metrics:
+    def evaluate(self, stage: str, model: ModelPool, is_last: bool) -> Metrics:
         note, tables = self._folder.beliefs(stage).with_suffix(".json"), [self._folder.beliefs(stage)]
         if validates := is_last and self._config.correction.tune:
             tables.append(self._folder.beliefs(f"{stage}-validation"))
@@ -112,9 +112,9 @@ class RuleStages:
     def _metrics(self, beliefs: list[Belief]) -> Metrics:
         return compute_metrics(self._rule_base, self._evaluated, beliefs) | depth_metrics(self._rule_base, beliefs)
 
-    def _ask_model(self, stage: str, model: Served, validates: bool) -> Metrics:
+    def _ask_model(self, stage: str, model: ModelPool, validates: bool) -> Metrics:
         """Writes the stage's belief tables, and returns the metrics that its own table cannot give."""
-        config, prompt = self._config, self._job.reading(stage).prompt
+        config, prompt = self._config, self._job.spec(stage).prompt
         pairs = self._test_pairs  # Rewriting comes first, while no replica holds the processors.
 
         def ask(table: str, facts: Facts, prompt: PromptFormat, how: str = "") -> Answers:

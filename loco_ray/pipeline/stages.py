@@ -22,7 +22,7 @@ from loco_ray.pipeline.runfolder import FORMAT_VERSION
 from loco_ray.records import Pack
 from loco_ray.reporting.html import render_report
 from loco_ray.runtime.compilers import pooled_cache
-from loco_ray.runtime.pool import Served, served
+from loco_ray.runtime.pool import ModelPool, served
 from loco_ray.tracking import Tracker
 
 
@@ -115,12 +115,12 @@ class Pipeline:
 
     def _evaluate(self, stage: str, is_last: bool) -> None:
         with self._timed(stage):
-            with served(partial(StatementEngine, self._job.reading(stage)), self._config.resources) as model:
+            with served(partial(StatementEngine, self._job.spec(stage)), self._config.resources) as model:
                 metrics = self._rules.evaluate(stage, model, is_last) if self._rules else {}
                 metrics |= self._perplexity(stage, model)
             self._add_stage(stage, metrics | (self._problems.evaluate(stage) if self._problems else {}))
 
-    def _perplexity(self, stage: str, model: Served) -> dict[str, float]:
+    def _perplexity(self, stage: str, model: ModelPool) -> dict[str, float]:
         if not (settings := self._config.perplexity):
             return {}
         path, text = self._folder.path / f"perplexity-{stage}.json", self._job.text(settings.text)

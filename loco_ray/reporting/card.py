@@ -6,7 +6,7 @@ from typing import Any
 
 from loco_ray.evaluation.gate import verdict
 from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS
-from loco_ray.model.adapters import Reading
+from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.prompts import question
 from loco_ray.reporting.terminal import metrics_table
 
@@ -55,9 +55,9 @@ _CHAT_INPUTS = """tokenizer.apply_chat_template(
 
 
 def model_card(
-    results: Mapping[str, Any], reading: Reading, example: str, is_encoder_decoder: bool, check: Mapping[str, Any]
+    results: Mapping[str, Any], spec: ScorerSpec, example: str, is_encoder_decoder: bool, check: Mapping[str, Any]
 ) -> str:
-    name, prompt = results["model"]["name"], reading.prompt
+    name, prompt = results["model"]["name"], spec.prompt
     about = {"base model": name, "revision": results["model"]["revision"], "MLflow run": results["mlflow_run_id"]}
     about |= {f"sha256 of {key}": digest for key, digest in results["data"].items()}
     stages = {stage: results["stages"][stage] for stage in ("base", "tuned") if stage in results["stages"]}
@@ -76,7 +76,7 @@ def model_card(
         template=prompt.template,
         slot="{statement}" if "{statement}" in prompt.template else "{question}",
         example=example if "{statement}" in prompt.template else question(example),
-        inputs=_CHAT_INPUTS if reading.model.chat_template else _RAW_INPUTS,
+        inputs=_CHAT_INPUTS if spec.model.chat_template else _RAW_INPUTS,
         after_prompt="" if is_encoder_decoder else ', inputs["input_ids"].shape[1] :',
         positive=prompt.positive.strip(),
         negative=prompt.negative.strip(),

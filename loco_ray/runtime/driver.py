@@ -16,7 +16,7 @@ from loco_ray.pipeline.runfolder import busy
 _WATCH_SECONDS = 5
 
 
-class Presence:
+class DriverHandle:
     def answer(self) -> None:
         pass
 
@@ -37,18 +37,18 @@ def claimed(folder: Location) -> Iterator[None]:
     """An object store has no locks, but a cluster gives a name to one actor at a time."""
     with ExitStack() as stack:
         try:
-            stack.enter_context(beside_the_driver(Presence, name=hash_json(str(folder)), namespace="loco-ray"))
+            stack.enter_context(beside_the_driver(DriverHandle, name=hash_json(str(folder)), namespace="loco-ray"))
         except ValueError:
             raise busy(folder) from None
         yield
 
 
-def when_gone(presence: Any, action: Callable[[], None]) -> None:
+def when_gone(driver: Any, action: Callable[[], None]) -> None:
     def watch() -> None:
         with suppress(ActorDiedError):
             while True:
                 with suppress(ActorUnavailableError):
-                    ray.get(presence.answer.remote())
+                    ray.get(driver.answer.remote())
                 time.sleep(_WATCH_SECONDS)
         action()
 

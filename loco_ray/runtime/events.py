@@ -5,7 +5,7 @@ from typing import Any
 from loco_ray.errors import InputError
 
 
-class News:
+class TrainingEvents:
     """From the workers to the driver, and from one attempt's workers to the next's."""
 
     def __init__(self) -> None:

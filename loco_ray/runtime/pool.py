@@ -14,16 +14,16 @@ from loco_ray.config.sections import ResourcesConfig
 from loco_ray.errors import InputError, JobFailed
 from loco_ray.model.engines import Engine
 from loco_ray.progress import Bar, warn
-from loco_ray.runtime.driver import Presence, beside_the_driver
+from loco_ray.runtime.driver import DriverHandle, beside_the_driver
 from loco_ray.runtime.replica import ModelReplica
-from loco_ray.runtime.resources import share_for, wait_for_room
+from loco_ray.runtime.resources import resources_for, wait_for_room
 from loco_ray.runtime.session import is_own_ray
 
 _ITEMS_PER_REQUEST = 128
 _REQUESTS_PER_REPLICA = 8
 
 
-class Served:
+class ModelPool:
     """The model is deployed when it is first asked, so a stage that finds all its answers stored takes no node."""
 
     def __init__(self, build: Callable[[], Engine], resources: ResourcesConfig, stack: ExitStack) -> None:
@@ -82,18 +82,18 @@ class Served:
     @cached_property
     def _handle(self) -> Any:
         replicas = self._resources.replicas
-        share = share_for(replicas, self._resources)
-        wait_for_room("resources.replicas", replicas, share, self._resources.wait_seconds)
-        job = None if is_own_ray() else self._stack.enter_context(beside_the_driver(Presence))
+        each = resources_for(replicas, self._resources)
+        wait_for_room("resources.replicas", replicas, each, self._resources.wait_seconds)
+        job = None if is_own_ray() else self._stack.enter_context(beside_the_driver(DriverHandle))
         deployment = ModelReplica.options(  # type: ignore[attr-defined]
-            num_replicas=replicas, ray_actor_options={"num_cpus": share.cpus, "num_gpus": share.gpus}
+            num_replicas=replicas, ray_actor_options={"num_cpus": each.cpus, "num_gpus": each.gpus}
         )
         serve.start(proxy_location="Disabled")
         self._stack.callback(serve.delete, self._name)
-        return serve.run(deployment.bind(self._build, share.cpus, job), name=self._name, route_prefix=None)
+        return serve.run(deployment.bind(self._build, each.cpus, job), name=self._name, route_prefix=None)
 
 
 @contextmanager
-def served(build: Callable[[], Engine], resources: ResourcesConfig) -> Iterator[Served]:
+def served(build: Callable[[], Engine], resources: ResourcesConfig) -> Iterator[ModelPool]:
     with ExitStack() as stack:
-        yield Served(build, resources, stack)
+        yield ModelPool(build, resources, stack)

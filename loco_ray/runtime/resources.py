@@ -12,7 +12,7 @@ _CPUS_BESIDE_A_GPU = 2
 _QUIET_SECONDS = 5
 
 
-class Share(NamedTuple):
+class WorkerResources(NamedTuple):
     cpus: int
     gpus: int
 
@@ -44,7 +44,7 @@ def require_local_fit(counts: dict[str, int], cpus_each: int | None, gpu: bool |
             )
 
 
-def share_for(count: int, resources: ResourcesConfig) -> Share:
+def resources_for(count: int, resources: ResourcesConfig) -> WorkerResources:
     """For each of `count` like processes. Unless told, they take the most processors with which all of them fit."""
     capacity = cluster_capacity()
     gpus = int(any(kind.gpus for kind in capacity.kinds) if resources.gpu is None else resources.gpu)
@@ -52,34 +52,34 @@ def share_for(count: int, resources: ResourcesConfig) -> Share:
     sizes = [kind.cpus for kind in capacity.kinds if kind.cpus and not kind.gpus]
     most = _CPUS_BESIDE_A_GPU if gpus else max(sizes or [kind.cpus for kind in capacity.kinds])
     fitting = (cpus for cpus in range(most, 1, -1) if capacity.room_for(cpus, gpus) >= count)
-    return Share(resources.cpus or next(fitting, 1), gpus)
+    return WorkerResources(resources.cpus or next(fitting, 1), gpus)
 
 
-def require_cluster_fit(what: str, count: int, share: Share) -> None:
+def require_cluster_fit(what: str, count: int, each: WorkerResources) -> None:
     capacity = cluster_capacity()
-    if capacity.is_complete and (room := capacity.room_for(*share)) < count:
+    if capacity.is_complete and (room := capacity.room_for(*each)) < count:
         raise InputError(
-            f"{what} is {count}, each with {share}, but this cluster has room for {room} at its largest: {capacity}. "
+            f"{what} is {count}, each with {each}, but this cluster has room for {room} at its largest: {capacity}. "
             "Ask for less in the resources section, or give the cluster more nodes."
         )
 
 
-def wait_for_room(what: str, count: int, share: Share, seconds: float) -> None:
+def wait_for_room(what: str, count: int, each: WorkerResources, seconds: float) -> None:
     """Ray itself would wait for ever, and in silence, for nodes that never come."""
     import ray
 
-    require_cluster_fit(what, count, share)
-    group = ray.util.placement_group([{"CPU": share.cpus, **({"GPU": share.gpus} if share.gpus else {})}] * count)
+    require_cluster_fit(what, count, each)
+    group = ray.util.placement_group([{"CPU": each.cpus, **({"GPU": each.gpus} if each.gpus else {})}] * count)
     try:
         if group.wait(min(seconds, _QUIET_SECONDS)):
             return
-        say(f"Waiting for room on the cluster: {count} x {share}")
+        say(f"Waiting for room on the cluster: {count} x {each}")
         deadline = time.monotonic() + seconds - _QUIET_SECONDS
         while time.monotonic() < deadline:
             if group.wait(1):  # In short spells, which leave room for Ctrl-C.
                 return
         raise InputError(
-            f"{what} is {count}, each with {share}, and the cluster made no room in {seconds:g} s. Other jobs may "
+            f"{what} is {count}, each with {each}, and the cluster made no room in {seconds:g} s. Other jobs may "
             "hold it, or no such node can start: see `ray status`. Ask for less, or raise resources.wait_seconds."
         )
     finally:
@@ -87,4 +87,4 @@ def wait_for_room(what: str, count: int, share: Share, seconds: float) -> None:
 
 
 def wait_for_a_processor(resources: ResourcesConfig) -> None:
-    wait_for_room("the number of tasks", 1, Share(1, 0), resources.wait_seconds)
+    wait_for_room("the number of tasks", 1, WorkerResources(1, 0), resources.wait_seconds)

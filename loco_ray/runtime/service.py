@@ -11,14 +11,14 @@ from loco_ray.config.sections import TOKEN_VARIABLE, ResourcesConfig, ServeConfi
 from loco_ray.errors import InputError
 from loco_ray.io.files import default_cache_dir
 from loco_ray.io.storage import location
-from loco_ray.model.adapters import Reading, reading_for
+from loco_ray.model.adapters import ScorerSpec, spec_for
 from loco_ray.model.engines import StatementEngine
 from loco_ray.model.hub import resolve_model
 from loco_ray.rules.check import require_consistent
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.runtime.replica import MAX_BATCH_REQUESTS, ModelReplica
-from loco_ray.runtime.resources import share_for
+from loco_ray.runtime.resources import resources_for
 
 
 @serve.deployment(ray_actor_options={"num_cpus": 0}, graceful_shutdown_wait_loop_s=0.1)
@@ -38,19 +38,19 @@ class Gateway:
         return self._api
 
 
-def read_service_inputs(config: ServeConfig) -> tuple[Reading, RuleBase | None]:
+def read_service_inputs(config: ServeConfig) -> tuple[ScorerSpec, RuleBase | None]:
     rule_base = read_rules(location(config.rules)) if config.rules else None
     if rule_base:
         require_consistent(rule_base, [], rule_base.source)
-    reading = reading_for(config.model, location(config.adapter) if config.adapter else None, config.prompt)
+    spec = spec_for(config.model, location(config.adapter) if config.adapter else None, config.prompt)
     # Pinned, so that a replica added later has the same weights.
-    return reading._replace(model=resolve_model(reading.model)[0]), rule_base
+    return spec._replace(model=resolve_model(spec.model)[0]), rule_base
 
 
-def application(config: ServeConfig, reading: Reading, rule_base: RuleBase | None, token: str | None) -> Any:
-    share = share_for(config.max_replicas, ResourcesConfig(cpus=config.cpus, gpu=config.gpu))
+def application(config: ServeConfig, spec: ScorerSpec, rule_base: RuleBase | None, token: str | None) -> Any:
+    each = resources_for(config.max_replicas, ResourcesConfig(cpus=config.cpus, gpu=config.gpu))
     model = ModelReplica.options(  # type: ignore[attr-defined]
-        ray_actor_options={"num_cpus": share.cpus, "num_gpus": share.gpus},
+        ray_actor_options={"num_cpus": each.cpus, "num_gpus": each.gpus},
         autoscaling_config={
             "min_replicas": config.min_replicas,
             "initial_replicas": max(1, config.min_replicas),
@@ -58,7 +58,7 @@ def application(config: ServeConfig, reading: Reading, rule_base: RuleBase | Non
             "target_ongoing_requests": MAX_BATCH_REQUESTS // 2,
             "upscale_delay_s": config.upscale_seconds,
         },
-    ).bind(partial(StatementEngine, reading), share.cpus)
+    ).bind(partial(StatementEngine, spec), each.cpus)
     # Serve lets in more than the queue holds, so that the gateway can refuse the rest and say why.
     gateway = Gateway.options(max_ongoing_requests=2 * config.max_queue + 64)  # type: ignore[attr-defined]
     return gateway.bind(model, rule_base, config, token)

@@ -22,8 +22,8 @@ from loco_ray.pipeline.runfolder import RunFolder
 from loco_ray.progress import Bar, say
 from loco_ray.records import Circuit
 from loco_ray.runtime.driver import beside_the_driver
-from loco_ray.runtime.events import News
-from loco_ray.runtime.resources import share_for, wait_for_room
+from loco_ray.runtime.events import TrainingEvents
+from loco_ray.runtime.resources import resources_for, wait_for_room
 
 Record = dict[str, float]
 
@@ -42,24 +42,24 @@ class Assignment:
 def train(assignment: Assignment, on_steps: Callable[[list[Record]], None]) -> None:
     """Continue from the run folder's last checkpoint, if it has one, and leave the tuned weights there."""
     resources, checkpoints = assignment.config.resources, RunFolder(assignment.config.output_dir).checkpoints
-    share, finished = share_for(resources.workers, resources), Event()
-    wait_for_room("resources.workers", resources.workers, share, resources.wait_seconds)
-    with beside_the_driver(News) as news, ThreadPoolExecutor(1) as pool:
+    each, finished = resources_for(resources.workers, resources), Event()
+    wait_for_room("resources.workers", resources.workers, each, resources.wait_seconds)
+    with beside_the_driver(TrainingEvents) as events, ThreadPoolExecutor(1) as pool:
         trainer = TorchTrainer(
             _work,
-            train_loop_config={"assignment": assignment, "cpus": share.cpus, "news": news},
+            train_loop_config={"assignment": assignment, "cpus": each.cpus, "events": events},
             scaling_config=ray.train.ScalingConfig(
-                num_workers=resources.workers, use_gpu=bool(share.gpus), resources_per_worker={"CPU": share.cpus}
+                num_workers=resources.workers, use_gpu=bool(each.gpus), resources_per_worker={"CPU": each.cpus}
             ),
             run_config=_run_config(checkpoints, resources.restarts),
         )
-        following = pool.submit(_follow, news, finished, on_steps)
+        following = pool.submit(_follow, events, finished, on_steps)
         try:
             _fit(trainer)
         finally:
             finished.set()
             following.result()
-            if refusal := ray.get(news.refusal.remote()):  # It says more than Ray's account of it.
+            if refusal := ray.get(events.refusal.remote()):  # It says more than Ray's account of it.
                 raise refusal
     remove(checkpoints)
 
@@ -92,11 +92,11 @@ def _fit(trainer: TorchTrainer) -> None:
             signal.signal(signal.SIGINT, handler)
 
 
-def _follow(news: Any, finished: Event, on_steps: Callable[[list[Record]], None]) -> None:
+def _follow(events: Any, finished: Event, on_steps: Callable[[list[Record]], None]) -> None:
     bar, is_last = None, False
     while not is_last:
         is_last, records = finished.wait(_POLL_SECONDS), []
-        for message in ray.get(news.take.remote()):
+        for message in ray.get(events.take.remote()):
             if isinstance(message, str):
                 say(message)
                 continue
@@ -111,21 +111,21 @@ def _follow(news: Any, finished: Event, on_steps: Callable[[list[Record]], None]
 
 
 def _work(arguments: dict[str, Any]) -> None:
-    news = arguments["news"]
-    if ray.get(news.refusal.remote()):  # Another attempt would end the same way.
+    events = arguments["events"]
+    if ray.get(events.refusal.remote()):  # Another attempt would end the same way.
         return
     torch.set_num_threads(arguments["cpus"])
     try:
-        _train_on_worker(arguments["assignment"], news)
+        _train_on_worker(arguments["assignment"], events)
     except InputError as error:
         if isinstance(cause := error.__cause__, OSError) and cause.errno not in _LASTING_FAULTS:
             raise  # The network, perhaps: a restart may do better.
-        ray.get(news.refusal.remote(error))
+        ray.get(events.refusal.remote(error))
         if ray.train.get_context().get_world_size() > 1:  # The others would wait for this one.
             raise
 
 
-def _train_on_worker(assignment: Assignment, news: Any) -> None:
+def _train_on_worker(assignment: Assignment, events: Any) -> None:
     from loco_ray.training.checkpoints import load_checkpoint, save_checkpoint
     from loco_ray.training.setup import build_trainer
 
@@ -138,10 +138,10 @@ def _train_on_worker(assignment: Assignment, news: Any) -> None:
         trainer.restore(state)
         del state
         if leads:
-            news.put.remote(f"Training continues from step {len(trainer.history):,}.")
+            events.put.remote(f"Training continues from step {len(trainer.history):,}.")
     for record in trainer.steps():
         if leads:
-            news.put.remote((record, trainer.schedule.steps))
+            events.put.remote((record, trainer.schedule.steps))
             if record["step"] % config.train.checkpoint_steps == 0:
                 save_checkpoint(folder.checkpoints, trainer.state())
     if leads:

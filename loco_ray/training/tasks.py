@@ -9,7 +9,7 @@ from torch import Tensor
 
 from loco_ray.config.sections import PromptFormat
 from loco_ray.model.classifier import Classifier
-from loco_ray.model.scorer import Scorer
+from loco_ray.model.scorer import LabelScorer
 from loco_ray.records import Circuit, Pack
 from loco_ray.training.objectives import PackedSemanticLoss, classifier_loss, counts
 
@@ -35,7 +35,7 @@ class BeliefTask:
 
     def __init__(
         self,
-        scorer: Scorer,
+        scorer: LabelScorer,
         circuits: Mapping[str, Circuit],
         prompts: Sequence[PromptFormat],
         teaches_labels: bool = False,

@@ -68,7 +68,7 @@ def test_shares_are_sized_for_nodes_that_are_not_there_yet(monkeypatch, gpu, cou
 
     kinds = [NodeKind(0, 0, 1), NodeKind(8, 0, 4), NodeKind(64, 4, 2)]
     monkeypatch.setattr(resources, "cluster_capacity", lambda: Capacity(kinds, True))
-    assert resources.share_for(count, ResourcesConfig(gpu=gpu)) == expected
+    assert resources.resources_for(count, ResourcesConfig(gpu=gpu)) == expected
 
 
 def test_a_submitted_jobs_relative_output_goes_to_the_storage(monkeypatch):

@@ -1,7 +1,7 @@
 import pytest
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from loco_ray.model.adapters import reading_for
+from loco_ray.model.adapters import spec_for
 from loco_ray.model.merging import save_merged, unmerged_scores
 from tests.tiny import SENTENCES, plain_p
 from tests.training.test_loop import trainer_for
@@ -11,13 +11,11 @@ def test_an_adapter_tuned_on_4_bit_weights_is_merged_into_those_weights(project,
     trainer, save = trainer_for(project, "model.quantization=nf4")
     list(trainer.steps())
     save(tmp_path / "adapter")
-    reading, gaps = reading_for(tiny_llama, tmp_path / "adapter", None), {}
-    expected = unmerged_scores(reading, SENTENCES)
+    spec, gaps = spec_for(tiny_llama, tmp_path / "adapter", None), {}
+    expected = unmerged_scores(spec, SENTENCES)
     for quantization in ("nf4", None):
         folder = tmp_path / str(quantization)
-        save_merged(
-            reading._replace(model=reading.model.model_copy(update={"quantization": quantization})), folder, "auto"
-        )
+        save_merged(spec._replace(model=spec.model.model_copy(update={"quantization": quantization})), folder, "auto")
         model, tokenizer = AutoModelForCausalLM.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
         assert not hasattr(model.config, "quantization_config")
         gaps[quantization] = max(

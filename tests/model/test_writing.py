@@ -9,7 +9,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from loco_ray.config.sections import AnchorConfig, ModelConfig, PerplexityConfig, TrainConfig
-from loco_ray.model.adapters import Reading
+from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.engines import Ask, Passage, StatementEngine
 from loco_ray.model.generation import Decoding, generate, read_answer
 from loco_ray.model.loading import load_trainable
@@ -72,7 +72,7 @@ def test_perplexity_predicts_every_token_once_from_its_window(tiny_llama, window
     for place in range(1, len(ids)):
         start = max(0, math.ceil((place + 1 - window) / (stride or 1))) * (stride or 1)
         expected -= plain_log_probability(model, ids[start:place], [ids[place]]).item()
-    engine = StatementEngine(Reading(ModelConfig(name=tiny_llama), None, PROMPT))
+    engine = StatementEngine(ScorerSpec(ModelConfig(name=tiny_llama), None, PROMPT))
     config = PerplexityConfig(text="", window=window, stride=stride)
     parts = engine.compute(engine.encode([Passage(TEXT, config, slice(part, None, 3)) for part in range(3)]))
     assert list(map(sum, zip(*parts, strict=True))) == pytest.approx([expected, len(ids) - 1], rel=1e-5)
@@ -80,7 +80,7 @@ def test_perplexity_predicts_every_token_once_from_its_window(tiny_llama, window
 
 def test_requests_of_every_kind_share_a_batch(tiny_llama):
     model, tokenizer = plain(tiny_llama)
-    engine, context = StatementEngine(Reading(ModelConfig(name=tiny_llama), None, PROMPT)), "Rule: {statement}.\n"
+    engine, context = StatementEngine(ScorerSpec(ModelConfig(name=tiny_llama), None, PROMPT)), "Rule: {statement}.\n"
     items = [SENTENCES[0], Ask(SENTENCES[1], PROMPT, new_tokens=2), Ask(SENTENCES[2], PROMPT, context)]
     first, written, last = engine.compute(engine.encode(items))
     whole = context + PROMPT.template.replace("{statement}", SENTENCES[2])

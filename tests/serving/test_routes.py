@@ -8,7 +8,7 @@ import pytest
 from loco_ray.cli import main
 from loco_ray.config.sections import ModelConfig, ServeConfig
 from loco_ray.errors import InputError
-from loco_ray.model.adapters import Reading
+from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.engines import StatementEngine
 from loco_ray.model.prompts import BUILT_IN
 from loco_ray.runtime.replica import answer_together
@@ -88,7 +88,7 @@ def test_another_address_needs_a_token(capsys, monkeypatch, tiny_llama):
 
 
 def test_a_bad_request_between_two_good_ones_fails_alone(tiny_llama):
-    engine = StatementEngine(Reading(ModelConfig(name=tiny_llama), None, BUILT_IN["true-false"]))
+    engine = StatementEngine(ScorerSpec(ModelConfig(name=tiny_llama), None, BUILT_IN["true-false"]))
     first, bad, last = answer_together(engine, [["Water is wet.", "Owls fly."], ["word " * 600], ["Cod swim."]])
     assert isinstance(bad, InputError)
     alone = [answer_together(engine, [[text]])[0][0][0] for text in ("Water is wet.", "Owls fly.", "Cod swim.")]

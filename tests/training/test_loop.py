@@ -8,7 +8,7 @@ from loco_ray.config.loading import load_config
 from loco_ray.config.sections import ModelConfig, TrainConfig
 from loco_ray.errors import InputError
 from loco_ray.logic.cache import CircuitCache
-from loco_ray.model.adapters import reading_for
+from loco_ray.model.adapters import spec_for
 from loco_ray.model.classifier import new_classifier
 from loco_ray.model.loading import load_scorer
 from loco_ray.model.prompts import BUILT_IN
@@ -86,13 +86,13 @@ def test_training_teaches_what_the_rules_imply(project, tmp_path, architecture, 
     )
     list(trainer.steps())
     save(tmp_path / "tuned")
-    reading = (
-        reading_for(folder, tmp_path / "tuned", None)
+    spec = (
+        spec_for(folder, tmp_path / "tuned", None)
         if method == "lora"
-        else reading_for(str(tmp_path / "tuned"), None, None)
+        else spec_for(str(tmp_path / "tuned"), None, None)
     )
     implied = ["Pingu is a bird.", "Pingu cannot fly.", "Pingu is not a bird.", "Pingu can fly."]
-    p = load_scorer(reading.model, reading.adapter).score(implied, reading.prompt).p
+    p = load_scorer(spec.model, spec.adapter).score(implied, spec.prompt).p
     assert [value > 0.5 for value in p] == [True, True, False, False]
 
 
@@ -100,16 +100,14 @@ def test_the_adapter_is_a_standard_one_and_remembers_its_prompt(project, tmp_pat
     trainer, save = trainer_for(project, "prompts.train=yes-no")
     list(trainer.steps())
     save(tmp_path / "adapter")
-    reading = reading_for(tiny_llama, tmp_path / "adapter", None)
-    assert reading.prompt == BUILT_IN["yes-no"]
+    spec = spec_for(tiny_llama, tmp_path / "adapter", None)
+    assert spec.prompt == BUILT_IN["yes-no"]
     base, tokenizer = AutoModelForCausalLM.from_pretrained(tiny_llama), AutoTokenizer.from_pretrained(tiny_llama)
-    ask = ("Pingu is a bird.", reading.prompt.template, (" yes", " no"))
+    ask = ("Pingu is a bird.", spec.prompt.template, (" yes", " no"))
     before = plain_p(base, tokenizer, *ask)
     after = plain_p(PeftModel.from_pretrained(base, tmp_path / "adapter"), tokenizer, *ask)
     assert after != pytest.approx(before, abs=1e-3)
-    assert load_scorer(reading.model, reading.adapter).score(ask[:1], reading.prompt).p == pytest.approx(
-        [after], abs=1e-4
-    )
+    assert load_scorer(spec.model, spec.adapter).score(ask[:1], spec.prompt).p == pytest.approx([after], abs=1e-4)
 
 
 def test_nf4_trains_on_the_tree_and_reloads(project, tmp_path, tiny_llama):
@@ -125,12 +123,12 @@ def test_nf4_trains_on_the_tree_and_reloads(project, tmp_path, tiny_llama):
     history = list(trainer.steps())
     assert history[-1]["loss"] < history[0]["loss"]
     save(tmp_path / "adapter")
-    reading = reading_for(tiny_llama, tmp_path / "adapter", None)
-    scorer = load_scorer(reading.model, reading.adapter)
+    spec = spec_for(tiny_llama, tmp_path / "adapter", None)
+    scorer = load_scorer(spec.model, spec.adapter)
     assert scorer.uses_tree
     assert any(type(module).__name__ == "Linear4bit" for module in scorer.model.modules())
     expected = plain_p(trainer.task.model.eval(), scorer.tokenizer, "Pingu is a bird.")
-    assert scorer.score(["Pingu is a bird."], reading.prompt).p == pytest.approx([expected], abs=0.02)
+    assert scorer.score(["Pingu is a bird."], spec.prompt).p == pytest.approx([expected], abs=0.02)
 
 
 def test_an_epoch_takes_every_required_pack_and_a_fresh_sample_of_the_rest():
@@ -160,11 +158,11 @@ def test_another_runs_weights_are_evaluated_as_they_were_tuned(project, tmp_path
     _, save = trainer_for(project, "prompts.train=yes-no", "model.chat_template=true", f"train.method={method}")
     save(tmp_path / "tuned")
     chosen = f"evaluation.adapter={tmp_path / 'tuned'}"
-    reading = plan_job(load_config(project, [chosen]), "evaluate").reading("tuned")
-    assert (reading.prompt, reading.model.chat_template) == (BUILT_IN["yes-no"], True)
-    assert str(reading.adapter or reading.model.name) == str(tmp_path / "tuned")
+    spec = plan_job(load_config(project, [chosen]), "evaluate").spec("tuned")
+    assert (spec.prompt, spec.model.chat_template) == (BUILT_IN["yes-no"], True)
+    assert str(spec.adapter or spec.model.name) == str(tmp_path / "tuned")
     assert (
-        plan_job(load_config(project, [chosen, "prompts.evaluate=macaw"]), "evaluate").reading("tuned").prompt
+        plan_job(load_config(project, [chosen, "prompts.evaluate=macaw"]), "evaluate").spec("tuned").prompt
         == BUILT_IN["macaw"]
     )
 
