@@ -14,7 +14,7 @@ from loco_ray.logic.cache import CircuitCache
 from loco_ray.logic.evaluator import Evaluator
 from loco_ray.logic.formula import conjoin, shape_of
 from loco_ray.logic.sdd import build_sdd
-from loco_ray.model.loading import default_device
+from loco_ray.model.devices import default_device
 
 _SUBJECTS = 85
 _CALLS_PER_ROUND = 5

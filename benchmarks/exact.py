@@ -13,6 +13,7 @@ from pysat.examples.rc2 import RC2, RC2Stratified
 from pysat.formula import WCNF
 
 from benchmarks.common import Result, beliefbank_rules, race, ratio
+from loco_ray.correction.corrector import Resources
 from loco_ray.correction.exact import ExactCorrector
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.logic.cnf import Encoder
@@ -50,7 +51,7 @@ def measure(data: Path, rounds: int) -> Result:
         cache, start = CircuitCache(Path(folder)), time.perf_counter()
         circuit = cache.fetch([shape]).circuits[shape]
         compile_seconds = time.perf_counter() - start
-        evaluator, corrector = Evaluator(circuit), ExactCorrector(rule_base, cache)
+        evaluator, corrector = Evaluator(circuit), ExactCorrector(Resources(rule_base, cache))
         sides: dict[str, Callable[[], Any]] = {
             "ours": lambda: evaluator.most_probable(log_odds),
             "rc2": lambda: [rc2_optimum(RC2, clauses, row) for row in log_odds.tolist()],

@@ -9,11 +9,10 @@ import torch
 
 from benchmarks.common import Result, race, ratio, silver_statements
 from benchmarks.padded import MODEL, PROMPT
-from loco_ray.config.sections import ResourcesConfig
 from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.engines import StatementEngine
 from loco_ray.model.loading import load_scorer
-from loco_ray.runtime.session import ray_session
+from loco_ray.runtime.backend import RayBackend
 
 _STATEMENTS = {"cpu": 640, "cuda": 16384}
 
@@ -21,16 +20,18 @@ _STATEMENTS = {"cpu": 640, "cuda": 16384}
 def measure(data: Path, rounds: int) -> Result:
     scorer = load_scorer(MODEL)
     statements = sorted(silver_statements(data, _STATEMENTS[scorer.device.type]))  # As an evaluation sends them.
-    with tempfile.TemporaryDirectory() as folder, ray_session(Path(folder, "ray.log")):
-        from loco_ray.runtime.pool import served
-
-        with served(partial(StatementEngine, ScorerSpec(MODEL, None, PROMPT)), ResourcesConfig()) as model:
-            sides = {
-                "served": lambda: [p for p, _ in model.map(statements)],
-                "in_process": lambda: scorer.score(statements, PROMPT).p,
-            }
-            torch.testing.assert_close(sides["served"](), sides["in_process"](), atol=1e-4, rtol=0)
-            seconds = race(sides, rounds)
+    backend = RayBackend()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        backend.session(Path(folder, "ray.log")),
+        backend.serve(partial(StatementEngine, ScorerSpec(MODEL, None, PROMPT))) as model,
+    ):
+        sides = {
+            "served": lambda: [p for p, _ in model.map(statements)],
+            "in_process": lambda: scorer.score(statements, PROMPT).p,
+        }
+        torch.testing.assert_close(sides["served"](), sides["in_process"](), atol=1e-4, rtol=0)
+        seconds = race(sides, rounds)
     return {
         "ratio": ratio(seconds["in_process"], seconds["served"]),
         "statements_per_second": len(statements) / median(seconds["served"]),

@@ -22,12 +22,15 @@ from benchmarks.peak import peak_flops, useful_flops
 from benchmarks.rule_by_rule import GroundRule, RuleByRuleTrainer, ground, mean_loss
 from loco_ray.config.sections import PackingConfig, TrainConfig
 from loco_ray.logic.cache import CircuitCache
-from loco_ray.model.loading import default_device, load_trainable
-from loco_ray.packs.constraints import Grounder
+from loco_ray.model.devices import default_device
+from loco_ray.model.loading import load_trainable
+from loco_ray.packs.constraints import ConstraintMaker
 from loco_ray.packs.packfile import PackTable
 from loco_ray.packs.packing import pack_subject
-from loco_ray.records import Pack
-from loco_ray.rules.formats.facts import fact_table, read_facts
+from loco_ray.records import Case, Pack
+from loco_ray.rules import grounding
+from loco_ray.rules.cases import fact_table
+from loco_ray.rules.formats.facts import read_facts
 from loco_ray.training.loop import Trainer
 from loco_ray.training.objectives import counts
 from loco_ray.training.tasks import BeliefTask
@@ -48,15 +51,19 @@ class Epoch:
         self.rules = [
             ground(rule_base, rule, subject, known, objective)
             for subject, known in self._facts.items()
-            for rule in rule_base.touching(known)
+            for rule in grounding.ground(rule_base, Case.about(subject)).touching(known)
         ]
 
     def packs(self, rules: list[GroundRule], factorise: bool = True) -> list[Pack]:
         packing = PackingConfig(factorise=factorise)
-        wanted, grounder = {(rule.subject, rule.name) for rule in rules}, Grounder(self._rule_base, packing)
+        wanted, maker = {(rule.subject, rule.name) for rule in rules}, ConstraintMaker(self._rule_base, packing)
         packs: list[Pack] = []
         for subject, known in self._facts.items():
-            own = (each for each in grounder.ground(self.objective, subject, known) if (subject, each.origin) in wanted)
+            own = (
+                each
+                for each in maker.constraints(self.objective, Case.about(subject, known))
+                if (subject, each.origin) in wanted
+            )
             packs += pack_subject(subject, own, self._rule_base.sentence, packing.statements, seed=0)
         assert round(counts(packs)[self.objective]) == len(rules)
         return packs

@@ -1,19 +1,35 @@
 """Find where a language model contradicts a set of rules or itself, and fix it."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from loco_ray.errors import InputError
 
 if TYPE_CHECKING:
+    from loco_ray.api.jobs import tune
+    from loco_ray.api.models import audit, load
+    from loco_ray.api.tables import check, correct, metrics
     from loco_ray.logic.semantic_loss import SemanticLoss
 
-__all__ = ["InputError", "SemanticLoss"]
+__all__ = ["InputError", "SemanticLoss", "audit", "check", "correct", "load", "metrics", "tune"]
+
+_HOMES = {
+    "SemanticLoss": "logic.semantic_loss",
+    "audit": "api.models",
+    "check": "api.tables",
+    "correct": "api.tables",
+    "load": "api.models",
+    "metrics": "api.tables",
+    "tune": "api.jobs",
+}
 
 
 def __getattr__(name: str) -> Any:
-    # Lazy, so that commands which need no model never import torch.
-    if name == "SemanticLoss":
-        from loco_ray.logic.semantic_loss import SemanticLoss
+    # Lazy, so that what needs no model never imports torch.
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
-        return SemanticLoss
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+def __dir__() -> list[str]:
+    return __all__

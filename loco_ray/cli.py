@@ -25,6 +25,7 @@ from loco_ray.commands import (
     serve,
 )
 from loco_ray.errors import CheckFailed, InputError, JobFailed
+from loco_ray.progress import print_notices
 
 _COMMANDS = (init, jobs, check, score, metrics, compare, correct, augment, serve, log, export, grid, overlap, fetch)
 
@@ -33,6 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Exit 0: fine. 1: a check found a problem. 2: the input is unusable. 3: anything else went wrong."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may not have a subject's letters.
         sys.stdout.reconfigure(errors="backslashreplace")
+    print_notices()
     parser = argparse.ArgumentParser(
         prog="loco-ray", description="Find where a language model contradicts a set of rules or itself, and fix it."
     )

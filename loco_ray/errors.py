@@ -28,3 +28,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence to append to a message, offering the nearest known name; empty if none is near."""
     nearest = get_close_matches(name, list(known), n=1)
     return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def busy(folder: object) -> InputError:
+    return InputError(f"another job is writing to {folder}. Wait for it, or choose another output_dir.")

@@ -1,5 +1,6 @@
-"""Progress bars and notices, all on standard error."""
+"""Notices, which go through `logging`, and progress bars."""
 
+import logging
 import sys
 import time
 from collections.abc import Iterator
@@ -8,6 +9,9 @@ from datetime import timedelta
 from typing import TextIO
 
 from tqdm import tqdm
+
+logger = logging.getLogger("loco_ray")
+say, warn = logger.info, logger.warning
 
 _LOG_SECONDS = 15
 _terminal: TextIO | None = None
@@ -28,21 +32,33 @@ def shown_on(terminal: TextIO) -> Iterator[None]:
         _terminal = previous
 
 
-def say(message: str) -> None:
-    tqdm.write(message, file=stream())
-    stream().flush()
+class _TerminalHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        tqdm.write(prefix + record.getMessage(), file=stream())
+        stream().flush()
 
 
-def warn(message: str) -> None:
-    say(f"warning: {message}")
+def print_notices() -> None:
+    """For a process that is ours. A program that imports loco-ray sets up logging as it likes."""
+    logger.handlers = [_TerminalHandler()]
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
 
 
 class Bar:
-    """A bar with the time left on a terminal, and an occasional line in a log."""
+    """A bar on a terminal or in a notebook, and an occasional line in a log. With no title it shows nothing."""
 
     def __init__(self, title: str, total: int, unit: str) -> None:
+        from tqdm.auto import tqdm as fitting_bar
+
         self._title, self._total, self._unit = title, total, unit
-        self._bar = tqdm(desc=title, total=total, unit=f" {unit}", file=stream(), disable=not stream().isatty())
+        is_watched = stream().isatty() or "ipykernel" in sys.modules
+        is_wanted = bool(title and total)
+        self._logs = is_wanted and not is_watched
+        self._bar = fitting_bar(
+            desc=title, total=total, unit=f" {unit}", file=stream(), disable=not (is_wanted and is_watched)
+        )
         self._first: tuple[float, int] | None = None
         self._opened = self._logged = time.monotonic()
         self.done = 0
@@ -51,7 +67,7 @@ class Bar:
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
-        if self._bar.disable and not failure:
+        if self._logs and not failure:
             say(f"{self._title}: {self.done:,} {self._unit} in {time.monotonic() - self._opened:.0f} s")
         self._bar.close()
 
@@ -62,7 +78,7 @@ class Bar:
         now = time.monotonic()
         # The rate is taken from the first report on, since start-up says nothing about it.
         self._first = since, done_then = self._first or (now, self.done)
-        if self._bar.disable and now - self._logged > _LOG_SECONDS and done_then < self.done < self._total:
+        if self._logs and now - self._logged > _LOG_SECONDS and done_then < self.done < self._total:
             left = timedelta(seconds=round((now - since) / (self.done - done_then) * (self._total - self.done)))
             say(f"{self._title}: {self.done:,}/{self._total:,} {self._unit}, {left} left{note and ', '}{note}")
             self._logged = now

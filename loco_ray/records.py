@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
@@ -22,6 +23,34 @@ LABELS = ("true", "false", "unknown")
 
 HEAD_OBJECTIVES = ("cct", "vanilla", "augmented")
 """The objectives that train a classifier's head, and not the model's own answers."""
+
+
+_LEAST_PROBABILITY = 1e-16
+MAX_LOG_ODDS = -math.log(_LEAST_PROBABILITY)
+"""Certainty is capped, so that two certain beliefs that clash can still be weighed."""
+
+RUN_FORMAT = 1
+"""The version of a run folder's own records."""
+
+
+class Entity(NamedTuple):
+    name: str
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Case:
+    """What is split, packed, corrected and resampled as a whole. A subject is a case of one entity."""
+
+    id: str
+    entities: tuple[Entity, ...]
+    facts: Mapping[str, bool] = field(default_factory=dict)
+    shared: frozenset[str] = frozenset()
+    """The plain propositions that have one value for all of its entities, and belong to none of them."""
+
+    @classmethod
+    def about(cls, subject: str, facts: Mapping[str, bool] | None = None, text: str = "") -> Case:
+        return cls(subject, (Entity(subject, text),), facts or {})
 
 
 class Atom(NamedTuple):
@@ -131,8 +160,7 @@ class Belief:
 
 
 def _logit(p: float) -> float:
-    # Certainty is capped, so that two certain beliefs that clash can still be weighed.
-    return math.log(max(p, 1e-16)) - math.log(max(1 - p, 1e-16))
+    return math.log(max(p, _LEAST_PROBABILITY)) - math.log(max(1 - p, _LEAST_PROBABILITY))
 
 
 def share_propositions(table: dict[str, dict[str, T]]) -> dict[str, dict[str, T]]:

@@ -3,10 +3,12 @@ from pathlib import Path
 
 import pytest
 
+from loco_ray.io.datasets import catalogue
+from loco_ray.progress import print_notices
 from loco_ray.runtime.session import ray_session
 
 ROOT = Path(__file__).parents[1]
-DATA = ROOT.parent / "shared" / "data"
+DATA_FOLDERS = (ROOT / "data", ROOT.parent / "shared" / "data")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -27,11 +29,17 @@ def private_environment(tmp_path_factory):
         yield
 
 
+@pytest.fixture(autouse=True)
+def notices_on_standard_error():
+    print_notices()
+
+
 @pytest.fixture(scope="session")
 def data_dir():
-    if not DATA.is_dir():
-        pytest.skip("the public data sets are not in ../shared/data")
-    return DATA
+    for folder in DATA_FOLDERS:
+        if all((folder / name).is_dir() for name in catalogue()):
+            return folder
+    pytest.skip("the public data sets are not in data/ or ../shared/data: `loco-ray fetch all` gets them")
 
 
 @pytest.fixture(scope="session")

@@ -81,7 +81,6 @@ def test_faults_in_the_file_name_their_line(path, old, new, message):
         ("train.lora.rnak=2", "Did you mean 'train.lora.rank'?"),
         ("train.epochs=many", "train.epochs is 'many'"),
         ("train.learning_rate=nan", "finite"),
-        ("correction.methods=[exact, flop]", "'flop': should be 'exact', 'flip' or 'maxsat'"),
         ("train.epochs", "expected key=value"),
         ("prompts.train=[a", "not valid YAML"),
     ],

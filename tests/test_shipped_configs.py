@@ -1,19 +1,12 @@
 """Every shipped config trains for a few steps on a tiny model, with no Ray, and every grid's rows are usable."""
 
-import math
-
 import pytest
-import torch
 
-from benchmarks.cct_arms import InProcess
 from loco_ray.config.loading import load_config, load_section
 from loco_ray.config.sections import GridConfig
-from loco_ray.logic.cache import CircuitCache
-from loco_ray.packs.shards import ground_shard, write_packs
 from loco_ray.pipeline.grid import plan_grid
-from loco_ray.pipeline.job import plan_job
-from loco_ray.training.setup import build_trainer
 from tests.conftest import ROOT
+from tests.jobs import run_here
 from tests.tiny import save_model
 
 GRIDS = sorted((ROOT / "configs" / "grids").glob("*.yaml"))
@@ -30,19 +23,7 @@ def test_configs(request, path, tmp_path, tiny_llama):
     overrides += ["problems.train_size=12"] if shipped.problems else []
     overrides += ["perplexity.window=64", f"perplexity.text={ROOT}/README.md"] if shipped.perplexity else []
     overrides += [f"train.anchor.text={ROOT}/Makefile"] if shipped.train.anchor else []
-    job, packs = plan_job(load_config(path, overrides), "train"), tmp_path / "packs.parquet"
-    config = job.config
-    if job.rules:
-        one_subject = dict([next(iter(job.rules.splits.train.items()))])
-        summary = ground_shard(config, job.rules.rule_base, (), one_subject, packs)
-    else:
-        summary = write_packs(list(InProcess(job, job.problems, config.problems, ["train"]).packs("train")), packs)
-    circuits = CircuitCache(config.cache_dir).fetch(summary.shapes).circuits
-    anchor = config.train.anchor and job.text(config.train.anchor.text)
-    trainer, _ = build_trainer(config, {"train": [packs], "validation": []}, circuits, torch.device("cpu"), anchor)
-    history = list(trainer.steps())
-    assert history
-    assert all(0 < record["gradient_norm"] < math.inf for record in history)
+    assert run_here(path, *overrides, command="train")["packs"]
 
 
 @pytest.mark.parametrize("path", GRIDS, ids=lambda path: path.stem)

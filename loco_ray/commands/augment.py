@@ -37,8 +37,10 @@ def register(commands: Any) -> None:
 
 
 def run(options: Namespace) -> int:
+    from loco_ray.api.backends import make_backend
     from loco_ray.english.symmetry import RULES
-    from loco_ray.problems.augmentation import Augmentation, rewrite_here
+    from loco_ray.pipeline.tools import stream_rewrites
+    from loco_ray.problems.augmentation import Augmentation
     from loco_ray.problems.converses import read_converses
     from loco_ray.problems.pairs import require_rules
     from loco_ray.progress import Bar, say
@@ -52,19 +54,12 @@ def run(options: Namespace) -> int:
         work = stack.enter_context(closing(Augmentation(_readable_twice(options.file, scratch))))
         out = stack.enter_context(_output(options.out))
         # Ray is gone, and standard output is ours again, before the first record is written.
-        with ExitStack() as session:
-            rewrite = rewrite_here
-            if work.distinct > _SMALL if options.ray is None else options.ray:
-                from loco_ray.runtime.session import ray_session
-
-                session.enter_context(ray_session(scratch / "ray.log"))
-                from loco_ray.runtime.data import stream_rewrites
-
-                rewrite = stream_rewrites
-            with Bar("Rewriting", work.distinct, "distinct sentences") as bar:
-                for shard in rewrite(work.sentences(), rules, converses):
-                    work.keep(shard)
-                    bar.advance(len(shard))
+        uses_ray = work.distinct > _SMALL if options.ray is None else options.ray
+        backend = make_backend("ray" if uses_ray else "local")
+        with backend.session(scratch / "ray.log"), Bar("Rewriting", work.distinct, "distinct sentences") as bar:
+            for shard in stream_rewrites(backend, work.sentences(), rules, converses):
+                work.keep(shard)
+                bar.advance(len(shard))
         for records in work.records(rules, options.seed):
             counts.update(record["rule"] for record in records)
             out.writelines(json.dumps(record, ensure_ascii=False).encode() + b"\n" for record in records)

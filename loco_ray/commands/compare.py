@@ -57,7 +57,7 @@ def _fetcher(source: str, downloads: Path, uri: str | None) -> Callable[[str], L
         raise InputError(f"{source} is neither a run folder nor an MLflow run id.")
 
     def download(name: str) -> Path:
-        from loco_ray.tracking import download_artifacts
+        from loco_ray.tracking.mlflow_runs import download_artifacts
 
         copy, artifact = downloads / source, name.partition("/")[0]
         if not (copy / artifact).exists():

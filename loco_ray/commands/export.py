@@ -28,7 +28,7 @@ def run(options: Namespace) -> int:
 
     folder, register = RunFolder(options.folder), None
     if options.register and folder.job():
-        from loco_ray.tracking import registrar
+        from loco_ray.tracking.mlflow_runs import registrar
 
         register = registrar(folder.job()["mlflow_run_id"], options.tracking_uri)
     outcome = {"out": str(options.out), **export(folder, options.out, options.dtype, options.tolerance, options.force)}

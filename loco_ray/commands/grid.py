@@ -20,6 +20,7 @@ def register(commands: Any) -> None:
 
 
 def run(options: Namespace) -> int:
+    from loco_ray.api.backends import backend_for
     from loco_ray.config.loading import load_section
     from loco_ray.config.sections import GridConfig
     from loco_ray.pipeline.grid import plan_grid, run_grid
@@ -31,7 +32,7 @@ def run(options: Namespace) -> int:
             raise InputError(f"{options.file} has no row {name!r}.{suggest(name, grid.rows)}")
     config = options.config or options.file.parent / grid.config
     cells = plan_grid(grid, config, options.out or f"runs/{options.file.stem}", options.overrides)
-    lines, root = run_grid(grid, cells, options.rows or list(grid.rows))
+    lines, root = run_grid(grid, cells, options.rows or list(grid.rows), backend_for)
     if options.json:
         print_json({"out": str(root), "table": lines})
     else:

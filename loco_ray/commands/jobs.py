@@ -31,13 +31,14 @@ def _add_settings(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
+    from loco_ray.api.backends import backend_for
     from loco_ray.config.loading import load_config
     from loco_ray.evaluation.gate import verdict
     from loco_ray.pipeline.launch import run_job
     from loco_ray.progress import say
 
     config = load_config(options.config, options.overrides)
-    results = run_job(config, options.command)
+    results = run_job(config, options.command, backend_for(config))
     if options.json:
         print_json(results)
     else:
@@ -64,4 +65,5 @@ def _print_tables(results: dict[str, Any], tracking: Any) -> None:
     for table in problem_tables(results["stages"]):
         print(f"\n{table}\n")
     print(f"Run folder: {results['output_dir']}" + (" (open report.html)" if results["stages"] else ""))
-    print(f"MLflow:     {how_to_open(tracking_uri(tracking))}")
+    if results["mlflow_run_id"]:
+        print(f"MLflow:     {how_to_open(tracking_uri(tracking))}")

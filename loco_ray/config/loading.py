@@ -1,8 +1,9 @@
 """Reads a config file and its `key=value` overrides, and words what is wrong with them."""
 
+import os
 import re
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -17,33 +18,47 @@ from loco_ray.io.yamlfile import Document, parse_yaml, read_yaml
 
 S = TypeVar("S", bound=BaseModel)
 
+Key = tuple[str, ...]
+
 _PACKAGED = "package:"
 
 
-def load_config(path: Location, overrides: Sequence[str] = ()) -> Config:
-    path = _packaged(str(path)) or path
-    fresh = f"{path.stem}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
-    defaults = {"name": path.stem, "data_dir": path.parent, "output_dir": Path("runs", fresh)}
-    config = load_section(Config, path, overrides, defaults)
+def load_config(path: Location | None, overrides: Sequence[str] = (), *layers: Mapping[str, Any]) -> Config:
+    path = path and (_packaged(str(path)) or path)
+    name = path.stem if path else "run"
+    fresh = f"{name}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+    defaults = {"name": name, "data_dir": path.parent if path else Path(), "output_dir": Path("runs", fresh)}
+    config = load_section(Config, path, overrides, defaults, *layers)
     if config.output_dir.name != fresh or not (config.storage or in_job_upload()):
         return config
     # Named after its settings, so that the same job, submitted again, finds what it left.
-    return config.model_copy(update={"output_dir": config.output_dir.with_name(f"{path.stem}-{settings_hash(config)}")})
+    return config.model_copy(update={"output_dir": config.output_dir.with_name(f"{name}-{settings_hash(config)}")})
 
 
 def settings_hash(config: Config) -> str:
     """Of what a job computes, and not where. Defaults are left out, so that a new key changes no hash."""
-    places = {"storage", "output_dir", "data_dir", "cache_dir", "resources", "tracking"}
+    places = {"storage", "output_dir", "data_dir", "cache_dir", "backend", "resources", "tracking"}
     settings = flatten(config.model_dump(mode="json", exclude={*places, "compiler", "gate"}, exclude_defaults=True))
     return hash_json({key: value for key, value in settings.items() if key not in MANNER_KEYS})[:8]
 
 
-def load_section(kind: type[S], path: Location | None, overrides: Sequence[str], defaults: dict[str, Any]) -> S:
+def load_section(
+    kind: type[S], path: Location | None, overrides: Sequence[str], defaults: dict[str, Any], *layers: Mapping[str, Any]
+) -> S:
+    """The defaults, then the file, then each `key=value`, then each layer of nested settings from Python."""
     document = read_yaml(path) if path else Document({}, {})
     if not isinstance(document.content, dict):
         raise located(path, 1, "expected a mapping of config keys.")
     values = defaults | document.content
-    overridden = {_override(values, override): override for override in overrides}
+    overridden = {}
+    for override in overrides:
+        key, value = _parse_override(override)
+        _set(values, key, value)
+        overridden[key] = override
+    for layer in layers:
+        for key, value in _leaves(layer):
+            _set(values, key, value)
+            overridden[key] = ".".join(key)
     try:
         return kind.model_validate(values)
     except ValidationError as error:
@@ -84,11 +99,26 @@ def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def _override(values: dict[str, Any], override: str) -> tuple[str, ...]:
+def _parse_override(override: str) -> tuple[Key, Any]:
     key, equals, text = override.partition("=")
     if not equals or not key:
         raise InputError(f"argument {override!r}: expected key=value, such as train.epochs=2.")
-    *sections, last = key.split(".")
+    is_yaml = text.startswith(("[", "{", '"', "'")) or text in ("", "null")
+    return tuple(key.split(".")), parse_yaml(text, f"argument {override!r}").content if is_yaml else text
+
+
+def _leaves(settings: Mapping[str, Any], above: Key = ()) -> Iterator[tuple[Key, Any]]:
+    """Objectives are one value, so that naming some replaces the rest."""
+    for name, value in settings.items():
+        key = (*above, name) if above else tuple(name.split("."))
+        if isinstance(value, Mapping) and key != ("objectives",):
+            yield from _leaves(value, key)
+        else:
+            yield key, os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _set(values: dict[str, Any], key: Key, value: Any) -> None:
+    *sections, last = key
     for section in sections:
         inner = values.get(section, "joint" if section == "objectives" and "data" in values else None)
         if isinstance(inner, str | list) and section == "objectives":
@@ -97,9 +127,7 @@ def _override(values: dict[str, Any], override: str) -> tuple[str, ...]:
             inner = {"name": inner}
         values[section] = dict(inner) if isinstance(inner, dict) else {}
         values = values[section]
-    is_yaml = text.startswith(("[", "{", '"', "'")) or text in ("", "null")
-    values[last] = parse_yaml(text, f"argument {override!r}").content if is_yaml else text
-    return (*sections, last)
+    values[last] = value
 
 
 def _without_union_tags(place: tuple[str | int, ...], values: Any) -> tuple[str | int, ...]:

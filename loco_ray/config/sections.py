@@ -27,7 +27,7 @@ from loco_ray.records import HEAD_OBJECTIVES, Limits
 TOKEN_VARIABLE = "LOCO_RAY_TOKEN"
 # These decide how a result is computed, and not what it is. A job that is continued may change them.
 MANNER_KEYS = (
-    *("model.batch_tokens", "model.prefix_tree"),
+    *("model.batch_tokens", "model.prefix_tree", "model.fast"),
     *("train.checkpoint_steps", "train.gradient_checkpointing", "train.packs_per_batch"),
 )
 
@@ -43,7 +43,6 @@ def _folder(value: Any) -> Location:
 Share = Annotated[float, Field(ge=0, le=1)]
 Folder = Annotated[Location, PlainValidator(_folder), PlainSerializer(str, when_used="json")]
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
-Method = Literal["exact", "flip", "maxsat"]
 
 
 class Section(BaseModel):
@@ -106,6 +105,7 @@ class ModelConfig(Section):
     probability: Literal["normalised", "raw"] = "normalised"
     chat_template: bool = False
     quantization: Literal["nf4"] | None = None
+    fast: bool = True
     prefix_tree: bool = True
     batch_tokens: PositiveInt | None = None
 
@@ -227,7 +227,7 @@ class MaxSatConfig(Section):
 
 
 class CorrectionConfig(Section):
-    methods: list[Method] = ["exact"]
+    methods: list[str] = ["exact"]
     abstain_below: Share = 0.0
     nli_model: str = "cross-encoder/nli-deberta-v3-xsmall"
     batch: Annotated[int, Field(ge=2)] = 100
@@ -318,6 +318,7 @@ class Config(Section):
     output_dir: Folder
     data_dir: Folder
     cache_dir: Folder = Field(default_factory=default_cache_dir)
+    backend: Literal["ray", "local"] = "ray"
     name: str | None = None
     seed: NonNegativeInt = 0
     data: DataConfig | None = None

@@ -1,79 +1,76 @@
-"""Runs the correctors that need an NLI model in place of rules, and tunes them."""
+"""What the correctors that need an NLI model in place of rules have in common: batches, and tuning."""
 
 import random
+from abc import abstractmethod
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, ClassVar
 
 from loco_ray.config.sections import CorrectionConfig
-from loco_ray.correction.concord import correct_by_maxsat
-from loco_ray.correction.flip import correct_by_flipping
+from loco_ray.correction.corrector import Corrector, Resources
 from loco_ray.correction.relations import Claim, Judge, claim_batches
 from loco_ray.errors import InputError
-from loco_ray.evaluation.metrics import f1_score
+from loco_ray.evaluation.metrics import f1_score, with_truth
 from loco_ray.progress import Bar
 from loco_ray.records import Belief, Facts
-from loco_ray.rules.rulebase import RuleBase
 
 _TRIALS = 60
 
 
-class _Method(NamedTuple):
-    correct: Callable[[Sequence[Claim], Judge, CorrectionConfig], list[Belief]]
-    draw_settings: Callable[[random.Random], dict[str, Any]]
+class NliCorrector(Corrector):
+    uses_nli = True
+    section: ClassVar[str]
+    """Its part of the correction config."""
+
+    def __init__(self, resources: Resources) -> None:
+        super().__init__(resources)
+        assert resources.judge
+        self._judge = resources.judge()
+
+    @staticmethod
+    @abstractmethod
+    def correct_batch(claims: Sequence[Claim], judge: Judge, config: CorrectionConfig) -> list[Belief]: ...
+
+    @staticmethod
+    @abstractmethod
+    def draw_settings(rng: random.Random) -> dict[str, Any]: ...
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return getattr(self.config, self.section).model_dump(exclude_none=True)
+
+    def __call__(self, beliefs: Sequence[Belief]) -> list[Belief]:
+        corrected: dict[tuple[str, str], Belief] = {}
+        batches = self._batches(beliefs)
+        with Bar(f"Correcting ({self.section})", len(beliefs), "answers") as bar:
+            for claims in batches:
+                for belief in self.correct_batch(claims, self._judge, self.config):
+                    corrected[belief.subject, belief.predicate] = belief
+                bar.advance(len(claims))
+        return [corrected[belief.subject, belief.predicate] for belief in beliefs]
+
+    def tune(self, beliefs: Sequence[Belief], facts: Facts) -> None:
+        """Seeded random search for F1. The given settings compete too, and win ties."""
+        if not with_truth(facts, beliefs):
+            raise InputError("there is nothing to tune on: none of the validation beliefs has a fact.")
+        batches = self._batches(beliefs)
+        rng = random.Random(0)
+        candidates = [self.config]
+        for _ in range(_TRIALS):
+            drawn = getattr(self.config, self.section).model_copy(update=self.draw_settings(rng))
+            candidates.append(self.config.model_copy(update={self.section: drawn}))
+
+        def f1(candidate: CorrectionConfig) -> float:
+            answers = [belief for claims in batches for belief in self.correct_batch(claims, self._judge, candidate)]
+            bar.advance()
+            return f1_score(Counter((truth, belief.believed) for belief, truth in with_truth(facts, answers))) or 0.0
+
+        with Bar(f"Tuning {self.section}", len(candidates), "trials") as bar:
+            self.config = max(candidates, key=f1)
+
+    def _batches(self, beliefs: Sequence[Belief]) -> list[list[Claim]]:
+        return list(claim_batches(beliefs, self.resources.rule_base, self.config))
 
 
-def _between(rng: random.Random, low: float, high: float) -> float:
+def between(rng: random.Random, low: float, high: float) -> float:
     return round(rng.uniform(low, high), 3)
-
-
-NLI_METHODS = {
-    "flip": _Method(
-        correct_by_flipping,
-        lambda rng: {
-            "min_score": _between(rng, 0.2, 0.7),
-            "max_flips": rng.randint(1, 20),
-            "nli_weight": _between(rng, 0, 1),
-        },
-    ),
-    "maxsat": _Method(
-        correct_by_maxsat, lambda rng: {"beta": _between(rng, 0.05, 1), "threshold": _between(rng, 0.5, 1)}
-    ),
-}
-
-
-def correct_by_nli(
-    method: str, beliefs: Sequence[Belief], rule_base: RuleBase | None, judge: Judge, config: CorrectionConfig
-) -> list[Belief]:
-    batches = list(claim_batches(beliefs, rule_base, config))
-    corrected: dict[tuple[str, str], Belief] = {}
-    with Bar(f"Correcting ({method})", len(beliefs), "answers") as bar:
-        for claims in batches:
-            corrected |= {(b.subject, b.predicate): b for b in NLI_METHODS[method].correct(claims, judge, config)}
-            bar.advance(len(claims))
-    return [corrected[belief.subject, belief.predicate] for belief in beliefs]
-
-
-def tune(
-    method: str,
-    beliefs: Sequence[Belief],
-    facts: Facts,
-    rule_base: RuleBase | None,
-    judge: Judge,
-    config: CorrectionConfig,
-) -> CorrectionConfig:
-    """Seeded random search for F1 on validation beliefs. The given settings compete too, and win ties."""
-    if not any(belief.predicate in facts.get(belief.subject, {}) for belief in beliefs):
-        raise InputError("there is nothing to tune on: none of the validation beliefs has a fact.")
-    batches, rng, section = list(claim_batches(beliefs, rule_base, config)), random.Random(0), getattr(config, method)
-    draws = (section.model_copy(update=NLI_METHODS[method].draw_settings(rng)) for _ in range(_TRIALS))
-    candidates = [config, *(config.model_copy(update={method: drawn}) for drawn in draws)]
-
-    def f1(candidate: CorrectionConfig) -> float:
-        answers = [belief for claims in batches for belief in NLI_METHODS[method].correct(claims, judge, candidate)]
-        labelled = ((facts.get(belief.subject, {}).get(belief.predicate), belief.believed) for belief in answers)
-        bar.advance()
-        return f1_score(Counter((truth, answer) for truth, answer in labelled if truth is not None)) or 0.0
-
-    with Bar(f"Tuning {method}", len(candidates), "trials") as bar:
-        return max(candidates, key=f1)

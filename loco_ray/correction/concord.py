@@ -1,10 +1,13 @@
 """ConCoRD (Mitchell et al., 2022): MaxSAT over the model's answers and the NLI relations between them."""
 
+import random
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from loco_ray.config.sections import CorrectionConfig
+from loco_ray.correction.by_nli import NliCorrector, between
 from loco_ray.correction.relations import Claim, Judge, relation_matrix
 from loco_ray.logic.pairwise import best_values
 from loco_ray.records import Belief
@@ -36,3 +39,12 @@ def correct_by_maxsat(claims: Sequence[Claim], judge: Judge, config: CorrectionC
         claim.answered(claim.leaning == bool(stands[i]), "" if stands[i] else reason(i))
         for i, claim in enumerate(claims)
     ]
+
+
+class ConcordCorrector(NliCorrector):
+    section = "maxsat"
+    correct_batch = staticmethod(correct_by_maxsat)
+
+    @staticmethod
+    def draw_settings(rng: random.Random) -> dict[str, Any]:
+        return {"beta": between(rng, 0.05, 1), "threshold": between(rng, 0.5, 1)}

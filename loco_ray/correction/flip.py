@@ -1,10 +1,13 @@
 """The method of Agarwal, Tew and Tzen: flip the answer that its neighbours support least, and repeat."""
 
+import random
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from loco_ray.config.sections import CorrectionConfig, FlipConfig
+from loco_ray.correction.by_nli import NliCorrector, between
 from loco_ray.correction.relations import Claim, Judge, relation_matrix
 from loco_ray.records import Belief
 
@@ -52,3 +55,12 @@ def correct_by_flipping(claims: Sequence[Claim], judge: Judge, config: Correctio
 
 def _settings(config: FlipConfig) -> dict[str, float]:
     return POSTER_SETTINGS[config.score] | config.model_dump(exclude={"score"}, exclude_none=True)
+
+
+class FlipCorrector(NliCorrector):
+    section = "flip"
+    correct_batch = staticmethod(correct_by_flipping)
+
+    @staticmethod
+    def draw_settings(rng: random.Random) -> dict[str, Any]:
+        return {"min_score": between(rng, 0.2, 0.7), "max_flips": rng.randint(1, 20), "nli_weight": between(rng, 0, 1)}

@@ -1,7 +1,6 @@
 """Enough English to name a subject and to negate a simple sentence, with no parser."""
 
 import re
-import unicodedata
 from functools import lru_cache
 
 SUBJECT = "{x}"
@@ -74,11 +73,6 @@ def with_article(phrase: str) -> str:
 
 def without_underscores(name: str) -> str:
     return " ".join(name.replace("_", " ").split()) or name
-
-
-def name_key(name: str) -> str:
-    """What `String instrument`, `string_instrument` and `STRING-INSTRUMENT` have in common."""
-    return "_".join(re.split(r"[\s_-]+", unicodedata.normalize("NFKC", name).strip().lower()))
 
 
 def class_sentences(name: str) -> tuple[str, str]:

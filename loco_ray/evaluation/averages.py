@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import Any
 
 from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS, Metrics
-from loco_ray.reporting.terminal import value_of
+from loco_ray.evaluation.rates import value_of
 
 
 def averaged(each: Sequence[Metrics]) -> dict[str, Any]:

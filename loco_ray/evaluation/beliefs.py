@@ -39,10 +39,15 @@ def read_beliefs(path: Location, rule_base: RuleBase | None = None, *, ours: boo
 
 
 def write_beliefs(path: Location, beliefs: Sequence[Belief]) -> None:
+    write_rows(path, *belief_rows(beliefs))
+
+
+def belief_rows(beliefs: Sequence[Belief]) -> tuple[list[str], Iterable[dict[str, Any]]]:
+    """The table's columns, and its rows."""
     corrected = any(belief.answer is not None or belief.abstained for belief in beliefs)
     extra = dict.fromkeys(column for belief in beliefs for column, _ in belief.extra)
     rows = (vars(belief) | dict(belief.extra) | {"answer": _answer_cell(belief)} for belief in beliefs)
-    write_rows(path, [*_MEASURED, *(_CORRECTED if corrected else []), *extra], rows)
+    return [*_MEASURED, *(_CORRECTED if corrected else []), *extra], rows
 
 
 def belief_table(beliefs: Iterable[Belief]) -> dict[str, dict[str, Belief]]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from loco_ray.config.sections import GateConfig
 from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS, Metrics
-from loco_ray.reporting.terminal import value_of
+from loco_ray.evaluation.rates import value_of
 
 GATED_KEYS = (*F1_KEYS, *CONSISTENCY_KEYS, "equiv", "label_mass")
 

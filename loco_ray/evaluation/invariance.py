@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from loco_ray.english.symmetry import RULES
+from loco_ray.evaluation.rates import Rate
 from loco_ray.problems.pairs import Pair
 from loco_ray.problems.problem import Problem
 
@@ -58,9 +59,7 @@ def invariance_metrics(
 
 
 def _rate(outcomes: Iterable[bool]) -> dict[str, Any]:
-    counts = Counter(outcomes)
-    total = counts.total()
-    return {"value": counts[True] / total if total else None, "count": counts[True], "total": total}
+    return Rate.of(outcomes).as_share()
 
 
 def _shares(labels: Iterable[str | None]) -> dict[str, float]:

@@ -2,15 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from operator import and_
 from typing import Any, NamedTuple, TypeVar
 
 from loco_ray.evaluation.beliefs import belief_table
+from loco_ray.evaluation.rates import Rate
 from loco_ray.logic.bitwise import UNKNOWN, Verdict, verdict
 from loco_ray.logic.formula import Formula, as_implication, as_literal
 from loco_ray.records import EVERY_SUBJECT, Belief, Facts, share_propositions
+from loco_ray.rules.grounding import ANY_SUBJECT, ground
 from loco_ray.rules.rulebase import RuleBase
 
 T = TypeVar("T")
@@ -21,20 +22,6 @@ OUTCOMES = {(True, True): "tp", (False, True): "fp", (True, False): "fn", (False
 """By (truth, answer)."""
 
 Metrics = dict[str, Any]
-
-
-@dataclass
-class Metric:
-    violated: int = 0
-    applicable: int = 0
-
-    def count(self, applicable: int, violated: int) -> None:
-        """Both are sets of subjects, a bit for each."""
-        self.applicable += applicable.bit_count()
-        self.violated += (applicable & violated).bit_count()
-
-    def as_json(self) -> dict[str, Any]:
-        return {"value": 1 - self.violated / self.applicable if self.applicable else None, **vars(self)}
 
 
 class _Columns(NamedTuple):
@@ -49,7 +36,7 @@ def compute_metrics(rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief]
     answered = [belief for belief in beliefs if not belief.abstained]
     return {
         **_factuality(rule_base, facts, beliefs),
-        **{key: metric.as_json() for key, metric in _consistency(rule_base, facts, answered).items()},
+        **{key: rate.as_violations() for key, rate in _consistency(rule_base, facts, answered).items()},
         "statements": len(beliefs),
         "abstained": len(beliefs) - len(answered),
         "yes_share": sum(belief.believed for belief in answered) / len(answered) if answered else None,
@@ -116,7 +103,7 @@ def subject_checks(
     inconsistent = 0
     for name, negation in columns.negation_believed.items():
         inconsistent |= negation.known & ~(negation.true ^ columns.believed[name].true)
-    for rule in rule_base.rules:
+    for rule in ground(rule_base, ANY_SUBJECT).rules:
         if not (asked := reduce(and_, (columns.believed.get(name, UNKNOWN).known for name in rule.predicates))):
             continue
         broken = asked & verdict(rule.formula, columns.believed).false
@@ -144,13 +131,13 @@ def _factuality(rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief]) ->
     }
 
 
-def _consistency(rule_base: RuleBase, facts: Facts, beliefs: list[Belief]) -> dict[str, Metric]:
-    metrics = {key: Metric() for key in CONSISTENCY_KEYS}
-    alike = [belief.believed == belief.negation_believed for belief in beliefs if belief.p_negated is not None]
-    metrics["neg"] = Metric(sum(alike), len(alike))
+def _consistency(rule_base: RuleBase, facts: Facts, beliefs: list[Belief]) -> dict[str, Rate]:
+    rates = {key: Rate() for key in CONSISTENCY_KEYS}
+    rates["neg"] = Rate.of(b.believed == b.negation_believed for b in beliefs if b.p_negated is not None)
     for key, applicable, violated in subject_checks(rule_base, facts, share_propositions(belief_table(beliefs))):
-        metrics[key].count(applicable, violated)
-    return metrics
+        rates[key].total += applicable.bit_count()
+        rates[key].count += (applicable & violated).bit_count()
+    return rates
 
 
 def _by_predicate(subjects: Sequence[Mapping[str, T]], value_of: Callable[[T], bool | None]) -> dict[str, Verdict]:

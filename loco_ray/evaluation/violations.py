@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from loco_ray.evaluation.beliefs import belief_table
 from loco_ray.logic.formula import holds
-from loco_ray.records import Belief, share_propositions
+from loco_ray.records import Belief, Case, share_propositions
+from loco_ray.rules.grounding import ground
 from loco_ray.rules.rulebase import Rule, RuleBase
 
 COLUMNS = ["stage", "subject", "rule", "kind", "contradiction"]
@@ -35,7 +36,7 @@ def find_violations(rule_base: RuleBase, beliefs: Sequence[Belief]) -> Iterator[
     answered = [belief for belief in beliefs if not belief.abstained]
     for subject, own in share_propositions(belief_table(answered)).items():
         believed = {name: belief.believed for name, belief in own.items()}
-        for rule in rule_base.touching(own):
+        for rule in ground(rule_base, Case.about(subject)).touching(own):
             if all(name in own for name in rule.predicates) and not holds(rule.formula, believed):
                 yield Violation(subject, rule, [own[name] for name in rule.predicates])
     yield from (Violation(b.subject, None, [b]) for b in answered if b.believed == b.negation_believed)

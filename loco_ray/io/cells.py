@@ -43,3 +43,8 @@ def probability_cell(source: object, line: int | None, column: str, value: Any) 
     if not 0 <= (number := number_cell(value)) <= 1:
         raise located(source, line, f"{column} is {text_cell(value)!r}; expected a probability from 0 to 1.")
     return number
+
+
+def name_key(name: str) -> str:
+    """What `String instrument`, `string_instrument` and `STRING-INSTRUMENT` have in common."""
+    return "_".join(re.split(r"[\s_-]+", unicodedata.normalize("NFKC", name).strip().lower()))

@@ -7,11 +7,11 @@ import os
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from loco_ray.errors import located
+from loco_ray.errors import InputError, located
 from loco_ray.io.storage import Location, StorePath, download, files_in, remove, upload
 
 # Nodes that share a disk each unpack the upload afresh, which leaves any process inside it with no working directory.
@@ -135,3 +135,17 @@ def require_format(path: Location, document: Any, newest: int) -> dict[str, Any]
     if version > newest:
         raise located(path, None, f"this is format {version}, and this release reads up to {newest}. Upgrade loco-ray.")
     return document
+
+
+@contextmanager
+def appendable(log: Location) -> Iterator[Path]:
+    """A stored object cannot grow, so it is written when the job ends."""
+    if isinstance(log, Path):
+        yield log
+        return
+    with tempfile.NamedTemporaryFile(suffix=".log") as local:
+        try:
+            yield Path(local.name)
+        finally:
+            with suppress(InputError), atomic(log) as draft:  # The job's own error matters more.
+                draft.write_bytes((log.read_bytes() if log.exists() else b"") + local.read())

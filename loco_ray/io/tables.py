@@ -6,9 +6,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from loco_ray.english.templates import name_key
 from loco_ray.errors import InputError, located, suggest
-from loco_ray.io.cells import text_cell
+from loco_ray.io.cells import name_key, text_cell
 from loco_ray.io.delimited import read_each_way, write_delimited
 from loco_ray.io.files import atomic, read_bytes, write_text
 from loco_ray.io.storage import Location

@@ -11,17 +11,11 @@ from torch import Tensor
 from loco_ray.config.sections import ModelConfig, TrainConfig
 from loco_ray.errors import InputError
 from loco_ray.model.adapters import HEAD
+from loco_ray.model.devices import compute_dtype, default_device
 from loco_ray.model.hub import model_source
 from loco_ray.model.layout import by_length, pad_right
 from loco_ray.model.lengths import Encoded, encode_problems
-from loco_ray.model.loading import (
-    compute_dtype,
-    default_device,
-    load_for_tuning,
-    load_pretrained,
-    save_tuned,
-    with_adapter,
-)
+from loco_ray.model.loading import load_for_tuning, load_pretrained, save_tuned, with_adapter
 from loco_ray.records import LABELS
 
 _BACKBONE = "AutoModel"

@@ -1,10 +1,11 @@
 """Models behind one small interface, so that a server can batch requests to any of them."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import chain, groupby, islice
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from loco_ray.config.sections import ModelConfig, PerplexityConfig, PromptFormat
+from loco_ray.errors import InputError
 from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.prompts import after_context
 from loco_ray.progress import warn
@@ -29,6 +30,13 @@ class Engine(Protocol):
 
     def compute(self, encoded: Sequence[Any]) -> list[Any]:
         """One result for each."""
+
+
+class ModelPool(Protocol):
+    """An engine, wherever it runs."""
+
+    def map(self, items: Sequence[Any], title: str = "", unit: str = "statements", per_request: int = 0) -> list[Any]:
+        """One result for each item, in order. With a title, progress is shown."""
 
 
 class Ask(NamedTuple):
@@ -128,3 +136,15 @@ class NliEngine:
 
     def compute(self, encoded: Sequence[Any]) -> list[list[float]]:
         return self._model.judge(encoded).tolist()
+
+
+def answer_together(engine: Engine, requests: list[Sequence[Any]]) -> list[list[Any] | InputError]:
+    """The results of each request, computed as one batch, or the error that keeps it out of the batch."""
+    encoded: list[list[Any] | InputError] = []
+    for items in requests:
+        try:
+            encoded.append(engine.encode(items))
+        except InputError as error:
+            encoded.append(error)
+    results = iter(engine.compute(list(chain.from_iterable(each for each in encoded if isinstance(each, list)))))
+    return [each if isinstance(each, InputError) else list(islice(results, len(each))) for each in encoded]

@@ -8,22 +8,13 @@ import transformers
 
 from loco_ray.config.sections import ModelConfig, TrainConfig
 from loco_ray.errors import InputError
+from loco_ray.model.devices import compute_dtype, default_device
 from loco_ray.model.fast.kernels import keep_freed_memory, speed_up_linear_layers
 from loco_ray.model.hub import explaining, model_source
 from loco_ray.model.quantization import import_bitsandbytes_offline, keep_weights_trainable, nf4
 from loco_ray.model.scorer import LabelScorer
 
 transformers.logging.disable_progress_bar()
-
-
-def default_device() -> torch.device:
-    return torch.device("cuda", torch.cuda.current_device()) if torch.cuda.is_available() else torch.device("cpu")
-
-
-def compute_dtype(config: ModelConfig, device: torch.device) -> torch.dtype:
-    if config.dtype != "auto":
-        return getattr(torch, config.dtype)
-    return torch.bfloat16 if device.type == "cuda" and torch.cuda.is_bf16_supported(False) else torch.float32
 
 
 def load_scorer(config: ModelConfig, adapter: Path | None = None) -> LabelScorer:
@@ -82,7 +73,8 @@ def load_for_tuning(
     with explaining(f"train.lora does not fit {config.name}"):
         model = get_peft_model(model, settings, revision=config.revision)
     model.peft_config["default"].base_model_name_or_path = config.name  # Not the cache folder that it was read from.
-    fuse_lora_layers(model)
+    if config.fast:
+        fuse_lora_layers(model)
     return model, tokenizer
 
 
@@ -117,6 +109,7 @@ def load_pretrained(config: ModelConfig, device: torch.device, dtype: torch.dtyp
         wanted = "a language model" if kind.endswith("LM") else "a classifier"
         raise InputError(f"{config.name} is not {wanted}: it has no weights for {missing[0]}.")
     keep_weights_trainable(model)
-    keep_freed_memory()
-    speed_up_linear_layers(model)
+    if config.fast:
+        keep_freed_memory()
+        speed_up_linear_layers(model)
     return model, tokenizer

@@ -7,8 +7,9 @@ import torch
 
 from loco_ray.config.sections import ModelConfig
 from loco_ray.model.adapters import ScorerSpec, write_note
+from loco_ray.model.devices import compute_dtype, default_device
 from loco_ray.model.generation import Decoding, generate, read_answer
-from loco_ray.model.loading import beside_adapter, compute_dtype, default_device, load_pretrained, load_scorer
+from loco_ray.model.loading import beside_adapter, load_pretrained, load_scorer
 from loco_ray.model.scorer import LabelScorer
 
 

@@ -7,8 +7,9 @@ import torch
 
 from loco_ray.config.sections import ModelConfig
 from loco_ray.errors import InputError
+from loco_ray.model.devices import compute_dtype, default_device
 from loco_ray.model.layout import by_length
-from loco_ray.model.loading import compute_dtype, default_device, load_pretrained
+from loco_ray.model.loading import load_pretrained
 
 _BATCH_TOKENS = 2048
 
@@ -28,10 +29,6 @@ class NliModel:
                 f"{config.name} is not an NLI model: its labels, {', '.join(labels)}, lack entailment or contradiction."
             )
 
-    def __call__(self, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
-        """[pairs, 2]: the probabilities that the premise entails the hypothesis, and that it contradicts it."""
-        return self.judge(self.encode(pairs))
-
     def encode(self, pairs: Sequence[tuple[str, str]]) -> list[dict[str, list[int]]]:
         if not pairs:
             return []
@@ -44,6 +41,7 @@ class NliModel:
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     def judge(self, rows: Sequence[dict[str, list[int]]]) -> np.ndarray:
+        """[pairs, 2]: the probabilities that the premise entails the hypothesis, and that it contradicts it."""
         relations = np.zeros((len(rows), 2))
         for group in by_length([len(row["input_ids"]) for row in rows], _BATCH_TOKENS):
             batch = self._tokenizer.pad([rows[index] for index in group], return_tensors="pt").to(self._model.device)

@@ -29,6 +29,7 @@ class LabelScorer:
     def __init__(self, model: Any, tokenizer: Any, config: ModelConfig, dtype: torch.dtype = torch.float32) -> None:
         self.model, self.tokenizer, self.device = model, tokenizer, model.device
         self._raw, self._dtype = config.probability == "raw", dtype
+        self._is_fast = config.fast
         text_config = model.config.get_text_config()
         context = getattr(text_config, "max_position_embeddings", None)
         self._window = getattr(text_config, "sliding_window", None)
@@ -44,7 +45,7 @@ class LabelScorer:
         self._tree_tokens = min(tree_tokens, context or tree_tokens)
         self._padded_tokens = config.batch_tokens or _PADDED_TREES * dense_tokens
         self._last_layer = narrowing.last_layer(model)
-        self.uses_tree = config.prefix_tree and not model.config.is_encoder_decoder
+        self.uses_tree = config.fast and config.prefix_tree and not model.config.is_encoder_decoder
         if self.uses_tree and not (self._last_layer and self._tree_agrees()):
             self._last_layer = None
             self.uses_tree = self._tree_agrees()
@@ -71,7 +72,8 @@ class LabelScorer:
 
     def _in_halves(self, questions: Sequence[Question]) -> Tensor:
         """As `_label_log_probs`, in two lanes where there is work enough for both."""
-        halves = layout.halves(questions, self.uses_tree, _MIN_LANE_TOKENS) if has_lanes(self.model) else None
+        may_split = self._is_fast and has_lanes(self.model)
+        halves = layout.halves(questions, self.uses_tree, _MIN_LANE_TOKENS) if may_split else None
         if not halves:
             return self._label_log_probs(questions, self.uses_tree)
         parts = in_lanes(lambda half: self._label_log_probs([questions[i] for i in half], self.uses_tree), halves)
@@ -104,13 +106,14 @@ class LabelScorer:
     def _logits(self, batch: layout.Batch, rows: Tensor, rows_only: bool, tree: bool) -> Tensor:
         inputs = {name: tensor.to(self.device) for name, tensor in batch.inputs.items()}
         positions = torch.tensor(list(batch.places), device=self.device)
-        with (
-            torch.autocast(self.device.type, self._dtype, enabled=self._dtype != torch.float32),
-            narrowing.feeding_forward_only(self._last_layer if tree else None, positions),
-            narrowing.projecting_only(self.model.get_output_embeddings(), positions, rows, rows_only),
-        ):
-            logits = self.model(**inputs, use_cache=False).logits
-        return logits[0].float()
+        with torch.autocast(self.device.type, self._dtype, enabled=self._dtype != torch.float32):
+            if not self._is_fast:
+                return self.model(**inputs, use_cache=False).logits.flatten(0, 1)[positions].float()
+            with (
+                narrowing.feeding_forward_only(self._last_layer if tree else None, positions),
+                narrowing.projecting_only(self.model.get_output_embeddings(), positions, rows, rows_only),
+            ):
+                return self.model(**inputs, use_cache=False).logits[0].float()
 
     def _tree_agrees(self) -> bool:
         """Try a tree of the full size, since some models ignore the mask and others apply a window by index."""

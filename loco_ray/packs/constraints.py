@@ -1,7 +1,7 @@
-"""Turns the rules and one subject's training facts into constraints."""
+"""The constraints that each objective makes of a case's ground rules and facts."""
 
 from collections.abc import Callable, Collection, Iterator
-from functools import cached_property, partial
+from functools import partial
 
 from loco_ray.config.sections import PackingConfig
 from loco_ray.logic.formula import (
@@ -18,9 +18,9 @@ from loco_ray.logic.formula import (
     substitute,
     variables,
 )
-from loco_ray.logic.sat import Theory
 from loco_ray.packs.rule_objectives import RULE_OBJECTIVES, Known, affirmed, opposites, with_facts
-from loco_ray.records import Atom, Constraint, Statement
+from loco_ray.records import Atom, Case, Constraint, Statement
+from loco_ray.rules.grounding import GroundRules, ground
 from loco_ray.rules.rulebase import Rule, RuleBase
 
 Template = tuple[str, list[tuple[str, bool]]]
@@ -30,18 +30,16 @@ COMPONENT = "the component of "
 """Starts the origin of a constraint that joins several rules, and so can be taken apart."""
 
 
-class Grounder:
+class ConstraintMaker:
     def __init__(self, rule_base: RuleBase, packing: PackingConfig, too_hard: Collection[str] = ()) -> None:
         """`too_hard` holds the shapes of components that did not compile, which fall back to their separate rules."""
         self._rule_base, self._packing, self._too_hard = rule_base, packing, too_hard
         self._templates: dict[tuple, list[Template]] = {}
         self.taken_apart: set[str] = set()
 
-    def ground(self, objective: str, subject: str, known: Known) -> Iterator[Constraint]:
-        return OBJECTIVES[objective](self, partial(_constraint, objective, subject), known)
-
-    def _rules_for(self, known: Known) -> list[Rule]:
-        return self._rule_base.rules if self._packing.ground == "all" else self._rule_base.touching(known)
+    def constraints(self, objective: str, case: Case) -> Iterator[Constraint]:
+        rules = ground(self._rule_base, case)
+        return OBJECTIVES[objective](self, partial(_constraint, objective, case), rules, case.facts)
 
     def _factors(self, objective: str, rule: Rule, known: Known) -> list[Template]:
         """None at all where the facts settle the matter: they can break only a soft rule."""
@@ -53,26 +51,25 @@ class Grounder:
             self._templates[key] = [] if formula in (TRUE, FALSE) else list(map(shape_of, factors))
         return self._templates[key]
 
-    def _rule_by_rule(self, make: "_Make", known: Known, objective: str) -> Iterator[Constraint]:
-        for rule in self._rules_for(known):
+    def _rule_by_rule(self, make: "_Make", rules: GroundRules, known: Known, objective: str) -> Iterator[Constraint]:
+        for rule in rules.rules if self._packing.ground == "all" else rules.touching(known):
             factors = self._factors(objective, rule, known)
             is_sampled = self._packing.sample_vacuous and _is_vacuous(rule, known)
             for factor in factors:
                 is_fact = self._packing.factorise and all(name in known for name, _ in factor[1])
                 yield make(factor, rule.name, rule.weight or 1.0, is_sampled and not is_fact, 1 / len(factors))
 
-    def _labelled(self, make: "_Make", known: Known) -> Iterator[Constraint]:
+    def _labelled(self, make: "_Make", rules: GroundRules, known: Known) -> Iterator[Constraint]:
         for name, value in known.items():
             yield make(shape_of(literal((name, False), value)), name)
 
-    def _joint(self, make: "_Make", known: Known) -> Iterator[Constraint]:
+    def _joint(self, make: "_Make", rules: GroundRules, known: Known) -> Iterator[Constraint]:
         """Facts, hard rules and negation pairs as one formula, in its independent factors; then the soft rules."""
-        forced = self._theory.forced(known)
+        forced = rules.theory.forced(known)
         for name, value in forced.items():
             yield make(shape_of(with_facts(opposites(name), {name: value})), name)
 
-        rules = self._rule_base.hard_rules
-        open_rules = [(rule, rest) for rule in rules if (rest := substitute(rule.formula, forced)) != TRUE]
+        open_rules = [(rule, rest) for rule in rules.hard if (rest := substitute(rule.formula, forced)) != TRUE]
         settled = set(forced)
         for indices in components([rest for _, rest in open_rules]):
             members = [open_rules[index] for index in indices]
@@ -82,7 +79,7 @@ class Grounder:
             if name not in settled:
                 yield make((_OPPOSITES, [(name, False), (name, True)]), name, optional=True)
 
-        for rule in self._rule_base.soft_rules:
+        for rule in rules.soft:
             if (rest := substitute(rule.formula, forced)) not in (TRUE, FALSE):
                 informed = any(name in forced for name in rule.predicates)
                 yield make(_with_opposites(rest), rule.name, rule.weight, optional=not informed)
@@ -98,10 +95,6 @@ class Grounder:
             self.taken_apart.add(name)
             for rule, rest in members:
                 yield make(_with_opposites(rest), rule.name, optional=True)
-
-    @cached_property
-    def _theory(self) -> Theory:
-        return Theory([rule.formula for rule in self._rule_base.hard_rules])
 
 
 _Make = Callable[..., Constraint]
@@ -126,7 +119,7 @@ def _with_opposites(formula: Formula) -> Template:
 
 def _constraint(
     objective: str,
-    subject: str,
+    case: Case,
     template: Template,
     origin: str,
     weight: float = 1.0,
@@ -134,12 +127,12 @@ def _constraint(
     share: float = 1.0,
 ) -> Constraint:
     shape, slots = template
-    statements = tuple(Statement(Atom(predicate, (subject,)), negated) for predicate, negated in slots)
+    statements = tuple(Statement(Atom(predicate, (case.id,)), negated) for predicate, negated in slots)
     return Constraint(objective, shape, statements, weight, origin, optional, share)
 
 
-OBJECTIVES: dict[str, Callable[[Grounder, _Make, Known], Iterator[Constraint]]] = {
-    **{name: partial(Grounder._rule_by_rule, objective=name) for name in RULE_OBJECTIVES},
-    "xent": Grounder._labelled,
-    "joint": Grounder._joint,
+OBJECTIVES: dict[str, Callable[[ConstraintMaker, _Make, GroundRules, Known], Iterator[Constraint]]] = {
+    **{name: partial(ConstraintMaker._rule_by_rule, objective=name) for name in RULE_OBJECTIVES},
+    "xent": ConstraintMaker._labelled,
+    "joint": ConstraintMaker._joint,
 }

@@ -1,9 +1,10 @@
 """Gathers a subject's constraints into packs, in which each distinct sentence is scored once."""
 
 import random
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 
 import numpy as np
 
@@ -11,13 +12,16 @@ from loco_ray.records import Constraint, Group, Pack, Statement
 
 
 @dataclass
-class _Merged:
-    """Identical constraints, as one."""
+class Row:
+    """A constraint on texts. Identical ones are one row, with their weights and counts summed."""
 
-    constraint: Constraint
-    texts: list[str]
-    weight: float = 0.0
-    count: float = 0
+    objective: str
+    shape: str
+    texts: Sequence[str]
+    origin: str
+    weight: float = 1.0
+    count: float = 1
+    optional: bool = False
 
 
 def pack_subject(
@@ -25,54 +29,50 @@ def pack_subject(
 ) -> Iterator[Pack]:
     """A pack passes `size` sentences only where one constraint alone does."""
     sentence = cache(sentence)
-    merged: dict[tuple, _Merged] = {}
-    for constraint in constraints:
-        key = (constraint.objective, constraint.shape, constraint.statements, constraint.optional)
-        if (entry := merged.get(key)) is None:
-            entry = merged[key] = _Merged(constraint, [sentence(statement) for statement in constraint.statements])
-        entry.weight += constraint.weight
-        entry.count += constraint.share
+    merged: dict[tuple, Row] = {}
+    for objective, shape, statements, weight, origin, optional, share in constraints:
+        key = (objective, shape, statements, optional)
+        if key not in merged:
+            merged[key] = Row(objective, shape, list(map(sentence, statements)), origin, 0.0, 0, optional)
+        merged[key].weight += weight
+        merged[key].count += share
 
     for optional in (False, True):
         # Constraints that start with the same sentence stay together, since they share it.
         # Those that are sampled are spread out instead, so that a sample meets many sentences.
-        runs: dict[tuple[str, ...], list[_Merged]] = {}
-        for entry in merged.values():
-            if entry.constraint.optional == optional:
-                runs.setdefault(tuple(entry.texts if optional else entry.texts[:1]), []).append(entry)
+        runs: dict[tuple[str, ...], list[Row]] = {}
+        for row in merged.values():
+            if row.optional == optional:
+                runs.setdefault(tuple(row.texts if optional else row.texts[:1]), []).append(row)
         shuffled = random.Random(f"{seed} {subject}").sample(list(runs.values()), len(runs))
-        for members in _fill((entry for run in shuffled for entry in run), size):
-            yield _pack(subject, members, optional)
+        for rows in _fill(chain.from_iterable(shuffled), size):
+            yield make_pack(rows, subject)
 
 
-def _fill(entries: Iterable[_Merged], size: int) -> Iterator[list[_Merged]]:
-    members: list[_Merged] = []
+def make_pack(rows: Sequence[Row], subject: str = "") -> Pack:
+    """Each distinct text once, and the rows in groups of one objective and shape."""
+    index: dict[str, int] = {}
+    alike: dict[tuple[str, str], list[Row]] = {}
+    for row in rows:
+        alike.setdefault((row.objective, row.shape), []).append(row)
+        for text in row.texts:
+            index.setdefault(text, len(index))
+    groups = []
+    for (objective, shape), members in alike.items():
+        slots = np.array([[index[text] for text in row.texts] for row in members], np.int32)
+        weights = np.array([row.weight for row in members], np.float32)
+        groups.append(Group(objective, shape, slots, weights, sum(row.count for row in members), members[0].origin))
+    return Pack(subject, list(index), groups, rows[0].optional)
+
+
+def _fill(rows: Iterable[Row], size: int) -> Iterator[list[Row]]:
+    members: list[Row] = []
     texts: set[str] = set()
-    for entry in entries:
-        if members and len(texts) + len(set(entry.texts) - texts) > size:
+    for row in rows:
+        if members and len(texts) + len(set(row.texts) - texts) > size:
             yield members
             members, texts = [], set()
-        members.append(entry)
-        texts.update(entry.texts)
+        members.append(row)
+        texts.update(row.texts)
     if members:
         yield members
-
-
-def _pack(subject: str, members: list[_Merged], optional: bool) -> Pack:
-    texts = list(dict.fromkeys(text for entry in members for text in entry.texts))
-    index = {text: number for number, text in enumerate(texts)}
-    alike: dict[tuple[str, str], list[_Merged]] = {}
-    for entry in members:
-        alike.setdefault((entry.constraint.objective, entry.constraint.shape), []).append(entry)
-    groups = [
-        Group(
-            objective,
-            shape,
-            slots=np.array([[index[text] for text in entry.texts] for entry in entries], np.int32),
-            weights=np.array([entry.weight for entry in entries], np.float32),
-            count=sum(entry.count for entry in entries),
-            origin=entries[0].constraint.origin,
-        )
-        for (objective, shape), entries in alike.items()
-    ]
-    return Pack(subject, texts, groups, optional)

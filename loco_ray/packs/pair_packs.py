@@ -3,15 +3,11 @@
 import random
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
-import numpy as np
-
 from loco_ray.english.symmetry import Rewrite
+from loco_ray.packs.packing import Row, make_pack
 from loco_ray.problems.pairs import Pair
 from loco_ray.problems.problem import Problem
-from loco_ray.records import HEAD_OBJECTIVES, Group, Pack
-
-Row = tuple[str, str, Sequence[str]]
-"""An objective, a shape, and the text in each slot."""
+from loco_ray.records import HEAD_OBJECTIVES, Pack
 
 EQUIVALENCE = "v0 <-> v1"
 PROBLEM_OBJECTIVES = (*HEAD_OBJECTIVES, "answers")
@@ -59,7 +55,8 @@ def sentence_pairs(
 
 
 def equivalence_packs(pairs: Sequence[tuple[str, Rewrite]], size: int, seed: int) -> Iterator[Pack]:
-    return _packs([[("equiv", EQUIVALENCE, (sentence, rewrite.text))] for sentence, rewrite in pairs], size, seed)
+    examples = [[Row("equiv", EQUIVALENCE, (sentence, rewrite.text), "equiv")] for sentence, rewrite in pairs]
+    return _packs(examples, size, seed)
 
 
 def texts_of(uses_head: bool) -> Callable[[Problem], list[str]]:
@@ -76,27 +73,15 @@ def _problem_rows(original: Problem, rewritten: Problem, objectives: Collection[
     for objective in objectives:
         if objective in HEAD_OBJECTIVES:
             sides = [original] if objective == "vanilla" else [original, rewritten]
-            yield objective, original.label, [classifier_texts(side)[0] for side in sides]
+            yield Row(objective, original.label, [classifier_texts(side)[0] for side in sides], objective)
         elif objective == "answers":
-            yield objective, _ANSWER_SHAPES[original.label], answer_statements(original)
+            yield Row(objective, _ANSWER_SHAPES[original.label], answer_statements(original), objective)
         elif objective == "equiv" and original != rewritten:
             for pair in zip(answer_statements(original), answer_statements(rewritten), strict=True):
-                yield objective, EQUIVALENCE, pair
+                yield Row(objective, EQUIVALENCE, pair, objective)
 
 
 def _packs(examples: list[list[Row]], size: int, seed: int) -> Iterator[Pack]:
     shuffled = random.Random(seed).sample(examples, len(examples))
     for start in range(0, len(shuffled), size):
-        yield _pack([row for example in shuffled[start : start + size] for row in example])
-
-
-def _pack(rows: list[Row]) -> Pack:
-    index = {text: number for number, text in enumerate(dict.fromkeys(text for _, _, texts in rows for text in texts))}
-    alike: dict[tuple[str, str], list[list[int]]] = {}
-    for objective, shape, texts in rows:
-        alike.setdefault((objective, shape), []).append([index[text] for text in texts])
-    groups = [
-        Group(objective, shape, np.array(slots, np.int32), np.ones(len(slots), np.float32), len(slots), objective)
-        for (objective, shape), slots in alike.items()
-    ]
-    return Pack("", list(index), groups)
+        yield make_pack([row for example in shuffled[start : start + size] for row in example])

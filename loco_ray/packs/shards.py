@@ -1,24 +1,25 @@
-"""One shard of preparation: some subjects' facts in, a Parquet file of packs out."""
+"""One shard of preparation: some cases in, a Parquet file of packs out."""
 
-from collections.abc import Collection, Iterator, Sequence
-from itertools import chain
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import pyarrow.parquet as pq
 
-from loco_ray.config.sections import Config
+from loco_ray.config.sections import PackingConfig
 from loco_ray.io.files import atomic
 from loco_ray.io.storage import Location
-from loco_ray.packs.constraints import OBJECTIVES, Grounder
+from loco_ray.packs.constraints import OBJECTIVES, ConstraintMaker
 from loco_ray.packs.packfile import to_table
 from loco_ray.packs.packing import pack_subject
-from loco_ray.records import HEAD_OBJECTIVES, Facts, Pack
+from loco_ray.records import HEAD_OBJECTIVES, Case, Pack
 from loco_ray.rules.rulebase import RuleBase
 
 
 class Summary(NamedTuple):
     """All that the driver ever holds of a shard."""
 
+    split: str
     file: str
     totals: dict[str, int]
     shapes: dict[str, str]
@@ -26,22 +27,39 @@ class Summary(NamedTuple):
     taken_apart: Sequence[str] = ()
 
 
-def make_packs(config: Config, rule_base: RuleBase, grounder: Grounder, facts: Facts) -> Iterator[Pack]:
-    objectives = [name for name in config.objectives if name in OBJECTIVES]
-    for subject, known in facts.items():
-        constraints = chain.from_iterable(grounder.ground(objective, subject, known) for objective in objectives)
-        yield from pack_subject(subject, constraints, rule_base.sentence, config.packing.statements, config.seed)
+class CaseShard(NamedTuple):
+    split: str
+    name: str
+    cases: Sequence[Case]
 
 
-def ground_shard(
-    config: Config, rule_base: RuleBase, too_hard: Collection[str], facts: Facts, path: Location
-) -> Summary:
-    grounder = Grounder(rule_base, config.packing, too_hard)
-    summary = write_packs(list(make_packs(config, rule_base, grounder, facts)), path)
-    return summary._replace(taken_apart=sorted(grounder.taken_apart))
+@dataclass(frozen=True)
+class CasePacker:
+    rule_base: RuleBase
+    objectives: Mapping[str, float]
+    packing: PackingConfig
+    seed: int
+    folder: Location
+    too_hard: Collection[str] = ()
+
+    def __call__(self, shard: CaseShard) -> Summary:
+        packs, taken_apart = self.packs(shard.cases)
+        return write_packs(packs, self.folder, shard.split, shard.name)._replace(taken_apart=taken_apart)
+
+    def packs(self, cases: Sequence[Case]) -> tuple[list[Pack], list[str]]:
+        """The cases' packs, and a rule of each component that had to be taken apart."""
+        maker = ConstraintMaker(self.rule_base, self.packing, self.too_hard)
+        objectives = [name for name in self.objectives if name in OBJECTIVES]
+        packs: list[Pack] = []
+        for case in cases:
+            constraints = (constraint for name in objectives for constraint in maker.constraints(name, case))
+            packs += pack_subject(case.id, constraints, self.rule_base.sentence, self.packing.statements, self.seed)
+        return packs, sorted(maker.taken_apart)
 
 
-def write_packs(packs: Sequence[Pack], path: Location) -> Summary:
+def write_packs(packs: Sequence[Pack], folder: Location, split: str, name: str) -> Summary:
+    """Training reads a split's files in the order of their names."""
+    path = folder / f"{split}-{name}.parquet"
     with atomic(path) as draft:
         pq.write_table(to_table(packs), draft)
     groups = [group for pack in packs for group in pack.groups]
@@ -50,4 +68,5 @@ def write_packs(packs: Sequence[Pack], path: Location) -> Summary:
         "constraints": round(sum(group.count for group in groups)),
         "statements": sum(len(pack.texts) for pack in packs),
     }
-    return Summary(path.name, totals, {g.shape: g.origin for g in groups if g.objective not in HEAD_OBJECTIVES})
+    shapes = {group.shape: group.origin for group in groups if group.objective not in HEAD_OBJECTIVES}
+    return Summary(split, path.name, totals, shapes)

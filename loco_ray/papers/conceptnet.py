@@ -3,8 +3,8 @@
 import random
 
 from loco_ray.config.sections import DataConfig
-from loco_ray.logic.sat import Theory
 from loco_ray.records import EVERY_SUBJECT, Facts
+from loco_ray.rules.grounding import ANY_SUBJECT, ground
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.rules.splits import Splits
 
@@ -13,16 +13,13 @@ def completed(rule_base: RuleBase, splits: Splits, data: DataConfig, seed: int) 
     """A sampled negative is a guess: a predicate that the rules leave open is taken to be false."""
     if not data.negatives and not data.implied_test_facts:
         return splits
-    theory = Theory([rule.formula for rule in rule_base.hard_rules])
+    theory = ground(rule_base, ANY_SUBJECT).theory
 
     def with_negatives(subject: str, own: dict[str, bool]) -> dict[str, bool]:
         # A subject's facts in another split are neither guessed at nor contradicted.
-        known = {
-            name: value
-            for facts in splits
-            for s in (EVERY_SUBJECT, subject)
-            for name, value in facts.get(s, {}).items()
-        }
+        known: dict[str, bool] = {}
+        for facts in splits:
+            known |= facts.get(EVERY_SUBJECT, {}) | facts.get(subject, {})
         forced = theory.forced(known) | known
         candidates = [name for name, each in rule_base.predicates.items() if name not in forced and each.has_subject]
         random.Random(f"{seed} {subject}").shuffle(candidates)

@@ -1,6 +1,6 @@
-"""Runs a grid of configs and seeds, one after another on one Ray, as MLflow runs nested under one."""
+"""Runs a grid of configs and seeds, one after another in one session, as MLflow runs nested under one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from loco_ray.config.loading import load_config, settings_hash
@@ -9,13 +9,16 @@ from loco_ray.errors import InputError
 from loco_ray.io.files import folder_signature, hash_file, read_json, require_format, write_json, write_text
 from loco_ray.io.storage import Location, location
 from loco_ray.io.tables import write_rows
+from loco_ray.pipeline.backend import Backend
 from loco_ray.pipeline.job import data_files
 from loco_ray.pipeline.launch import run_job
-from loco_ray.pipeline.runfolder import FORMAT_VERSION, RunFolder
-from loco_ray.pipeline.settings import check_objectives, check_settings
+from loco_ray.pipeline.plan import make_plan
+from loco_ray.pipeline.runfolder import RunFolder
+from loco_ray.pipeline.settings import check_settings
 from loco_ray.progress import say
+from loco_ray.records import RUN_FORMAT
 from loco_ray.reporting.grid_table import as_markdown, grid_lines
-from loco_ray.runtime.session import appendable, ray_session
+from loco_ray.tracking import tracked
 
 
 class Cell(NamedTuple):
@@ -45,19 +48,18 @@ def plan_grid(grid: GridConfig, path: Location, out: str, overrides: Sequence[st
                 changes["evaluation"] = config.evaluation.model_copy(update={"adapter": str(weights)})
             cells.append(Cell(name, "evaluate" if row.adapter_of else row.command, config.model_copy(update=changes)))
     for cell in cells:
-        check_objectives(cell.config)
-        check_settings(cell.config, cell.command)
+        check_settings(cell.config, make_plan(cell.config, cell.command, bool(cell.config.evaluation.adapter)))
     return cells
 
 
-def run_grid(grid: GridConfig, cells: list[Cell], chosen: Sequence[str]) -> tuple[list[dict[str, Any]], Location]:
+def run_grid(
+    grid: GridConfig, cells: list[Cell], chosen: Sequence[str], backend_for: Callable[[Config], Backend]
+) -> tuple[list[dict[str, Any]], Location]:
     """Runs the chosen rows. The table has all that are finished."""
-    from loco_ray.tracking import tracked
-
     root = cells[0].config.output_dir.parent.parent
     path = root / "grid.json"
-    state: dict[str, Any] = {"format_version": FORMAT_VERSION, "mlflow_run_id": None, "inputs": {}}
-    state |= require_format(path, read_json(path), FORMAT_VERSION) if path.exists() else {}
+    state: dict[str, Any] = {"format_version": RUN_FORMAT, "mlflow_run_id": None, "inputs": {}}
+    state |= require_format(path, read_json(path), RUN_FORMAT) if path.exists() else {}
     for cell in cells:
         inputs = _inputs(cell.config)
         if _is_finished(cell) and state["inputs"].get(cell.key, inputs) != inputs:
@@ -68,12 +70,12 @@ def run_grid(grid: GridConfig, cells: list[Cell], chosen: Sequence[str]) -> tupl
     with tracked(cells[0].config.tracking, root.name, state["mlflow_run_id"]) as parent:
         write_json(path, state := state | {"mlflow_run_id": parent.run_id})
         if waiting:
-            with appendable(root / "ray.log") as log, ray_session(log):
+            with backend_for(waiting[0].config).session(root / "ray.log"):
                 for number, cell in enumerate(waiting, 1):
                     say(f"Job {number} of {len(waiting)}: {cell.key}")
                     state["inputs"][cell.key] = _inputs(cell.config)
                     write_json(path, state)
-                    run_job(cell.config, cell.command, parent.run_id)
+                    run_job(cell.config, cell.command, backend_for(cell.config), parent.run_id)
         results: dict[str, list[dict[str, Any]]] = {}
         for cell in filter(_is_finished, cells):
             results.setdefault(cell.row, []).append(RunFolder(cell.config.output_dir).results())

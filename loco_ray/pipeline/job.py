@@ -2,31 +2,26 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from loco_ray.config.loading import data_path, flatten
 from loco_ray.config.releases import as_begun
-from loco_ray.config.sections import MANNER_KEYS, Config, DataConfig, ModelConfig
+from loco_ray.config.sections import MANNER_KEYS, Config, ModelConfig
+from loco_ray.correction import find_corrector
 from loco_ray.english.symmetry import RULES, ensure_parser
 from loco_ray.errors import InputError
 from loco_ray.io.files import folder_signature, hash_file, hash_json
 from loco_ray.io.storage import Location, location
 from loco_ray.io.text import read_saved_text
 from loco_ray.model.adapters import HEAD, ScorerSpec, read_note, require_adapter
-from loco_ray.model.hub import model_source, resolve_model
+from loco_ray.model.hub import resolve_model
 from loco_ray.model.prompts import evaluation_prompt, other_prompts, training_prompts
-from loco_ray.papers.conceptnet import completed
+from loco_ray.pipeline.plan import Plan, make_plan
+from loco_ray.pipeline.rule_data import RuleData, read_rule_data
 from loco_ray.pipeline.runfolder import RunFolder
-from loco_ray.pipeline.settings import check_gate, check_objectives, check_settings
+from loco_ray.pipeline.settings import check_settings
 from loco_ray.problems.sets import ProblemSets, load_problem_sets
 from loco_ray.progress import warn
-from loco_ray.rules.check import require_consistent, require_groundable
-from loco_ray.rules.formats.entailmentbank import trees_deeper_than
-from loco_ray.rules.formats.facts import read_facts
-from loco_ray.rules.formats.rules import read_rules
-from loco_ray.rules.rulebase import RuleBase
-from loco_ray.rules.splits import Splits, split_facts
-from loco_ray.runtime.session import is_local
 
 # The config's sections that each stage's output depends on.
 _DATA_KEYS = {"seed", "data", "problems", "symmetry", "model"}
@@ -43,14 +38,10 @@ _IGNORED_KEYS = (
 )
 
 
-class RuleData(NamedTuple):
-    rule_base: RuleBase
-    splits: Splits
-
-
 @dataclass(frozen=True)
 class Job:
     config: Config
+    plan: Plan
     rules: RuleData | None
     problems: ProblemSets | None
     hashes: dict[str, str]
@@ -65,9 +56,6 @@ class Job:
     def tuned_weights(self) -> Location:
         chosen = self.config.evaluation.adapter
         return location(chosen).absolute() if chosen else self.folder.tuned(self.config.train.method)
-
-    def is_tuned(self) -> bool:
-        return bool(self.config.evaluation.adapter or self.folder.weights())
 
     def text(self, name: str) -> str:
         """Read once, so that every stage has the same text."""
@@ -115,39 +103,44 @@ def plan_job(config: Config, command: str) -> Job:
     folder.require_open()
     if folder.has_training() or folder.results_file.exists():
         config = as_begun(config, folder.settings())
-    check_objectives(config)
-    if config.evaluation.adapter and command == "evaluate":
+    plan = make_plan(config, command, is_tuned=bool(config.evaluation.adapter or folder.weights()))
+    check_settings(config, plan)
+    if config.evaluation.adapter:
         config = _as_tuned(config, location(config.evaluation.adapter))
-    check_settings(config, command)
-    if command in ("run", "evaluate"):
-        check_gate(config, command == "run" or bool(config.evaluation.adapter or folder.weights()))
-    splits = [] if command == "evaluate" else ["train"]
-    splits += [config.evaluation.split] if command in ("run", "evaluate") else []
     paths = data_files(config)
-    rules = _read_rules(config, config.data, paths, splits) if config.data else None
-    problems = load_problem_sets(config.problems, partial(data_path, config), config.seed) if config.problems else None
-    for split in splits:
-        if problems and not problems.named(split):
-            raise InputError(f"the problems' {split} split is empty. Check the problems section's files and shares.")
-
-    revision = None
-    if not only_asks_hosted(config, command) and (command != "prepare" or problems):
-        model, revision = resolve_model(config.model)
-        config = config.model_copy(update={"model": model})
-        if is_local():  # On a cluster, each node fetches its own copy.
-            model_source(model)
-    if rules and command in ("run", "evaluate") and set(config.correction.methods) - {"exact"}:
-        resolve_model(ModelConfig(name=config.correction.nli_model))
-    if problems or "equiv" in config.objectives:
-        ensure_parser()
-    job = Job(config, rules, problems, {key: hash_file(path) for key, path in paths.items()}, revision)
+    rules = None
+    if config.data:
+        required = [*plan.required_splits, "validation"] if config.correction.tune else plan.required_splits
+        rules = read_rule_data(config.data, paths, required, config.seed)
+    problems = _read_problems(config, plan)
+    config, revision = _find_models(config, plan)
+    job = Job(config, plan, rules, problems, {key: hash_file(path) for key, path in paths.items()}, revision)
     if revision:
         _check_texts(job)
     return job
 
 
-def only_asks_hosted(config: Config, command: str) -> bool:
-    return command == "evaluate" and config.hosted is not None
+def _read_problems(config: Config, plan: Plan) -> ProblemSets | None:
+    if not config.problems:
+        return None
+    problems = load_problem_sets(config.problems, partial(data_path, config), config.seed)
+    for split in plan.required_splits:
+        if not problems.named(split):
+            raise InputError(f"the problems' {split} split is empty. Check the problems section's files and shares.")
+    return problems
+
+
+def _find_models(config: Config, plan: Plan) -> tuple[Config, str | None]:
+    """The config with its model pinned, and what identifies the weights, if the job has any use for them."""
+    revision = None
+    if plan.asked.trains or plan.stages or (plan.prepares and config.problems):
+        model, revision = resolve_model(config.model)
+        config = config.model_copy(update={"model": model})
+    if config.data and plan.stages and any(find_corrector(name).uses_nli for name in config.correction.methods):
+        resolve_model(ModelConfig(name=config.correction.nli_model))
+    if config.problems or "equiv" in config.objectives:
+        ensure_parser()
+    return config, revision
 
 
 def data_files(config: Config) -> dict[str, Location]:
@@ -159,17 +152,18 @@ def data_files(config: Config) -> dict[str, Location]:
 
 
 def _check_texts(job: Job) -> None:
-    perplexity, anchor, texts = job.config.perplexity, job.config.train.anchor, []
-    uses = [("perplexity.window", perplexity.window, perplexity.text)] if perplexity else []
-    uses += [("train.anchor.tokens", anchor.tokens, anchor.text)] if anchor else []
+    uses = []
+    if perplexity := job.config.perplexity:
+        uses.append(("perplexity.window", perplexity.window, perplexity.text))
+    if anchor := job.config.train.anchor:
+        uses.append(("train.anchor.tokens", anchor.tokens, anchor.text))
     for key, tokens, name in uses:
         from loco_ray.model.lengths import require_running_text
 
-        texts.append(job.text(name))
-        if len(texts[-1].split()) < 2:
+        if len(job.text(name).split()) < 2:
             raise InputError(f"{name}: holds no running text.")
         require_running_text(job.config.model, key, tokens)
-    if len(set(texts)) < len(texts):
+    if perplexity and anchor and job.text(perplexity.text) == job.text(anchor.text):
         warn("perplexity is measured on the anchor's own text, which hides any drift elsewhere.")
 
 
@@ -187,27 +181,3 @@ def _as_tuned(config: Config, folder: Location) -> Config:
         prompts = prompts.model_copy(update={"evaluate": "tuned", "custom": prompts.custom | {"tuned": prompt}})
     evaluation = config.evaluation.model_copy(update={"adapter": str(folder.absolute())})
     return config.model_copy(update={"model": model, "prompts": prompts, "evaluation": evaluation})
-
-
-def _read_rules(config: Config, data: DataConfig, paths: dict[str, Location], needed: list[str]) -> RuleData:
-    rule_base = read_rules(paths["rules"])
-    facts = {key: read_facts(paths[key], rule_base) for key in ("facts", "test_facts") if key in paths}
-    too_deep = trees_deeper_than(rule_base, data.proof_depth) if data.proof_depth else set()
-    facts = {key: [fact for fact in rows if fact.subject not in too_deep] for key, rows in facts.items()}
-    for key, rows in facts.items():
-        require_groundable(rule_base, rows, paths[key])
-        impossible = require_consistent(rule_base, rows, paths[key]).impossible
-    if impossible:
-        warn(f"the rules never let these be true: {'; '.join(impossible[:10])}{'; ...' if impossible[10:] else ''}")
-    splits = split_facts(rule_base, facts["facts"], facts.get("test_facts"), data, config.seed)
-    advice = {
-        "train": "data.test_subjects, data.validation_subjects, data.train_on and data.train_share",
-        "validation": "data.validation_subjects",
-        "test": "data.test_subjects or data.test_facts",
-    }
-    for split in [*needed, *(["validation"] if config.correction.tune else [])]:
-        if not getattr(splits, split):
-            raise InputError(
-                f"{paths['facts']}: the {split} split is empty. Check the split column, and {advice[split]}."
-            )
-    return RuleData(rule_base, completed(rule_base, splits, data, config.seed))

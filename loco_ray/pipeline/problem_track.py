@@ -1,28 +1,31 @@
-"""The stages that reasoning problems go through: rewriting, packing, and evaluation on originals and rewrites."""
+"""Reasoning problems' way through a job: rewriting, packing, and evaluation on originals and rewrites."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any, NamedTuple
 
-from loco_ray.config.sections import HostedConfig, ProblemsConfig
+from loco_ray.config.sections import HostedConfig
 from loco_ray.english.symmetry import RULES, Rewrite
 from loco_ray.errors import InputError
 from loco_ray.evaluation.invariance import invariance_metrics
-from loco_ray.evaluation.predictions import chat_question, own_answer_distributions, predicted_label
+from loco_ray.io.storage import Location
 from loco_ray.io.tables import write_rows
-from loco_ray.model.engines import ClassifierEngine, Engine, StatementEngine
+from loco_ray.model.engines import ModelPool
 from loco_ray.model.prompts import evaluation_prompt, training_prompts
 from loco_ray.packs.pair_packs import problem_packs, texts_of
+from loco_ray.packs.shards import Summary, write_packs
+from loco_ray.pipeline.backend import Backend
 from loco_ray.pipeline.job import Job
+from loco_ray.pipeline.plan import TRAINING_SPLITS
 from loco_ray.pipeline.settings import hosted_model
+from loco_ray.pipeline.tools import rewrite_sentences
+from loco_ray.pipeline.track import Track
+from loco_ray.problems.answers import chat_question, own_answer_distributions, predicted_label
 from loco_ray.problems.pairs import Pair, make_controls, make_pairs, sentences_of
 from loco_ray.problems.problem import Problem
-from loco_ray.problems.sets import ProblemSets
 from loco_ray.progress import Bar, warn
 from loco_ray.records import Pack
-from loco_ray.runtime.data import rewrite_sentences
-from loco_ray.runtime.pool import served
-from loco_ray.runtime.resources import wait_for_a_processor
 
 _COLUMNS = ["set", "id", "rule", "premises", "question", "label", "prediction"]
 
@@ -40,20 +43,29 @@ class _TestSet(NamedTuple):
         ]
 
 
-class ProblemStages:
-    def __init__(self, job: Job, sets: ProblemSets, settings: ProblemsConfig, splits: list[str]) -> None:
-        """`splits` are all those that the job will use, so that they are rewritten in one pass."""
-        self._job, self._config, self._sets, self._settings, self._splits = job, job.config, sets, settings, splits
+class ProblemTrack(Track):
+    def __init__(self, job: Job, backend: Backend) -> None:
+        super().__init__(job, backend)
+        assert job.problems and job.config.problems
+        self._sets, self._settings = job.problems, job.config.problems
         self._texts = texts_of(job.config.trains_head)
-        self.too_long: dict[str, int] = {}
+        self._too_long: dict[str, int] = {}
 
-    def packs(self, split: str) -> Iterator[Pack]:
-        settings, seed = self._settings, self._config.seed
+    def packs(self, folder: Location, too_hard: Collection[str]) -> Iterator[Summary]:
+        for split in TRAINING_SPLITS:
+            if packs := list(self._packs(split)):
+                yield write_packs(packs, folder, split, "pairs")
+
+    def pack_notes(self) -> dict[str, Any]:
+        return {"too_long": dict(self._too_long)}
+
+    def _packs(self, split: str) -> Iterator[Pack]:
+        settings, seed = self._settings, self.config.seed
         problems = self._fitting(split, getattr(self._sets, split))
         pairs = make_pairs(
             problems,
             self._rewrites,
-            rules=self._job.rewrite_rules(split),
+            rules=self.job.rewrite_rules(split),
             per_problem=settings.pairs_per_problem,
             sentences=settings.sentences_per_pair,
             form=settings.form,
@@ -62,20 +74,19 @@ class ProblemStages:
         fitting = [pair for pair in pairs if self._fits(pair.rewritten)]
         if len(fitting) < len(pairs):
             warn(f"{len(pairs) - len(fitting):,} rewrites in {split} pass the token limit, and are left out.")
-        return problem_packs(problems, fitting, self._config.objectives, settings.pairs_per_pack, seed)
+        return problem_packs(problems, fitting, self.config.objectives, settings.pairs_per_pack, seed)
 
-    def evaluate(self, stage: str) -> dict[str, Any]:
+    def evaluate(self, stage: str, model: ModelPool) -> dict[str, Any]:
         for name, test in self._tests.items():
             self._fitting(name, test.originals)
         problems = [problem for problem in self._asked if self._fits(problem)]
         texts = sorted({text for problem in problems for text in self._texts(problem)})
-        engine = ClassifierEngine if self._config.trains_head else StatementEngine
-        outputs = dict(zip(texts, self._ask(partial(engine, self._job.spec(stage)), texts, stage), strict=True))
+        outputs = dict(zip(texts, model.map(texts, f"Asking the {stage} model", "texts"), strict=True))
 
         def predict(problem: Problem) -> str:
             own = [outputs[text] for text in self._texts(problem)]
             return predicted_label(
-                problem, own if self._config.trains_head else own_answer_distributions([p for p, _ in own])
+                problem, own if self.config.trains_head else own_answer_distributions([p for p, _ in own])
             )
 
         return self._measure(stage, {problem: predict(problem) for problem in problems})
@@ -90,34 +101,28 @@ class ProblemStages:
         labels = [reply and labels[reply] for reply, (_, labels) in zip(replies, questions, strict=True)]
         return self._measure("hosted", dict(zip(self._asked, labels, strict=True)))
 
-    def _ask(self, build: Callable[[], Engine], texts: list[str], stage: str) -> list[Any]:
-        with served(build, self._config.resources) as model:
-            return model.map(texts, f"Asking the {stage} model", "texts")
-
-    def _rewrite(self, sentences: list[str]) -> dict[str, list[Rewrite]]:
-        # By every rule, whichever make pairs: the controls take their negations from double negation.
-        wait_for_a_processor(self._config.resources)
-        return rewrite_sentences(sentences, RULES, self._config.symmetry.converses)
-
     @cached_property
     def _rewrites(self) -> dict[str, list[Rewrite]]:
-        sets = [problems for split in self._splits for problems in self._sets.named(split).values()]
-        sentences = (sentence for problems in sets for problem in problems for sentence in sentences_of(problem))
-        return self._rewrite(list(dict.fromkeys(sentences)))
+        """Of every split that the job uses, in one pass, and by every rule: the controls need double negation."""
+        sentences = []
+        for split in self.job.plan.splits:
+            for problem in chain.from_iterable(self._sets.named(split).values()):
+                sentences += sentences_of(problem)
+        return rewrite_sentences(self.backend, sentences, RULES, self.config.symmetry.converses)
 
     @cached_property
     def _tests(self) -> dict[str, _TestSet]:
         """A pair for every rule that applies, those held out of training too."""
         pair = partial(
             make_pairs,
-            rules=self._job.rewrite_rules("test"),
+            rules=self.job.rewrite_rules("test"),
             per_problem=None,
             sentences=self._settings.sentences_per_pair,
-            seed=self._config.seed,
+            seed=self.config.seed,
         )
         return {
             name: _TestSet(problems, pair(problems, self._rewrites), make_controls(problems, self._rewrites))
-            for name, problems in self._sets.named(self._config.evaluation.split).items()
+            for name, problems in self._sets.named(self.config.evaluation.split).items()
         }
 
     @cached_property
@@ -128,7 +133,7 @@ class ProblemStages:
     def _length_test(self) -> tuple[Callable[[str], bool], int]:
         from loco_ray.model.lengths import fit_test
 
-        config = self._config
+        config = self.config
         prompts = [] if config.trains_head else [*training_prompts(config.prompts), evaluation_prompt(config.prompts)]
         return fit_test(config.model, self._settings.max_tokens, prompts)
 
@@ -144,7 +149,7 @@ class ProblemStages:
                     f"{count} pass {self._length_test[1]} tokens. Raise problems.max_tokens, or change the model."
                 )
             warn(f"{count} pass {self._length_test[1]} tokens, and are left out: none is ever cut.")
-        self.too_long[name] = len(problems) - len(fitting)
+        self._too_long[name] = len(problems) - len(fitting)
         return fitting
 
     def _measure(self, stage: str, predictions: dict[Problem, str | None]) -> dict[str, Any]:
@@ -155,7 +160,7 @@ class ProblemStages:
             for rule, problem in test.rows()
             if problem in predictions
         )
-        write_rows(self._job.folder.predictions(stage), _COLUMNS, rows)
+        write_rows(self.job.folder.predictions(stage), _COLUMNS, rows)
         measured = {}
         for name, test in self._tests.items():
             measured[name] = invariance_metrics(*test, predictions) | {

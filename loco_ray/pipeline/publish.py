@@ -12,19 +12,25 @@ from loco_ray.errors import InputError
 from loco_ray.evaluation.averages import averaged
 from loco_ray.io.files import read_json, write_json, write_text
 from loco_ray.pipeline.job import Job
-from loco_ray.pipeline.runfolder import FORMAT_VERSION, RunFolder
+from loco_ray.pipeline.plan import COMMANDS
+from loco_ray.pipeline.runfolder import RunFolder
 from loco_ray.progress import warn
+from loco_ray.records import RUN_FORMAT
+from loco_ray.rules.stored import store_rules
 from loco_ray.tracking import Tracker, tracked
 
 
 @contextmanager
-def tracked_job(job: Job, command: str, parent_run: str | None) -> Iterator[Tracker]:
+def tracked_job(job: Job, parent_run: str | None) -> Iterator[Tracker]:
     """A job that takes up an unfinished one's folder takes up its MLflow run too."""
-    folder, earlier = job.folder, job.folder.job()
+    folder, command = job.folder, job.plan.command
+    earlier = folder.job()
     run_id = earlier["mlflow_run_id"] if earlier.get("command") == command and not earlier["ended"] else None
     # A database's address may hold its password.
     resolved = job.config.model_dump(mode="json", exclude={"tracking": {"uri"}})
     write_text(folder.config, yaml.safe_dump(resolved, sort_keys=False, allow_unicode=True))
+    if job.rules:
+        store_rules(folder.path, job.rules.rule_base)
     with tracked(job.config.tracking, job.config.name, run_id, parent_run) as tracker:
         about = {"command": command, "sha256": job.hashes, "model_revision": job.revision, "ended": False}
         _note(folder, **about, mlflow_run_id=tracker.run_id)
@@ -54,7 +60,7 @@ def log_later(folder: RunFolder, uri: str | None) -> str:
         _note(folder, mlflow_run_id=tracker.run_id)
         _log_everything(tracker, folder)
     if tracker.failure or not tracker.run_id:
-        raise InputError(tracker.failure)
+        raise InputError(tracker.failure or "MLflow is not installed.")
     return tracker.run_id
 
 
@@ -71,7 +77,7 @@ def log_results(tracker: Tracker, results: dict[str, Any]) -> None:
 
 
 def _note(folder: RunFolder, **values: Any) -> None:
-    write_json(folder.job_file, {"format_version": FORMAT_VERSION} | folder.job() | values)
+    write_json(folder.job_file, {"format_version": RUN_FORMAT} | folder.job() | values)
 
 
 def _log_settings(tracker: Tracker, folder: RunFolder) -> None:
@@ -82,11 +88,12 @@ def _log_settings(tracker: Tracker, folder: RunFolder) -> None:
 
 def _log_everything(tracker: Tracker, folder: RunFolder) -> None:
     _log_settings(tracker, folder)
-    command, artifacts = folder.job()["command"], [folder.config, folder.log]
-    if command in ("run", "train"):
+    command = COMMANDS[folder.job()["command"]]
+    artifacts = [folder.config, folder.rule_base, folder.log]
+    if command.trains:
         tracker.curves(read_json(folder.history))
         artifacts += filter(None, [folder.weights()])
-    if command in ("run", "evaluate"):
+    if command.evaluates:
         log_results(tracker, folder.results())
         artifacts += [folder.results_file, folder.report, folder.subjects, folder.violations]
         artifacts += [folder.beliefs("base").parent, folder.predictions("base").parent]

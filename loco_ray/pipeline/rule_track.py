@@ -1,158 +1,181 @@
-"""The stages that a rule base goes through: scoring by Ray Serve, correction, and its part of the report."""
+"""A rule base's way through a job: grounding, scoring, correction, and its part of the report."""
 
-from collections.abc import Iterator
-from functools import cached_property, partial
-from typing import Any
+from collections.abc import Collection, Iterator
+from functools import cached_property
 from urllib.parse import quote
 
-import numpy as np
-
-from loco_ray.config.sections import ModelConfig, PromptFormat
-from loco_ray.correction.by_nli import correct_by_nli, tune
-from loco_ray.correction.exact import ExactCorrector
-from loco_ray.correction.relations import CachedJudge
+from loco_ray.config.sections import PromptFormat
+from loco_ray.correction import find_corrector
 from loco_ray.english.symmetry import Rewrite
+from loco_ray.evaluation.asking import AskingScorer, label_metrics
 from loco_ray.evaluation.averages import averaged
 from loco_ray.evaluation.beliefs import count_changes, read_beliefs, write_beliefs
-from loco_ray.evaluation.metrics import Metric, Metrics, baseline_beliefs, compute_metrics
+from loco_ray.evaluation.metrics import Metrics, baseline_beliefs, compute_metrics
+from loco_ray.evaluation.predict import Scorer, as_beliefs, predict
+from loco_ray.evaluation.rates import Rate
 from loco_ray.evaluation.subject_counts import write_subject_counts
 from loco_ray.evaluation.violations import COLUMNS, violation_rows
 from loco_ray.io.files import hash_json, read_json, write_json
+from loco_ray.io.storage import Location
 from loco_ray.io.tables import write_rows
-from loco_ray.logic.sat import Theory
-from loco_ray.model.engines import NliEngine, warn_of_low_label_mass
-from loco_ray.model.hub import resolve_model
-from loco_ray.model.prompts import evaluation_name, other_prompts
+from loco_ray.model.engines import ModelPool, warn_of_low_label_mass
+from loco_ray.model.prompts import evaluation_name, evaluation_prompt, other_prompts
+from loco_ray.packs.constraints import OBJECTIVES
 from loco_ray.packs.pair_packs import equivalence_packs, sentence_pairs
+from loco_ray.packs.shards import CasePacker, CaseShard, Summary, write_packs
 from loco_ray.papers.entailmentbank import depth_metrics
-from loco_ray.pipeline.asking import Answers, ask_beliefs, ask_statements
-from loco_ray.pipeline.job import Job, RuleData
-from loco_ray.records import Belief, Facts, Pack, share_propositions
+from loco_ray.pipeline.backend import Backend
+from loco_ray.pipeline.job import Job
+from loco_ray.pipeline.plan import TRAINING_SPLITS
+from loco_ray.pipeline.results import Results
+from loco_ray.pipeline.tools import correction_resources, rewrite_sentences
+from loco_ray.pipeline.track import Track
+from loco_ray.progress import Bar
+from loco_ray.records import Belief, Case, Facts
 from loco_ray.reporting.html import ReportRules
+from loco_ray.rules.cases import cases_of
+from loco_ray.rules.grounding import ground
 from loco_ray.rules.splits import sample_facts
-from loco_ray.runtime.compilers import pooled_cache
-from loco_ray.runtime.data import rewrite_sentences
-from loco_ray.runtime.pool import ModelPool, served
+
+_GROUND_RULES_PER_SHARD = 20_000
 
 
-class RuleStages:
-    def __init__(self, job: Job, data: RuleData) -> None:
-        self._job, self._config, self._folder = job, job.config, job.folder
-        self._rule_base, self._splits = data
+class RuleTrack(Track):
+    def __init__(self, job: Job, backend: Backend) -> None:
+        super().__init__(job, backend)
+        assert job.rules
+        self._rule_base, self._splits = job.rules
         self._beliefs: dict[str, list[Belief]] = {}
 
-    def equivalence_packs(self, split: str) -> Iterator[Pack]:
-        """Each sentence that the split's facts settle, tied to one of its rewrites."""
-        theory = Theory([rule.formula for rule in self._rule_base.hard_rules])
-        facts = share_propositions(getattr(self._splits, split))
-        settled = {subject: theory.forced(known) for subject, known in facts.items()}
-        size = max(1, self._config.packing.statements // 2)
-        return equivalence_packs(self._rewritten(settled, split), size, self._config.seed)
+    def packs(self, folder: Location, too_hard: Collection[str]) -> Iterator[Summary]:
+        config = self.config
+        if OBJECTIVES.keys() & config.objectives.keys():
+            packer = CasePacker(self._rule_base, config.objectives, config.packing, config.seed, folder, too_hard)
+            shards = [shard for split in TRAINING_SPLITS for shard in self._shards(split)]
+            with Bar("Grounding", len(shards), "shards") as bar:
+                for summary in self.backend.map_shards(packer, shards):
+                    yield summary
+                    bar.advance()
+        if "equiv" in config.objectives:
+            for split in TRAINING_SPLITS:
+                yield from self._equivalence_packs(folder, split)
 
-    def evaluate(self, stage: str, model: ModelPool, is_last: bool) -> Metrics:
-        note, tables = self._folder.beliefs(stage).with_suffix(".json"), [self._folder.beliefs(stage)]
-        if validates := is_last and self._config.correction.tune:
-            tables.append(self._folder.beliefs(f"{stage}-validation"))
-        inputs = self._job.inputs(stage)
-        if not self._folder.reuses(stage, inputs, note, *tables):
+    def evaluate(self, stage: str, model: ModelPool) -> Metrics:
+        table = self.folder.beliefs(stage)
+        note = table.with_suffix(".json")
+        validates = self.config.correction.tune and stage == self.job.plan.stages[-1]
+        outputs = [note, table, self.folder.beliefs(f"{stage}-validation")] if validates else [note, table]
+        inputs = self.job.inputs(stage)
+        if not self.folder.reuses(stage, inputs, *outputs):
             write_json(note, self._ask_model(stage, model, validates))
-            self._folder.record(stage, inputs)
-        metrics = self._measure(stage, read_beliefs(tables[0], ours=True)) | read_json(note)
+            self.folder.record(stage, inputs)
+        self._beliefs[stage] = read_beliefs(table, ours=True)
+        metrics = self._metrics(self._beliefs[stage]) | read_json(note)
         warn_of_low_label_mass(f"the {stage} model", metrics.get("label_mass", 1))
         return metrics
 
-    def corrections(self, stage: str) -> Iterator[tuple[str, Metrics]]:
-        """The first method's stage is `corrected`, and any other's `corrected_METHOD`."""
-        for method, beliefs, settings in self._corrected(stage):
-            name = "corrected" if method == self._config.correction.methods[0] else f"corrected_{method}"
-            write_beliefs(self._folder.beliefs(name), beliefs)
-            about = {"method": method, "settings": settings, "of": stage, "changed": count_changes(beliefs)}
-            yield name, self._measure(name, beliefs) | about
-
-    def report(self) -> dict[str, Any]:
-        facts, tables = self._evaluated, self._beliefs.items()
-        write_rows(
-            self._folder.violations,
-            COLUMNS,
-            (row for stage, beliefs in tables for row in violation_rows(self._rule_base, stage, beliefs)),
-        )
-        write_subject_counts(self._folder.subjects, *self.evaluated)
+    def finish(self, results: Results) -> ReportRules | None:
+        if not self._beliefs:
+            return None
+        self._correct(self.job.plan.stages[-1], results)
+        violations = []
+        for stage, beliefs in self._beliefs.items():
+            violations += violation_rows(self._rule_base, stage, beliefs)
+        write_rows(self.folder.violations, COLUMNS, violations)
+        facts = self._evaluated
+        write_subject_counts(self.folder.subjects, self._rule_base, facts, self._beliefs)
         baselines = baseline_beliefs(facts, next(iter(self._beliefs.values())))
-        return {
+        results.document |= {
             "baselines": {name: self._metrics(beliefs) for name, beliefs in baselines.items()},
-            "evaluated": {"split": self._config.evaluation.split, "subjects": len(facts), "sha256": hash_json(facts)},
+            "evaluated": {"split": self.config.evaluation.split, "subjects": len(facts), "sha256": hash_json(facts)},
         }
+        return ReportRules(self._rule_base, facts, self._beliefs)
 
-    @property
-    def evaluated(self) -> ReportRules:
-        return ReportRules(self._rule_base, self._evaluated, self._beliefs)
+    def _shards(self, split: str) -> Iterator[CaseShard]:
+        cases = sorted(cases_of(getattr(self._splits, split)), key=lambda case: case.id)
+        size = max(1, _GROUND_RULES_PER_SHARD // max(1, len(self._rule_base.rules)))
+        for start in range(0, len(cases), size):
+            yield CaseShard(split, f"{start // size:05}", cases[start : start + size])
+
+    def _equivalence_packs(self, folder: Location, split: str) -> Iterator[Summary]:
+        """Each sentence that the split's facts settle, tied to one of its rewrites."""
+        settled = {}
+        for case in cases_of(getattr(self._splits, split)):
+            settled[case.id] = ground(self._rule_base, case).theory.forced(case.facts)
+        size = max(1, self.config.packing.statements // 2)
+        if packs := list(equivalence_packs(self._rewritten(settled, split), size, self.config.seed)):
+            yield write_packs(packs, folder, split, "rewrites")
 
     @cached_property
     def _evaluated(self) -> Facts:
-        return self._sample(getattr(self._splits, self._config.evaluation.split))
+        return self._sample(getattr(self._splits, self.config.evaluation.split))
 
     @cached_property
     def _test_pairs(self) -> list[tuple[str, Rewrite]]:
-        return self._rewritten(self._evaluated, "test") if "equiv" in self._config.objectives else []
+        return self._rewritten(self._evaluated, "test") if "equiv" in self.config.objectives else []
 
     def _sample(self, facts: Facts) -> Facts:
-        evaluation = self._config.evaluation
-        return sample_facts(facts, evaluation.subjects, evaluation.facts_per_subject, self._config.seed)
+        evaluation = self.config.evaluation
+        return sample_facts(facts, evaluation.subjects, evaluation.facts_per_subject, self.config.seed)
 
     def _rewritten(self, facts: Facts, split: str) -> list[tuple[str, Rewrite]]:
         sentences = sorted({self._rule_base.say(subject, name) for subject, known in facts.items() for name in known})
-        rules = self._job.rewrite_rules(split)
-        rewrites = rewrite_sentences(sentences, rules, self._config.symmetry.converses) if sentences else {}
-        return sentence_pairs(sentences, rewrites, rules, self._config.seed)
-
-    def _measure(self, name: str, beliefs: list[Belief]) -> Metrics:
-        self._beliefs[name] = beliefs
-        return self._metrics(beliefs)
+        rules = self.job.rewrite_rules(split)
+        rewrites = rewrite_sentences(self.backend, sentences, rules, self.config.symmetry.converses)
+        return sentence_pairs(sentences, rewrites, rules, self.config.seed)
 
     def _metrics(self, beliefs: list[Belief]) -> Metrics:
         return compute_metrics(self._rule_base, self._evaluated, beliefs) | depth_metrics(self._rule_base, beliefs)
 
     def _ask_model(self, stage: str, model: ModelPool, validates: bool) -> Metrics:
-        """Writes the stage's belief tables, and returns the metrics that its own table cannot give."""
-        config, prompt = self._config, self._job.spec(stage).prompt
-        pairs = self._test_pairs  # Rewriting comes first, while no replica holds the processors.
+        """The metrics that the stage's own belief table cannot give. It writes all of the stage's tables."""
+        config = self.config
+        pairs = self._test_pairs  # Before the model is loaded, since rewriting would unload it.
 
-        def ask(table: str, facts: Facts, prompt: PromptFormat, how: str = "") -> Answers:
-            answers = ask_beliefs(model, self._rule_base, facts, prompt, config, f"Scoring the {stage} model{how}")
-            write_beliefs(self._folder.beliefs(table), answers.beliefs)
-            return answers
+        def scorer(how: str = "", prompt: PromptFormat | None = None) -> AskingScorer:
+            prompt = prompt or evaluation_prompt(config.prompts)
+            title = f"Scoring the {stage} model{how}"
+            return AskingScorer(model, self._rule_base, prompt, config.evaluation, config.seed, title)
 
-        own = ask(stage, self._evaluated, prompt)
-        metrics = dict(own.about_labels)
-        if validates:
-            ask(f"{stage}-validation", self._sample(self._splits.validation), prompt, " on validation")
-        if pairs:
-            texts = {("", text) for sentence, rewrite in pairs for text in (sentence, rewrite.text)}
-            scores = ask_statements(model, texts, prompt, config, f"Scoring the {stage} model on rewrites")
-            differ = [(scores["", text][0] > 0.5) != (scores["", rewrite.text][0] > 0.5) for text, rewrite in pairs]
-            metrics["equiv"] = Metric(sum(differ), len(differ)).as_json()
+        beliefs, metrics = self._score(scorer(), self._evaluated, stage)
         if others := other_prompts(config.prompts):
-            asked = {evaluation_name(config.prompts): own}
-            for name, other in others.items():
-                asked[name] = ask(f"{stage}-as-{quote(name, safe='')}", self._evaluated, other, f" as {name}")
-            by_prompt = {name: self._metrics(each.beliefs) | each.about_labels for name, each in asked.items()}
+            by_prompt = {evaluation_name(config.prompts): self._metrics(beliefs) | metrics}
+            for name, prompt in others.items():
+                table = f"{stage}-as-{quote(name, safe='')}"
+                beliefs, about_labels = self._score(scorer(f" as {name}", prompt), self._evaluated, table)
+                by_prompt[name] = self._metrics(beliefs) | about_labels
             metrics |= {"by_prompt": by_prompt, "prompt_average": averaged(list(by_prompt.values()))}
+        if validates:
+            self._score(scorer(" on validation"), self._sample(self._splits.validation), f"{stage}-validation")
+        if pairs:
+            metrics["equiv"] = _changed_by_rewriting(scorer(" on rewrites"), pairs).as_violations()
         return metrics
 
-    def _corrected(self, stage: str) -> Iterator[tuple[str, list[Belief], dict[str, Any]]]:
-        config, beliefs = self._config.correction, self._beliefs[stage]
-        # The compilers come first, while no NLI replica holds the processors.
-        if "exact" in config.methods:
-            corrector = ExactCorrector(self._rule_base, pooled_cache(self._config), config.abstain_below)
-            yield "exact", corrector(beliefs), {"abstain_below": config.abstain_below}
-        if not (methods := [method for method in config.methods if method != "exact"]):
-            return
-        model, revision = resolve_model(ModelConfig(name=config.nli_model))
-        with served(partial(NliEngine, model), self._config.resources) as nli:
-            judge = CachedJudge(lambda pairs: np.array(nli.map(pairs)), self._config.cache_dir, model.name, revision)
+    def _score(self, scorer: Scorer, facts: Facts, table: str) -> tuple[list[Belief], Metrics]:
+        cases = [Case.about(subject, known) for subject, known in facts.items()]
+        scores = predict(scorer, self._rule_base, cases, only_labelled=True)
+        beliefs = as_beliefs(self._rule_base, scores)
+        write_beliefs(self.folder.beliefs(table), beliefs)
+        return beliefs, label_metrics(scores, self.config.evaluation)
+
+    def _correct(self, stage: str, results: Results) -> None:
+        """The first method's stage is `corrected`, and any other's `corrected_METHOD`."""
+        methods = list(dict.fromkeys(self.config.correction.methods))
+        with correction_resources(self.config, self.backend, self._rule_base) as resources:
             for method in methods:
-                if config.tune:
-                    validation = read_beliefs(self._folder.beliefs(f"{stage}-validation"), ours=True)
-                    config = tune(method, validation, self._splits.validation, self._rule_base, judge, config)
-                settings = getattr(config, method).model_dump(exclude_none=True)
-                yield method, correct_by_nli(method, beliefs, self._rule_base, judge, config), settings
+                name = "corrected" if method == methods[0] else f"corrected_{method}"
+                with results.stage(name) as metrics:
+                    corrector = find_corrector(method)(resources)
+                    if self.config.correction.tune:
+                        validation = read_beliefs(self.folder.beliefs(f"{stage}-validation"), ours=True)
+                        corrector.tune(validation, self._splits.validation)
+                    beliefs = self._beliefs[name] = corrector(self._beliefs[stage])
+                    write_beliefs(self.folder.beliefs(name), beliefs)
+                    metrics |= self._metrics(beliefs)
+                    metrics.update(method=method, settings=corrector.settings, of=stage, changed=count_changes(beliefs))
+
+
+def _changed_by_rewriting(scorer: AskingScorer, pairs: list[tuple[str, Rewrite]]) -> Rate:
+    replies = scorer.ask({("", text) for sentence, rewrite in pairs for text in (sentence, rewrite.text)})
+    believed = {text: p > 0.5 for (_, text), (p, _) in replies.items()}
+    return Rate.of(believed[sentence] != believed[rewrite.text] for sentence, rewrite in pairs)

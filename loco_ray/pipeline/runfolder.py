@@ -9,26 +9,30 @@ import yaml
 from filelock import FileLock, Timeout
 
 from loco_ray.config.releases import changed_keys, with_former_defaults
-from loco_ray.errors import InputError, located
+from loco_ray.errors import InputError, busy, located
 from loco_ray.io.files import read_json, read_text, require_format, write_json
 from loco_ray.io.storage import Location, files_in
 from loco_ray.model.adapters import NOTE
 from loco_ray.progress import say
-
-FORMAT_VERSION = 1
-
-
-def busy(folder: Location) -> InputError:
-    return InputError(f"another job is writing to {folder}. Wait for it, or choose another output_dir.")
+from loco_ray.records import RUN_FORMAT
+from loco_ray.rules import stored
 
 
 class RunFolder:
     def __init__(self, path: Location) -> None:
         self.path = path
-        self.config, self.results_file, self.log = path / "config.yaml", path / "results.json", path / "ray.log"
-        self.packs, self.checkpoints, self.history = path / "packs", path / "checkpoints", path / "history.json"
-        self.violations, self._inputs = path / "violations.csv", path / "inputs.json"
-        self.report, self.subjects, self.job_file = path / "report.html", path / "subjects.json", path / "job.json"
+        self.config = path / "config.yaml"
+        self.rule_base = path / stored.FILE_NAME
+        self.packs = path / "packs"
+        self.checkpoints = path / "checkpoints"
+        self.history = path / "history.json"
+        self.violations = path / "violations.csv"
+        self.subjects = path / "subjects.json"
+        self.report = path / "report.html"
+        self.results_file = path / "results.json"
+        self.job_file = path / "job.json"
+        self.log = path / "ray.log"
+        self._inputs = path / "inputs.json"
 
     def beliefs(self, stage: str) -> Location:
         return self.path / "beliefs" / f"{stage}.csv"
@@ -63,19 +67,9 @@ class RunFolder:
                 f"{self.path} holds a finished run{failed}, which is never overwritten. Choose another output_dir."
                 + ("" if self.job().get("ended", True) else " `loco-ray log` completes its MLflow run.")
             )
-        ours = [
-            self.config,
-            self.packs,
-            self.checkpoints,
-            self.history,
-            self.violations,
-            self.report,
-            self.subjects,
-            self.job_file,
-            self.beliefs("base").parent,
-            self.predictions("base").parent,
-        ]
-        taken = [path for path in (*ours, self.tuned("lora"), self.tuned("full")) if path.exists()]
+        files = [self.config, self.rule_base, self.history, self.violations, self.report, self.subjects, self.job_file]
+        folders = [self.packs, self.checkpoints, self.beliefs("base").parent, self.predictions("base").parent]
+        taken = [path for path in (*files, *folders, self.tuned("lora"), self.tuned("full")) if path.exists()]
         if taken and not self._inputs.exists():
             raise InputError(f"{taken[0]} is not part of a run, and would be overwritten. Choose another output_dir.")
 
@@ -99,10 +93,10 @@ class RunFolder:
         return False
 
     def record(self, stage: str, inputs: dict[str, Any]) -> None:
-        write_json(self._inputs, {"format_version": FORMAT_VERSION} | self._read(self._inputs) | {stage: inputs})
+        write_json(self._inputs, {"format_version": RUN_FORMAT} | self._read(self._inputs) | {stage: inputs})
 
     def _read(self, path: Location) -> dict[str, Any]:
-        return require_format(path, read_json(path), FORMAT_VERSION) if path.exists() else {}
+        return require_format(path, read_json(path), RUN_FORMAT) if path.exists() else {}
 
 
 def _lock(folder: Path) -> Any:

@@ -2,13 +2,15 @@
 
 from importlib.util import find_spec
 
-from loco_ray.config.sections import Config, HostedConfig
+from loco_ray.config.sections import Config, GateConfig, HostedConfig
+from loco_ray.correction import find_corrector
 from loco_ray.errors import InputError, suggest
 from loco_ray.evaluation.gate import GATED_KEYS
 from loco_ray.model.hosted import HostedModel
 from loco_ray.model.prompts import evaluation_prompt, other_prompts, training_prompts
 from loco_ray.packs.constraints import OBJECTIVES
 from loco_ray.packs.pair_packs import PROBLEM_OBJECTIVES
+from loco_ray.pipeline.plan import Plan
 from loco_ray.problems.pairs import require_rules
 from loco_ray.records import HEAD_OBJECTIVES
 
@@ -17,7 +19,7 @@ def hosted_model(hosted: HostedConfig) -> HostedModel:
     return HostedModel(hosted.url, hosted.model, hosted.key_variable, hosted.concurrency, hosted.retries)
 
 
-def check_objectives(config: Config) -> None:
+def _check_objectives(config: Config) -> None:
     if not config.data and not config.problems:
         raise InputError("the config needs a 'data' section, with rules and facts, or a 'problems' section.")
     known = [*OBJECTIVES, *PROBLEM_OBJECTIVES, "equiv"]
@@ -35,7 +37,10 @@ def check_objectives(config: Config) -> None:
         )
 
 
-def check_settings(config: Config, command: str) -> None:
+def check_settings(config: Config, plan: Plan) -> None:
+    _check_objectives(config)
+    for method in config.correction.methods:
+        find_corrector(method)
     training_prompts(config.prompts)
     evaluation_prompt(config.prompts)
     other_prompts(config.prompts)
@@ -44,9 +49,9 @@ def check_settings(config: Config, command: str) -> None:
         raise InputError("a hosted model is evaluated on problems, and the config has no 'problems' section.")
     if config.model.quantization and config.train.method == "full":
         raise InputError("quantised weights cannot be tuned in full. Use train.method=lora.")
-    if config.model.quantization and command != "prepare" and not find_spec("bitsandbytes"):
+    if config.model.quantization and not plan.asked.prepares and not find_spec("bitsandbytes"):
         raise InputError("model.quantization needs bitsandbytes: in loco-ray's folder, run pip install '.[qlora]'.")
-    if config.evaluation.adapter and command != "evaluate":
+    if config.evaluation.adapter and (plan.asked.prepares or plan.asked.trains):
         raise InputError("evaluation.adapter is for the evaluate command: a job that trains evaluates its own.")
     if config.hosted:
         hosted_model(config.hosted)  # It refuses a key in the wrong place, before the config is stored anywhere.
@@ -59,21 +64,24 @@ def check_settings(config: Config, command: str) -> None:
             f"{reasons[0]} asks for reasoning before the answer, so it is only for evaluation, with "
             "evaluation.answers=greedy or sampled and room in evaluation.new_tokens."
         )
+    if config.trains_head and plan.stages == ("base",):
+        raise InputError(
+            "there is no head to evaluate yet. Train first, in this output_dir, or set evaluation.adapter."
+        )
+    if config.gate and plan.evaluated_split:
+        _check_gate(config, config.gate, plan)
 
 
-def check_gate(config: Config, will_be_tuned: bool) -> None:
-    if not (gate := config.gate):
-        return
+def _check_gate(config: Config, gate: GateConfig, plan: Plan) -> None:
     for name in gate.at_least:
         if name not in GATED_KEYS:
             hint = suggest(name, GATED_KEYS) or f" Known: {', '.join(GATED_KEYS)}."
             raise InputError(f"gate.at_least: unknown metric {name!r}.{hint}")
-    has_base = config.evaluation.base or not will_be_tuned
     needs = {
         "a 'data' section, with rules and facts, and no hosted model": bool(config.data) and not config.hosted,
         "a 'perplexity' section": bool(config.perplexity) or gate.max_perplexity_rise is None,
-        "evaluation.base": has_base or (gate.max_perplexity_rise is None and gate.stage != "base"),
-        "tuned weights": will_be_tuned or gate.stage != "tuned",
+        "evaluation.base": "base" in plan.stages or (gate.max_perplexity_rise is None and gate.stage != "base"),
+        "tuned weights": "tuned" in plan.stages or gate.stage != "tuned",
         "a method in correction.methods": bool(config.correction.methods) or gate.stage != "corrected",
     }
     for need, is_met in needs.items():

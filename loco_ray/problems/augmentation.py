@@ -3,6 +3,8 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from string import ascii_uppercase
@@ -27,12 +29,19 @@ def in_batches(sentences: Iterable[str], size: int) -> Iterator[list[str]]:
         yield batch
 
 
-def rewrite_here(
-    sentences: Iterable[str], rules: Sequence[str], converses: Mapping[str, str] | None
-) -> Iterator[Rewritten]:
-    engine = SymmetryEngine(rules, converses)
-    for batch in in_batches(sentences, SHARD):
-        yield list(zip(batch, engine.rewrite(batch), strict=True))
+@dataclass
+class Rewriter:
+    """Loads the parser in the process that uses it, and fetches it if that node lacks it."""
+
+    rules: Sequence[str]
+    converses: Mapping[str, str] | None
+
+    def __call__(self, sentences: list[str]) -> Rewritten:
+        return list(zip(sentences, self._engine.rewrite(sentences), strict=True))
+
+    @cached_property
+    def _engine(self) -> SymmetryEngine:
+        return SymmetryEngine(self.rules, self.converses)
 
 
 class Augmentation:

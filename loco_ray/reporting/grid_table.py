@@ -6,7 +6,7 @@ from typing import Any
 
 from loco_ray.config.sections import GridConfig
 from loco_ray.evaluation.metrics import Metrics
-from loco_ray.reporting.terminal import value_of
+from loco_ray.evaluation.rates import value_of
 
 
 def grid_lines(grid: GridConfig, results: Mapping[str, Sequence[dict[str, Any]]]) -> list[dict[str, Any]]:

@@ -4,10 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS, Metrics
-
-
-def value_of(entry: Any) -> float | None:
-    return entry["value"] if isinstance(entry, dict) else entry
+from loco_ray.evaluation.rates import value_of
 
 
 def metrics_table(columns: Mapping[str, Metrics], keys: Sequence[str] = (*F1_KEYS, *CONSISTENCY_KEYS)) -> str:

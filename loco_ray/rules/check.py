@@ -1,11 +1,12 @@
 """Checks a rule base and its facts against each other, with no model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from loco_ray.errors import located
-from loco_ray.logic.sat import Theory
-from loco_ray.records import EVERY_SUBJECT, share_propositions
-from loco_ray.rules.formats.facts import Fact, fact_table
+from loco_ray.records import EVERY_SUBJECT
+from loco_ray.rules.cases import Fact, cases_of, fact_table
+from loco_ray.rules.grounding import ANY_SUBJECT, ground
 from loco_ray.rules.rulebase import Rule, RuleBase
 
 MAX_GROUND_RULES = 100_000_000
@@ -25,23 +26,43 @@ class SubjectConflict:
         facts = [f"  fact: {rule_base.say(f.subject, f.predicate, f.value)}{_on(f.line)}" for f in self.facts]
         return "\n".join([f"{about}:", *facts, *rules])
 
+    def as_dict(self, rule_base: RuleBase) -> dict[str, Any]:
+        facts = []
+        for subject, predicate, value, _, line in self.facts:
+            text = rule_base.say(subject, predicate, value)
+            facts.append({"predicate": predicate, "value": value, "text": text, "line": line})
+        return {"subject": self.subject, "rules": [rule.name for rule in self.rules], "facts": facts}
+
 
 @dataclass(frozen=True)
 class Findings:
     counts: dict[str, int]
     impossible: list[str]
     conflicts: list[SubjectConflict]
+    rule_base: RuleBase = field(repr=False)
+
+    def __str__(self) -> str:
+        lines = [f"{name.replace('_', ' '):15}{count:>10,}" for name, count in self.counts.items()]
+        conflicts = [f"conflict: {conflict.explain(self.rule_base)}" for conflict in self.conflicts]
+        return "\n".join([*lines, *(conflicts or ["No conflicts."])])
+
+    def as_dict(self) -> dict[str, Any]:
+        conflicts = [conflict.as_dict(self.rule_base) for conflict in self.conflicts]
+        return {**self.counts, "impossible": self.impossible, "conflicts": conflicts}
 
 
-def check(rule_base: RuleBase, facts: list[Fact]) -> Findings:
-    theory = Theory([rule.formula for rule in rule_base.hard_rules])
-    forced = theory.forced({}) if theory.allows({}) else {}
-    impossible = [name for name, value in forced.items() if not value]
-    return Findings(_counts(rule_base, facts), impossible, _conflicts(rule_base, theory, facts))
+def find_conflicts(rule_base: RuleBase, facts: list[Fact]) -> Findings:
+    rules = ground(rule_base, ANY_SUBJECT)
+    counts = _counts(rule_base, facts)
+    if clash := rules.theory.conflict({}):
+        return Findings(
+            counts, [], [SubjectConflict(None, [rules.hard[index] for index in clash.formulas], [])], rule_base
+        )
+    return Findings(counts, rules.impossible, _conflicts(rule_base, facts), rule_base)
 
 
 def require_consistent(rule_base: RuleBase, facts: list[Fact], source: object) -> Findings:
-    findings = check(rule_base, facts)
+    findings = find_conflicts(rule_base, facts)
     if findings.conflicts:
         first, others = findings.conflicts[0], len(findings.conflicts) - 1
         more = f"\n{others} more subjects are in conflict: `loco-ray check` lists them." if others else ""
@@ -65,15 +86,14 @@ def _on(line: int | None) -> str:
     return f" (line {line})" if line else ""
 
 
-def _conflicts(rule_base: RuleBase, theory: Theory, facts: list[Fact]) -> list[SubjectConflict]:
-    if clash := theory.conflict({}):
-        return [SubjectConflict(None, [rule_base.hard_rules[index] for index in clash.formulas], [])]
+def _conflicts(rule_base: RuleBase, facts: list[Fact]) -> list[SubjectConflict]:
     rows = {(fact.subject, fact.predicate): fact for fact in facts}
     conflicts = []
-    for subject, known in share_propositions(fact_table(facts)).items():
-        if clash := theory.conflict(known):
-            involved = [rows.get((subject, name)) or rows[EVERY_SUBJECT, name] for name in clash.variables]
-            conflicts.append(SubjectConflict(subject, [rule_base.hard_rules[i] for i in clash.formulas], involved))
+    for case in cases_of(fact_table(facts)):
+        rules = ground(rule_base, case)
+        if clash := rules.theory.conflict(case.facts):
+            involved = [rows.get((case.id, name)) or rows[EVERY_SUBJECT, name] for name in clash.variables]
+            conflicts.append(SubjectConflict(case.id, [rules.hard[index] for index in clash.formulas], involved))
     return conflicts
 
 
@@ -82,9 +102,9 @@ def _counts(rule_base: RuleBase, facts: list[Fact]) -> dict[str, int]:
     return {
         "rules": len(rule_base.rules),
         "predicates": len(rule_base.predicates),
-        "subjects": len(share_propositions(fact_table(facts))),
+        "subjects": len(cases_of(fact_table(facts))),
         "facts": len(facts),
         "t1_facts": len(t1),
         "t2_facts": len(facts) - len(t1),
-        "t1_constraints": sum(len(rule_base.touching(known)) for known in share_propositions(fact_table(t1)).values()),
+        "t1_constraints": sum(len(ground(rule_base, case).touching(case.facts)) for case in cases_of(fact_table(t1))),
     }

@@ -1,13 +1,14 @@
 """A rule base in memory: predicates with their sentences, and rules over them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from loco_ray.english import templates
 from loco_ray.errors import located, suggest
-from loco_ray.logic.formula import Formula, as_implication, variables
+from loco_ray.io.cells import name_key
+from loco_ray.logic.formula import Formula, as_implication, components, variables
 from loco_ray.records import EVERY_SUBJECT, Atom, Statement
 
 
@@ -33,7 +34,7 @@ class Rule:
         return variables(self.formula)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RuleBase:
     source: str
     predicates: dict[str, Predicate]
@@ -46,12 +47,9 @@ class RuleBase:
     """Other names by which a table may call a predicate, such as a class's IRI."""
 
     @cached_property
-    def hard_rules(self) -> list[Rule]:
-        return [rule for rule in self.rules if rule.weight is None]
-
-    @cached_property
-    def soft_rules(self) -> list[Rule]:
-        return [rule for rule in self.rules if rule.weight is not None]
+    def propositions(self) -> frozenset[str]:
+        """The predicates that speak of no subject."""
+        return frozenset(name for name, predicate in self.predicates.items() if not predicate.has_subject)
 
     @cached_property
     def t2_predicates(self) -> frozenset[str]:
@@ -61,17 +59,26 @@ class RuleBase:
         return frozenset(name for _, consequent in sides for name in variables(consequent)) - antecedents
 
     @cached_property
-    def _rules_by_predicate(self) -> dict[str, list[int]]:
-        index: dict[str, list[int]] = {}
-        for number, rule in enumerate(self.rules):
-            for name in rule.predicates:
-                index.setdefault(name, []).append(number)
-        return index
+    def components(self) -> list["RuleBase"]:
+        """The parts that no rule joins to each other, each with its own predicates."""
+        parts = []
+        for numbers in components([rule.formula for rule in self.rules]):
+            rules = [self.rules[number] for number in numbers]
+            predicates = {name: self.predicates[name] for rule in rules for name in rule.predicates}
+            parts.append(RuleBase(self.source, predicates, rules))
+        return parts
 
-    def touching(self, predicates: Iterable[str]) -> list[Rule]:
-        """The rules that mention any of these predicates, in their own order."""
-        numbers = {number for name in predicates for number in self._rules_by_predicate.get(name, ())}
-        return [self.rules[number] for number in sorted(numbers)]
+    def connected(self, name: str) -> tuple[str, ...]:
+        """The predicate and all that the rules connect it to, in the same order whichever of them is named."""
+        return self._connected.get(name, (name,))
+
+    @cached_property
+    def _connected(self) -> dict[str, tuple[str, ...]]:
+        connected: dict[str, tuple[str, ...]] = {}
+        for component in self.components:
+            names = tuple(component.predicates)
+            connected |= dict.fromkeys(names, names)
+        return connected
 
     def find(self, name: str) -> Predicate | None:
         return self.predicates.get(name) or (self.derive(name) if self.derive else None)
@@ -80,13 +87,13 @@ class RuleBase:
         """The predicate that a table means, whatever its case and spacing, where only one fits."""
         if self.find(written):
             return written
-        return self.aliases.get(written) or self._by_key.get(templates.name_key(written))
+        return self.aliases.get(written) or self._by_key.get(name_key(written))
 
     @cached_property
     def _by_key(self) -> dict[str, str | None]:
         found: dict[str, str | None] = {}
         for written, name in (self.aliases | {name: name for name in self.predicates}).items():
-            key = templates.name_key(written)
+            key = name_key(written)
             found[key] = name if found.get(key, name) == name else None
         return found
 

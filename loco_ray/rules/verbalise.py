@@ -2,6 +2,8 @@
 
 from loco_ray.english.templates import mid_sentence
 from loco_ray.logic.formula import Formula, Op, as_literal
+from loco_ray.records import Case
+from loco_ray.rules.grounding import ground
 from loco_ray.rules.rulebase import Rule, RuleBase
 
 _PATTERNS = {
@@ -30,7 +32,7 @@ def rule_in_words(rule_base: RuleBase, rule: Rule, subject: str) -> str:
     return f"{text[0].upper()}{text[1:]}."
 
 
-def rules_about(rule_base: RuleBase, subject: str, predicate: str, most: int) -> str:
+def rules_about(rule_base: RuleBase, case: Case, predicate: str, most: int) -> str:
     """The first rules that mention the predicate, a line for each, to go ahead of a prompt."""
-    lines = [rule_in_words(rule_base, rule, subject) for rule in rule_base.touching([predicate])[:most]] if most else []
-    return "".join(f"Rule: {line}\n" for line in lines)
+    rules = ground(rule_base, case).touching([predicate])[:most] if most else []
+    return "".join(f"Rule: {rule_in_words(rule_base, rule, case.id)}\n" for rule in rules)

@@ -1,4 +1,7 @@
-"""Small actors that live beside a job's driver and end with it, even when it is killed."""
+"""Small actors that live beside a job's driver and end with it, even when it is killed.
+
+This module imports little, so that they start quickly.
+"""
 
 import threading
 import time
@@ -9,9 +12,9 @@ from typing import Any
 import ray
 from ray.exceptions import ActorDiedError, ActorUnavailableError
 
+from loco_ray.errors import InputError, busy
 from loco_ray.io.files import hash_json
 from loco_ray.io.storage import Location
-from loco_ray.pipeline.runfolder import busy
 
 _WATCH_SECONDS = 5
 
@@ -19,6 +22,25 @@ _WATCH_SECONDS = 5
 class DriverHandle:
     def answer(self) -> None:
         pass
+
+
+class TrainingEvents:
+    """From the workers to the driver, and from one attempt's workers to the next's."""
+
+    def __init__(self) -> None:
+        self._messages: list[Any] = []
+        self._refusal: InputError | None = None
+
+    def put(self, message: Any) -> None:
+        self._messages.append(message)
+
+    def take(self) -> list[Any]:
+        messages, self._messages = self._messages, []
+        return messages
+
+    def refusal(self, error: InputError | None = None) -> InputError | None:
+        self._refusal = self._refusal or error
+        return self._refusal
 
 
 @contextmanager

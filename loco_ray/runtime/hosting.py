@@ -14,6 +14,7 @@ from pathlib import Path
 from loco_ray.config.sections import TOKEN_VARIABLE, ServeConfig
 from loco_ray.errors import InputError
 from loco_ray.progress import say
+from loco_ray.runtime import private
 from loco_ray.runtime.resources import require_local_fit
 from loco_ray.runtime.session import is_local, ray_session
 
@@ -56,9 +57,8 @@ def hosted(config: ServeConfig, host: str, port: int, log: Path | None = None) -
 def _start_proxy(host: str, port: int) -> None:
     """A cluster has one Serve instance, which keeps the address that it was first given."""
     from ray import serve
-    from ray.serve.context import _get_global_client
 
-    if running := _get_global_client(raise_if_no_controller_running=False):
+    if running := private.running_serve():
         options = running.http_config
         if (options.host, options.port) == (host, port) and running.get_serve_details()["proxies"]:
             return

@@ -2,8 +2,8 @@
 
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
 
@@ -23,17 +23,21 @@ _ITEMS_PER_REQUEST = 128
 _REQUESTS_PER_REPLICA = 8
 
 
-class ModelPool:
+class ReplicaPool:
     """The model is deployed when it is first asked, so a stage that finds all its answers stored takes no node."""
 
-    def __init__(self, build: Callable[[], Engine], resources: ResourcesConfig, stack: ExitStack) -> None:
-        self._build, self._resources, self._stack = build, resources, stack
+    def __init__(self, build: Callable[[], Engine], resources: ResourcesConfig) -> None:
+        self._build, self._resources = build, resources
+        self._stack = ExitStack()
         self._name = f"loco-ray-{uuid.uuid4().hex[:12]}"  # Other jobs may share the cluster.
 
-    def map(
-        self, items: Sequence[Any], title: str = "", unit: str = "statements", per_request: int = _ITEMS_PER_REQUEST
-    ) -> list[Any]:
-        """One result for each item, in order. With a title, progress is shown."""
+    def close(self) -> None:
+        """Frees the replicas until the next request."""
+        vars(self).pop("_handle", None)
+        self._stack.close()
+
+    def map(self, items: Sequence[Any], title: str = "", unit: str = "statements", per_request: int = 0) -> list[Any]:
+        per_request = per_request or _ITEMS_PER_REQUEST
         if not items:
             return []
         handle, window = self._handle, _REQUESTS_PER_REPLICA * self._resources.replicas
@@ -41,7 +45,7 @@ class ModelPool:
         pending: deque[tuple[Sequence[Any], Any]] = deque()
         results: list[Any] = []
         losses = 0
-        with Bar(title, len(items), unit) if title else nullcontext() as bar:
+        with Bar(title, len(items), unit) as bar:
             while waiting or pending:
                 while waiting and len(pending) < window:
                     pending.append((waiting[0], handle.remote(waiting.popleft())))
@@ -59,8 +63,7 @@ class ModelPool:
                 pending.popleft()
                 results += reply
                 losses = 0
-                if bar:
-                    bar.advance(len(reply))
+                bar.advance(len(reply))
         return results
 
     def _reply(self, response: Any) -> list[Any]:
@@ -91,9 +94,3 @@ class ModelPool:
         serve.start(proxy_location="Disabled")
         self._stack.callback(serve.delete, self._name)
         return serve.run(deployment.bind(self._build, each.cpus, job), name=self._name, route_prefix=None)
-
-
-@contextmanager
-def served(build: Callable[[], Engine], resources: ResourcesConfig) -> Iterator[ModelPool]:
-    with ExitStack() as stack:
-        yield ModelPool(build, resources, stack)

@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import chain, islice
 from typing import Any
 
 import ray
@@ -13,7 +12,8 @@ from ray import serve
 
 from loco_ray.errors import InputError, ModelUnavailable
 from loco_ray.io.files import leave_the_upload
-from loco_ray.model.engines import Engine
+from loco_ray.model.engines import Engine, answer_together
+from loco_ray.runtime import private
 from loco_ray.runtime.driver import when_gone
 
 MAX_BATCH_REQUESTS = 32
@@ -26,7 +26,7 @@ class ModelReplica:
     def __init__(self, build: Callable[[], Engine], cpus: int, job: Any = None) -> None:
         leave_the_upload()
         if job:  # Serve would keep a killed job's replicas, and their nodes, for ever.
-            when_gone(job, partial(serve.delete, serve.get_replica_context().app_name, _blocking=False))
+            when_gone(job, partial(private.delete_application_without_waiting, serve.get_replica_context().app_name))
         if not ray.get_gpu_ids():  # Ray leaves the GPUs in view of a process that reserved none.
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
         import torch
@@ -63,14 +63,3 @@ class ModelReplica:
         if isinstance(self._engine, InputError):
             return [self._engine] * len(requests)
         return await asyncio.wrap_future(self._thread.submit(answer_together, self._engine, requests))
-
-
-def answer_together(engine: Engine, requests: list[Sequence[Any]]) -> list[list[Any] | InputError]:
-    encoded: list[list[Any] | InputError] = []
-    for items in requests:
-        try:
-            encoded.append(engine.encode(items))
-        except InputError as error:
-            encoded.append(error)
-    results = iter(engine.compute(list(chain.from_iterable(each for each in encoded if isinstance(each, list)))))
-    return [each if isinstance(each, InputError) else list(islice(results, len(each))) for each in encoded]

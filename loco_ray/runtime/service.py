@@ -7,9 +7,8 @@ from typing import Any
 from ray import serve
 
 from loco_ray.config.loading import load_section
-from loco_ray.config.sections import TOKEN_VARIABLE, ResourcesConfig, ServeConfig
+from loco_ray.config.sections import TOKEN_VARIABLE, PromptFormat, ResourcesConfig, ServeConfig
 from loco_ray.errors import InputError
-from loco_ray.io.files import default_cache_dir
 from loco_ray.io.storage import location
 from loco_ray.model.adapters import ScorerSpec, spec_for
 from loco_ray.model.engines import StatementEngine
@@ -24,15 +23,13 @@ from loco_ray.runtime.resources import resources_for
 @serve.deployment(ray_actor_options={"num_cpus": 0}, graceful_shutdown_wait_loop_s=0.1)
 @serve.ingress()
 class Gateway:
-    def __init__(self, model: Any, rule_base: RuleBase | None, config: ServeConfig, token: str | None) -> None:
-        from loco_ray.correction.exact import ExactCorrector
-        from loco_ray.logic.cache import CircuitCache
+    def __init__(
+        self, model: Any, prompt: PromptFormat, rule_base: RuleBase | None, config: ServeConfig, token: str | None
+    ) -> None:
         from loco_ray.serving.answers import Answerer
         from loco_ray.serving.routes import build_api
 
-        circuits = CircuitCache(default_cache_dir())
-        corrector = ExactCorrector(rule_base, circuits, config.abstain_below) if rule_base else None
-        self._api = build_api(Answerer(model.remote, rule_base, corrector), config, token)
+        self._api = build_api(Answerer(model.remote, prompt, rule_base, config), config, token)
 
     def __serve_build_asgi_app__(self) -> Any:
         return self._api
@@ -61,7 +58,7 @@ def application(config: ServeConfig, spec: ScorerSpec, rule_base: RuleBase | Non
     ).bind(partial(StatementEngine, spec), each.cpus)
     # Serve lets in more than the queue holds, so that the gateway can refuse the rest and say why.
     gateway = Gateway.options(max_ongoing_requests=2 * config.max_queue + 64)  # type: ignore[attr-defined]
-    return gateway.bind(model, rule_base, config, token)
+    return gateway.bind(model, spec.prompt, rule_base, config, token)
 
 
 def build(arguments: dict[str, Any]) -> Any:

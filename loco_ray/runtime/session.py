@@ -12,8 +12,7 @@ import psutil
 
 from loco_ray import progress
 from loco_ray.errors import InputError, located
-from loco_ray.io.files import atomic
-from loco_ray.io.storage import Location
+from loco_ray.runtime import private
 from loco_ray.runtime.resources import local_cpus
 
 _ALWAYS = {
@@ -76,26 +75,11 @@ def ray_session(log: Path | None = None, cpus: int | None = None) -> Iterator[No
 
 
 @contextmanager
-def appendable(log: Location) -> Iterator[Path]:
-    """A stored object cannot grow, so it is written when the job ends."""
-    if isinstance(log, Path):
-        yield log
-        return
-    with tempfile.NamedTemporaryFile(suffix=".log") as local:
-        try:
-            yield Path(local.name)
-        finally:
-            with suppress(InputError), atomic(log) as draft:  # The job's own error matters more.
-                draft.write_bytes((log.read_bytes() if log.exists() else b"") + local.read())
-
-
-@contextmanager
 def _ray_ended_afterwards() -> Iterator[None]:
     """Serve's threads outlive Ray and go on calling it, which would start a new one with all its defaults."""
     import ray
-    from ray._private import auto_init_hook
 
-    auto_init_hook.enable_auto_connect = False
+    private.forbid_automatic_start()
     serve_log = logging.getLogger("ray.serve")
     serve_log.disabled = False
     try:
@@ -122,11 +106,8 @@ def _join(address: str) -> None:
 
 def _start(home: Path, cpus: int | None) -> None:
     import ray
-    from ray._private import ray_constants
-    from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
-    AuthenticationTokenLoader.instance().reset_cache()  # An earlier Ray's token went with its HOME.
-    ray_constants.ENABLE_RAY_CLUSTER = False  # It was read from the environment, if Ray was imported before now.
+    private.forget_earlier_settings()
     with _environment(_quiet_home(home)):
         ray.init(address="local", num_cpus=cpus or local_cpus(), include_dashboard=False)
 

@@ -2,17 +2,24 @@
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
+from loco_ray.config.sections import CorrectionConfig, PromptFormat, ServeConfig
+from loco_ray.correction.corrector import Resources
 from loco_ray.correction.exact import ExactCorrector
 from loco_ray.errors import InputError
-from loco_ray.records import Belief
+from loco_ray.evaluation.asking import AskingScorer
+from loco_ray.evaluation.predict import as_beliefs, predict
+from loco_ray.io.files import default_cache_dir
+from loco_ray.logic.cache import CircuitCache
+from loco_ray.records import Belief, Case
 from loco_ray.rules.rulebase import RuleBase
 
-Ask = Callable[[list[str], bool], Awaitable[Any]]
-"""A model replica: statements, and whether to score them apart from other requests."""
+Replica = Callable[[Sequence[Any], bool], Awaitable[Any]]
+"""Takes what an engine does, and whether to compute it apart from other requests."""
 
 _REMEMBERED_BELIEFS = 500_000
 
@@ -20,19 +27,19 @@ _REMEMBERED_BELIEFS = 500_000
 class Answerer:
     """A predicate is always answered together with all those that the rules connect it to, whichever were asked."""
 
-    def __init__(self, ask: Ask, rule_base: RuleBase | None, corrector: ExactCorrector | None) -> None:
-        self._ask, self._rule_base, self._corrector = ask, rule_base, corrector
-        scopes = map(tuple, corrector.scopes) if corrector else ()
-        self._scopes = {name: scope for scope in scopes for name in scope}
+    def __init__(self, replica: Replica, prompt: PromptFormat, rule_base: RuleBase | None, config: ServeConfig) -> None:
+        self._replica, self._prompt, self._rule_base = replica, prompt, rule_base
         self._settled: OrderedDict[tuple[str, str], asyncio.Task[dict[str, Belief]]] = OrderedDict()
-        self._capacity = max(1, _REMEMBERED_BELIEFS // max(map(len, self._scopes.values()), default=1))
-        self._thread = ThreadPoolExecutor(1)
+        self._waiting_threads = ThreadPoolExecutor(config.max_queue)
+        self._correcting_thread = ThreadPoolExecutor(1)
+        if rule_base:
+            settings = CorrectionConfig(abstain_below=config.abstain_below)
+            self._corrector = ExactCorrector(Resources(rule_base, CircuitCache(default_cache_dir()), settings))
+            largest = max((len(component.predicates) for component in rule_base.components), default=1)
+            self._capacity = max(1, _REMEMBERED_BELIEFS // largest)
 
-    async def score(self, statements: list[str], alone: bool = False) -> list[float]:
-        reply = await self._ask(statements, alone)
-        if isinstance(reply, InputError):
-            raise reply
-        return [p for p, _ in reply]
+    async def score(self, statements: list[str]) -> list[float]:
+        return [p for p, _ in await _reply(self._replica, statements, alone=False)]
 
     async def answer(self, subject: str, predicates: list[str] | None) -> list[Belief]:
         if not self._rule_base:
@@ -41,27 +48,44 @@ class Answerer:
         for name in names:
             if problem := self._rule_base.row_problem(subject, name):
                 raise InputError(problem.replace(self._rule_base.source, "the rule base"))
-        scopes = {scope[0]: scope for scope in (self._scopes.get(name, (name,)) for name in names)}
         beliefs: dict[str, Belief] = {}
-        for scope in scopes.values():
+        for first in dict.fromkeys(self._rule_base.connected(name)[0] for name in names):
             # Shielded, because other requests may be waiting for the same work.
-            beliefs |= await asyncio.shield(self._settling(subject, scope))
+            beliefs |= await asyncio.shield(self._settling(subject, first))
         return [beliefs[name] for name in names]
 
-    def _settling(self, subject: str, scope: tuple[str, ...]) -> asyncio.Task[dict[str, Belief]]:
-        key = (subject, scope[0])
+    def _settling(self, subject: str, predicate: str) -> asyncio.Task[dict[str, Belief]]:
+        key = (subject, predicate)
         task = self._settled.pop(key, None)
         if task is None or (task.done() and (task.cancelled() or task.exception())):
-            task = asyncio.create_task(self._settle(subject, scope))
+            task = asyncio.create_task(self._settle(subject, predicate))
         self._settled[key] = task
         if len(self._settled) > self._capacity:
             self._settled.popitem(last=False)
         return task
 
-    async def _settle(self, subject: str, scope: tuple[str, ...]) -> dict[str, Belief]:
-        assert self._rule_base and self._corrector
-        texts = [self._rule_base.say(subject, name, true) for name in scope for true in (True, False)]
-        p = await self.score(texts, alone=True)
-        beliefs = [Belief(subject, *row) for row in zip(scope, p[::2], p[1::2], texts[::2], strict=True)]
-        corrected = await asyncio.wrap_future(self._thread.submit(self._corrector, beliefs))
+    async def _settle(self, subject: str, predicate: str) -> dict[str, Belief]:
+        assert self._rule_base
+        loop = asyncio.get_running_loop()
+        scorer = AskingScorer(_BlockingPool(self._replica, loop), self._rule_base, self._prompt)
+        ask = partial(predict, scorer, self._rule_base, [Case.about(subject)], around=[predicate])
+        beliefs = as_beliefs(self._rule_base, await loop.run_in_executor(self._waiting_threads, ask))
+        corrected = await loop.run_in_executor(self._correcting_thread, self._corrector, beliefs)
         return {belief.predicate: belief for belief in corrected}
+
+
+class _BlockingPool(NamedTuple):
+    """The replicas, for a thread other than the event loop's."""
+
+    replica: Replica
+    loop: asyncio.AbstractEventLoop
+
+    def map(self, items: Sequence[Any], title: str = "", unit: str = "statements", per_request: int = 0) -> list[Any]:
+        return asyncio.run_coroutine_threadsafe(_reply(self.replica, items, alone=True), self.loop).result()
+
+
+async def _reply(replica: Replica, items: Sequence[Any], alone: bool) -> list[Any]:
+    reply = await replica(items, alone)
+    if isinstance(reply, InputError):
+        raise reply
+    return reply

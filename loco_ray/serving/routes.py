@@ -24,7 +24,7 @@ _REFUSALS = {
 }
 
 
-class Backend(Protocol):
+class Service(Protocol):
     async def score(self, statements: list[str]) -> list[float]: ...
 
     async def answer(self, subject: str, predicates: list[str] | None) -> list[Belief]: ...
@@ -58,7 +58,7 @@ class Refusal(BaseModel):
     detail: str
 
 
-def build_api(backend: Backend, config: ServeConfig, token: str | None) -> FastAPI:
+def build_api(service: Service, config: ServeConfig, token: str | None) -> FastAPI:
     api = FastAPI(title="loco-ray", version=version("loco-ray"), docs_url=None, redoc_url=None)
     api.add_middleware(_Gate, config=config, token=token)
     api.add_exception_handler(ModelUnavailable, lambda _, error: _refusal(503, str(error)))
@@ -86,13 +86,13 @@ def build_api(backend: Backend, config: ServeConfig, token: str | None) -> FastA
     @api.post("/score", **guarded)
     async def score(request: ScoreRequest) -> Scores:
         """The probability that the model calls each statement true."""
-        pairs = zip(request.statements, await backend.score(request.statements), strict=True)
+        pairs = zip(request.statements, await service.score(request.statements), strict=True)
         return Scores(scores=[Score(text=statement, p=p) for statement, p in pairs])
 
     @api.post("/answer", **guarded)
     async def answer(request: AnswerRequest) -> Answers:
         """Answers about one subject that obey the hard rules, and agree with those of any other request."""
-        beliefs = await backend.answer(request.subject, request.predicates)
+        beliefs = await service.answer(request.subject, request.predicates)
         return Answers(subject=request.subject, answers=[Answer(**vars(belief)) for belief in beliefs])
 
     return api

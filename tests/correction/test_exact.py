@@ -5,6 +5,8 @@ import pytest
 from pysat.examples.rc2 import RC2Stratified
 from pysat.formula import WCNF
 
+from loco_ray.config.sections import CorrectionConfig
+from loco_ray.correction.corrector import Resources
 from loco_ray.correction.exact import ExactCorrector
 from loco_ray.io.files import read_json
 from loco_ray.logic.cache import CircuitCache
@@ -31,6 +33,10 @@ def no_circuits(tmp_path):
     return CircuitCache(
         tmp_path, compile_many=lambda shapes, _: [(shape, Failure("it is too hard")) for shape in shapes]
     )
+
+
+def exact(rule_base, circuits, **settings):
+    return ExactCorrector(Resources(rule_base, circuits, CorrectionConfig(**settings)))
 
 
 def logit(p):
@@ -102,7 +108,7 @@ def cases():
 
 def test_answers_and_posteriors_equal_brute_force(cases, circuits, capsys):
     for case in cases:
-        corrected = ExactCorrector(case.rule_base, circuits)(case.beliefs)
+        corrected = exact(case.rule_base, circuits)(case.beliefs)
         assert case.best(answers_of(corrected)) == pytest.approx(case.best({}), abs=1e-4)
         for belief in corrected:
             assert belief.posterior == pytest.approx(case.posterior((belief.subject, belief.predicate)), abs=1e-4)
@@ -112,13 +118,13 @@ def test_answers_and_posteriors_equal_brute_force(cases, circuits, capsys):
 
 def test_the_maxsat_fallback_is_as_good(cases, no_circuits):
     for case in cases:
-        corrected = ExactCorrector(case.rule_base, no_circuits)(case.beliefs)
+        corrected = exact(case.rule_base, no_circuits)(case.beliefs)
         assert case.best(answers_of(corrected)) == pytest.approx(case.best({}), abs=1e-4)
 
 
 def test_the_fallback_says_so_and_never_abstains(tmp_path, no_circuits, capsys):
     beliefs = [Belief("emu", "penguin", 0.7), Belief("emu", "animal", 0.2)]
-    corrected = ExactCorrector(birds(tmp_path), no_circuits, abstain_below=0.99)(beliefs)
+    corrected = exact(birds(tmp_path), no_circuits, abstain_below=0.99)(beliefs)
     assert [(belief.answer, belief.posterior) for belief in corrected] == [(False, None)] * 2
     assert "'penguin -> bird' did not compile: it is too hard. MaxSAT corrects" in capsys.readouterr().err
 
@@ -126,7 +132,7 @@ def test_the_fallback_says_so_and_never_abstains(tmp_path, no_circuits, capsys):
 def test_the_rules_in_a_reason_stand_in_the_way(cases, circuits):
     explained = 0
     for case in cases:
-        corrected = ExactCorrector(case.rule_base, circuits)(case.beliefs)
+        corrected = exact(case.rule_base, circuits)(case.beliefs)
         answers = answers_of(corrected)
         for belief in corrected:
             undone = answers | {(belief.subject, belief.predicate): not belief.answer}
@@ -149,7 +155,7 @@ def test_the_rules_in_a_reason_stand_in_the_way(cases, circuits):
 
 def reasons(circuits, rules, **p):
     beliefs = [Belief("Tom", name, value) for name, value in p.items()]
-    return {b.predicate: b.reason for b in ExactCorrector(rule_base_of(NAMES, rules), circuits)(beliefs) if b.reason}
+    return {b.predicate: b.reason for b in exact(rule_base_of(NAMES, rules), circuits)(beliefs) if b.reason}
 
 
 def test_a_reason_follows_a_chain_through_free_predicates(circuits):
@@ -174,19 +180,19 @@ def test_a_soft_rule_wins_only_where_its_weight_passes_the_log_odds(circuits):
 def test_even_evidence_changes_no_answer(circuits):
     rule_base = rule_base_of(NAMES, [(("->", "a", "b"), None), (("->", "b", "c"), None)])
     for p in (0.5, 0.9):
-        corrected = ExactCorrector(rule_base, circuits)([Belief("Tom", name, p, p) for name in NAMES])
+        corrected = exact(rule_base, circuits)([Belief("Tom", name, p, p) for name in NAMES])
         assert [(belief.answer, belief.reason) for belief in corrected] == [(p > 0.5, "")] * 4
 
 
 def test_free_predicates_lower_the_posterior_but_keep_the_answer(circuits):
     rule_base = rule_base_of(NAMES, [(("->", "a", name), None) for name in "bcd"])
-    (belief,) = ExactCorrector(rule_base, circuits)([Belief("Tom", "a", 0.8)])
+    (belief,) = exact(rule_base, circuits)([Belief("Tom", "a", 0.8)])
     assert (belief.answer, belief.posterior) == (True, pytest.approx(0.8 / (0.8 + 0.2 * 8)))
 
 
 def test_abstention_follows_the_posterior_of_the_answer(circuits):
     beliefs = [Belief("Tom", "a", 0.8), Belief("Tom", "b", 0.4), Belief("Tom", "c", 0.1), Belief("Tom", "d", 0.6)]
-    corrected = ExactCorrector(rule_base_of(NAMES, [(("->", "a", "b"), None)]), circuits, abstain_below=0.7)(beliefs)
+    corrected = exact(rule_base_of(NAMES, [(("->", "a", "b"), None)]), circuits, abstain_below=0.7)(beliefs)
     # The three worlds of a and b weigh 0.32, 0.08 and 0.12.
     assert [belief.posterior for belief in corrected] == pytest.approx([0.32 / 0.52, 0.40 / 0.52, 0.1, 0.6])
     assert [belief.answer for belief in corrected] == [None, True, False, None]
@@ -202,7 +208,7 @@ def test_beliefbank_reaches_rc2s_optimum(data_dir, circuits):
     clauses = [[-numbers[k["source"]], numbers[k["target"]] * (1 if k["weight"] == "yes_yes" else -1)] for k in links]
     odds = {subject: {name: rng.choice([-1, 1]) * rng.randint(1, 50) for name in names} for subject in SUBJECTS}
     beliefs = [Belief(s, name, 1 / (1 + math.exp(-z / 10))) for s, own in odds.items() for name, z in own.items()]
-    answers = answers_of(ExactCorrector(read_rules(path), circuits)(beliefs))
+    answers = answers_of(exact(read_rules(path), circuits)(beliefs))
     for subject, own in odds.items():
         problem = WCNF()
         problem.extend(clauses)

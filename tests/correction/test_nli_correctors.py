@@ -7,7 +7,8 @@ import pytest
 
 from loco_ray import InputError
 from loco_ray.config.sections import CorrectionConfig
-from loco_ray.correction.by_nli import correct_by_nli, tune
+from loco_ray.correction import find_corrector
+from loco_ray.correction.corrector import Resources
 from loco_ray.correction.flip import scores
 from loco_ray.correction.relations import CachedJudge
 from loco_ray.records import Belief
@@ -29,6 +30,16 @@ class TableJudge:
 
 def beliefs_of(**p):
     return [Belief("Tom", name, value) for name, value in p.items()]
+
+
+def correct_by_nli(method, beliefs, rule_base, judge, config):
+    return find_corrector(method)(Resources(rule_base, None, config, lambda: judge))(beliefs)
+
+
+def tune(method, beliefs, facts, rule_base, judge, config):
+    corrector = find_corrector(method)(Resources(rule_base, None, config, lambda: judge))
+    corrector.tune(beliefs, facts)
+    return corrector.config
 
 
 def correct(method, beliefs, relations, **config):

@@ -14,7 +14,8 @@ from loco_ray.problems.pairs import NEGATED_CONCLUSION, Pair
 from loco_ray.problems.problem import Problem, story_of
 from loco_ray.records import LABELS, Belief
 from loco_ray.reporting.html import ReportRules
-from loco_ray.rules.formats.facts import fact_table, read_facts
+from loco_ray.rules.cases import fact_table
+from loco_ray.rules.formats.facts import read_facts
 from loco_ray.rules.formats.rules import read_rules
 from tests.conftest import ROOT
 

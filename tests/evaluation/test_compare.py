@@ -12,10 +12,10 @@ from loco_ray.cli import main
 from loco_ray.evaluation.comparison import bootstrap
 from loco_ray.evaluation.comparison.bootstrap import paired_differences
 from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS, compute_metrics
+from loco_ray.evaluation.rates import value_of
 from loco_ray.io.files import read_json, write_json
 from loco_ray.records import LABELS, Belief
 from loco_ray.reporting.html import ReportRules
-from loco_ray.reporting.terminal import value_of
 from tests.evaluation.runs import demo_rules, noisy_beliefs, problem_set, results_of, stored, stored_problems
 from tests.evaluation.test_metrics import BELIEFS, FACTS
 from tests.logic.truth_tables import random_tree

@@ -16,7 +16,7 @@ from loco_ray.logic.formula import holds
 from loco_ray.papers.entailmentbank import depth_metrics
 from loco_ray.pipeline.grid import plan_grid
 from loco_ray.pipeline.job import plan_job
-from loco_ray.records import Belief
+from loco_ray.records import Belief, Case
 from loco_ray.reporting.grid_table import as_markdown, grid_lines
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.verbalise import rules_about
@@ -81,7 +81,7 @@ def test_conceptnets_subclasses_inherit_and_get_as_many_negatives(data_dir):
 
 
 def test_rules_in_words(project):
-    assert rules_about(read_rules(project.with_name("rules.yaml")), "owl", "flies", 5) == (
+    assert rules_about(read_rules(project.with_name("rules.yaml")), Case.about("owl"), "flies", 5) == (
         "Rule: If an owl is a penguin, then an owl is a bird and an owl cannot fly.\n"
         "Rule: Usually, if an owl is a bird, then an owl can fly.\n"
     )

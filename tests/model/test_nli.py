@@ -25,7 +25,8 @@ def test_relations_follow_the_labels_names_in_any_order(tmp_path, tiny_bert):
     model.save_pretrained(tmp_path)
     tokenizer.save_pretrained(tmp_path)
     for folder in (tiny_bert, str(tmp_path)):
-        assert NliModel(ModelConfig(name=folder))(PAIRS) == pytest.approx(expected.numpy(), abs=1e-5)
+        model = NliModel(ModelConfig(name=folder))
+        assert model.judge(model.encode(PAIRS)) == pytest.approx(expected.numpy(), abs=1e-5)
 
 
 def test_another_kind_of_classifier_is_refused(tmp_path):

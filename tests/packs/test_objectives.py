@@ -10,11 +10,12 @@ import torch
 import loco_ray
 from loco_ray.config.sections import Config
 from loco_ray.logic.compiler import Compiler
-from loco_ray.packs.constraints import COMPONENT, OBJECTIVES, Grounder
+from loco_ray.packs.constraints import COMPONENT, OBJECTIVES
 from loco_ray.packs.packfile import PackTable, to_table
-from loco_ray.packs.shards import make_packs
+from loco_ray.packs.shards import CasePacker
 from loco_ray.records import Limits
-from loco_ray.rules.formats.facts import fact_table, read_facts
+from loco_ray.rules.cases import cases_of, fact_table
+from loco_ray.rules.formats.facts import read_facts
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.splits import split_facts
 from loco_ray.training.objectives import PackedSemanticLoss, counts
@@ -31,8 +32,9 @@ def config_for(objectives, data=None, **packing):
     return Config(output_dir=".", data_dir=".", data=data, objectives=objectives, packing=packing)
 
 
-def packs_for(config, rule_base, facts, too_hard=()):
-    return list(make_packs(config, rule_base, Grounder(rule_base, config.packing, too_hard), facts))
+def packs_for(config, rule_base, facts):
+    packer = CasePacker(rule_base, config.objectives, config.packing, config.seed, config.output_dir)
+    return packer.packs(cases_of(facts))[0]
 
 
 @pytest.fixture(scope="module")
@@ -163,11 +165,12 @@ def test_a_component_falls_back_to_its_separate_rules(packed_loss, cause):
     groups = [group for pack in packs_for(config_for("joint"), rule_base, facts) for group in pack.groups]
     (whole,) = [group.shape for group in groups if group.origin.startswith(COMPONENT)]
     config = config_for("joint", largest_component=7 if cause == "too large" else 8)
-    grounder = Grounder(rule_base, config.packing, [whole] if cause == "did not compile" else [])
-    packs = list(make_packs(config, rule_base, grounder, facts))
+    too_hard = [whole] if cause == "did not compile" else []
+    packer = CasePacker(rule_base, config.objectives, config.packing, 0, config.output_dir, too_hard)
+    packs, taken_apart = packer.packs(cases_of(facts))
     trees = [("&", "a", *pairs("a")), *(("&", rule, *pairs(names_in(rule))) for rule in rules)]
     assert_same(packed_loss(packs, logits)["joint"], sum(loss_of(tree, logits[0]) for tree in trees), logits)
-    assert grounder.taken_apart == {"r0"}
+    assert taken_apart == ["r0"]
 
 
 def taught(packed_loss, objective, rule, known):

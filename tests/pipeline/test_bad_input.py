@@ -27,6 +27,7 @@ def refusal(capsys, project, *overrides, command="run"):
     [
         ("train.epoch=2", "Did you mean 'train.epochs'?"),
         ("objectives=supr", "Did you mean 'super'?"),
+        ("correction.methods=[exact, flop]", "Did you mean 'flip'? Known: exact, flip, maxsat."),
         ("objectives=cct", "needs a 'problems' section"),
         ("prompts.train=yesno", "Did you mean 'yes-no'?"),
         ("symmetry.held_out=[contrapostive]", "Did you mean 'contrapositive'?"),
@@ -60,7 +61,7 @@ def test_unusable_files(capsys, project, file, line, message):
 
 
 def test_more_workers_than_the_machine_has(capsys, project, monkeypatch):
-    monkeypatch.setattr("loco_ray.pipeline.launch.is_local", lambda: True)  # Another test's cluster may be up.
+    monkeypatch.setattr("loco_ray.runtime.backend.is_local", lambda: True)  # Another test's cluster may be up.
     assert "resources.workers is 9999" in refusal(capsys, project, "resources.workers=9999")
 
 

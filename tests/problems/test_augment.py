@@ -103,12 +103,13 @@ def test_ray_writes_the_same_bytes(cluster, augment, problem_file, tmp_path):
 def test_the_pool_gives_the_engines_rewrites_and_frees_its_processors(cluster, rewrites, monkeypatch):
     import ray
 
-    from loco_ray.runtime import data as augment
+    from loco_ray.pipeline import tools
+    from loco_ray.runtime.backend import RayBackend
 
-    monkeypatch.setattr(augment, "SHARD", len(rewrites) // 8)  # Enough shards for two actors.
-    assert list(augment.rewrite_sentences([*rewrites, *rewrites]).items()) == list(rewrites.items())
+    monkeypatch.setattr(tools, "SHARD", len(rewrites) // 8)  # Enough shards for two actors.
+    assert list(tools.rewrite_sentences(RayBackend(), [*rewrites, *rewrites]).items()) == list(rewrites.items())
     deadline = time.monotonic() + 20
     while ray.available_resources().get("CPU") != ray.cluster_resources()["CPU"] and time.monotonic() < deadline:
         time.sleep(0.2)
     assert ray.available_resources().get("CPU") == ray.cluster_resources()["CPU"]
-    assert augment.rewrite_sentences([]) == {}
+    assert tools.rewrite_sentences(RayBackend(), []) == {}

@@ -6,11 +6,9 @@ import pytest
 
 from tests.released.write import GOLDEN
 
-pytestmark = pytest.mark.usefixtures("cluster")
-
 
 @pytest.mark.parametrize("objective", GOLDEN)
 def test_losses(stored, command, objective):
-    command("train", "job.yaml", "output_dir=again", *GOLDEN[objective])
+    command("train", "job.yaml", "output_dir=again", "backend=local", *GOLDEN[objective])
     losses = [record["loss"] for record in json.loads((stored / "again" / "history.json").read_text())]
     assert losses == pytest.approx(json.loads((stored / "curves.json").read_text())[objective], rel=2e-3)

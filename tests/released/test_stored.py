@@ -31,8 +31,8 @@ def results(folder):
     return json.loads((folder / "results.json").read_text())
 
 
-def test_a_run_cut_off_in_training_ends_as_the_whole_one_did(stored, command, cluster):
-    found, err = command("run", "job.yaml", "output_dir=cut-off")
+def test_a_run_cut_off_in_training_ends_as_the_whole_one_did(stored, command):
+    found, err = command("run", "job.yaml", "output_dir=cut-off", "backend=local")
     assert "Training continues from step 4." in err
     assert err.count("Reusing") == 2, "its packs and the base model's beliefs"
     ours, whole = (load_file(stored / run / "adapter" / "adapter_model.safetensors") for run in ("cut-off", "finished"))
@@ -99,8 +99,9 @@ def test_a_finished_run_is_compared_logged_and_never_overwritten(stored, command
     assert main(["run", "job.yaml", "output_dir=finished"]) == 2
 
 
-def test_its_config_and_adapter_give_its_beliefs_again(stored, command, cluster):
-    command("evaluate", "finished/config.yaml", "output_dir=again", "evaluation.adapter=finished/adapter")
+def test_its_config_and_adapter_give_its_beliefs_again(stored, command):
+    adapter = "evaluation.adapter=finished/adapter"
+    command("evaluate", "finished/config.yaml", "output_dir=again", "backend=local", adapter)
     for stage in ("base", "tuned", "corrected"):
         ours, theirs = (stored / run / "beliefs" / f"{stage}.csv" for run in ("again", "finished"))
         assert probabilities(ours) == pytest.approx(probabilities(theirs), abs=1e-4)

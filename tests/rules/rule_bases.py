@@ -44,7 +44,7 @@ def worlds(rule_base):
     """Every set of predicates that the hard rules let be the true ones, by trying them all."""
     names = list(rule_base.predicates)
     rows = (dict(zip(names, row, strict=True)) for row in itertools.product((False, True), repeat=len(names)))
-    allowed = (row for row in rows if all(holds(rule.formula, row) for rule in rule_base.hard_rules))
+    allowed = (row for row in rows if all(holds(rule.formula, row) for rule in rule_base.rules if not rule.weight))
     return sorted(sorted(name for name in names if row[name]) for row in allowed)
 
 

@@ -6,11 +6,13 @@ import pytest
 
 from loco_ray.config.sections import PackingConfig
 from loco_ray.logic.formula import as_literal
-from loco_ray.packs.constraints import Grounder
-from loco_ray.records import Atom
-from loco_ray.rules.check import check
-from loco_ray.rules.formats.facts import fact_table, read_facts
+from loco_ray.packs.constraints import ConstraintMaker
+from loco_ray.records import Atom, Case
+from loco_ray.rules.cases import fact_table
+from loco_ray.rules.check import find_conflicts
+from loco_ray.rules.formats.facts import read_facts
 from loco_ray.rules.formats.rules import read_rules
+from loco_ray.rules.grounding import ANY_SUBJECT, ground
 
 
 @pytest.fixture(scope="module")
@@ -36,18 +38,22 @@ def test_only_forward_links_are_rules(rule_base):
     [("calibration", [7, 1072, 796, 276, 14_005], 10_421), ("silver", [85, 12_636, 9504, 3132, 170_081], 126_561)],
 )
 def test_counts(rule_base, facts, name, expected, statements):
-    findings = check(rule_base, facts[name])
+    findings = find_conflicts(rule_base, facts[name])
     assert [findings.counts[key] for key in ("subjects", "facts", "t1_facts", "t2_facts", "t1_constraints")] == expected
     assert findings.conflicts == []
-    touched = (rule_base.touching(known) for known in t1_table(rule_base, facts[name]).values())
+    touched = (ground(rule_base, ANY_SUBJECT).touching(known) for known in t1_table(rule_base, facts[name]).values())
     assert sum(len({name for rule in rules for name in rule.predicates}) for rules in touched) == statements
 
 
 def test_what_calibrations_t1_facts_teach(rule_base, facts):
-    grounder, table = Grounder(rule_base, PackingConfig()), t1_table(rule_base, facts["calibration"])
+    maker, table = ConstraintMaker(rule_base, PackingConfig()), t1_table(rule_base, facts["calibration"])
 
     def constraints(objective):
-        return [each for subject, known in table.items() for each in grounder.ground(objective, subject, known)]
+        return [
+            each
+            for subject, known in table.items()
+            for each in maker.constraints(objective, Case.about(subject, known))
+        ]
 
     assert len(constraints("super")) == 14_005
     assert len({statement for each in constraints("imp") for statement in each.statements}) == 10_421

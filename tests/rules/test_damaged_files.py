@@ -13,7 +13,7 @@ from loco_ray.evaluation.beliefs import read_beliefs
 from loco_ray.io.tables import write_rows
 from loco_ray.problems.converses import read_converses
 from loco_ray.problems.formats import read_problems
-from loco_ray.rules.check import check
+from loco_ray.rules.check import find_conflicts
 from loco_ray.rules.formats.facts import read_facts
 from loco_ray.rules.formats.rules import read_rules
 from tests.rules.rule_bases import BIRDS, birds
@@ -71,7 +71,7 @@ def damaged_inside(data, rng):
 
 def read_and_use_rules(path):
     rule_base = read_rules(path)
-    return check(rule_base, []), [rule_base.say("emu", name, False) for name in rule_base.predicates]
+    return find_conflicts(rule_base, []), [rule_base.say("emu", name, False) for name in rule_base.predicates]
 
 
 @pytest.mark.parametrize("name", SAMPLES)

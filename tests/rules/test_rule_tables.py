@@ -5,8 +5,9 @@ import pytest
 
 from loco_ray import InputError
 from loco_ray.english import templates
-from loco_ray.rules.check import check
-from loco_ray.rules.formats.facts import fact_table, read_facts
+from loco_ray.rules.cases import fact_table
+from loco_ray.rules.check import find_conflicts
+from loco_ray.rules.formats.facts import read_facts
 from loco_ray.rules.formats.rules import read_rules
 from tests.rules.rule_bases import birds, book, worlds, written
 
@@ -75,7 +76,7 @@ def test_a_taxonomy_allows_just_what_it_says(tmp_path):
     kinds = [[], ["soup"], ["soup", "starter"], ["starter"], ["starter", "stew"], ["stew"]]
     assert worlds(rule_base) == [[], *(["hot dish", *kind] for kind in kinds)]
     facts = read_facts(written(tmp_path / "f.csv", "subject,Hot Dish,soup\ngazpacho,no,yes"), rule_base)
-    (conflict,) = check(rule_base, facts).conflicts
+    (conflict,) = find_conflicts(rule_base, facts).conflicts
     assert "fact: A gazpacho is not a hot dish. (line 2)" in conflict.explain(rule_base)
     assert "rule: soup -> hot dish (line 2)" in conflict.explain(rule_base)
 
@@ -137,7 +138,7 @@ def test_faults_name_their_line(tmp_path, text, message):
 
 def test_the_example_is_consistent():
     rule_base = read_rules(EXAMPLE / "taxonomy.csv")
-    findings = check(rule_base, read_facts(EXAMPLE / "facts.csv", rule_base))
+    findings = find_conflicts(rule_base, read_facts(EXAMPLE / "facts.csv", rule_base))
     assert (findings.counts["facts"], findings.impossible, findings.conflicts) == (70 * 7, [], [])
 
 

@@ -15,8 +15,9 @@ from loco_ray.io import tables, workbook
 from loco_ray.io.tables import read_rows, write_rows
 from loco_ray.io.yamlfile import read_yaml
 from loco_ray.records import Belief
+from loco_ray.rules.cases import Fact, fact_table
 from loco_ray.rules.check import require_groundable
-from loco_ray.rules.formats.facts import Fact, fact_table, read_facts
+from loco_ray.rules.formats.facts import read_facts
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.rulebase import Rule, RuleBase
 from tests.rules.rule_bases import BIRDS, birds, book, written

@@ -3,6 +3,7 @@ import random
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 
 import psutil
 import pytest
@@ -12,7 +13,7 @@ from loco_ray.logic.cache import CircuitCache
 from loco_ray.logic.formula import shape_of
 from loco_ray.logic.parser import parse
 from loco_ray.records import Limits
-from loco_ray.runtime.compilers import CompilerPool
+from loco_ray.runtime.compilers import compile_in_pool
 
 pytestmark = pytest.mark.usefixtures("cluster")
 
@@ -52,7 +53,7 @@ def test_a_killed_actor_is_replaced_and_the_cache_serves_later_jobs(tmp_path):
             time.sleep(0.05)
 
     threading.Thread(target=kill_the_first_busy_actor).start()
-    compiled = CircuitCache(tmp_path, Limits(seconds=2), CompilerPool(1)).fetch(
+    compiled = CircuitCache(tmp_path, Limits(seconds=2), partial(compile_in_pool, size=1)).fetch(
         [slow, "v0 -> v1", "v0 ^ v1", "v0 -> v1"]
     )
     assert killed

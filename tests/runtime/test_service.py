@@ -40,7 +40,11 @@ def test_separate_answers_about_a_subject_agree_and_obey_the_rules(url):
     rule_base = read_rules(RULES)
     separate = [ask(predicates=[name]).json()["answers"][0] for name in rule_base.predicates]
     assert separate == ask().json()["answers"]
-    assert all(holds(rule.formula, {a["predicate"]: a["answer"] for a in separate}) for rule in rule_base.hard_rules)
+    assert all(
+        holds(rule.formula, {a["predicate"]: a["answer"] for a in separate})
+        for rule in rule_base.rules
+        if not rule.weight
+    )
     changed = [answer for answer in separate if answer["answer"] != (answer["p"] > 0.5)]
     assert changed
     assert all(answer["reason"] for answer in changed)

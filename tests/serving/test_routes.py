@@ -9,9 +9,8 @@ from loco_ray.cli import main
 from loco_ray.config.sections import ModelConfig, ServeConfig
 from loco_ray.errors import InputError
 from loco_ray.model.adapters import ScorerSpec
-from loco_ray.model.engines import StatementEngine
+from loco_ray.model.engines import StatementEngine, answer_together
 from loco_ray.model.prompts import BUILT_IN
-from loco_ray.runtime.replica import answer_together
 from loco_ray.runtime.service import build
 from loco_ray.serving.answers import Answerer
 from loco_ray.serving.routes import build_api
@@ -27,7 +26,8 @@ def post(*requests, token=None, path="/score", **limits):
         return [(0.25, 1.0)] * len(statements)
 
     async def send():
-        api = build_api(Answerer(ask, None, None), ServeConfig(model="any", **limits), token)
+        config = ServeConfig(model="any", **limits)
+        api = build_api(Answerer(ask, BUILT_IN["true-false"], None, config), config, token)
         async with httpx.AsyncClient(transport=httpx.ASGITransport(api), base_url="http://localhost") as client:
             return await asyncio.gather(*(client.post(path, **request) for request in requests))
 

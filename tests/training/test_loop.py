@@ -7,30 +7,15 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from loco_ray.config.loading import load_config
 from loco_ray.config.sections import ModelConfig, TrainConfig
 from loco_ray.errors import InputError
-from loco_ray.logic.cache import CircuitCache
 from loco_ray.model.adapters import spec_for
 from loco_ray.model.classifier import new_classifier
 from loco_ray.model.loading import load_scorer
 from loco_ray.model.prompts import BUILT_IN
-from loco_ray.packs.shards import ground_shard
 from loco_ray.pipeline.job import plan_job
 from loco_ray.training.checkpoints import load_checkpoint, save_checkpoint
 from loco_ray.training.schedule import Schedule
-from loco_ray.training.setup import build_trainer
+from tests.jobs import trainer_for
 from tests.tiny import plain_p, plain_scores, save_model
-
-
-def trainer_for(project, *overrides):
-    """With no Ray. Also returns the function that saves the tuned weights."""
-    job = plan_job(load_config(project, overrides), "train")
-    files, shapes = {}, {}
-    for split in ("train", "validation"):
-        files[split] = [project.parent / f"{split}.parquet"]
-        shapes |= ground_shard(
-            job.config, job.rules.rule_base, (), getattr(job.rules.splits, split), *files[split]
-        ).shapes
-    circuits, anchor = CircuitCache(job.config.cache_dir).fetch(shapes).circuits, job.config.train.anchor
-    return build_trainer(job.config, files, circuits, torch.device("cpu"), anchor and job.text(anchor.text))
 
 
 def weights(trainer):

@@ -9,8 +9,8 @@ from loco_ray.evaluation.comparison.tallies import Tally, story_tallies, subject
 from loco_ray.evaluation.subject_counts import FILE_NAME, read_subject_counts
 from loco_ray.io.files import read_json, require_format
 from loco_ray.io.storage import Location
+from loco_ray.records import RUN_FORMAT
 
-_RESULTS_VERSION = 1
 _DEFAULT_STAGES = ("tuned", "base", "hosted")
 
 
@@ -36,7 +36,7 @@ def read_run(source: str, stage: str | None, fetch: Callable[[str], Location]) -
         return path
 
     path = required("results.json")
-    results = require_format(path, read_json(path), _RESULTS_VERSION)
+    results = require_format(path, read_json(path), RUN_FORMAT)
     try:
         stages = results["stages"] | results.get("baselines", {})
         stage = stage or next((name for name in _DEFAULT_STAGES if name in stages), _DEFAULT_STAGES[0])

@@ -1,0 +1,1 @@
+"""What makes a model faster without changing its results. `model.fast: false` turns all of it off."""

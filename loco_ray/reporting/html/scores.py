@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from loco_ray.evaluation.metrics import Metrics
+from loco_ray.evaluation.rates import value_of
 from loco_ray.reporting.html.glossary import PROBLEM_RATES, PROBLEMS_LEFT_OUT, RULE_GROUPS, TERMS, Term, title
-from loco_ray.reporting.terminal import value_of
 
 _PROBLEM_HEADLINE = ("accuracy", "contradiction_rate")
 

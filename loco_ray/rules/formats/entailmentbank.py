@@ -48,10 +48,6 @@ def entailmentbank_fact_rows(path: Location) -> Iterator[tuple[int | None, dict[
         yield from ((None, {"subject": tree.name, "predicate": name, "value": True}) for name in tree.statements)
 
 
-def trees_deeper_than(rule_base: RuleBase, depth: int) -> set[str]:
-    return {rule.tree for rule in rule_base.rules if isinstance(rule, Step) and rule.tree_depth > depth}
-
-
 def _trees(path: Location) -> Iterator[_Tree]:
     for line, row in stream_objects(path):
         try:

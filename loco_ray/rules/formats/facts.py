@@ -1,7 +1,7 @@
 """Facts: a table with a row for each fact or a column for each predicate, or BeliefBank's JSON."""
 
 from collections.abc import Collection, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from loco_ray.errors import located, suggest
 from loco_ray.io.cells import is_missing, text_cell, truth_cell
@@ -9,7 +9,8 @@ from loco_ray.io.storage import Location
 from loco_ray.io.tables import Table, read_table
 from loco_ray.io.text import MAX_TABLE_BYTES, read_saved_text, require_size
 from loco_ray.progress import warn
-from loco_ray.records import EVERY_SUBJECT, Facts
+from loco_ray.records import EVERY_SUBJECT
+from loco_ray.rules.cases import Fact
 from loco_ray.rules.formats.beliefbank import beliefbank_fact_rows
 from loco_ray.rules.formats.entailmentbank import entailmentbank_fact_rows, is_entailmentbank
 from loco_ray.rules.rulebase import RuleBase
@@ -19,14 +20,6 @@ _SPLITS = {"": None, "train": "train", "test": "test"}
 _SPLITS |= dict.fromkeys(("validation", "valid", "val", "dev"), "validation")
 
 _Rows = Iterable[tuple[int | None, dict[str, Any]]]
-
-
-class Fact(NamedTuple):
-    subject: str
-    predicate: str
-    value: bool
-    split: str | None = None
-    line: int | None = None
 
 
 def read_facts(path: Location, rule_base: RuleBase | None) -> list[Fact]:
@@ -44,13 +37,6 @@ def read_facts(path: Location, rule_base: RuleBase | None) -> list[Fact]:
     table = read_table(path, fits)
     table.require(_COLUMNS if "predicate" in table.columns else ["subject"])
     return _facts(table.source, table.rows if "predicate" in table.columns else _wide_rows(table, rule_base), rule_base)
-
-
-def fact_table(facts: Iterable[Fact]) -> Facts:
-    table: Facts = {}
-    for fact in facts:
-        table.setdefault(fact.subject, {})[fact.predicate] = fact.value
-    return table
 
 
 def _wide_rows(table: Table, rule_base: RuleBase | None) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from loco_ray.english import templates
 from loco_ray.errors import located, suggest
-from loco_ray.io.cells import is_missing, text_cell
+from loco_ray.io.cells import is_missing, name_key, text_cell
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import Table, read_tables
 from loco_ray.io.text import MAX_TABLE_BYTES, require_size
@@ -107,7 +107,7 @@ def _derived(path: Location, rules: list[Rule]) -> dict[str, Predicate]:
     spellings: dict[str, tuple[str, int | None]] = {}
     for rule in rules:
         for name in rule.predicates:
-            first, line = spellings.setdefault(templates.name_key(name), (name, rule.line))
+            first, line = spellings.setdefault(name_key(name), (name, rule.line))
             if first != name:
                 raise located(path, rule.line, f"{name!r} is written {first!r} on line {line}. Write it one way.")
     predicates = {name: Predicate(*templates.predicate_sentences(name)) for name in names}

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from loco_ray.english import templates
 from loco_ray.errors import located
-from loco_ray.io.cells import is_missing, text_cell, truth_cell
+from loco_ray.io.cells import is_missing, name_key, text_cell, truth_cell
 from loco_ray.io.tables import Table
 from loco_ray.logic.formula import Op, render
 from loco_ray.progress import warn
@@ -37,7 +37,7 @@ def read_taxonomy(table: Table) -> tuple[dict[str, Predicate], list[Rule]]:
         if key not in (column, *_PARENT, *_SENTENCES, "id", "exclusive"):
             warn(f"{source}: the column {written!r} is ignored.")
     # "Bird" as a parent is the class "bird", and not a second one.
-    spellings = {templates.name_key(name): name for _, row in reversed(rows) if (name := text_cell(row.get(column)))}
+    spellings = {name_key(name): name for _, row in reversed(rows) if (name := text_cell(row.get(column)))}
     listed = set(spellings)
     by_id = {key: text_cell(row.get(column)) for _, row in rows if (key := text_cell(row.get("id")))}
     links: _Links = {}
@@ -47,8 +47,8 @@ def read_taxonomy(table: Table) -> tuple[dict[str, Predicate], list[Rule]]:
             raise located(source, line, f"the {column} is empty.")
         if not any(map(str.isalnum, written)):
             raise located(source, line, f"{written!r} is not a class's name: it has no letter or digit.")
-        name, parent = spellings[templates.name_key(written)], cell_of(row, _PARENT)
-        key = templates.name_key(parent := by_id.get(parent, parent))
+        name, parent = spellings[name_key(written)], cell_of(row, _PARENT)
+        key = name_key(parent := by_id.get(parent, parent))
         at_top = key not in listed and parent.lower() in _NO_PARENT
         if key not in listed and not at_top:
             _require_one_parent(source, line, parent, listed)
@@ -89,9 +89,7 @@ def _require_one_parent(source: str, line: int, parent: str, listed: Collection[
     """For a parent that has no row of its own."""
     if parent.isdigit():
         raise located(source, line, f"the parent {parent!r} is not a class's name, nor in an 'id' column.")
-    if len(parts := re.split(r"[,;|]", parent)) > 1 and any(
-        templates.name_key(part.strip()) in listed for part in parts
-    ):
+    if len(parts := re.split(r"[,;|]", parent)) > 1 and any(name_key(part.strip()) in listed for part in parts):
         raise located(source, line, f"the parent {parent!r} names several classes. Give each a row of its own.")
 
 

@@ -3,8 +3,6 @@
 import logging
 import os
 import re
-import shlex
-import sys
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -16,9 +14,9 @@ from filelock import FileLock
 
 from loco_ray.config.sections import TrackingConfig
 from loco_ray.errors import InputError
-from loco_ray.io.files import lasting_directory, working_directory
 from loco_ray.io.storage import Location, on_disk
 from loco_ray.progress import warn
+from loco_ray.tracking import SQLITE, Tracker, tracking_uri, without_password
 
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # Its own seven would hold a job up for minutes.
@@ -35,30 +33,15 @@ logging.getLogger("mlflow").setLevel(logging.WARNING)
 P = ParamSpec("P")
 
 _FAILURES = (ImportError, MlflowException, OSError, SQLAlchemyError)
-_SQLITE = "sqlite:///"
 _MAX_KEY, _MAX_PARAM = 250, 6000
 
 
-def tracking_uri(config: TrackingConfig) -> str:
-    uri = config.uri or os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}mlflow.db"
-    return _SQLITE + str(lasting_directory() / uri.removeprefix(_SQLITE)) if uri.startswith(_SQLITE) else uri
-
-
-def how_to_open(uri: str) -> str:
-    if uri.startswith("http"):
-        return f"open {_without_password(uri)}"
-    # The environment that holds MLflow may not be the active one, as after `make demo`.
-    program = Path(sys.executable).with_name("mlflow")
-    shown = program.relative_to(here) if program.is_relative_to(here := working_directory()) else program
-    return "MLFLOW_DISABLE_TELEMETRY=true " + shlex.join(
-        [str(shown), "ui", "--backend-store-uri", _without_password(uri)]
-    )
-
-
-def _unless_down(method: Callable[Concatenate["Tracker", P], None]) -> Callable[Concatenate["Tracker", P], None]:
+def _unless_down(
+    method: Callable[Concatenate["MlflowTracker", P], None],
+) -> Callable[Concatenate["MlflowTracker", P], None]:
     """A job's results do not wait on MLflow: after one failure, it is left alone until `connect`."""
 
-    def guarded(tracker: "Tracker", /, *arguments: P.args, **keywords: P.kwargs) -> None:
+    def guarded(tracker: "MlflowTracker", /, *arguments: P.args, **keywords: P.kwargs) -> None:
         if not tracker.failure:
             try:
                 method(tracker, *arguments, **keywords)
@@ -69,7 +52,7 @@ def _unless_down(method: Callable[Concatenate["Tracker", P], None]) -> Callable[
     return guarded
 
 
-class Tracker:
+class MlflowTracker(Tracker):
     """What a run holds already is not logged again."""
 
     def __init__(self, config: TrackingConfig, name: str | None, run_id: str | None, parent: str | None) -> None:
@@ -138,11 +121,11 @@ class Tracker:
 
 
 @contextmanager
-def tracked(
+def mlflow_run(
     config: TrackingConfig, name: str | None, run_id: str | None = None, parent: str | None = None
-) -> Iterator[Tracker]:
-    """Continues the run `run_id`, where the store has it. A server may be down, but a file must be usable."""
-    tracker = Tracker(config, name, run_id, parent)
+) -> Iterator[MlflowTracker]:
+    """A server may be down, but a file must be usable."""
+    tracker = MlflowTracker(config, name, run_id, parent)
     if not tracker.uri.startswith(("http:", "https:")):
         with _explained(tracker.uri):
             _open(tracker.uri, config.experiment)
@@ -163,7 +146,7 @@ def download_artifacts(run_id: str, names: Sequence[str], folder: Path, uri: str
     uri = tracking_uri(TrackingConfig(uri=uri))
     with _explained(uri):
         if not (client := _client_with(run_id, uri)):
-            raise InputError(f"{run_id} is not a folder, nor a run in MLflow at {_without_password(uri)}.")
+            raise InputError(f"{run_id} is not a folder, nor a run in MLflow at {without_password(uri)}.")
         for artifact in client.list_artifacts(run_id):
             if artifact.path in names:
                 client.download_artifacts(run_id, artifact.path, str(folder))
@@ -174,7 +157,7 @@ def registrar(run_id: str | None, uri: str | None) -> Callable[[Location, str], 
     uri = tracking_uri(TrackingConfig(uri=uri))
     with _explained(uri):
         if not (client := run_id and _client_with(run_id, uri)):
-            raise InputError(f"MLflow at {_without_password(uri)} does not have this run. `loco-ray log` adds it.")
+            raise InputError(f"MLflow at {without_password(uri)} does not have this run. `loco-ray log` adds it.")
 
     def register(model: Location, name: str) -> str:
         place = f"exports/{uuid.uuid4().hex[:8]}"  # An earlier version's files stay as they are.
@@ -189,7 +172,7 @@ def registrar(run_id: str | None, uri: str | None) -> Callable[[Location, str], 
 
 
 def _client_with(run_id: str, uri: str) -> MlflowClient | None:
-    if uri.startswith(_SQLITE) and not Path(uri.removeprefix(_SQLITE)).exists():  # Opening it would make it.
+    if uri.startswith(SQLITE) and not Path(uri.removeprefix(SQLITE)).exists():  # Opening it would make it.
         return None
     client = MlflowClient(uri)
     return client if _find_run(client, run_id) else None
@@ -214,7 +197,7 @@ def _explained(uri: str) -> Iterator[None]:
 
 def _cannot_use(uri: str, error: Exception) -> str:
     cause = str(error).partition("\n")[0][:300]
-    return _without_password(f"cannot use MLflow at {uri}: {cause}")
+    return without_password(f"cannot use MLflow at {uri}: {cause}")
 
 
 def _find_run(client: MlflowClient, run_id: str) -> Any:
@@ -228,7 +211,7 @@ def _find_run(client: MlflowClient, run_id: str) -> Any:
 
 
 def _open(uri: str, experiment: str) -> tuple[MlflowClient, str]:
-    database = Path(uri.removeprefix(_SQLITE)) if uri.startswith(_SQLITE) else None
+    database = Path(uri.removeprefix(SQLITE)) if uri.startswith(SQLITE) else None
     if database:
         database.parent.mkdir(parents=True, exist_ok=True)
     # Two jobs that find no database would both start to create its tables.
@@ -244,7 +227,3 @@ def _key(name: str) -> str:
     """MLflow takes few characters in a name, and nothing that reads as an odd path."""
     parts = (re.sub(r"[^\w.\- ]|^\.+", "_", part) or "_" for part in name[:_MAX_KEY].split("/"))
     return "/".join(parts)[:_MAX_KEY]
-
-
-def _without_password(text: str) -> str:
-    return re.sub(r"(://[^/:@\s]*):[^@\s]*@", r"\1:***@", text)

@@ -1,0 +1,1 @@
+"""The Python API. `loco_ray` hands on its public names, and the commands call it."""

@@ -1,0 +1,74 @@
+"""What the API gives back."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from loco_ray.evaluation.beliefs import belief_rows, count_changes, write_beliefs
+from loco_ray.evaluation.rates import value_of
+from loco_ray.io.storage import Location, location
+from loco_ray.records import Belief
+from loco_ray.reporting.terminal import metrics_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, repr=False)
+class Metrics(Mapping[str, Any]):
+    """A metrics object. `metrics["neg"]` has a rate's counts, and `metrics.neg` is its value, or None."""
+
+    entries: Mapping[str, Any]
+    baselines: Mapping[str, "Metrics"] = field(default_factory=dict)
+    """What answering without thought scores on the same statements."""
+
+    @classmethod
+    def beside(cls, entries: Mapping[str, Any], baselines: Mapping[str, Mapping[str, Any]]) -> "Metrics":
+        return cls(entries, {name: cls(each) for name, each in baselines.items()})
+
+    def __getitem__(self, key: str) -> Any:
+        return self.entries[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.entries)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __getattr__(self, key: str) -> Any:
+        if key not in vars(self).get("entries", ()):
+            raise AttributeError(f"there is no metric {key!r}")
+        entry = self.entries[key]
+        return entry if isinstance(entry, dict) and "value" not in entry else value_of(entry)
+
+    def __repr__(self) -> str:
+        return metrics_table({name: dict(each) for name, each in {"beliefs": self, **self.baselines}.items()})
+
+    def as_dict(self) -> dict[str, Any]:
+        return {**self, "baselines": {name: dict(each) for name, each in self.baselines.items()}}
+
+
+class Beliefs(list[Belief]):
+    """A belief table."""
+
+    settings: Mapping[str, Any] = {}
+    """Those of the corrector that made it, if one did."""
+
+    @property
+    def changed(self) -> int:
+        return count_changes(self)
+
+    @property
+    def abstained(self) -> int:
+        return sum(belief.abstained for belief in self)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        columns, rows = belief_rows(self)
+        return pd.DataFrame(rows, columns=columns)
+
+    def save(self, path: str | os.PathLike[str] | Location) -> None:
+        """In the format that the file's ending names."""
+        write_beliefs(location(str(path)), self)

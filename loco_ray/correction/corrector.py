@@ -1,0 +1,40 @@
+"""What a corrector is given, and what it must do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+from loco_ray.config.sections import CorrectionConfig
+from loco_ray.correction.relations import Judge
+from loco_ray.logic.cache import CircuitCache
+from loco_ray.records import Belief, Facts
+from loco_ray.rules.rulebase import RuleBase
+
+
+class Resources(NamedTuple):
+    """None of these costs anything until it is used."""
+
+    rule_base: RuleBase | None
+    circuits: CircuitCache
+    config: CorrectionConfig = CorrectionConfig()
+    judge: Callable[[], Judge] | None = None
+
+
+class Corrector(ABC):
+    uses_nli: ClassVar[bool] = False
+    """One that does not needs the rule base."""
+
+    def __init__(self, resources: Resources) -> None:
+        self.resources, self.config = resources, resources.config
+
+    @abstractmethod
+    def __call__(self, beliefs: Sequence[Belief]) -> list[Belief]:
+        """The same beliefs in the same order, each with its answer."""
+
+    def tune(self, beliefs: Sequence[Belief], facts: Facts) -> None:  # noqa: B027 (most have nothing to choose)
+        """Choose settings on validation data."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Those that a run's results name."""
+        return {}

@@ -1,0 +1,69 @@
+"""The scorer that asks a language model each sentence and its negation."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logit
+
+from loco_ray.config.sections import EvaluationConfig, PromptFormat
+from loco_ray.evaluation.metrics import Metrics
+from loco_ray.evaluation.predict import Request, Scored
+from loco_ray.model.engines import Ask, ModelPool
+from loco_ray.records import Case
+from loco_ray.rules.rulebase import RuleBase
+from loco_ray.rules.verbalise import rules_about
+
+Question = tuple[str, str]
+"""What goes ahead of the prompt, and the statement inside it."""
+
+_REPLY_SIGNS = {"positive": 1, "negative": -1, "invalid": 0}
+
+
+@dataclass(frozen=True)
+class AskingScorer:
+    model: ModelPool
+    rule_base: RuleBase
+    prompt: PromptFormat
+    settings: EvaluationConfig = EvaluationConfig()  # noqa: RUF009 (it is frozen)
+    seed: int = 0
+    title: str = ""
+    """Of the progress bar; with none, nothing is shown."""
+
+    def score(self, requests: Sequence[Request]) -> list[Scored]:
+        questions = [self._questions(*request) for request in requests]
+        replies = self.ask({question for own in questions for question in own})
+        scores = []
+        for request, own in zip(requests, questions, strict=True):
+            table = np.array([replies[question] for question in own]).reshape(-1, 2, 2)
+            log_odds = logit(table[..., 0])
+            scores.append(Scored(*request, log_odds[:, 0], log_odds[:, 1], table[..., 1].mean(1)))
+        return scores
+
+    def ask(self, questions: Collection[Question]) -> dict[Question, tuple[float, float]]:
+        """The probability of each statement, and the mass of the labels."""
+        ordered = sorted(questions)  # So that neighbours share the longest prefixes.
+        new_tokens = 0 if self.settings.answers == "probability" else self.settings.new_tokens
+        temperature = self.settings.temperature if self.settings.answers == "sampled" else None
+        asks = [Ask(text, self.prompt, context, new_tokens, temperature, self.seed) for context, text in ordered]
+        return dict(zip(ordered, self.model.map(asks, self.title), strict=True))
+
+    def _questions(self, case: Case, predicates: Sequence[str]) -> list[Question]:
+        questions = []
+        for name in predicates:
+            context = rules_about(self.rule_base, case, name, self.settings.rules_in_prompt)
+            questions += [(context, self.rule_base.say(case.id, name, true)) for true in (True, False)]
+        return questions
+
+
+def label_metrics(scores: Sequence[Scored], settings: EvaluationConfig) -> Metrics:
+    """How far the model kept to the two labels, which a belief table cannot hold."""
+    masses = [scored.label_mass for scored in scores if scored.label_mass is not None]
+    if not masses:
+        return {}
+    mass = float(np.concatenate(masses).mean())
+    if settings.answers == "probability":
+        return {"label_mass": mass}
+    signs = np.sign(np.concatenate([scored.log_odds for scored in scores]))
+    replies = {reply: int((signs == sign).sum()) for reply, sign in _REPLY_SIGNS.items()}
+    return {"invalid_share": 1 - mass, "replies": replies}

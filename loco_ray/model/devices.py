@@ -1,0 +1,37 @@
+"""Where a model computes, and in how many bits."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import torch
+
+from loco_ray.config.sections import ModelConfig, ResourcesConfig
+
+_may_use_gpu = ContextVar("may_use_gpu", default=True)
+
+
+def default_device() -> torch.device:
+    if _may_use_gpu.get() and torch.cuda.is_available():
+        return torch.device("cuda", torch.cuda.current_device())
+    return torch.device("cpu")
+
+
+def compute_dtype(config: ModelConfig, device: torch.device) -> torch.dtype:
+    if config.dtype != "auto":
+        return getattr(torch, config.dtype)
+    return torch.bfloat16 if device.type == "cuda" and torch.cuda.is_bf16_supported(False) else torch.float32
+
+
+@contextmanager
+def limited_to(resources: ResourcesConfig) -> Iterator[None]:
+    """For work in a process that is someone else's, whose threads and random numbers are left as they were."""
+    threads = torch.get_num_threads()
+    token = _may_use_gpu.set(resources.gpu is not False)
+    torch.set_num_threads(resources.cpus or threads)
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        torch.set_num_threads(threads)
+        _may_use_gpu.reset(token)

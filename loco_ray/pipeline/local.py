@@ -1,0 +1,73 @@
+"""The backend that does everything in this process, one thing after another."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cached_property
+from typing import Any
+
+from loco_ray.config.sections import ResourcesConfig
+from loco_ray.errors import InputError
+from loco_ray.io.storage import Location
+from loco_ray.logic.compiler import compile_here
+from loco_ray.model.engines import Engine, ModelPool
+from loco_ray.pipeline.backend import Result, Shard
+from loco_ray.pipeline.job import Job
+from loco_ray.pipeline.tuning import Assignment, Report, tune
+from loco_ray.progress import Bar
+
+_ITEMS_AT_ONCE = 1024
+
+
+class LocalBackend:
+    compile = staticmethod(compile_here)
+
+    def __init__(self, resources: ResourcesConfig | None = None) -> None:
+        self._resources = resources or ResourcesConfig()
+
+    def admit(self, job: Job) -> AbstractContextManager[None]:
+        if self._resources.gpu:
+            import torch
+
+            if not torch.cuda.is_available():
+                raise InputError("resources.gpu is true, but torch sees no GPU on this machine.")
+        return nullcontext()
+
+    def session(self, log: Location) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def map_shards(
+        self, work: Callable[[Shard], Result], shards: Sequence[Shard], keeps_state: bool = False
+    ) -> Iterator[Result]:
+        return map(work, shards)
+
+    @contextmanager
+    def serve(self, build: Callable[[], Engine]) -> Iterator[ModelPool]:
+        from loco_ray.model.devices import limited_to
+
+        with limited_to(self._resources):
+            yield LocalPool(build)
+
+    def train(self, assignment: Assignment, report: Report) -> None:
+        from loco_ray.model.devices import default_device, limited_to
+
+        with limited_to(self._resources):
+            tune(assignment, default_device(), report)
+
+
+class LocalPool:
+    def __init__(self, build: Callable[[], Engine]) -> None:
+        self._build = build
+
+    def map(self, items: Sequence[Any], title: str = "", unit: str = "statements", per_request: int = 0) -> list[Any]:
+        size = per_request or _ITEMS_AT_ONCE
+        results: list[Any] = []
+        with Bar(title, len(items), unit) as bar:
+            for start in range(0, len(items), size):
+                encoded = self._engine.encode(items[start : start + size])
+                results += self._engine.compute(encoded)
+                bar.advance(len(encoded))
+        return results
+
+    @cached_property
+    def _engine(self) -> Engine:
+        return self._build()

@@ -1,0 +1,95 @@
+"""The training stage: what each worker does, and how the driver follows it."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+from loco_ray.config.sections import Config
+from loco_ray.io.files import atomic, write_json
+from loco_ray.io.storage import Location
+from loco_ray.model.adapters import NOTE
+from loco_ray.pipeline.runfolder import RunFolder
+from loco_ray.progress import Bar, say
+from loco_ray.records import Circuit
+
+if TYPE_CHECKING:
+    import torch
+
+Record = dict[str, float]
+
+_LOG_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Assignment:
+    config: Config
+    packs: dict[str, list[Location]]
+    circuits: dict[str, Circuit]
+    anchor_text: str
+
+
+class Step(NamedTuple):
+    record: Record
+    total: int
+
+
+Report = Callable[[Step | str], object]
+"""Takes each step, and messages for the user."""
+
+
+def tune(assignment: Assignment, device: "torch.device", report: Report, leads: bool = True) -> None:
+    """Continue from the run folder's last checkpoint, if it has one. The worker that `leads` reports and saves."""
+    from loco_ray.training.checkpoints import load_checkpoint, save_checkpoint
+    from loco_ray.training.setup import build_trainer
+
+    config = assignment.config
+    folder = RunFolder(config.output_dir)
+    trainer, save_tuned = build_trainer(config, assignment.packs, assignment.circuits, device, assignment.anchor_text)
+    if state := load_checkpoint(folder.checkpoints):
+        trainer.restore(state)
+        del state
+        if leads:
+            report(f"Training continues from step {len(trainer.history):,}.")
+    for record in trainer.steps():
+        if leads:
+            report(Step(record, trainer.schedule.steps))
+            if record["step"] % config.train.checkpoint_steps == 0:
+                save_checkpoint(folder.checkpoints, trainer.state())
+    if leads:
+        write_json(folder.history, trainer.history)
+        with atomic(folder.tuned(config.train.method), last=NOTE) as draft:
+            save_tuned(draft)
+
+
+class Follower:
+    """A `Report` that shows a bar, and hands the records on a few at a time."""
+
+    def __init__(self, log: Callable[[list[Record]], None]) -> None:
+        self._log = log
+        self._bar: Bar | None = None
+        self._unlogged: list[Record] = []
+        self._logged_at = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        self._flush()
+        if self._bar:
+            self._bar.__exit__(failure)
+
+    def __call__(self, event: Step | str) -> None:
+        if isinstance(event, str):
+            say(event)
+            return
+        self._bar = self._bar or Bar("Training", event.total, "steps")
+        self._bar.advance(int(event.record["step"]) - self._bar.done, f"loss {event.record['loss']:.3f}")
+        self._unlogged.append(event.record)
+        if time.monotonic() - self._logged_at > _LOG_SECONDS:
+            self._flush()
+
+    def _flush(self) -> None:
+        if self._unlogged:
+            self._log(self._unlogged)
+        self._unlogged, self._logged_at = [], time.monotonic()

@@ -1,0 +1,42 @@
+"""A rule base as a run or an export keeps it, whatever format it was read from."""
+
+from loco_ray.errors import located
+from loco_ray.io.files import read_json, require_format, write_json
+from loco_ray.io.storage import Location
+from loco_ray.logic.formula import rename, shape_of
+from loco_ray.logic.parser import MAX_DEPTH, parse
+from loco_ray.rules.rulebase import Predicate, Rule, RuleBase
+
+FILE_NAME = "rule-base.json"
+FORMAT_VERSION = 1
+
+
+def store_rules(folder: Location, rule_base: RuleBase) -> None:
+    rules = []
+    for rule in rule_base.rules:
+        shape, slots = shape_of(rule.formula)  # So that no name needs quoting.
+        rules.append({"name": rule.name, "shape": shape, "slots": slots, "weight": rule.weight})
+    document = {
+        "format_version": FORMAT_VERSION,
+        "predicates": {name: predicate._asdict() for name, predicate in rule_base.predicates.items()},
+        "rules": rules,
+        "wordings": rule_base.wordings,
+        "aliases": rule_base.aliases,
+    }
+    write_json(folder / FILE_NAME, document)
+
+
+def stored_rules(folder: Location) -> RuleBase:
+    path = folder / FILE_NAME
+    document = require_format(path, read_json(path), FORMAT_VERSION)
+    try:
+        predicates = {name: Predicate(**sentences) for name, sentences in document["predicates"].items()}
+        rules = [_rule(**entry) for entry in document["rules"]]
+        return RuleBase(str(path), predicates, rules, document["wordings"], aliases=document["aliases"])
+    except (AttributeError, LookupError, TypeError, ValueError):
+        raise located(path, None, "is damaged: it does not hold a whole rule base.") from None
+
+
+def _rule(name: str, shape: str, slots: list[str], weight: float | None) -> Rule:
+    formula = parse(shape, max_depth=4 * MAX_DEPTH)  # A shape spells out every bracket.
+    return Rule(name, rename(formula, lambda slot: slots[int(slot[1:])]), weight)

@@ -1,0 +1,105 @@
+"""The backend of Ray Data, Serve and Train. Each is imported when it is needed, after the session is set up."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, nullcontext, redirect_stdout
+from typing import TYPE_CHECKING
+
+from loco_ray.config.sections import CompilerConfig, ResourcesConfig
+from loco_ray.io.files import appendable
+from loco_ray.io.storage import Location
+from loco_ray.logic.compiler import Failure
+from loco_ray.model.engines import Engine, ModelPool
+from loco_ray.model.hub import model_source
+from loco_ray.pipeline.backend import Result, Shard
+from loco_ray.pipeline.job import Job
+from loco_ray.pipeline.sharing import require_shared
+from loco_ray.pipeline.tuning import Assignment, Report
+from loco_ray.records import Circuit, Limits
+from loco_ray.runtime.capacity import cluster_capacity
+from loco_ray.runtime.resources import require_cluster_fit, require_local_fit, resources_for, wait_for_a_processor
+from loco_ray.runtime.session import is_local, is_own_ray, ray_session
+from loco_ray.tracking import tracking_uri
+
+if TYPE_CHECKING:
+    from loco_ray.runtime.pool import ReplicaPool
+
+
+class RayBackend:
+    def __init__(
+        self, resources: ResourcesConfig | None = None, compiler: CompilerConfig | None = None, owns_output: bool = True
+    ) -> None:
+        """Unless it `owns_output`, the process's standard output and error are left alone."""
+        self._resources = resources or ResourcesConfig()
+        self._compiler = compiler or CompilerConfig()
+        self._owns_output = owns_output
+        self._pool: ReplicaPool | None = None
+
+    @contextmanager
+    def admit(self, job: Job) -> Iterator[None]:
+        with ExitStack() as stack:
+            if is_local():
+                require_local_fit(self._processes(job), self._resources.cpus, self._resources.gpu)
+                if job.revision:  # On a cluster, each node fetches its own copy.
+                    model_source(job.config.model)
+            else:
+                if self._owns_output:  # The cluster speaks before the log is open, too.
+                    stack.enter_context(redirect_stdout(sys.stderr))
+                stack.enter_context(ray_session())
+                self._require_cluster_fit(job)
+                if not is_own_ray():
+                    from loco_ray.runtime.driver import claimed
+
+                    stack.enter_context(claimed(job.folder.path))
+            yield
+
+    @contextmanager
+    def session(self, log: Location) -> Iterator[None]:
+        with appendable(log) if self._owns_output else nullcontext() as local_log, ray_session(local_log):
+            yield
+
+    def map_shards(
+        self, work: Callable[[Shard], Result], shards: Sequence[Shard], keeps_state: bool = False
+    ) -> Iterator[Result]:
+        from loco_ray.runtime.data import map_shards
+
+        self._free_a_processor()
+        return map_shards(work, shards, keeps_state)
+
+    def compile(self, shapes: list[str], limits: Limits) -> Iterator[tuple[str, Circuit | Failure]]:
+        from loco_ray.runtime.compilers import compile_in_pool
+
+        self._free_a_processor()
+        return compile_in_pool(shapes, limits, self._compiler.actors)
+
+    @contextmanager
+    def serve(self, build: Callable[[], Engine]) -> Iterator[ModelPool]:
+        from loco_ray.runtime.pool import ReplicaPool
+
+        with closing(ReplicaPool(build, self._resources)) as self._pool:
+            yield self._pool
+
+    def train(self, assignment: Assignment, report: Report) -> None:
+        from loco_ray.runtime.train import train
+
+        train(assignment, report)
+
+    def _free_a_processor(self) -> None:
+        if self._pool:  # Live replicas may hold them all. They come back when they are next asked.
+            self._pool.close()
+        wait_for_a_processor(self._resources)
+
+    def _processes(self, job: Job) -> dict[str, int]:
+        """How many hold a model, by config key."""
+        counts = {}
+        if job.plan.trains:
+            counts["resources.workers"] = self._resources.workers
+        if job.plan.stages:
+            counts["resources.replicas"] = self._resources.replicas
+        return counts
+
+    def _require_cluster_fit(self, job: Job) -> None:
+        if cluster_capacity().has_several_nodes:
+            require_shared(job.config, tracking_uri(job.config.tracking))
+        for key, count in self._processes(job).items():
+            require_cluster_fit(key, count, resources_for(count, self._resources))

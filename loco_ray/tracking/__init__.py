@@ -1,0 +1,62 @@
+"""Where a job's settings and results are logged. MLflow is imported only when it is used."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from loco_ray.config.sections import TrackingConfig
+from loco_ray.io.files import lasting_directory, working_directory
+from loco_ray.io.storage import Location
+
+SQLITE = "sqlite:///"
+
+
+class Tracker:
+    """Keeps nothing, which is what a job gets where MLflow is not installed."""
+
+    run_id: str | None = None
+    failure = ""
+
+    def connect(self) -> None: ...
+    def parameters(self, values: Mapping[str, Any]) -> None: ...
+    def tags(self, values: Mapping[str, str]) -> None: ...
+    def summary(self, values: Mapping[str, Any]) -> None: ...
+    def curves(self, records: Iterable[Mapping[str, float]]) -> None: ...
+    def artifact(self, path: Location) -> None: ...
+
+
+def tracked(
+    config: TrackingConfig, name: str | None, run_id: str | None = None, parent: str | None = None
+) -> AbstractContextManager[Tracker]:
+    """Continues the run `run_id`, where the store has it."""
+    if not find_spec("mlflow"):
+        return nullcontext(Tracker())
+    from loco_ray.tracking.mlflow_runs import mlflow_run
+
+    return mlflow_run(config, name, run_id, parent)
+
+
+def tracking_uri(config: TrackingConfig) -> str:
+    uri = config.uri or os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}mlflow.db"
+    return SQLITE + str(lasting_directory() / uri.removeprefix(SQLITE)) if uri.startswith(SQLITE) else uri
+
+
+def how_to_open(uri: str) -> str:
+    if uri.startswith("http"):
+        return f"open {without_password(uri)}"
+    # The environment that holds MLflow may not be the active one, as after `make demo`.
+    program = Path(sys.executable).with_name("mlflow")
+    if program.is_relative_to(working_directory()):
+        program = program.relative_to(working_directory())
+    command = shlex.join([str(program), "ui", "--backend-store-uri", without_password(uri)])
+    return f"MLFLOW_DISABLE_TELEMETRY=true {command}"
+
+
+def without_password(text: str) -> str:
+    return re.sub(r"(://[^/:@\s]*):[^@\s]*@", r"\1:***@", text)
