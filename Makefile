@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: install demo cct-demo test test-faults test-gpu lint benchmarks mlflow
+.PHONY: install demo cct-demo test test-faults test-gpu lint docs benchmarks mlflow
 
 install: $(INSTALLED)
 
@@ -35,6 +35,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: install
+	$(BIN)/python docs/generate_config.py
 
 benchmarks: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[benchmarks]'

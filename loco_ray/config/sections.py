@@ -1,4 +1,4 @@
-"""The sections of a job's config. docs/config.md describes each key."""
+"""The sections of a job's config. `make docs` writes the config reference from the descriptions."""
 
 import os
 import re
@@ -50,32 +50,32 @@ class Section(BaseModel):
 
 
 class DataConfig(Section):
-    rules: str
-    facts: str
-    test_facts: str | None = None
-    train_on: Literal["all", "t1"] = "all"
-    train_share: Share = 1.0
-    validation_subjects: Share | list[str] = 0.0
-    test_subjects: Share | list[str] = 0.2
-    negatives: NonNegativeFloat = 0
-    implied_test_facts: bool = False
-    proof_depth: PositiveInt | None = None
+    rules: str = Field(description="The rule base's file.")
+    facts: str = Field(description="The table of known facts.")
+    test_facts: str | None = Field(None, description="Test facts in a file of their own.")
+    train_on: Literal["all", "t1"] = Field("all", description="`t1` keeps T2 facts out of training.")
+    train_share: Share = Field(1.0, description="The share of the eligible facts to train on.")
+    validation_subjects: Share | list[str] = Field(0.0, description="A share or a list, held out for validation.")
+    test_subjects: Share | list[str] = Field(0.2, description="A list, or a share if the files give no test split.")
+    negatives: NonNegativeFloat = Field(0, description="False facts to guess for each true one, where all are true.")
+    implied_test_facts: bool = Field(False, description="Add what the rules imply to the held-out facts.")
+    proof_depth: PositiveInt | None = Field(None, description="For EntailmentBank: the deepest trees to keep.")
 
 
 class ProblemsConfig(Section):
-    train: Names = []
-    test: dict[str, str] = {}
-    generate: NonNegativeInt = 0
-    test_share: Share = 0.2
-    validation_share: Share = 0.0
-    train_size: PositiveInt | None = None
-    test_size: PositiveInt | None = None
-    max_tokens: PositiveInt | None = None
-    form: Literal["problem", "sentence"] = "problem"
-    pairs_per_problem: PositiveInt = 1
-    sentences_per_pair: PositiveInt = 1
-    pairs_per_pack: PositiveInt = 8
-    consistency_weight: NonNegativeFloat = 0.4
+    train: Names = Field([], description="One file of problems or several.")
+    test: dict[str, str] = Field({}, description="A file, or files by name. Each is reported apart.")
+    generate: NonNegativeInt = Field(0, description="This many generated problems are added to `train`.")
+    test_share: Share = Field(0.2, description="Stories held out for testing, where there is no test file.")
+    validation_share: Share = Field(0.0, description="Stories held out for validation.")
+    train_size: PositiveInt | None = Field(None, description="Train on a seeded sample of this many.")
+    test_size: PositiveInt | None = Field(None, description="Test and validate on seeded samples of this many.")
+    max_tokens: PositiveInt | None = Field(None, description="Skip longer problems. Unset: the model's limit.")
+    form: Literal["problem", "sentence"] = Field("problem", description="`sentence` trains on lone sentences.")
+    pairs_per_problem: PositiveInt = Field(1, description="Training pairs from each problem.")
+    sentences_per_pair: PositiveInt = Field(1, description="Sentences rewritten in each pair.")
+    pairs_per_pack: PositiveInt = Field(8, description="Pairs in one pack.")
+    consistency_weight: NonNegativeFloat = Field(0.4, description="The weight of the cosine term in `cct`.")
 
     @validates("test", mode="before")
     @classmethod
@@ -84,58 +84,58 @@ class ProblemsConfig(Section):
 
 
 class SymmetryConfig(Section):
-    rules: Names | None = None
-    held_out: Names = []
-    converses: dict[str, str] = {}
+    rules: Names | None = Field(None, description="The rewrite rules to use. Unset: all six.")
+    held_out: Names = Field([], description="Rewrite rules kept out of training, and still evaluated.")
+    converses: dict[str, str] = Field({}, description="More converse relations, such as `{owns: belongs to}`.")
 
 
 class HostedConfig(Section):
-    url: str
-    model: str
-    key_variable: str = "OPENAI_API_KEY"
-    concurrency: PositiveInt = 4
-    retries: NonNegativeInt = 5
+    url: str = Field(description="An OpenAI-compatible endpoint, up to and including `/v1`.")
+    model: str = Field(description="The model's name at that endpoint.")
+    key_variable: str = Field("OPENAI_API_KEY", description="The environment variable that holds the key.")
+    concurrency: PositiveInt = Field(4, description="Requests in progress at once.")
+    retries: NonNegativeInt = Field(5, description="How often a failed request is sent again.")
 
 
 class ModelConfig(Section):
-    name: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    revision: str | None = None
-    dtype: Literal["auto", "float32", "bfloat16"] = "auto"
-    attention: Literal["sdpa", "eager"] | None = None
-    probability: Literal["normalised", "raw"] = "normalised"
-    chat_template: bool = False
-    quantization: Literal["nf4"] | None = None
-    fast: bool = True
-    prefix_tree: bool = True
-    batch_tokens: PositiveInt | None = None
+    name: str = Field("HuggingFaceTB/SmolLM2-135M-Instruct", description="A Hugging Face name or a folder.")
+    revision: str | None = Field(None, description="A branch, tag or commit. Unset: cached, else the latest.")
+    dtype: Literal["auto", "float32", "bfloat16"] = Field("auto", description="`auto`: bfloat16 if the GPU has it.")
+    attention: Literal["sdpa", "eager"] | None = Field(None, description="Unset: the model's own attention code.")
+    probability: Literal["normalised", "raw"] = Field("normalised", description="`raw` ignores the negative label.")
+    chat_template: bool = Field(False, description="Put the prompt in a user's turn of a chat.")
+    quantization: Literal["nf4"] | None = Field(None, description="Load 4-bit weights. Needs the `qlora` extra.")
+    fast: bool = Field(True, description="False turns off every speed-up, to rule them out as a fault's cause.")
+    prefix_tree: bool = Field(True, description="Compute shared prefixes once. False forces padded batches.")
+    batch_tokens: PositiveInt | None = Field(None, description="The most tokens in one pass. Unset: by device.")
 
 
 class PromptFormat(Section):
-    template: str
-    positive: str
-    negative: str
+    template: str = Field(description="The prompt, with `{statement}` or `{question}` in it.")
+    positive: str = Field(description="The label that means true.")
+    negative: str = Field(description="The label that means false.")
 
 
 class PromptsConfig(Section):
-    train: Names = Field(default=["true-false"], min_length=1)
-    evaluate: str | None = None
-    also_evaluate: Names = []
-    custom: dict[str, PromptFormat] = {}
+    train: Names = Field(["true-false"], min_length=1, description="Formats. A pack draws one in each epoch.")
+    evaluate: str | None = Field(None, description="The format to evaluate in. Unset: the first of `train`.")
+    also_evaluate: Names = Field([], description="More formats, reported under `by_prompt` and `prompt_average`.")
+    custom: dict[str, PromptFormat] = Field({}, description="Your own prompt formats, by name.")
 
 
 class PackingConfig(Section):
-    statements: PositiveInt = 16
-    ground: Literal["known", "all"] = "known"
-    sample_vacuous: bool = False
-    factorise: bool = False
-    residual_budget: NonNegativeFloat = 0.1
-    largest_component: PositiveInt = 256
+    statements: PositiveInt = Field(16, description="Distinct sentences in a pack.")
+    ground: Literal["known", "all"] = Field("known", description="`known`: only rules that mention a known fact.")
+    sample_vacuous: bool = Field(False, description="Only sample the rules whose antecedent is known to be false.")
+    factorise: bool = Field(False, description="Pack each rule's independent factors apart.")
+    residual_budget: NonNegativeFloat = Field(0.1, description="Sampled packs for each pack seen in every epoch.")
+    largest_component: PositiveInt = Field(256, description="`joint` trains a larger component rule by rule.")
 
 
 class CompilerConfig(Section):
-    seconds: PositiveFloat = 60
-    memory_mb: PositiveInt = 2048
-    actors: PositiveInt = 2
+    seconds: PositiveFloat = Field(60, description="The most time for compiling one shape.")
+    memory_mb: PositiveInt = Field(2048, description="The most resident memory for one compiler.")
+    actors: PositiveInt = Field(2, description="Compilers that work side by side.")
 
     @property
     def limits(self) -> Limits:
@@ -143,53 +143,53 @@ class CompilerConfig(Section):
 
 
 class LoraConfig(Section):
-    rank: PositiveInt = 16
-    alpha: PositiveFloat = 32
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    targets: Literal["all-linear"] | list[str] = "all-linear"
+    rank: PositiveInt = Field(16, description="The rank of the adapter's matrices.")
+    alpha: PositiveFloat = Field(32, description="The adapter's output is scaled by `alpha / rank`.")
+    dropout: Annotated[float, Field(ge=0, lt=1)] = Field(0.0, description="Dropout on the adapter's input.")
+    targets: Literal["all-linear"] | list[str] = Field("all-linear", description="The names of the modules to adapt.")
 
 
 class AnchorConfig(Section):
-    text: str
-    weight: PositiveFloat = 1
-    tokens: Annotated[int, Field(ge=2)] = 128
+    text: str = Field(description="A text file on which the model should stay as it was.")
+    weight: PositiveFloat = Field(1, description="The weight of the KL divergence from the base model.")
+    tokens: Annotated[int, Field(ge=2)] = Field(128, description="The length of the passage drawn at each step.")
 
 
 class TrainConfig(Section):
-    method: Literal["lora", "full"] = "lora"
-    lora: LoraConfig = LoraConfig()
-    epochs: PositiveInt = 4
-    max_steps: PositiveInt | None = None
-    learning_rate: PositiveFloat = 1e-3
-    warmup: NonNegativeFloat = 20
-    schedule: Literal["linear", "cosine", "constant"] = "linear"
-    weight_decay: NonNegativeFloat = 0.01
-    clip: PositiveFloat | None = 1.0
-    packs_per_step: PositiveInt = 2
-    packs_per_batch: PositiveInt = 2
-    gradient_checkpointing: bool = False
-    checkpoint_steps: PositiveInt = 200
-    label_weight: NonNegativeFloat = 0.1
-    anchor: AnchorConfig | None = None
+    method: Literal["lora", "full"] = Field("lora", description="`full` needs a much lower learning rate.")
+    lora: LoraConfig = Field(LoraConfig(), description="The adapter that `method: lora` trains.")
+    epochs: PositiveInt = Field(4, description="Passes over the training packs.")
+    max_steps: PositiveInt | None = Field(None, description="End after this many steps, if epochs remain.")
+    learning_rate: PositiveFloat = Field(1e-3, description="AdamW's peak learning rate.")
+    warmup: NonNegativeFloat = Field(20, description="Warm-up steps, or if under 1 a share of all steps.")
+    schedule: Literal["linear", "cosine", "constant"] = Field("linear", description="The rate after the warm-up.")
+    weight_decay: NonNegativeFloat = Field(0.01, description="AdamW's weight decay.")
+    clip: PositiveFloat | None = Field(1.0, description="The largest gradient norm; `null` for no limit.")
+    packs_per_step: PositiveInt = Field(2, description="Packs in one update, over all workers.")
+    packs_per_batch: PositiveInt = Field(2, description="Packs that a worker holds in memory at once.")
+    gradient_checkpointing: bool = Field(False, description="Recompute activations to save memory.")
+    checkpoint_steps: PositiveInt = Field(200, description="Steps between checkpoints.")
+    label_weight: NonNegativeFloat = Field(0.1, description="The weight of the loss that teaches writing a label.")
+    anchor: AnchorConfig | None = Field(None, description="Keeps the model close to the base model on other text.")
 
 
 class EvaluationConfig(Section):
-    split: Literal["test", "validation", "train"] = "test"
-    subjects: PositiveInt | None = None
-    facts_per_subject: PositiveInt | None = None
-    adapter: str | None = None
-    base: bool = True
-    answers: Literal["probability", "greedy", "sampled"] = "probability"
-    new_tokens: PositiveInt = 4
-    temperature: PositiveFloat = 1
-    rules_in_prompt: NonNegativeInt = 0
+    split: Literal["test", "validation", "train"] = Field("test", description="Use `validation` to choose settings.")
+    subjects: PositiveInt | None = Field(None, description="Evaluate a seeded sample of this many subjects.")
+    facts_per_subject: PositiveInt | None = Field(None, description="Evaluate a seeded sample of this many facts.")
+    adapter: str | None = Field(None, description="For `evaluate`: another run's `adapter/` or `model/`.")
+    base: bool = Field(True, description="False skips the base model where there is a tuned one.")
+    answers: Literal["probability", "greedy", "sampled"] = Field("probability", description="How an answer is read.")
+    new_tokens: PositiveInt = Field(4, description="The most tokens in a written answer.")
+    temperature: PositiveFloat = Field(1, description="The temperature of `sampled` answers.")
+    rules_in_prompt: NonNegativeInt = Field(0, description="Put up to this many relevant rules ahead of each prompt.")
 
 
 class PerplexityConfig(Section):
-    text: str
-    window: Annotated[int, Field(ge=2)] = 512
-    stride: PositiveInt | None = None
-    max_tokens: Annotated[int, Field(ge=2)] | None = None
+    text: str = Field(description="The text file to measure on.")
+    window: Annotated[int, Field(ge=2)] = Field(512, description="Tokens in one window.")
+    stride: PositiveInt | None = Field(None, description="Tokens between windows' starts. Unset: half a window.")
+    max_tokens: Annotated[int, Field(ge=2)] | None = Field(None, description="Measure only this much of the text.")
 
     @model_validator(mode="after")
     def _overlapping(self) -> Self:
@@ -199,11 +199,11 @@ class PerplexityConfig(Section):
 
 
 class GateConfig(Section):
-    min_f1: Share | None = None
-    min_consistency: Share | None = None
-    max_perplexity_rise: NonNegativeFloat | None = None
-    at_least: dict[str, Share] = {}
-    stage: Literal["base", "tuned", "corrected"] | None = None
+    min_f1: Share | None = Field(None, description="The lowest `f1` that passes.")
+    min_consistency: Share | None = Field(None, description="The lowest `neg` and `rules` that pass.")
+    max_perplexity_rise: NonNegativeFloat | None = Field(None, description="The largest rise, as a share, that passes.")
+    at_least: dict[str, Share] = Field({}, description="The lowest value of each named metric.")
+    stage: Literal["base", "tuned", "corrected"] | None = Field(None, description="Unset: `tuned`, else `base`.")
 
     @model_validator(mode="after")
     def _checks_something(self) -> Self:
@@ -215,26 +215,26 @@ class GateConfig(Section):
 class FlipConfig(Section):
     """Unset values are the poster's for the chosen score."""
 
-    score: Literal["max", "average", "weighted"] = "weighted"
-    min_score: Share | None = None
-    max_flips: NonNegativeInt | None = None
-    nli_weight: Share | None = None
+    score: Literal["max", "average", "weighted"] = Field("weighted", description="How the evidence is pooled.")
+    min_score: Share | None = Field(None, description="Only an answer that scores lower is flipped.")
+    max_flips: NonNegativeInt | None = Field(None, description="The most flips in a batch.")
+    nli_weight: Share | None = Field(None, description="The evidence's weight against the model's confidence.")
 
 
 class MaxSatConfig(Section):
-    beta: Share = 0.753
-    threshold: Share = 0.855
+    beta: Share = Field(0.753, description="The answers' weight against the NLI model's relations.")
+    threshold: Share = Field(0.855, description="Less probable relations are ignored.")
 
 
 class CorrectionConfig(Section):
-    methods: list[str] = ["exact"]
-    abstain_below: Share = 0.0
-    nli_model: str = "cross-encoder/nli-deberta-v3-xsmall"
-    batch: Annotated[int, Field(ge=2)] = 100
-    across_subjects: bool = False
-    tune: bool = False
-    flip: FlipConfig = FlipConfig()
-    maxsat: MaxSatConfig = MaxSatConfig()
+    methods: list[str] = Field(["exact"], description="Any of `exact`, `flip` and `maxsat`; `null` for none.")
+    abstain_below: Share = Field(0.0, description="For `exact`: give no answer whose posterior is lower.")
+    nli_model: str = Field("cross-encoder/nli-deberta-v3-xsmall", description="The NLI model of `flip` and `maxsat`.")
+    batch: Annotated[int, Field(ge=2)] = Field(100, description="The most answers compared with each other.")
+    across_subjects: bool = Field(False, description="Compare answers about different subjects too.")
+    tune: bool = Field(False, description="Choose the settings of `flip` and `maxsat` on the validation split.")
+    flip: FlipConfig = Field(FlipConfig(), description="The greedy corrector. Unset values depend on `score`.")
+    maxsat: MaxSatConfig = Field(MaxSatConfig(), description="The corrector that solves for the best compromise.")
 
     @validates("methods", mode="before")
     @classmethod
@@ -243,35 +243,35 @@ class CorrectionConfig(Section):
 
 
 class ResourcesConfig(Section):
-    workers: PositiveInt = 1
-    replicas: PositiveInt = 1
-    cpus: PositiveInt | None = None
-    gpu: bool | None = None
-    restarts: NonNegativeInt = 3
-    wait_seconds: PositiveFloat = 1800
-    shared_disk: bool = False
+    workers: PositiveInt = Field(1, description="Training workers.")
+    replicas: PositiveInt = Field(1, description="Copies of the model that score statements.")
+    cpus: PositiveInt | None = Field(None, description="Processors for each worker or replica. Unset: an even share.")
+    gpu: bool | None = Field(None, description="A GPU for each worker or replica. Unset: where there is one.")
+    restarts: NonNegativeInt = Field(3, description="Restarts of training, and resends of a lost replica's work.")
+    wait_seconds: PositiveFloat = Field(1800, description="How long a stage waits for room on a cluster.")
+    shared_disk: bool = Field(False, description="Every node has the local paths that the config names.")
 
 
 class TrackingConfig(Section):
-    uri: str | None = None
-    experiment: str = "loco-ray"
+    uri: str | None = Field(None, description="MLflow's store. Unset: `MLFLOW_TRACKING_URI`, else `mlflow.db`.")
+    experiment: str = Field("loco-ray", description="The MLflow experiment's name.")
 
 
 class ServeConfig(Section):
-    model: str
-    adapter: str | None = None
-    prompt: str | None = None
-    rules: str | None = None
-    abstain_below: Share = 0.0
-    min_replicas: NonNegativeInt = 1
-    max_replicas: PositiveInt = 1
-    upscale_seconds: NonNegativeFloat = 10
-    cpus: PositiveInt | None = None
-    gpu: bool | None = None
-    max_body_bytes: PositiveInt = 2**20
-    max_characters: PositiveInt = 2000
-    max_statements: PositiveInt = 256
-    max_queue: PositiveInt = 256
+    model: str = Field(description="A Hugging Face name or a folder.")
+    adapter: str | None = Field(None, description="A run's `adapter/` or `model/`.")
+    prompt: str | None = Field(None, description="The prompt format. Unset: the one that was tuned.")
+    rules: str | None = Field(None, description="The rule base's file, which `/answer` needs.")
+    abstain_below: Share = Field(0.0, description="Give no answer whose posterior is lower.")
+    min_replicas: NonNegativeInt = Field(1, description="The fewest copies of the model.")
+    max_replicas: PositiveInt = Field(1, description="The most copies of the model. They divide the processors.")
+    upscale_seconds: NonNegativeFloat = Field(10, description="How long load must last before a replica is added.")
+    cpus: PositiveInt | None = Field(None, description="Processors for each replica. Unset: an even share.")
+    gpu: bool | None = Field(None, description="A GPU for each replica. Unset: where there is one.")
+    max_body_bytes: PositiveInt = Field(2**20, description="A larger request gets status 413.")
+    max_characters: PositiveInt = Field(2000, description="A longer text gets status 422.")
+    max_statements: PositiveInt = Field(256, description="A request with more statements or predicates gets 422.")
+    max_queue: PositiveInt = Field(256, description="With more requests in progress, the next gets status 503.")
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -283,27 +283,29 @@ class ServeConfig(Section):
 class CorrectCommandConfig(Section):
     """The keys that `loco-ray correct` takes."""
 
-    cache_dir: Folder = Field(default_factory=default_cache_dir)
-    compiler: CompilerConfig = CompilerConfig()
-    correction: CorrectionConfig = CorrectionConfig()
+    cache_dir: Folder = Field(default_factory=default_cache_dir, description="Holds circuits and NLI judgements.")
+    compiler: CompilerConfig = Field(CompilerConfig(), description="Limits on compiling rules into circuits.")
+    correction: CorrectionConfig = Field(CorrectionConfig(), description="How answers are corrected.")
 
 
 class GridRow(Section):
-    config: str | None = None
-    command: Literal["run", "evaluate"] = "run"
-    set: Names = []
-    adapter_of: str | None = None
-    stages: Names = []
+    config: str | None = Field(None, description="Another config, beside the grid's.")
+    command: Literal["run", "evaluate"] = Field("run", description="The command that the row runs.")
+    set: Names = Field([], description="Overrides. They win over the grid's, and the command line's over them.")
+    adapter_of: str | None = Field(None, description="Evaluate the adapter of an earlier `ROW` or `GRID/ROW`.")
+    stages: Names = Field([], description="A line of the table for each. Unset: `tuned`, else `base`.")
 
 
 class GridConfig(Section):
     """Rows of jobs, each a config with overrides, and the metrics that their table shows."""
 
-    config: str
-    set: Names = []
-    seeds: list[NonNegativeInt] = Field(default=[0], min_length=1)
-    columns: Names = ["f1", "f1_t1", "f1_t2", "imp", "rev", "neg", "self_imp", "self_rev"]
-    rows: dict[str, GridRow] = Field(min_length=1)
+    config: str = Field(description="The jobs' config, beside the grid file.")
+    set: Names = Field([], description="Overrides for every row.")
+    seeds: list[NonNegativeInt] = Field([0], min_length=1, description="Each row is run with each seed.")
+    columns: Names = Field(
+        ["f1", "f1_t1", "f1_t2", "imp", "rev", "neg", "self_imp", "self_rev"], description="Metrics to show."
+    )
+    rows: dict[str, GridRow] = Field(min_length=1, description="The jobs, by a name that is also their folder's.")
 
     @validates("rows")
     @classmethod
@@ -314,29 +316,29 @@ class GridConfig(Section):
 
 
 class Config(Section):
-    storage: Folder | None = None
-    output_dir: Folder
-    data_dir: Folder
-    cache_dir: Folder = Field(default_factory=default_cache_dir)
-    backend: Literal["ray", "local"] = "ray"
-    name: str | None = None
-    seed: NonNegativeInt = 0
-    data: DataConfig | None = None
-    problems: ProblemsConfig | None = None
-    symmetry: SymmetryConfig = SymmetryConfig()
-    hosted: HostedConfig | None = None
-    model: ModelConfig = ModelConfig()
-    prompts: PromptsConfig = PromptsConfig()
-    objectives: dict[str, PositiveFloat] = Field(default={"joint": 1.0}, min_length=1)
-    packing: PackingConfig = PackingConfig()
-    compiler: CompilerConfig = CompilerConfig()
-    train: TrainConfig = TrainConfig()
-    evaluation: EvaluationConfig = EvaluationConfig()
-    correction: CorrectionConfig = CorrectionConfig()
-    perplexity: PerplexityConfig | None = None
-    gate: GateConfig | None = None
-    resources: ResourcesConfig = ResourcesConfig()
-    tracking: TrackingConfig = TrackingConfig()
+    storage: Folder | None = Field(None, description="Holds runs, cache and data. Unset: `LOCO_RAY_STORAGE`.")
+    output_dir: Folder = Field(description="The run folder. Unset: a new one under `runs/`.")
+    data_dir: Folder = Field(description="Where data files are looked for first. Unset: the config's folder.")
+    cache_dir: Folder = Field(default_factory=default_cache_dir, description="Holds circuits and NLI judgements.")
+    backend: Literal["ray", "local"] = Field("ray", description="`local` runs in one process, with no Ray.")
+    name: str | None = Field(None, description="The MLflow run's name. Unset: the config's file name.")
+    seed: NonNegativeInt = Field(0, description="Decides splits, packing, order, initial weights and dropout.")
+    data: DataConfig | None = Field(None, description="A rule base, its facts and their splits.")
+    problems: ProblemsConfig | None = Field(None, description="Reasoning problems and their splits.")
+    symmetry: SymmetryConfig = Field(SymmetryConfig(), description="How sentences are rewritten.")
+    hosted: HostedConfig | None = Field(None, description="A model behind an endpoint, to evaluate on problems.")
+    model: ModelConfig = Field(ModelConfig(), description="The model and how it is run. A name alone will do.")
+    prompts: PromptsConfig = Field(PromptsConfig(), description="How a statement is put to the model.")
+    objectives: dict[str, PositiveFloat] = Field({"joint": 1.0}, min_length=1, description="Names, or their weights.")
+    packing: PackingConfig = Field(PackingConfig(), description="How rules are grouped for training.")
+    compiler: CompilerConfig = Field(CompilerConfig(), description="Limits on compiling rules into circuits.")
+    train: TrainConfig = Field(TrainConfig(), description="How the model is tuned.")
+    evaluation: EvaluationConfig = Field(EvaluationConfig(), description="What is asked, and of which model.")
+    correction: CorrectionConfig = Field(CorrectionConfig(), description="How answers are corrected.")
+    perplexity: PerplexityConfig | None = Field(None, description="Measures drift on ordinary text.")
+    gate: GateConfig | None = Field(None, description="Limits that a job must meet to exit 0.")
+    resources: ResourcesConfig = Field(ResourcesConfig(), description="What a job asks of Ray.")
+    tracking: TrackingConfig = Field(TrackingConfig(), description="Where MLflow records the job.")
 
     @property
     def trains_head(self) -> bool:
