@@ -122,4 +122,11 @@ def test_listing_and_unknown_names(run, mirror):
 def test_the_catalogue_matches_the_public_data(run, mirror, data_dir):
     Path("served").symlink_to(data_dir)
     assert run(f"fetch all {mirror.flag}")[0] == 0
-    assert contents("data") == {path: data for path, data in contents(data_dir).items() if "/" in path}
+    pinned = {file.path for each in datasets.catalogue().values() for file in each.files}
+    fetched = contents("data")
+    assert {path: fetched[path] for path in pinned} == {path: (data_dir / path).read_bytes() for path in pinned}
+    assert fetched.keys() - pinned == {
+        *(f"hwu64/{split}.csv" for split in ("train", "train_5", "train_10", "valid", "test")),
+        *(f"goemotions/{split}.csv" for split in ("train", "dev", "test")),
+        *("hwu64/rules.yaml", "hwu64/scenarios.yaml", "goemotions/rules.yaml"),
+    }

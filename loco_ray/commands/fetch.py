@@ -30,6 +30,8 @@ def run(options: Namespace) -> int:
     chosen = {name: each for name, each in data_sets.items() if {name, "all"} & set(options.names)}
     print("\n".join(_description(name, each) for name, each in (chosen or data_sets).items()), flush=True)
     _fetch([file for each in chosen.values() for file in each.files], options.data_dir, options.mirror)
+    for name in chosen:
+        _convert(name, options.data_dir / name)
     return 0
 
 
@@ -64,3 +66,12 @@ def _fetch(files: list["DataFile"], folder: Location, mirror: str | None) -> Non
     if missing:
         advice = "To get them by hand, save each at the path shown. Run this command again to verify them."
         raise InputError("\n".join([f"{len(missing)} of {len(files)} files were not fetched.", *missing, advice]))
+
+
+def _convert(name: str, folder: Location) -> None:
+    from loco_ray.io.conversions import CONVERTERS, convert
+    from loco_ray.progress import say
+
+    if name in CONVERTERS:
+        for path in convert(name, folder, folder):
+            say(f"Wrote {path}.")

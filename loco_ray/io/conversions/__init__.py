@@ -1,0 +1,28 @@
+"""Turns a public data set's own files into items tables and rule files."""
+
+from collections.abc import Callable
+
+import yaml
+
+from loco_ray.io.conversions import goemotions, hwu64
+from loco_ray.io.conversions.converted import Converted, Item
+from loco_ray.io.files import write_text
+from loco_ray.io.storage import Location
+from loco_ray.io.tables import write_rows
+
+CONVERTERS: dict[str, Callable[[Location], Converted]] = {"hwu64": hwu64.convert, "goemotions": goemotions.convert}
+
+
+def convert(name: str, source: Location, target: Location) -> list[Location]:
+    """The files that were written. One that is already there may have been edited, and is left as it is."""
+    converted = CONVERTERS[name](source)
+    written = []
+    for file, rules in converted.rule_files.items():
+        if not (target / file).exists():
+            write_text(target / file, yaml.safe_dump(rules._asdict(), sort_keys=False, width=120))
+            written.append(target / file)
+    for file, items in converted.tables.items():
+        if not (target / file).exists():
+            write_rows(target / file, Item._fields, (item._asdict() for item in items))
+            written.append(target / file)
+    return written

@@ -1,0 +1,46 @@
+"""HWU64: each split is a folder with a file of texts and a file of intents, line for line."""
+
+from collections.abc import Iterable
+
+from loco_ray.io.conversions.converted import Converted, Item, RuleFile, counting_rule, union_rule
+from loco_ray.io.files import read_text
+from loco_ray.io.storage import Location
+
+_SPLITS = ("train", "valid", "test")
+_SAMPLES_OF_TRAIN = ("train_5", "train_10")
+
+
+def convert(source: Location) -> Converted:
+    tables = {}
+    for split in _SPLITS:
+        numbered = enumerate(_examples(source / split), 1)
+        tables[f"{split}.csv"] = [Item(f"{split}-{line}", text, intent) for line, (text, intent) in numbered]
+    in_train: dict[tuple[str, str], Item] = {}
+    for item in tables["train.csv"]:
+        in_train.setdefault((item.text, item.labels), item)
+    for sample in _SAMPLES_OF_TRAIN:
+        tables[f"{sample}.csv"] = [in_train[example] for example in _examples(source / sample)]
+    return Converted(_rule_files(sorted({intent for _, intent in in_train})), tables)
+
+
+def _examples(folder: Location) -> list[tuple[str, str]]:
+    texts = read_text(folder / "seq.in").splitlines()
+    intents = read_text(folder / "label").splitlines()
+    return list(zip(texts, intents, strict=True))
+
+
+def _rule_files(intents: list[str]) -> dict[str, RuleFile]:
+    # Every intent has an underscore and no scenario has, so their names cannot clash.
+    scenarios: dict[str, list[str]] = {}
+    for intent in intents:
+        scenarios.setdefault(intent.partition("_")[0], []).append(intent)
+    rules = [counting_rule("one intent", "exactly_one", intents)]
+    rules += [union_rule(scenario, members) for scenario, members in scenarios.items()]
+    return {
+        "rules.yaml": RuleFile(_sentences([*intents, *scenarios]), rules),
+        "scenarios.yaml": RuleFile(_sentences(scenarios), [counting_rule("one scenario", "exactly_one", scenarios)]),
+    }
+
+
+def _sentences(names: Iterable[str]) -> dict[str, str]:
+    return {name: f"{{x}} is about {name.replace('_', ' ')}." for name in names}
