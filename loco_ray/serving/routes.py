@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from typing import Annotated, Any, Protocol
 
-from fastapi import Depends, FastAPI, Request
+from fastapi import Depends, FastAPI, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
@@ -123,7 +123,7 @@ class _Gate:
             return await refusal(scope, receive, send)
         self._waiting += 1
         try:
-            await self._pass_on(scope, receive, send)
+            await self._app(scope, self._limited(receive), send)
         finally:
             self._waiting -= 1
 
@@ -135,19 +135,17 @@ class _Gate:
             return _refusal(503, f"The queue is full: {self._waiting} requests are waiting.", Retry_After="1")
         return None
 
-    async def _pass_on(self, scope: Any, receive: Any, send: Any) -> None:
-        # Counted as it arrives, since a chunked body declares no length.
-        body, more = bytearray(), True
-        while more:
+    def _limited(self, receive: Any) -> Any:
+        """`receive`, ending in a refusal past the limit. Starlette's own limit answers in plain text, not JSON."""
+        limit = self._config.max_body_bytes
+        received = 0
+
+        async def counted() -> Any:
+            nonlocal received
             message = await receive()
-            body += message.get("body", b"")
-            more = message.get("more_body", False)
-            if len(body) > self._config.max_body_bytes:
-                refusal = _refusal(413, f"The body is over the limit of {self._config.max_body_bytes:,} bytes.")
-                return await refusal(scope, receive, send)
-        unread = [{"type": "http.request", "body": bytes(body)}]
+            received += len(message.get("body", b""))
+            if received > limit:
+                raise HTTPException(413, f"The body is over the limit of {limit:,} bytes.")
+            return message
 
-        async def replay() -> Any:
-            return unread.pop() if unread else await receive()
-
-        await self._app(scope, replay, send)
+        return counted
