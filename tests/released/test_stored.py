@@ -2,6 +2,7 @@
 
 import csv
 import json
+from pathlib import Path
 
 import httpx
 import pytest
@@ -53,7 +54,7 @@ def without_key(folder, key):
 
 
 def changes(*overrides):
-    job = plan_job(load_config("job.yaml", ["output_dir=cut-off", *overrides]), "run")
+    job = plan_job(load_config(Path("job.yaml"), ["output_dir=cut-off", *overrides]), "run")
     return job.folder.changes("train", job.inputs("train"))
 
 
@@ -73,7 +74,7 @@ def test_a_run_continues_with_the_default_that_it_began_with(stored, monkeypatch
         without_key(stored / "cut-off", "train.weight_decay")
     monkeypatch.setitem(releases.FORMER_DEFAULTS, "train.weight_decay", 0.01)
     monkeypatch.setattr(TrainConfig.model_fields["weight_decay"], "default", 0.2)
-    config = load_config("job.yaml", ["output_dir=cut-off"])
+    config = load_config(Path("job.yaml"), ["output_dir=cut-off"])
     later = config.model_copy(
         update={
             "train": TrainConfig.model_construct(
