@@ -1,11 +1,17 @@
-"""Formulas as clauses, for SAT and MaxSAT solvers."""
+"""Formulas as clauses, for SAT solvers and integer programs."""
 
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 from loco_ray.logic.formula import Formula, Op, conjuncts
 
 Clause = list[int]
+
+
+class Constraints(NamedTuple):
+    clauses: list[Clause]
+    groups: list[list[int]]
+    """Of each, at most one literal is true."""
 
 
 class Encoder:
@@ -22,7 +28,33 @@ class Encoder:
 
     def clauses(self, formula: Formula) -> list[Clause]:
         """Clauses that, with `definitions`, say that the formula holds."""
-        return [self._clause(part) for part in conjuncts(formula)]
+        return self.flatten(self.constraints(formula))
+
+    def constraints(self, formula: Formula) -> Constraints:
+        """The same as `clauses`, for those who can use an at-most-one as it is."""
+        found = Constraints([], [])
+        for part in conjuncts(formula):
+            if isinstance(part, Op) and part.kind in ("exactly_one", "at_most_one"):
+                members = [self.literal(arg) for arg in part.args]
+                found.groups.append(members)
+                if part.kind == "exactly_one":
+                    found.clauses.append(members)
+            elif isinstance(part, Op) and part.kind == "<->":
+                left, right = map(self.literal, part.args)
+                found.clauses.extend([[-left, right], [left, -right]])
+            else:
+                found.clauses.append(self._clause(part))
+        return found
+
+    def flatten(self, constraints: Constraints) -> list[Clause]:
+        """Clauses alone, with four for each member of a group."""
+        clauses = list(constraints.clauses)
+        for group in constraints.groups:
+            seen = group[0]
+            for member in group[1:]:
+                clauses.append([-seen, -member])
+                seen = self._any([seen, member])
+        return clauses
 
     def literal(self, formula: Formula) -> int:
         if not isinstance(formula, Op):
@@ -53,7 +85,8 @@ class Encoder:
         if isinstance(formula, Op) and formula.kind == "|" and formula.args:
             return [self.literal(arg) for arg in formula.args]
         if isinstance(formula, Op) and formula.kind == "->":
-            return [-self.literal(formula.args[0]), self.literal(formula.args[1])]
+            conditions = [-self.literal(condition) for condition in conjuncts(formula.args[0])]
+            return conditions + self._clause(formula.args[1])
         return [self.literal(formula)]
 
     def _all(self, args: list[int]) -> int:

@@ -1,4 +1,4 @@
-"""What a set of formulas allows, forces and rules out, by SAT solving."""
+"""What a set of formulas allows, forces and rules out, by propagation and, where that does not tell, SAT solving."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -6,10 +6,19 @@ from typing import Any, NamedTuple
 
 from pysat.solvers import Solver
 
-from loco_ray.logic.cnf import Encoder
+from loco_ray.errors import InputError
+from loco_ray.logic.cnf import Clause, Constraints, Encoder
+from loco_ray.logic.deadline import Deadline
 from loco_ray.logic.formula import Formula
+from loco_ray.logic.walk import Neighbourhood, Walk
+from loco_ray.records import Limits
 
 _SOLVER = "glucose4"
+_CONFLICTS_BETWEEN_CLOCKS = 5_000
+
+
+class Undecided(InputError):
+    """The solver reached its time limit."""
 
 
 class Conflict(NamedTuple):
@@ -20,57 +29,138 @@ class Conflict(NamedTuple):
 
 
 class Theory:
-    """Answers many questions about the same formulas. Known values of other variables are ignored."""
+    """Answers many questions about the same formulas. Known values of other variables are ignored.
 
-    def __init__(self, formulas: Sequence[Formula]) -> None:
+    Each question has `limits.seconds`, and raises `Undecided` after that.
+    """
+
+    def __init__(self, formulas: Sequence[Formula], limits: Limits = Limits()) -> None:  # noqa: B008 (a tuple)
+        self._formulas = formulas
+        self._limits = limits
         self._encoder = Encoder()
-        self._clauses = [self._encoder.clauses(formula) for formula in formulas]
-        self._names = {number: variable for variable, number in self._encoder.ids.items()}
-        asserted = [clause for clauses in self._clauses for clause in clauses]
-        self._solver = Solver(name=_SOLVER, bootstrap_with=self._encoder.definitions + asserted)
+        self._constraints = [self._encoder.constraints(formula) for formula in formulas]
+        self._gates = list(self._encoder.definitions)
+        self._clauses = [self._encoder.flatten(constraints) for constraints in self._constraints]
+        self._meanings: dict[int, tuple[Any, bool]] = {}
+        for variable, number in self._encoder.ids.items():
+            self._meanings[number] = variable, True
+            self._meanings[-number] = variable, False
 
     def allows(self, known: Mapping[Any, bool]) -> bool:
-        return self._solver.solve(assumptions=self._literals(known))
+        return self._solve(self._solver, self._literals(known), self._deadline())
+
+    def example(self, known: Mapping[Any, bool]) -> dict[Any, bool] | None:
+        """A value for every variable, under which the formulas and the known values hold."""
+        if not self.allows(known):
+            return None
+        true = set(self._solver.get_model())
+        return {variable: number in true for variable, number in self._encoder.ids.items()}
 
     def forced(self, known: Mapping[Any, bool]) -> dict[Any, bool]:
         """The known values and all that follows from them, at any depth. They must be allowed."""
         given = self._literals(known)
-        if not self._solver.solve(assumptions=given):
+        deadline = self._deadline()
+        if not self._solve(self._solver, given, deadline):
             raise ValueError("the known values contradict the formulas")
-        candidates = {value for value in self._solver.get_model() if abs(value) in self._names} - set(given)
-        found = []
-        self._solver.set_phases([-value for value in candidates])
-        while candidates:
-            value = candidates.pop()
-            if self._solver.solve(assumptions=[*given, -value]):
-                candidates.intersection_update(self._solver.get_model())
+        model = self._solver.get_model()
+        fixed = {*given, *self._solver.propagate(assumptions=given)[1]}
+        candidates = self._meanings.keys() & model
+        doubtful = candidates - fixed
+        walk = Walk(self._neighbourhood, model, fixed)
+        for value in sorted(doubtful, key=abs):
+            if value not in candidates:
+                continue
+            if changed := walk.step(-value):
+                candidates.difference_update(-other for other in changed)
+            elif self._solve(self._solver, [-value, *given], deadline):
+                walk = Walk(self._neighbourhood, self._solver.get_model(), fixed)
+                candidates &= walk.true
                 # Steer the next model away from what is left, so that it rules out many at once.
                 self._solver.set_phases([-other for other in candidates])
             else:
-                found.append(value)
-        return dict(known) | {self._names[abs(value)]: value > 0 for value in sorted(found, key=abs)}
+                fixed.add(value)
+        return dict(known) | dict(map(self._meanings.__getitem__, sorted(candidates, key=abs)))
 
     def conflict(self, known: Mapping[Any, bool]) -> Conflict | None:
         if self.allows(known):
             return None
         solver, switches = self._switchable
-        solver.solve(assumptions=[*switches, *self._literals(known)])
-        untested, needed = sorted(solver.get_core(), key=abs), list[int]()
+        deadline = self._deadline()
+        self._solve(solver, [*switches, *self._literals(known)], deadline)
+        core = sorted(solver.get_core(), key=abs)
+        indices = [switches[value] for value in core if value in switches]
+        values = dict(self._meanings[value] for value in core if value not in switches)
+        # Trimming takes a solve for each member, which is cheap once the other formulas are out of the way.
+        few = Theory([self._formulas[index] for index in indices], self._limits)
+        kept = few._trimmed(values, deadline)
+        return Conflict([indices[index] for index in kept.formulas], kept.variables)
+
+    def clash(self, known: Mapping[Any, bool], assumed: Mapping[Any, bool]) -> list[Any] | None:
+        """Variables of `assumed` that cannot hold with `known`, though any fewer can. None if all can."""
+        given = self._literals(known)
+        tried = self._literals(assumed)
+        deadline = self._deadline()
+        if self._solve(self._solver, given + tried, deadline):
+            return None
+        core = set(self._solver.get_core() or ())
+        needed = self._minimal(self._solver, given, [value for value in tried if value in core], deadline)
+        return [self._meanings[value][0] for value in needed]
+
+    def _trimmed(self, known: Mapping[Any, bool], deadline: Deadline) -> Conflict:
+        solver, switches = self._switchable
+        needed = self._minimal(solver, [], [*self._literals(known), *switches], deadline)
+        return Conflict(
+            formulas=[switches[value] for value in needed if value in switches],
+            variables=[self._meanings[value][0] for value in needed if value not in switches],
+        )
+
+    def _minimal(self, solver: Solver, given: list[int], core: list[int], deadline: Deadline) -> list[int]:
+        untested = list(core)
+        needed: list[int] = []
         while untested:
             value = untested.pop()
-            if solver.solve(assumptions=needed + untested):
+            if self._solve(solver, given + needed + untested, deadline):
                 needed.append(value)
-        return Conflict(
-            formulas=sorted(switches[value] for value in needed if value in switches),
-            variables=[self._names[abs(value)] for value in sorted(needed, key=abs) if value not in switches],
+        return needed[::-1]
+
+    def _solve(self, solver: Solver, assumptions: list[int], deadline: Deadline) -> bool:
+        while deadline.left:
+            solver.conf_budget(_CONFLICTS_BETWEEN_CLOCKS)
+            verdict = solver.solve_limited(assumptions=assumptions)
+            if verdict is not None:
+                return verdict
+            deadline.report()
+        raise Undecided(
+            f"the SAT solver could not tell within {self._limits.seconds:g} s what these {len(self._formulas):,} rules "
+            "allow. Simplify them, or raise compiler.seconds."
         )
+
+    def _deadline(self) -> Deadline:
+        return Deadline("Solving the rules", self._limits)
+
+    @cached_property
+    def _solver(self) -> Solver:
+        return self._loaded([clause for clauses in self._clauses for clause in clauses])
 
     @cached_property
     def _switchable(self) -> tuple[Solver, dict[int, int]]:
         """A second solver, in which each formula holds only while its switch is assumed."""
         switches = {self._encoder.fresh(): index for index in range(len(self._clauses))}
         guarded = [[-switch, *clause] for switch, index in switches.items() for clause in self._clauses[index]]
-        return Solver(name=_SOLVER, bootstrap_with=self._encoder.definitions + guarded), switches
+        return self._loaded(guarded), switches
+
+    def _loaded(self, clauses: list[Clause]) -> Solver:
+        solver = Solver(name=_SOLVER, bootstrap_with=self._encoder.definitions + clauses)
+        solver.set_phases([-number for number in self._encoder.ids.values()])  # Which also declares each variable.
+        return solver
+
+    @cached_property
+    def _neighbourhood(self) -> Neighbourhood:
+        whole = Constraints(list(self._gates), [])
+        for clauses, groups in self._constraints:
+            whole.clauses.extend(clauses)
+            whole.groups.extend(groups)
+        return Neighbourhood(whole)
 
     def _literals(self, known: Mapping[Any, bool]) -> list[int]:
         ids = self._encoder.ids

@@ -1,6 +1,7 @@
 """Substitution, clauses, SAT and MaxSAT, each against brute force."""
 
 import random
+from itertools import combinations
 
 import pytest
 
@@ -9,7 +10,8 @@ from loco_ray.logic.cnf import Encoder
 from loco_ray.logic.formula import FALSE, TRUE, components, substitute, variables
 from loco_ray.logic.maxsat import best_assignment
 from loco_ray.logic.parser import parse
-from loco_ray.logic.sat import Theory
+from loco_ray.logic.sat import Theory, Undecided
+from loco_ray.records import Limits
 from tests.logic.truth_tables import is_true, models, random_tree, text_of, worlds
 
 NAMES = list("abcde")
@@ -82,6 +84,73 @@ def test_forced_values_and_minimal_conflicts():
             assert not models(parts, NAMES)
             assert all(models(parts[:index] + parts[index + 1 :], NAMES) for index in range(len(parts)))
     assert conflicts > 50
+
+
+def test_forced_values_come_after_the_known_ones_in_order_of_first_appearance():
+    theory = Theory([parse(text) for text in ("d -> c", "at_most_one(e, c, a)", "c -> b")])
+    assert list(theory.forced({"z": False, "d": True})) == ["z", "d", "c", "e", "a", "b"]
+
+
+def test_forced_values_under_groups_that_overlap_and_repeat_members():
+    rng = random.Random(5)
+    names = list("abcdefg")
+    for _ in range(300):
+        operators = rng.choices(["at_most_one", "exactly_one", "->", "<->"], k=rng.randint(2, 5))
+        trees = [random_tree(rng, names, rng.choice([1, 1, 2]), operator) for operator in operators]
+        theory = Theory([formula_of(tree) for tree in trees])
+        for known in ({}, some_values(rng, 0.2)):
+            if allowed := models(trees, names, known):
+                agreed = {name: allowed[0][name] for name in names if len({world[name] for world in allowed}) == 1}
+                assert theory.forced(known) == agreed
+
+
+@pytest.mark.parametrize(
+    "family", ["at_most_one({children})", "at_most_one({children}) & ({parent} -> at_least_one({children}))"]
+)
+def test_a_taxonomy_takes_one_solve_and_not_one_for_each_leaf(family, monkeypatch):
+    rules = [f"c{child} -> c{(child - 1) // 4}" for child in range(1, 341)]
+    for parent in range(85):
+        children = ", ".join(f"c{4 * parent + place}" for place in range(1, 5))
+        rules.append(family.format(parent=f"c{parent}", children=children))
+    theory = Theory([parse(rule) for rule in rules])
+    solves = []
+    solve = Theory._solve
+    monkeypatch.setattr(Theory, "_solve", lambda *args: solves.append(args) or solve(*args))
+    assert theory.forced({}) == {}
+    forced = theory.forced({"c5": True})
+    assert [name for name, value in forced.items() if value] == ["c5", "c1", "c0"]
+    assert len(forced) == 341 - 4 - 16
+    assert len(solves) == 2
+
+
+def test_a_clash_is_a_minimal_part_of_what_is_assumed():
+    rng = random.Random(6)
+    clashes = 0
+    for _ in range(300):
+        trees = [random_tree(rng, NAMES, 2) for _ in range(rng.randint(1, 3))]
+        known = some_values(rng, 0.2)
+        mentioned = variables(parse(" & ".join(map(text_of, trees))))
+        assumed = {name: value for name, value in some_values(rng, 0.8).items() if name in mentioned}
+
+        def can_hold(names, trees=trees, known=known, assumed=assumed):
+            return bool(models(trees + [name if assumed[name] else ("~", name) for name in names], NAMES, known))
+
+        clash = Theory([formula_of(tree) for tree in trees]).clash(known, assumed)
+        assert (clash is None) == can_hold(assumed)
+        if clash is not None:
+            clashes += len(clash) > 1
+            assert not can_hold(clash)
+            assert all(can_hold(set(clash) - {name}) for name in clash)
+    assert clashes > 20
+
+
+def test_a_question_that_is_too_hard_ends_at_the_limit():
+    pigeons = range(16)
+    holes = range(15)
+    rules = [" | ".join(f"p{pigeon}_{hole}" for hole in holes) for pigeon in pigeons]
+    rules += [f"~p{one}_{hole} | ~p{other}_{hole}" for hole in holes for one, other in combinations(pigeons, 2)]
+    with pytest.raises(Undecided, match=r"within 0\.2 s .* raise compiler\.seconds"):
+        Theory([parse(rule) for rule in rules], Limits(seconds=0.2)).allows({})
 
 
 def test_maxsat_finds_the_optimum():

@@ -1,0 +1,26 @@
+"""The clock that every solver runs against."""
+
+import time
+
+from loco_ray.progress import say
+from loco_ray.records import Limits
+
+_REPORT_SECONDS = 10
+
+
+class Deadline:
+    def __init__(self, task: str, limits: Limits) -> None:
+        self._task = task
+        self._seconds = limits.seconds
+        self._started = self._reported = time.monotonic()
+
+    @property
+    def left(self) -> float:
+        return max(0.0, self._started + self._seconds - time.monotonic())
+
+    def report(self) -> None:
+        """Say that the work goes on, unless that was said lately."""
+        now = time.monotonic()
+        if now - self._reported >= _REPORT_SECONDS:
+            say(f"{self._task}: {now - self._started:.0f} s of at most {self._seconds:g} s")
+            self._reported = now
