@@ -26,8 +26,12 @@ _DETERMINERS = _words("""
     much few fewer several more most lots one two three four five six seven eight nine ten hundreds thousands millions
 """)
 _ENDS_HEAD = _words("of in on at to for from with without by that which who where when while than and or containing")
-_SILENT_H = re.compile(r"hour|honest|hono|heir")
-_SOUNDS_LIKE_Y_OR_W = re.compile(r"eu|ewe|uni(?![nmd])|u[bkrstv][aeiou]|one\b|once")
+_VOWEL_SOUND = re.compile(
+    r"hour|honest|hono|heir|[fhlmnrsx]-|(?!eu|ewe|uni(?![nmd])|unani|ukr|u[bkrstv][aeiou]|one\b|once)[aeiou]"
+)
+_ABBREVIATION = re.compile(r"[A-Z][A-Z\d]{1,3}s?\b")
+# A consonant's name opens with a vowel only where the letters are spelt out: "an LCD", but "a RAM module".
+_SPELT_WITH_VOWEL = re.compile(r"[AEIO]|[FHLMNRSX](?:[^\WAEIOUY]*|[^\WAEIOUY]?[AI])s?\b|SUV|LED|SEO|HDMI")
 
 _AUXILIARY_NEGATIONS = {
     **{verb: f"{verb} not" for verb in ("is", "are", "was", "were", "will", "would", "could")},
@@ -68,7 +72,13 @@ def with_article(phrase: str) -> str:
     is_common = re.fullmatch(r"[^\W\d]+(?:[ '-][^\W\d]+)*", phrase) and phrase.islower()
     if not is_common or counted or _head(phrase) in _MASS_NOUNS or is_plural(phrase):
         return phrase
-    return f"{'an' if _opens_with_vowel_sound(phrase) else 'a'} {phrase}"
+    return f"{article(phrase)} {phrase}"
+
+
+def article(phrase: str) -> str:
+    """Either "a" or "an", by the sound that the phrase opens with."""
+    vowel = _SPELT_WITH_VOWEL.match(phrase) if _ABBREVIATION.match(phrase) else _VOWEL_SOUND.match(phrase.lower())
+    return "an" if vowel else "a"
 
 
 def without_underscores(name: str) -> str:
@@ -83,7 +93,7 @@ def class_sentences(name: str) -> tuple[str, str]:
     elif is_plural(words):
         phrase = f"one of the {words}"  # Always grammatical, as a guess at the singular is not.
     else:
-        phrase = f"{'an' if _opens_with_vowel_sound(words) else 'a'} {words}"
+        phrase = f"{article(words)} {words}"
     return f"{SUBJECT} is {phrase}.", f"{SUBJECT} is not {phrase}."
 
 
@@ -102,7 +112,7 @@ def fill(template: str, subject: str, wording: str | None = None) -> str:
     has_article = re.search(r"\b(an?|the|this|every|each) \{x\}", template, re.IGNORECASE)
     phrase = wording or (bare if has_article else with_article(bare))
     if has_article:
-        template = re.sub(r"\b([Aa])n?(?= \{x\})", r"\1n" if _opens_with_vowel_sound(phrase) else r"\1", template)
+        template = re.sub(r"\b([Aa])n?(?= \{x\})", r"\1" + article(phrase)[1:], template)
     if not template.startswith(SUBJECT):
         return template.replace(SUBJECT, phrase)
     rest = template[len(SUBJECT) :]
@@ -147,13 +157,6 @@ def _name_words(name: str) -> str:
     """`StringInstrument` and `String_Instrument` as "string instrument". `DNA` keeps its capitals."""
     words = without_underscores(re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name)).split()
     return " ".join(word.lower() if word.istitle() or word.capitalize() == word else word for word in words)
-
-
-def _opens_with_vowel_sound(phrase: str) -> bool:
-    phrase = phrase.lower()
-    return bool(
-        _SILENT_H.match(phrase) or (phrase.startswith(tuple("aeiou")) and not _SOUNDS_LIKE_Y_OR_W.match(phrase))
-    )
 
 
 def _base_form(verb: str) -> str | None:

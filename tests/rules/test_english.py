@@ -1,6 +1,6 @@
 import pytest
 
-from loco_ray.english.templates import denial, fill, negated
+from loco_ray.english.templates import article, denial, fill, negated
 from loco_ray.rules.formats.beliefbank import derive_predicate
 
 
@@ -102,3 +102,10 @@ def test_any_finished_sentence_can_be_denied():
 )
 def test_beliefbank_predicates_spell_out_their_sentences(name, text, negation):
     assert derive_predicate(name) == (text, negation)
+
+
+def test_one_rule_gives_a_or_an():
+    a = "European, unicorn, unanimous vote, Ukrainian, USB cable, RAM module, NASA probe, one-off, horse, FISH, TV"
+    an = "hour, heir, utter fool, unimportant day, urn, EU region, LCD, MP3 player, SUV, x-ray, FBI agent, UMBRELLA"
+    assert {article(phrase) for phrase in a.split(", ")} == {"a"}
+    assert {article(phrase) for phrase in an.split(", ")} == {"an"}

@@ -3,30 +3,13 @@
 from functools import lru_cache
 
 from loco_ray.english.symmetry.grammar import word_set
+from loco_ray.english.templates import article
 
 ZERO_PLURALS = word_set("aircraft bison cod deer fish moose offspring salmon series sheep species trout")
 _SINGULARS = {"people": "person", "leaves": "leaf", "lives": "life", "men": "man", "women": "woman"}
 # Their singulars mean something else, or do not exist.
 _PLURAL_ONLY = word_set(
     "arms clothes customs data glasses goods jeans media pants premises savings scissors shorts trousers"
-)
-_VOWEL_SOUNDS = ("heir", "honest", "honor", "honour", "hour", "unid", "unim", "unin")
-_CONSONANT_SOUNDS = (
-    "eu",
-    "ewe",
-    "once",
-    "one",
-    "ubi",
-    "uk",
-    "unan",
-    "uni",
-    "ura",
-    "uri",
-    "uru",
-    "usa",
-    "use",
-    "usu",
-    "ut",
 )
 
 
@@ -86,15 +69,7 @@ def singular(noun: str) -> str | None:
 
 
 def with_article(nominal: str) -> str | None:
-    first = nominal.replace("-", " ").split()[0]
-    if not first[0].isalpha():
+    """None where the article is in doubt: an abbreviation may be spelt out or said as a word."""
+    if not nominal[0].isalpha() or (nominal[0] in "FHLMNRSX" and nominal.replace("-", " ")[:2].isupper()):
         return None
-    if first[:2].isupper():
-        # An abbreviation may be spelt out or said as a word: these initials sound different in the two.
-        if first[0] in "FHLMNRSX":
-            return None
-        vowel = first[0] in "AEIO"
-    else:
-        first = first.lower()
-        vowel = first.startswith(_VOWEL_SOUNDS) or (first[0] in "aeiou" and not first.startswith(_CONSONANT_SOUNDS))
-    return f"{'an' if vowel else 'a'} {nominal}"
+    return f"{article(nominal)} {nominal}"
