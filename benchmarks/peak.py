@@ -45,7 +45,7 @@ def _products(input: torch.Tensor, weight: torch.Tensor) -> Iterator[Callable[[]
 
 
 def useful_flops(config: Any, questions: Sequence[Question], lora_rank: int = 0) -> int:
-    """To score the questions together or, with a rank, to take a LoRA step on them. See docs/benchmarks.md."""
+    """To score the questions together or, with a rank, to take a LoRA step on them. See docs/development.md."""
     prefixes = {q.prompt[:end] for q in questions for end in range(1, len(q.prompt) + 1)}
     answers = {q.prompt for q in questions}
     width, inner = config.hidden_size, config.intermediate_size

@@ -1,4 +1,4 @@
-# ray up cluster/aws.yaml, once these are filled in (see docs/clusters.md):
+# ray up cluster/aws.yaml, once these are filled in (see docs/guides/clusters.md):
 #   REGISTRY  where the images were pushed
 #   AMI       an Ubuntu image with Docker and NVIDIA's driver, such as a Deep Learning Base AMI
 #   PROFILE   an instance profile that may use the bucket, and launch and end instances

@@ -1,4 +1,4 @@
-# ray up cluster/gcp.yaml, once these are filled in (see docs/clusters.md):
+# ray up cluster/gcp.yaml, once these are filled in (see docs/guides/clusters.md):
 #   PROJECT   the project's id
 #   REGISTRY  where the images were pushed
 #   IMAGE     an Ubuntu image with Docker and NVIDIA's driver, such as a Deep Learning VM's

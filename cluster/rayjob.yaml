@@ -1,4 +1,4 @@
-# kubectl apply -f cluster/rayjob.yaml, once REGISTRY is filled in (see docs/clusters.md).
+# kubectl apply -f cluster/rayjob.yaml, once REGISTRY is filled in (see docs/guides/clusters.md).
 # The secret loco-ray holds LOCO_RAY_STORAGE, MLFLOW_TRACKING_URI and any credentials.
 apiVersion: ray.io/v1
 kind: RayJob

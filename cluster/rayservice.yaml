@@ -1,4 +1,4 @@
-# kubectl apply -f cluster/rayservice.yaml, once REGISTRY is filled in (see docs/clusters.md).
+# kubectl apply -f cluster/rayservice.yaml, once REGISTRY is filled in (see docs/guides/clusters.md).
 # The secret loco-ray holds LOCO_RAY_TOKEN and any credentials.
 apiVersion: ray.io/v1
 kind: RayService

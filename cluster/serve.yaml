@@ -1,5 +1,5 @@
 # `serve deploy cluster/serve.yaml`, on a cluster that has loco-ray installed and LOCO_RAY_TOKEN in its environment.
-# docs/serving.md describes each argument.
+# docs/reference/config.md describes each argument.
 proxy_location: EveryNode
 http_options:
   host: 127.0.0.1  # 0.0.0.0 behind a load balancer that ends TLS.

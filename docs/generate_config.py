@@ -28,9 +28,13 @@ train: {epochs: 2}
 ```
 
 An empty default means that the key is unset. A required key is needed only where its section is given. Where a key
-takes a list of names, one name alone will do.
+takes a list of names, one name alone will do. [Concepts](../start/concepts.md#glossary) explains the terms.
 """
-ROOTS = {"Job": Config, "Service": ServeConfig, "Grid": GridConfig}
+ROOTS = {
+    "Job": (Config, "These are a [job's](../guides/tuning.md) keys. With problems alone, `objectives` is `cct`."),
+    "Service": (ServeConfig, "These are the settings of the [HTTP service](../guides/shipping.md#serving)."),
+    "Grid": (GridConfig, "These are the keys of a [grid file](../guides/tuning.md#grids)."),
+}
 # The loader fills these in, so a user need not give them.
 FILLED_IN = ("output_dir", "data_dir", "cache_dir")
 
@@ -38,8 +42,8 @@ FILLED_IN = ("output_dir", "data_dir", "cache_dir")
 def page() -> str:
     """The whole reference, in Markdown."""
     lines = [HEAD]
-    for title, kind in ROOTS.items():
-        lines += [f"## {title}", "", *_tables(kind, "")]
+    for title, (kind, introduction) in ROOTS.items():
+        lines += [f"## {title}", "", introduction, "", *_tables(kind, "")]
     return "\n".join(lines)
 
 

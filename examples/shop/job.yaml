@@ -1,4 +1,4 @@
-# docs/tutorial.md walks through this job.
+# docs/start/tutorial.md walks through this job.
 name: shop
 data:
   rules: taxonomy.csv

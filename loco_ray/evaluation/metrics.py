@@ -1,4 +1,4 @@
-"""Factuality and consistency of a belief table. docs/metrics.md defines each figure."""
+"""Factuality and consistency of a belief table. docs/guides/measuring.md defines each figure."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
