@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import random
 import re
 import threading
 import time
@@ -12,9 +11,11 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
+from typing import Any
 from urllib.parse import quote
 
 import httpx
+import tenacity
 
 from loco_ray.errors import InputError
 from loco_ray.model.replies import read_choice
@@ -78,6 +79,12 @@ class HostedModel:
         return [read_choice(reply.result(), allowed) for reply, allowed in zip(replies, choices, strict=True)]
 
 
+@dataclass
+class _PassingFault(Exception):
+    cause: str
+    retry_after: float | None = None
+
+
 class _Conversation:
     def __init__(self, model: HostedModel, client: httpx.Client, key: str) -> None:
         self._model, self._client, self._key = model, client, key
@@ -85,28 +92,34 @@ class _Conversation:
         self.over = threading.Event()  # After a failure or an interrupt, nothing more is sent, or paid for.
 
     def ask(self, prompt: str) -> str:
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(_PassingFault),
+            stop=tenacity.stop_after_attempt(self._model.retries + 1),
+            wait=_wait,
+            sleep=tenacity.sleep_using_event(self.over),
+            reraise=True,
+        )
+        try:
+            return retrying(self._ask_once, prompt)
+        except _PassingFault as fault:
+            raise self._failure(f"gave up after attempt {self._model.retries + 1}: {fault.cause}") from None
+
+    def _ask_once(self, prompt: str) -> str:
+        if self.over.is_set():
+            return ""
         request = {"model": self._model.name, "messages": [{"role": "user", "content": prompt}], "temperature": 0}
-        wait, cause = 0.0, ""
-        for attempt in range(self._model.retries + 1):
-            if self.over.wait(min(wait, _LONGEST_WAIT)):
-                return ""
-            wait = _FIRST_WAIT * 2 ** min(attempt, 10) * random.uniform(1, 1.5)
-            try:
-                response = self._client.post(self._url, json=request)
-            except httpx.TimeoutException:
-                cause = f"no answer in {self._model.timeout:g} s"
-                continue
-            except httpx.RequestError as error:
-                cause = self._quoted(str(error) or type(error).__name__)
-                continue
-            if response.is_success and (text := _content(response)) is not None:
-                return text
-            cause = f"HTTP {response.status_code}: {self._quoted(response.text)}"
-            if response.status_code not in (408, 429) and not response.is_server_error:
-                raise self._failure(f"{cause} {self._advice(response)}")
-            if (asked := _retry_after(response)) is not None:
-                wait = asked
-        raise self._failure(f"gave up after attempt {self._model.retries + 1}: {cause}")
+        try:
+            response = self._client.post(self._url, json=request)
+        except httpx.TimeoutException:
+            raise _PassingFault(f"no answer in {self._model.timeout:g} s") from None
+        except httpx.RequestError as error:
+            raise _PassingFault(self._quoted(str(error) or type(error).__name__)) from None
+        if response.is_success and (text := _content(response)) is not None:
+            return text
+        cause = f"HTTP {response.status_code}: {self._quoted(response.text)}"
+        if response.status_code in (408, 429) or response.is_server_error:
+            raise _PassingFault(cause, _retry_after(response))
+        raise self._failure(f"{cause} {self._advice(response)}")
 
     def _advice(self, response: httpx.Response) -> str:
         if response.status_code in (401, 403):
@@ -129,6 +142,12 @@ def _content(response: httpx.Response) -> str | None:
         content = response.json()["choices"][0]["message"].get("content") or ""
         return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
     return None
+
+
+def _wait(state: Any) -> float:
+    backoff = tenacity.wait_exponential(_FIRST_WAIT) + tenacity.wait_random(0, _FIRST_WAIT)
+    asked = state.outcome.exception().retry_after
+    return min(backoff(state) if asked is None else asked, _LONGEST_WAIT)
 
 
 def _retry_after(response: httpx.Response) -> float | None:

@@ -1,5 +1,6 @@
 """Paired bootstrap intervals for metrics that are a ratio of two sums."""
 
+import warnings
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -27,28 +28,23 @@ def paired_differences(counts: np.ndarray, fixed: Sequence[bool]) -> list[list[D
 
     Every run is measured on the same draw of units. A `fixed` unit is in every draw, once.
     """
+    from scipy.stats import bootstrap
+
     always = np.array(fixed, bool)
-    drawn, constant = counts[~always].astype(float), counts[always].sum(axis=0)
-    size, rng = len(drawn), np.random.default_rng(SEED)
-    rows = drawn.reshape(size, constant.size)
-    draws = RESAMPLES if size > 1 else 0  # One unit shows nothing of how units vary.
-    totals = np.array([np.bincount(rng.integers(size, size=size), minlength=size) @ rows for _ in range(draws)])
-    resampled, observed = ratios(totals.reshape(draws, *constant.shape) + constant), ratios(counts.sum(axis=0))
-    return [
-        [
-            _difference(
-                observed[run, metric] - observed[0, metric], resampled[:, run, metric] - resampled[:, 0, metric]
-            )
-            for metric in range(counts.shape[2])
-        ]
-        for run in range(1, counts.shape[1])
-    ]
+    drawn = counts[~always].astype(float)
+    constant = counts[always].sum(axis=0)
+    units = np.arange(len(drawn))
 
+    def differences(draw: np.ndarray) -> np.ndarray:
+        values = ratios(np.tensordot(np.bincount(draw, minlength=len(units)), drawn, 1) + constant)
+        return values[1:] - values[0]
 
-def _difference(observed: float, resampled: np.ndarray) -> Difference:
-    if np.isnan(observed):
-        return Difference(None, None, None)
-    if not len(defined := resampled[~np.isnan(resampled)]):
-        return Difference(float(observed), None, None)
-    low, high = np.quantile(defined, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).tolist()
-    return Difference(float(observed), low, high)
+    parts = np.full((*constant[1:].shape[:2], 3), np.nan)
+    parts[..., 0] = differences(units)
+    if len(units) > 1 and parts.size:  # One unit shows nothing of how units vary.
+        with warnings.catch_warnings(action="ignore"):  # Of draws where a metric is undefined, which are left out.
+            rng = np.random.default_rng(SEED)
+            result = bootstrap([units], differences, n_resamples=RESAMPLES, batch=50, method="percentile", rng=rng)
+            ends = np.nanquantile(result.bootstrap_distribution, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], axis=-1)
+        parts[..., 1], parts[..., 2] = ends
+    return [[Difference(*(None if np.isnan(x) else float(x) for x in metric)) for metric in run] for run in parts]
