@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loco_ray.english.symmetry import RULES, SymmetryEngine
-from loco_ray.io.files import hash_json, read_json, read_text
+from loco_ray.io.files import hash_json, read_json
+from loco_ray.io.text import read_saved_text
 
 LABELS = Path(__file__).with_suffix(".json")
 COLUMNS = ("good", "source_faulty", "meaning_changed", "ungrammatical", "unlabelled")
@@ -32,7 +33,7 @@ class Pair(NamedTuple):
 
 
 def sentences(path: Path) -> set[str]:
-    rows = [json.loads(line) for line in read_text(path).splitlines()]
+    rows = [json.loads(line) for line in read_saved_text(path).splitlines()]
     return {text.strip() for row in rows for text in [*row["premises"], row["conclusion"]]} - {""}
 
 

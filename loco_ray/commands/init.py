@@ -8,7 +8,8 @@ from typing import Any
 
 from loco_ray.commands.common import add_command
 from loco_ray.errors import located
-from loco_ray.io.files import read_text, write_text
+from loco_ray.io.files import write_text
+from loco_ray.io.text import read_saved_text
 
 _TEMPLATE = Path(__file__).parents[1] / "template"
 _FILES = ("config.yaml", "rules.yaml", "facts.csv")
@@ -24,7 +25,7 @@ def run(options: Namespace) -> int:
     if taken := [name for name in _FILES if os.path.lexists(folder / name)]:
         raise located(folder, None, f"already holds {', '.join(taken)}. Nothing was written: name another folder.")
     for name in _FILES:
-        write_text(folder / name, read_text(_TEMPLATE / name))
+        write_text(folder / name, read_saved_text(_TEMPLATE / name))
     config, rules, facts = (shlex.quote(str(folder / name)) for name in _FILES)
     print(f"Wrote {config}, {rules} and {facts}. Next:\n")
     print(f"    loco-ray check --rules {rules} --facts {facts}\n    loco-ray run {config}")

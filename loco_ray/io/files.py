@@ -1,6 +1,5 @@
-"""Reading text with clear errors, writing atomically, and hashing."""
+"""Reading our own files, writing atomically, and hashing."""
 
-import codecs
 import hashlib
 import json
 import os
@@ -12,33 +11,21 @@ from pathlib import Path
 from typing import Any
 
 from loco_ray.errors import InputError, located
-from loco_ray.io.storage import Location, StorePath, download, files_in, remove, upload
+from loco_ray.io.storage import Location, StorePath, download, files_in, open_bytes, remove, upload
+from loco_ray.io.text import read_saved_text
 
 # Nodes that share a disk each unpack the upload afresh, which leaves any process inside it with no working directory.
 _UPLOAD = Path(os.environ["PWD"]) if "working_dir_files" in os.environ.get("PWD", "") else None
 
 
 def read_bytes(path: Location) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise located(path, None, f"cannot be read: {error.strerror or error}.") from None
-
-
-def read_text(path: Location) -> str:
-    """UTF-8, or UTF-16 where a byte-order mark says so."""
-    data = read_bytes(path)
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise located(path, line, "this is not UTF-8 text. Save the file as UTF-8.") from None
+    with open_bytes(path) as file:
+        return file.read()
 
 
 def read_json(path: Location) -> Any:
     try:
-        return json.loads(read_text(path))
+        return json.loads(read_saved_text(path))
     except json.JSONDecodeError as error:
         raise located(path, error.lineno, f"not valid JSON: {error.msg}.") from None
 
@@ -77,7 +64,8 @@ def write_json(path: Location, document: Any) -> None:
 
 
 def hash_file(path: Location) -> str:
-    return hashlib.sha256(read_bytes(path)).hexdigest()
+    with open_bytes(path) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def hash_json(document: Any) -> str:

@@ -14,7 +14,7 @@ from loco_ray.errors import InputError, located
 
 STORAGE_VARIABLE = "LOCO_RAY_STORAGE"
 
-_CHUNK = 2**24
+_CHUNK = 2**23
 _SCHEMES = ("s3", "gs")
 
 
@@ -74,7 +74,7 @@ class StorePath:
 
     def open(self, mode: str = "r", encoding: str | None = None) -> Any:
         """For reading only: `files.atomic` writes."""
-        file = io.BytesIO(self.read_bytes())
+        file = io.BufferedReader(self.filesystem.open_input_file(str(self.key)), _CHUNK)
         return file if mode == "rb" else io.TextIOWrapper(file, encoding)
 
     def _kind(self) -> str:
@@ -104,6 +104,15 @@ def location(text: str | Location) -> Location:
     if scheme not in _SCHEMES or not bucket:
         raise InputError(f"{text} is not a local path, s3://BUCKET/... or gs://BUCKET/....")
     return StorePath(scheme, PurePosixPath(key), options)
+
+
+@contextmanager
+def open_bytes(path: Location) -> Iterator[Any]:
+    try:
+        with path.open("rb") as file:
+            yield file
+    except OSError as error:
+        raise located(path, None, f"cannot be read: {error.strerror or error}.") from None
 
 
 def files_in(folder: Location) -> list[Entry]:
@@ -136,21 +145,7 @@ def upload(source: Path, target: StorePath, last: str = "") -> None:
         for path in sorted(source.iterdir(), key=lambda path: path.name == last):
             upload(path, target / path.name)
     else:
-        _upload_file(source, target)
-
-
-def _upload_file(source: Path, target: StorePath) -> None:
-    """pyarrow commits a stream however it ends. So a small file is one write, and a part of a large one is removed."""
-    with source.open("rb") as file:
-        start = file.read(_CHUNK)
-        try:
-            with target.filesystem.open_output_stream(str(target.key), compression=None) as out:
-                out.write(start)
-                shutil.copyfileobj(file, out, _CHUNK)
-        except KeyboardInterrupt:
-            if len(start) == _CHUNK:
-                remove(target)
-            raise
+        _copy_file(source, target)
 
 
 def download(source: StorePath, target: Path) -> None:
@@ -160,8 +155,18 @@ def download(source: StorePath, target: Path) -> None:
         for entry in files_in(source):
             download(source / entry.name, target / entry.name)
     else:
-        with _reaching(source), source.filesystem.open_input_file(str(source.key)) as file, target.open("wb") as out:
-            shutil.copyfileobj(file, out, _CHUNK)
+        with _reaching(source):
+            _copy_file(source, target)
+
+
+def _copy_file(source: Location, target: Location) -> None:
+    """Given a folder, pyarrow would copy in any order, and take subfolders too."""
+    from pyarrow.fs import LocalFileSystem, copy_files
+
+    def named(path: Location) -> tuple[str, Any]:
+        return (str(path.absolute()), LocalFileSystem()) if isinstance(path, Path) else (str(path.key), path.filesystem)
+
+    copy_files(named(source)[0], named(target)[0], named(source)[1], named(target)[1], chunk_size=_CHUNK)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Tables in CSV, TSV, JSON Lines, Parquet and xlsx files. Each row is read with the line that it came from."""
 
-import io
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
@@ -12,7 +11,7 @@ from loco_ray.io.delimited import read_each_way, write_delimited
 from loco_ray.io.files import atomic, read_bytes, write_text
 from loco_ray.io.storage import Location
 from loco_ray.io.streams import Row, objects_in
-from loco_ray.io.text import read_saved_text, whole_characters
+from loco_ray.io.text import TextFile, whole_characters
 from loco_ray.progress import warn
 
 MAX_PARQUET_CELLS = 100_000_000
@@ -163,7 +162,7 @@ def _json_table(path: Location) -> Table:
     columns: dict[str, str] = {}
     rows: list[Row] = []
     keys_of: dict[tuple[str, ...], list[str]] = {}
-    for line, fields in objects_in(path, io.StringIO(read_saved_text(path), newline=None)):
+    for line, fields in objects_in(TextFile(path)):
         if (names := tuple(fields)) not in keys_of:
             columns |= {key: name for key, name in _by_key(path, line, names).items() if key not in columns}
             keys_of[names] = [name_key(name) for name in names]

@@ -1,12 +1,13 @@
-"""The text of a user's file, however it was saved, and how large such a file may be."""
+"""The text of a file, however it was saved, and how large such a file may be."""
 
 import codecs
+import io
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from loco_ray.errors import located
-from loco_ray.io.files import read_bytes
-from loco_ray.io.storage import Location, StorePath
+from loco_ray.io.storage import Location, StorePath, open_bytes
 from loco_ray.progress import warn
 
 MB = 2**20
@@ -21,6 +22,56 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8-sig",
 }
+NOT_TEXT = "this is not text, or is UTF-16 with no byte-order mark. Save the file as UTF-8."
+
+
+class TextFile:
+    """In the encoding that a byte-order mark names, else UTF-8, else Windows-1252, as Excel and Notepad write.
+
+    The whole file is checked first, a block at a time. It can then be opened any number of times.
+    """
+
+    def __init__(self, path: Location) -> None:
+        self.path = path
+        with open_bytes(path) as file:
+            start = file.read(256)
+            self._piped = None if file.seekable() else start + file.read()
+        marked = next((encoding for mark, encoding in _MARKS.items() if start.startswith(mark)), None)
+        self._encoding = marked or "utf-8"
+        if "\0" in start.decode(self._encoding, "ignore"):
+            raise located(path, None, NOT_TEXT)
+        if line := self._undecodable_line():
+            self._encoding = "cp1252"
+            partly_utf8 = not all(map(str.isascii, codecs.iterdecode(self._blocks(), "utf-8", "ignore")))
+            if marked or partly_utf8 or self._undecodable_line():
+                raise located(path, line, "this is not UTF-8 or Windows-1252 text. Save the file as UTF-8.")
+            warn(f"{path}:{line}: this is not UTF-8, so the file is read as Windows-1252.")
+
+    @contextmanager
+    def open(self, newline: str | None = None) -> Iterator[io.TextIOWrapper]:
+        with open_bytes(self.path) if self._piped is None else io.BytesIO(self._piped) as file:
+            yield io.TextIOWrapper(file, self._encoding, newline=newline)
+
+    def _blocks(self) -> Iterator[bytes]:
+        with self.open() as file:
+            while block := file.buffer.read(MB):
+                yield block
+
+    def _undecodable_line(self) -> int | None:
+        line = 1
+        try:
+            for block in codecs.iterdecode(self._blocks(), self._encoding):
+                line += block.count("\n")
+        except UnicodeDecodeError as error:
+            return line + error.object.count(b"\n", 0, error.start)
+        return None
+
+
+def read_saved_text(path: Location) -> str:
+    with TextFile(path).open(newline="") as file:
+        if "\0" in (text := file.read()):
+            raise located(path, None, NOT_TEXT)
+        return text
 
 
 def require_size(path: Location, limit: int) -> None:
@@ -29,25 +80,6 @@ def require_size(path: Location, limit: int) -> None:
         size = path.filesystem.get_file_info(str(path.key)).size if isinstance(path, StorePath) else path.stat().st_size
         if (size or 0) > limit:
             raise located(path, None, f"this file is over the limit of {limit // MB:,} MB.")
-
-
-def read_saved_text(path: Location) -> str:
-    """What a byte-order mark says, else UTF-8, else Windows-1252, as Excel and Notepad write."""
-    data = read_bytes(path)
-    marked = next((encoding for mark, encoding in _MARKS.items() if data.startswith(mark)), None)
-    try:
-        text = data.decode(marked or "utf-8")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        text = data.decode("cp1252", "replace")
-        # Read as Windows-1252, a file that is partly UTF-8 would be garbled.
-        if marked or "\ufffd" in text or not data.decode("utf-8", "ignore").isascii():
-            raise located(path, line, "this is not UTF-8 or Windows-1252 text. Save the file as UTF-8.") from None
-        if "\0" not in text:
-            warn(f"{path}:{line}: this is not UTF-8, so the file is read as Windows-1252.")
-    if "\0" in text:
-        raise located(path, None, "this is not text, or is UTF-16 with no byte-order mark. Save the file as UTF-8.")
-    return text
 
 
 def whole_characters(source: object, line: int | None, text: str) -> str:

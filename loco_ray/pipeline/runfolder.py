@@ -10,8 +10,9 @@ from filelock import FileLock, Timeout
 
 from loco_ray.config.releases import changed_keys, with_former_defaults
 from loco_ray.errors import InputError, busy, located
-from loco_ray.io.files import read_json, read_text, require_format, write_json
+from loco_ray.io.files import read_json, require_format, write_json
 from loco_ray.io.storage import Location, files_in
+from loco_ray.io.text import read_saved_text
 from loco_ray.model.adapters import NOTE
 from loco_ray.progress import say
 from loco_ray.records import RUN_FORMAT
@@ -54,7 +55,7 @@ class RunFolder:
         return self._read(self.results_file)
 
     def settings(self) -> dict[str, Any]:
-        return with_former_defaults(yaml.safe_load(read_text(self.config)))
+        return with_former_defaults(yaml.safe_load(read_saved_text(self.config)))
 
     def job(self) -> dict[str, Any]:
         return self._read(self.job_file)

@@ -3,8 +3,9 @@ import pytest
 from loco_ray.commands.common import output_location
 from loco_ray.config.loading import data_path, load_config
 from loco_ray.errors import InputError
-from loco_ray.io.files import atomic, node_copy, read_text, write_text
+from loco_ray.io.files import atomic, node_copy, write_text
 from loco_ray.io.storage import files_in, location, remove
+from loco_ray.io.text import read_saved_text
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.runtime.capacity import Capacity, NodeKind
 
@@ -24,7 +25,7 @@ def test_files_and_folders_in_s3(s3):
     with pytest.raises(InputError, match=r"s3://no-such-bucket/x: cannot be written"):
         write_text(location("s3://no-such-bucket/x"), "")
     with pytest.raises(InputError, match=r"s3://bucket/absent: cannot be read"):
-        read_text(s3 / "absent")
+        read_saved_text(s3 / "absent")
 
 
 def test_a_half_written_cache_entry_is_compiled_again(s3):

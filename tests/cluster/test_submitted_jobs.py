@@ -16,8 +16,9 @@ from loco_ray.cli import main
 from loco_ray.config.loading import load_config
 from loco_ray.config.sections import ModelConfig
 from loco_ray.evaluation.beliefs import read_beliefs
-from loco_ray.io.files import atomic, read_json, read_text, write_text
+from loco_ray.io.files import atomic, read_json, write_text
 from loco_ray.io.storage import files_in, location
+from loco_ray.io.text import read_saved_text
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.model.loading import load_scorer
 from loco_ray.model.prompts import BUILT_IN
@@ -190,7 +191,7 @@ def test_the_other_scripts(site, undisturbed, s3):
     assert read_beliefs(s3 / "corrected.csv") == read_beliefs(undisturbed / "beliefs" / "corrected.csv")
     write_text(s3 / "one.txt", first.text)
     submit("augment", s3 / "one.txt", "--ray", "--out", s3 / "pairs.jsonl")
-    assert json.loads(read_text(s3 / "pairs.jsonl").splitlines()[0])["original"] == first.text
+    assert json.loads(read_saved_text(s3 / "pairs.jsonl").splitlines()[0])["original"] == first.text
     submit("export", undisturbed, "--out", s3 / "export")
     assert (s3 / "export" / "model.safetensors").exists()
     write_text(s3 / "grid.yaml", "{config: job.yaml, rows: {untuned: {command: evaluate}}}")

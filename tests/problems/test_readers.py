@@ -122,14 +122,28 @@ def test_a_fault_is_named_with_its_line(read, name, text, message):
 def test_unreadable_files(read, tmp_path):
     with pytest.raises(InputError, match="cannot be read"):
         read_problems(tmp_path / "missing.jsonl")
+    (tmp_path / "p.jsonl").write_bytes(GOOD.replace("Owls", "Ówls").encode() + b"\n\xd3")
     with pytest.raises(InputError, match=":2: this is not UTF-8"):
-        read("p.jsonl", f"{GOOD}\n{GOOD.replace('Owls', 'Ówls')}", "latin-1")
+        read_problems(tmp_path / "p.jsonl")
 
 
-@pytest.mark.parametrize("piece", [1, 2, 3, 7, 50])
-def test_streamed_json_equals_json_read_whole(tmp_path, monkeypatch, piece):
-    monkeypatch.setattr(streams, "_PIECE", piece)
-    rng = random.Random(piece)
+def test_problems_in_windows_1252_are_read_with_a_warning(read, capsys):
+    assert read("p.jsonl", f"{GOOD}\n{GOOD.replace('Owls', 'Ówls')}", "cp1252")[1].question == "Ówls fly."
+    assert "p.jsonl:2: this is not UTF-8" in capsys.readouterr().err
+
+
+def test_objects_may_share_a_line_or_span_several(tmp_path):
+    (tmp_path / "rows.jsonl").write_text('{"a": 1} {"a": 2}\n\n{\n "a": 3\n}\n{"a": 4}')
+    assert [(line, row["a"]) for line, row in streams.stream_objects(tmp_path / "rows.jsonl")] == [
+        (1, 1),
+        (1, 2),
+        (3, 3),
+        (6, 4),
+    ]
+
+
+def test_an_arrays_objects_equal_json_read_whole(tmp_path):
+    rng = random.Random(0)
     rows = [{"a": [rng.random(), True, None], "b": 'é"}\n' * rng.randrange(9), "c": {}} for _ in range(20)]
     (tmp_path / "rows.json").write_text(text := json.dumps(rows, indent=1))
     starts = [number for number, line in enumerate(text.split("\n"), 1) if line == " {"]

@@ -4,8 +4,8 @@ import csv
 import io
 
 from loco_ray.io.conversions.converted import Converted, Item, RuleFile, counting_rule, union_rule
-from loco_ray.io.files import read_text
 from loco_ray.io.storage import Location
+from loco_ray.io.text import read_saved_text
 
 _SPLITS = ("train", "dev", "test")
 # The grouping of Demszky et al. (2020). Each of their sentiments is made of whole groups.
@@ -21,14 +21,14 @@ _SENTIMENTS = {"positive": ["joy"], "negative": ["anger", "disgust", "fear", "sa
 
 
 def convert(source: Location) -> Converted:
-    labels = read_text(source / "labels.txt").split()
+    labels = read_saved_text(source / "labels.txt").split()
     tables = {f"{split}.csv": _items(source / f"{split}.tsv", labels) for split in _SPLITS}
     return Converted({"rules.yaml": _rule_file(labels)}, tables)
 
 
 def _items(path: Location, labels: list[str]) -> list[Item]:
     items = []
-    for text, indices, comment_id in csv.reader(io.StringIO(read_text(path), newline=""), delimiter="\t"):
+    for text, indices, comment_id in csv.reader(io.StringIO(read_saved_text(path), newline=""), delimiter="\t"):
         names = [labels[int(index)] for index in indices.split(",")]
         items.append(Item(comment_id, text, ";".join(names)))
     return items

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from loco_ray.io.conversions.converted import Converted, Item, RuleFile, counting_rule, union_rule
-from loco_ray.io.files import read_text
 from loco_ray.io.storage import Location
+from loco_ray.io.text import read_saved_text
 
 _SPLITS = ("train", "valid", "test")
 _SAMPLES_OF_TRAIN = ("train_5", "train_10")
@@ -24,8 +24,8 @@ def convert(source: Location) -> Converted:
 
 
 def _examples(folder: Location) -> list[tuple[str, str]]:
-    texts = read_text(folder / "seq.in").splitlines()
-    intents = read_text(folder / "label").splitlines()
+    texts = read_saved_text(folder / "seq.in").splitlines()
+    intents = read_saved_text(folder / "label").splitlines()
     return list(zip(texts, intents, strict=True))
 
 
