@@ -1,8 +1,10 @@
 """What a table's cell means, however it was typed. Nothing is converted until its column asks for it."""
 
+import json
 import math
 import re
 import unicodedata
+from functools import lru_cache
 from typing import Any
 
 from loco_ray.errors import located
@@ -19,6 +21,13 @@ def text_cell(value: Any) -> str:
     """Without differences that cannot be seen: outer and no-break spaces, and accents stored apart from letters."""
     text = "" if value is None else str(value).strip()
     return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
+
+
+def flat_cell(value: Any) -> Any:
+    """The value for a format whose cells hold one thing: a list joined with `; `, and an object as JSON."""
+    if isinstance(value, list | tuple):
+        return "; ".join(str(flat_cell(part)) for part in value if part is not None)
+    return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, dict) else value
 
 
 def is_missing(value: Any) -> bool:
@@ -45,6 +54,7 @@ def probability_cell(source: object, line: int | None, column: str, value: Any) 
     return number
 
 
+@lru_cache(4096)
 def name_key(name: str) -> str:
     """What `String instrument`, `string_instrument` and `STRING-INSTRUMENT` have in common."""
     return "_".join(re.split(r"[\s_-]+", unicodedata.normalize("NFKC", name).strip().lower()))

@@ -1,52 +1,92 @@
 """CSV and TSV files, as rows of cells."""
 
 import csv
-import io
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import dropwhile
 from typing import Any
 
-from loco_ray.errors import located
-from loco_ray.io.files import write_text
+from loco_ray.errors import InputError, located
+from loco_ray.io.cells import flat_cell
+from loco_ray.io.files import atomic
 from loco_ray.io.storage import Location
-from loco_ray.io.text import read_saved_text
+from loco_ray.io.text import NOT_TEXT, TextFile
+from loco_ray.progress import warn
+
+MAX_CELL_CHARACTERS = 10_000_000
+
+Cells = Iterator[tuple[int, list[Any] | InputError]]
+"""Each row's first line, with its cells or with why they cannot be read."""
 
 _LIKE_A_FORMULA = re.compile(r"'*(?![+-][\d.]+(?:[eE][+-]?\d+)?\Z)[=+\-@\t\r]")
+_NO_SEPARATOR = "\0"
 
 
-def read_each_way(path: Location) -> list[Iterator[tuple[int, list[Any]]]]:
+def read_each_way(source: TextFile) -> list[Cells]:
     """The rows under each separator, likeliest first. Only the header shows which is right."""
-    text = read_saved_text(path)
-    return [_rows(path, text, separator) for separator in ("\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|")]
+    separators = "\t,;|" if source.path.suffix.lower() == ".tsv" else ",;\t|"
+    return [_rows(source, separator) for separator in separators]
+
+
+def read_one_column(source: TextFile, header_line: int) -> Cells:
+    """The rows below the header, unsplit: with one column, a comma or semicolon can only be part of the cell."""
+    return dropwhile(lambda row: row[0] <= header_line, _rows(source, _NO_SEPARATOR))
 
 
 def write_delimited(path: Location, rows: Iterable[Iterable[Any]]) -> None:
-    text = io.StringIO()
-    csv.writer(text, delimiter="\t" if path.suffix.lower() == ".tsv" else ",").writerows(
-        map(_cell, row) for row in rows
-    )
-    write_text(path, text.getvalue())
+    with atomic(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter="\t" if path.suffix.lower() == ".tsv" else ",")
+        writer.writerows(map(_cell, row) for row in rows)
 
 
-def _rows(path: Location, text: str, separator: str) -> Iterator[tuple[int, list[Any]]]:
-    # Unlike a StringIO, this makes no copy of the text for each separator that is tried.
-    lines = (match[0] for match in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+def _rows(source: TextFile, separator: str) -> Cells:
+    """After a fault, reading starts again on the row's second line, since an open quote takes in the rows below."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))  # The setting is the whole process's.
+    taken: list[str] = []
+    given_back: deque[str] = deque()
     line = 1
-    try:
-        for cells in reader:
-            yield line, [_unguarded(cell) for cell in cells]
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise located(path, line, f"not valid CSV: {error}. Check this row's quotes.") from None
+    warned = False
+
+    def lines() -> Iterator[str]:
+        while text := given_back.popleft() if given_back else file.readline():
+            taken.append(text)
+            if "\0" in text:
+                raise located(source.path, line, NOT_TEXT)
+            yield text
+
+    with source.open(newline="") as file:
+        while True:
+            try:
+                for cells in csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True):
+                    if len(taken) > 1 and not warned and _look_like_rows(taken, separator, len(cells)):
+                        warn(f"{source.path}:{line}: quotes make one row of {len(taken)} lines that look like rows.")
+                        warned = True
+                    yield line, [_unguarded(cell) if cell[:1] == "'" else cell for cell in cells]
+                    line += len(taken)
+                    taken.clear()
+                return
+            except csv.Error as error:
+                yield line, located(source.path, line, f"not valid CSV: {error}. Check this row's quotes.")
+            except InputError as error:
+                yield line, error
+            given_back.extendleft(reversed(taken[1:]))
+            taken.clear()
+            line += 1
+
+
+def _look_like_rows(lines: list[str], separator: str, width: int) -> bool:
+    """A second stray quote can close the first, which leaves valid CSV."""
+    return width > 1 and all(text.count(separator) == width - 1 for text in lines)
 
 
 def _cell(value: Any) -> Any:
     """Keeps a spreadsheet from running text as a formula. Reading undoes it."""
     if isinstance(value, bool):
         return str(value).lower()
+    value = flat_cell(value)
     return f"'{value}" if isinstance(value, str) and _LIKE_A_FORMULA.match(value) else value
 
 
 def _unguarded(text: str) -> str:
-    return text[1:] if text.startswith("'") and _LIKE_A_FORMULA.match(text) else text
+    return text[1:] if _LIKE_A_FORMULA.match(text) else text

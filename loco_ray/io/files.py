@@ -39,19 +39,41 @@ def atomic(target: Location, last: str = "") -> Iterator[Path]:
     beside = target.parent if isinstance(target, Path) else Path(tempfile.gettempdir())
     draft = beside / f".{target.name}.{uuid.uuid4().hex[:8]}.tmp"
     try:
-        beside.mkdir(parents=True, exist_ok=True)
-        yield draft
-        if isinstance(target, StorePath):
-            upload(draft, target, last)
+        with _writing(target):
+            beside.mkdir(parents=True, exist_ok=True)
+            yield draft
+            if isinstance(target, StorePath):
+                upload(draft, target, last)
+                return
+            if draft.is_dir() and target.is_dir():
+                remove(target)
+            os.replace(draft, target)
+    finally:
+        remove(draft)
+
+
+def require_place(target: Location) -> None:
+    """Refuses a name that `atomic` could not give to a file. It tries the place, and leaves nothing there."""
+    with _writing(target):
+        if target.is_dir() or (isinstance(target, Path) and target.exists() and not target.is_file()):
+            raise located(target, None, "this is a folder or a device. Name a file.")
+        if isinstance(target, Path):
+            nearest = next(folder for folder in target.absolute().parents if folder.exists())
+            tempfile.NamedTemporaryFile(dir=nearest, prefix=f".{target.name}.", suffix=".tmp").close()
             return
-        if draft.is_dir() and target.is_dir():
-            remove(target)
-        os.replace(draft, target)
+    probe = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.tmp")
+    write_text(probe, "")
+    with suppress(InputError):  # Writing needs no right to delete.
+        remove(probe)
+
+
+@contextmanager
+def _writing(target: Location) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else str(error).rstrip(".")
         raise located(target, None, f"cannot be written: {cause}.") from error
-    finally:
-        remove(draft)
 
 
 def write_text(path: Location, text: str) -> None:

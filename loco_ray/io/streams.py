@@ -1,15 +1,18 @@
-"""The lines and JSON objects of a file, each with its line number."""
+"""The lines and JSON objects of a file, read each with its line number, and written one at a time."""
 
+import json
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from datetime import date, time
 from typing import Any
 
 from loco_ray.errors import InputError, located
+from loco_ray.io.files import atomic
 from loco_ray.io.jsontext import DECODER, explained
+from loco_ray.io.rows import BadRow, Row
 from loco_ray.io.storage import Location
 from loco_ray.io.text import TextFile
-
-Row = tuple[int, dict[str, Any]]
 
 _SPACE = re.compile(r"\s*")
 _ARRAY_START = re.compile(r"\s*\[\s*(\]\s*\Z|(?=\S))")
@@ -30,8 +33,11 @@ def stream_objects(path: Location) -> Iterator[Row]:
     return objects_in(TextFile(path))
 
 
-def objects_in(source: TextFile) -> Iterator[Row]:
-    """The objects of JSON Lines, a line at a time. An array, or objects that span lines, are read as one text."""
+def objects_in(source: TextFile, lenient: bool = False) -> Iterator[Row]:
+    """The objects of JSON Lines, a line at a time. An array, or objects that span lines, are read as one text.
+
+    If `lenient`, a broken line of JSON Lines comes as a `BadRow`.
+    """
     with source.open() as file:
         lines = ((line, text) for line, text in enumerate(file, 1) if not text.isspace())
         for index, (line, text) in enumerate(lines):
@@ -40,8 +46,37 @@ def objects_in(source: TextFile) -> Iterator[Row]:
                 return
             try:
                 yield from list(_objects(source.path, text, line))
-            except InputError:
-                yield from _objects(source.path, text + file.read(), line)
+            except InputError as error:
+                is_indented_json = index == 0 and text.strip() == "{"
+                if lenient and not is_indented_json:
+                    yield line, BadRow(error)
+                else:
+                    yield from _objects(source.path, text + file.read(), line)
+
+
+def write_objects(path: Location, objects: Iterable[dict[str, Any]]) -> None:
+    """An array where the name ends in .json; else JSON Lines."""
+    encode = json.JSONEncoder(ensure_ascii=False, default=_plain).encode
+    texts = (encode({key: _without_nan(value) for key, value in fields.items()}) for fields in objects)
+    with atomic(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        if path.suffix.lower() == ".json":
+            file.write("[" + next(texts, ""))
+            file.writelines(f",\n{text}" for text in texts)
+            file.write("]\n")
+        else:
+            file.writelines(f"{text}\n" for text in texts)
+
+
+def _without_nan(value: Any) -> Any:
+    """JSON has no NaN, which is how many tables mark a gap."""
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def _plain(value: Any) -> Any:
+    """What JSON has no type for. A decimal is text, which keeps all its digits."""
+    if isinstance(value, date | time):
+        return value.isoformat()
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def _objects(

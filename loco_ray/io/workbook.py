@@ -4,18 +4,19 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from datetime import datetime, time
 from typing import Any
 
 from defusedxml.ElementTree import iterparse
 from openpyxl import Workbook, load_workbook
 from openpyxl.cell import WriteOnlyCell
-from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, KNOWN_TYPES
 from openpyxl.utils import coordinate_to_tuple, range_boundaries
 
 from loco_ray.errors import InputError, located
+from loco_ray.io.cells import flat_cell
 from loco_ray.io.files import atomic, read_bytes
 from loco_ray.io.storage import Location
 from loco_ray.io.text import MB
@@ -37,24 +38,31 @@ def read_sheets(path: Location) -> dict[str, Iterator[tuple[int, list[Any]]]]:
         return {sheet.title: _rows(path, sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"}
 
 
-def write_sheet(path: Location, rows: Sequence[Iterable[Any]]) -> None:
-    texts = (value for row in rows for value in row if isinstance(value, str))
-    unfit = next((text for text in texts if len(text) > _EXCEL_CHARACTERS or ILLEGAL_CHARACTERS_RE.search(text)), None)
-    if unfit or len(rows) > _EXCEL_ROWS:
-        what = f"the text {unfit[:40]!r}" if unfit else f"{len(rows):,} rows"
-        raise located(path, None, f"a workbook cannot hold {what}. Write .csv or .parquet.")
+def write_sheet(path: Location, rows: Iterable[Iterable[Any]]) -> None:
+    book = Workbook(write_only=True)
+    with closing(book.create_sheet()) as sheet:
+        for line, row in enumerate(rows, 1):
+            if line > _EXCEL_ROWS:
+                raise _unfit(path, f"over {_EXCEL_ROWS:,} rows")
+            sheet.append([_cell(path, sheet, flat_cell(value)) for value in row])
     with atomic(path) as draft, draft.open("wb") as file:
-        book = Workbook(write_only=True)
-        sheet = book.create_sheet()
-        for row in rows:
-            sheet.append([_text_cell(sheet, value) if isinstance(value, str) else value for value in row])
         book.save(file)
 
 
-def _text_cell(sheet: Any, text: str) -> Any:
+def _cell(path: Location, sheet: Any, value: Any) -> Any:
+    is_native = isinstance(value, KNOWN_TYPES) and not getattr(value, "tzinfo", None)
+    if is_native and not isinstance(value, str | bytes):
+        return value
+    text = str(value)
+    if len(text) > _EXCEL_CHARACTERS or ILLEGAL_CHARACTERS_RE.search(text):
+        raise _unfit(path, f"the text {text[:40]!r}")
     cell = WriteOnlyCell(sheet, text)
     cell.data_type = "s"  # Or `=1+1` would be stored as a formula.
     return cell
+
+
+def _unfit(path: Location, what: str) -> InputError:
+    return located(path, None, f"a workbook cannot hold {what}. Write .csv or .parquet.")
 
 
 @contextmanager

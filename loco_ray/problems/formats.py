@@ -10,8 +10,9 @@ from typing import Any
 from loco_ray.english.sentences import split_sentences
 from loco_ray.errors import InputError, located, suggest
 from loco_ray.io.cells import text_cell
+from loco_ray.io.rows import Row
 from loco_ray.io.storage import Location
-from loco_ray.io.streams import Row, first_character, stream_objects
+from loco_ray.io.streams import first_character, stream_objects
 from loco_ray.io.tables import read_table
 from loco_ray.io.text import MAX_TABLE_BYTES, require_size
 from loco_ray.problems.problem import Problem, story_of

@@ -5,6 +5,7 @@ from loco_ray.config.loading import data_path, load_config
 from loco_ray.errors import InputError
 from loco_ray.io.files import atomic, node_copy, write_text
 from loco_ray.io.storage import files_in, location, remove
+from loco_ray.io.tables import read_rows, require_writable, write_rows
 from loco_ray.io.text import read_saved_text
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.runtime.capacity import Capacity, NodeKind
@@ -26,6 +27,15 @@ def test_files_and_folders_in_s3(s3):
         write_text(location("s3://no-such-bucket/x"), "")
     with pytest.raises(InputError, match=r"s3://bucket/absent: cannot be read"):
         read_saved_text(s3 / "absent")
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".parquet"])
+def test_tables_in_s3(s3, suffix):
+    rows = [{"id": "1", "text": "é,\nb"}]
+    require_writable(path := s3 / suffix[1:] / f"t{suffix}")
+    write_rows(path, ["id", "text"], rows)
+    assert [row for _, row in read_rows(path)] == rows
+    assert [entry.name for entry in files_in(path.parent)] == [path.name]
 
 
 def test_a_half_written_cache_entry_is_compiled_again(s3):
