@@ -1,6 +1,5 @@
 """Tables in CSV, TSV, JSON Lines, Parquet and xlsx files. Each row is read with the line that it came from."""
 
-import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -229,11 +228,15 @@ def _json_rows(file: TextFile, columns: dict[str, str], lenient: bool) -> Iterat
 
 
 def _require_whole(source: object, line: int, cells: Iterable[Any], nested: bool) -> None:
-    for cell in cells:
+    waiting = list(cells)
+    while waiting:
+        cell = waiting.pop()
         if isinstance(cell, str):
             whole_characters(source, line, cell)
-        elif nested and isinstance(cell, list | dict):
-            whole_characters(source, line, json.dumps(cell, ensure_ascii=False))
+        elif nested and isinstance(cell, list):
+            waiting += cell
+        elif nested and isinstance(cell, dict):
+            waiting += [*cell, *cell.values()]
 
 
 def _parquet_table(path: Location) -> Table:

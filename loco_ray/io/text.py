@@ -55,7 +55,7 @@ class TextFile:
     def _blocks(self) -> Iterator[bytes]:
         with self.open() as file:
             while block := file.buffer.read(MB):
-                yield block
+                yield bytes(block)
 
     def _undecodable_line(self) -> int | None:
         line = 1
