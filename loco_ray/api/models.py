@@ -9,9 +9,11 @@ from loco_ray.api.inputs import Source
 from loco_ray.api.results import Beliefs, Metrics
 from loco_ray.api.tables import as_rule_base
 from loco_ray.config.sections import ModelConfig
+from loco_ray.errors import InputError
 from loco_ray.evaluation.metrics import baseline_metrics, compute_metrics
 from loco_ray.evaluation.predict import as_beliefs, predict
 from loco_ray.evaluation.violations import violation_rows
+from loco_ray.io.cells import text_cell
 from loco_ray.io.storage import Location, StorePath, location
 from loco_ray.model.adapters import spec_for
 from loco_ray.model.hub import resolve_model
@@ -42,7 +44,7 @@ class Model:
 
     def predict(self, items: Iterable[str]) -> Predictions:
         """The labels of each item, in order."""
-        cases = [Case.about(name) for name in items]
+        cases = _cases(items)
         predictions = Predictions()
         with Bar("Predicting", len(cases), "items") as bar:
             for start in range(0, len(cases), _CASES_AT_ONCE):
@@ -73,7 +75,19 @@ def audit(rules: Source, items: Iterable[str], model: str = ModelConfig().name, 
     rule_base = as_rule_base(rules)
     spec = spec_for(str(model), None, prompt)
     resolve_model(spec.model)
-    scores = predict(Predictor(spec, rule_base).scorer, rule_base, [Case.about(name) for name in items])
+    scores = predict(Predictor(spec, rule_base).scorer, rule_base, _cases(items))
     beliefs = Beliefs(as_beliefs(rule_base, scores))
     measured = Metrics.beside(compute_metrics(rule_base, {}, beliefs), baseline_metrics(rule_base, {}, beliefs))
     return Audit(measured, violation_rows(rule_base, "base", beliefs), beliefs)
+
+
+def _cases(items: Iterable[str]) -> list[Case]:
+    """A case for each name, read as a table's subject is."""
+    import pandas as pd
+
+    if isinstance(items, pd.DataFrame):
+        raise InputError("items: expected a list of names, or one column of the DataFrame.")
+    names = ["" if pd.isna(item) else text_cell(item) for item in ([items] if isinstance(items, str) else items)]
+    if "" in names:
+        raise InputError(f"items: item {names.index('') + 1} is empty.")
+    return [Case.about(name) for name in names]
