@@ -1,21 +1,51 @@
 """Jobs on the local backend."""
 
+import json
 import tempfile
-from contextlib import suppress
+import threading
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from unittest.mock import patch
 
 import torch
 
+from loco_ray.api.backends import backend_for
 from loco_ray.config.loading import load_config
 from loco_ray.pipeline.launch import run_job
 from loco_ray.pipeline.local import LocalBackend
 from loco_ray.training.setup import build_trainer
 
 
-def run_here(config, *overrides, command="run", backend=None):
+def without_mlflow():
     """As where MLflow is not installed, which saves a second or so."""
-    with patch("loco_ray.tracking.find_spec", return_value=None):
-        return run_job(load_config(config, overrides), command, backend or LocalBackend())
+    return patch("loco_ray.tracking.find_spec", return_value=None)
+
+
+def run_here(path, *overrides, command="run", backend=None):
+    config = load_config(path, [*overrides, "backend=local"])
+    with without_mlflow():
+        return run_job(config, command, backend or backend_for(config))
+
+
+class _AlwaysUnknown(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        body = json.dumps({"choices": [{"message": {"content": "Unknown."}}]}).encode()
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+@contextmanager
+def hosted_model():
+    """Yields the setting for a hosted model that answers "unknown" to everything."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), _AlwaysUnknown) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"hosted={{url: 'http://127.0.0.1:{server.server_port}/v1', model: oracle}}"
+        finally:
+            server.shutdown()
 
 
 class _StopsAtTraining(LocalBackend):
