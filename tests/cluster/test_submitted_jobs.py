@@ -13,18 +13,16 @@ from safetensors.torch import load
 
 from benchmarks.load import free_port
 from loco_ray.cli import main
-from loco_ray.config.loading import load_config
 from loco_ray.config.sections import ModelConfig
 from loco_ray.evaluation.beliefs import read_beliefs
 from loco_ray.io.files import atomic, read_json, write_text
 from loco_ray.io.storage import files_in, location
 from loco_ray.io.text import read_saved_text
-from loco_ray.logic.cache import CircuitCache
 from loco_ray.model.loading import load_scorer
 from loco_ray.model.prompts import BUILT_IN
 from loco_ray.training.checkpoints import load_checkpoint
-from loco_ray.training.setup import build_trainer
 from tests.cluster.processes import mlflow_server, until
+from tests.jobs import run_here
 
 
 def folder_of(outcome):
@@ -86,14 +84,10 @@ def test_the_main_job_grows_the_cluster_outlives_three_kills_and_gives_it_back(s
     assert files_in(s3 / "site" / "cache" / "circuits")
     assert not (folder / "checkpoints").exists()
 
-    config, manifest = load_config(project, ["train.epochs=3"]), read_json(folder / "packs" / "manifest.json")
-    packs = {split: [folder / "packs" / name for name in names] for split, names in manifest["files"].items()}
-    circuits = CircuitCache(config.cache_dir).fetch(manifest["shapes"]).circuits
-    alone, save = build_trainer(config, packs, circuits, torch.device("cpu"))
-    list(alone.steps())
-    save(tmp_path / "alone")
-    torch.testing.assert_close(weights(folder / "adapter"), weights(tmp_path / "alone"), atol=2e-4, rtol=0)
-    for stage, adapter in (("base", None), ("tuned", tmp_path / "alone")):
+    run_here(project, "train.epochs=3", f"output_dir={tmp_path}/local", command="train")
+    local = tmp_path / "local" / "adapter"
+    torch.testing.assert_close(weights(folder / "adapter"), weights(local), atol=2e-4, rtol=0)
+    for stage, adapter in (("base", None), ("tuned", local)):
         beliefs = read_beliefs(folder / "beliefs" / f"{stage}.csv")
         scores = load_scorer(ModelConfig(name=tiny_llama), adapter).score(
             [b.text for b in beliefs], BUILT_IN["true-false"]

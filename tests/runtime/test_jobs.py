@@ -3,8 +3,6 @@
 import csv
 import json
 import os
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 import torch
@@ -14,10 +12,10 @@ from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from loco_ray.cli import main
-from loco_ray.config.loading import load_config
+from loco_ray.config.sections import ModelConfig
 from loco_ray.evaluation.beliefs import read_beliefs
-from loco_ray.logic.cache import CircuitCache
-from loco_ray.training.setup import build_trainer
+from loco_ray.model.classifier import load_classifier
+from tests.jobs import hosted_model, run_here, trainer_for
 from tests.tiny import plain_p
 
 pytestmark = pytest.mark.usefixtures("cluster")
@@ -30,28 +28,16 @@ def job(capfd, command, project, *overrides):
     return json.loads(out), err
 
 
-def train_alone(project, *overrides):
-    """The same job's training in this process, from its prepared packs."""
-    config, packs = load_config(project, overrides), project.parent / "run" / "packs"
-    manifest = json.loads((packs / "manifest.json").read_text())
-    files = {split: [packs / name for name in names] for split, names in manifest["files"].items()}
-    trainer, save = build_trainer(
-        config, files, CircuitCache(config.cache_dir).fetch(manifest["shapes"]).circuits, torch.device("cpu")
-    )
-    list(trainer.steps())
-    save(project.parent / "alone")
-    return trainer
-
-
-def assert_same_training(project, trainer):
-    run = project.parent / "run"
+def assert_as_on_the_local_backend(project, *settings):
+    """The local run's folder, once its curves and weights have matched those of the run on Ray."""
+    folders = project.parent / "run", project.parent / "local"
+    run_here(project, *settings, f"output_dir={folders[1]}", command="train")
+    on_ray, local = (json.loads((folder / "history.json").read_text()) for folder in folders)
     for key in ("loss", "gradient_norm"):
-        found = [record[key] for record in json.loads((run / "history.json").read_text())]
-        assert found == pytest.approx([record[key] for record in trainer.history], rel=2e-3)
-    ours, alone = (
-        load_file(folder / "adapter_model.safetensors") for folder in (run / "adapter", project.parent / "alone")
-    )
-    torch.testing.assert_close(ours, alone, atol=2e-4, rtol=0)
+        assert [record[key] for record in on_ray] == pytest.approx([record[key] for record in local], rel=2e-3)
+    on_ray, local = (load_file(folder / "adapter" / "adapter_model.safetensors") for folder in folders)
+    torch.testing.assert_close(on_ray, local, atol=2e-4, rtol=0)
+    return folders[1]
 
 
 def test_the_main_job_on_two_workers(capfd, project, tiny_llama, tiny_bert):
@@ -72,10 +58,10 @@ def test_the_main_job_on_two_workers(capfd, project, tiny_llama, tiny_bert):
     assert list(results["stages"]) == ["base", "tuned", "corrected", "corrected_flip", "corrected_maxsat"]
     assert results["stages"]["corrected"]["subjects_consistent"] == {"value": 1, "violated": 0, "applicable": 3}
 
-    alone = train_alone(project, *settings)
-    sizes = {len(alone.schedule.packs(step)) for step in range(alone.schedule.steps)}
+    schedule = trainer_for(project, *settings)[0].schedule
+    sizes = {len(schedule.packs(step)) for step in range(schedule.steps)}
     assert sizes == {7, 1}, "the steps should be uneven, and one should leave a worker with nothing"
-    assert_same_training(project, alone)
+    assert_as_on_the_local_backend(project, *settings)
 
     model, tokenizer = AutoModelForCausalLM.from_pretrained(tiny_llama), AutoTokenizer.from_pretrained(tiny_llama)
     for stage in ("base", "tuned"):
@@ -90,7 +76,7 @@ def test_the_main_job_on_two_workers(capfd, project, tiny_llama, tiny_bert):
     assert logged.data.params["sha256.rules"] == results["data"]["rules"]
     assert logged.data.params["model_revision"] == results["model"]["revision"]
     assert logged.data.metrics["tuned.neg"] == results["stages"]["tuned"]["neg"]["value"]
-    assert len(client.get_metric_history(logged.info.run_id, "train.loss")) == alone.schedule.steps
+    assert len(client.get_metric_history(logged.info.run_id, "train.loss")) == schedule.steps
     artifacts = {artifact.path for artifact in client.list_artifacts(logged.info.run_id)}
     assert artifacts >= {"adapter", "beliefs", "config.yaml", "results.json", "violations.csv"}
     assert main(["run", str(project)]) == 2
@@ -111,16 +97,6 @@ def test_rules_and_rewrites_together_stage_by_stage(capfd, project):
     assert not (project.parent / "run" / "adapter" / "head.safetensors").exists()
 
 
-class AlwaysUnknown(BaseHTTPRequestHandler):
-    def do_POST(self):
-        self.rfile.read(int(self.headers["Content-Length"]))
-        body = json.dumps({"choices": [{"message": {"content": "Unknown."}}]}).encode()
-        self.send_response(200)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-
 def test_cct_on_two_workers_beside_a_hosted_model(capfd, project, tiny_bert):
     rows = [
         {
@@ -133,24 +109,20 @@ def test_cct_on_two_workers_beside_a_hosted_model(capfd, project, tiny_bert):
     ]
     rows.append({"premises": ["The box is red."] * 200, "question": "The box is red.", "label": "true"})
     (project.parent / "mine.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    with ThreadingHTTPServer(("127.0.0.1", 0), AlwaysUnknown) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        settings = [
-            *("data=null", "problems.generate=20", "problems.test=mine.jsonl", f"model.name={tiny_bert}"),
-            *("resources.workers=2", "train.gradient_checkpointing=true", "symmetry.held_out=[double_negation]"),
-            f"hosted={{url: 'http://127.0.0.1:{server.server_port}/v1', model: oracle}}",
-        ]
-        results, err = job(capfd, "run", project, *settings)
-        server.shutdown()
+    settings = [
+        *("data=null", "problems.generate=20", "problems.test=mine.jsonl", f"model.name={tiny_bert}"),
+        *("resources.workers=2", "train.gradient_checkpointing=true", "symmetry.held_out=[double_negation]"),
+    ]
+    with hosted_model() as setting:
+        results, err = job(capfd, "run", project, *settings, setting)
     hosted, tuned = (results["stages"][stage]["problems"]["mine"] for stage in ("hosted", "tuned"))
     assert (hosted["accuracy"]["value"], hosted["contradiction_rate"]["value"], hosted["collapsed"]) == (0, 0, True)
     assert (tuned["too_long"], tuned["accuracy"]["total"]) == (1, 4)
     assert "1 of the 5 problems in mine pass 512 tokens" in err
     assert "double_negation" in tuned["by_rule"]
 
-    alone = train_alone(project, *settings)
-    assert_same_training(project, alone)
-    classifier = alone.task.model.eval()
+    local = assert_as_on_the_local_backend(project, *settings)
+    classifier = load_classifier(ModelConfig(name=tiny_bert), local / "adapter").eval()
     with (project.parent / "run" / "predictions" / "tuned.csv").open(newline="") as file:
         asked = list(csv.DictReader(file))
     texts = [f"{' '.join(row['premises'].splitlines())}\n{row['question']}" for row in asked]
