@@ -1,4 +1,6 @@
-"""Every shipped config trains for a few steps on a tiny model, with no Ray, and every grid's rows are usable."""
+"""Every shipped config is run, evaluated and corrected on a tiny model, and every grid's rows are usable."""
+
+import json
 
 import pytest
 
@@ -14,16 +16,37 @@ CONFIGS = sorted({*(ROOT / "configs").rglob("*.yaml"), *(ROOT / "examples").rglo
 
 
 @pytest.mark.parametrize("path", CONFIGS, ids=lambda path: f"{path.parent.name}/{path.stem}")
-def test_configs(request, path, tmp_path, tiny_llama):
+def test_configs(request, path, tmp_path, tiny_llama, tiny_bert):
     shipped = load_config(path)
     model = save_model(tmp_path / "t5", "t5") if any(n in shipped.model.name for n in ("t5", "macaw")) else tiny_llama
     overrides = [f"output_dir={tmp_path}/run", f"model.name={model}", "train.max_steps=2", "train.packs_per_step=1"]
     if "data_dir" in path.read_text():
         overrides.append(f"data_dir={request.getfixturevalue('data_dir')}")
-    overrides += ["problems.train_size=12"] if shipped.problems else []
-    overrides += ["perplexity.window=64", f"perplexity.text={ROOT}/README.md"] if shipped.perplexity else []
-    overrides += [f"train.anchor.text={ROOT}/Makefile"] if shipped.train.anchor else []
-    assert run_here(path, *overrides, command="train")["packs"]
+    if shipped.perplexity:
+        overrides += ["perplexity.window=64", "perplexity.max_tokens=128", f"perplexity.text={ROOT}/README.md"]
+    if shipped.train.anchor:
+        overrides.append(f"train.anchor.text={ROOT}/Makefile")
+    if shipped.problems:
+        overrides += ["problems.train_size=12", "problems.test_size=3", "problems.max_tokens=512"]
+    methods = shipped.correction.methods or ["exact"]
+    if shipped.data:
+        overrides += ["evaluation.subjects=2", "evaluation.facts_per_subject=4"]
+        overrides += [f"correction.methods={methods}", f"correction.nli_model={tiny_bert}"]
+
+    results = run_here(path, *overrides)
+    stages = results["stages"]
+    assert results["finished"]
+    assert 1 <= len(json.loads((tmp_path / "run" / "history.json").read_text())) <= 2
+    assert ("gate" in results) == bool(shipped.gate)
+    assert ("perplexity" in stages["tuned"]) == bool(shipped.perplexity)
+    if shipped.problems:
+        tests = stages["tuned"]["problems"]
+        assert set(tests) == (set(shipped.problems.test) or {"test"})
+        assert all(test["accuracy"]["total"] for test in tests.values())
+    else:
+        assert [stage["method"] for stage in stages.values() if "method" in stage] == methods
+        assert stages["base"]["statements"] == stages["corrected"]["statements"] > 0
+        assert stages["corrected"]["subjects_consistent"]["violated"] == 0
 
 
 @pytest.mark.parametrize("path", GRIDS, ids=lambda path: path.stem)
