@@ -104,9 +104,9 @@ def plan_job(config: Config, command: str) -> Job:
     if folder.has_training() or folder.results_file.exists():
         config = as_begun(config, folder.settings())
     plan = make_plan(config, command, is_tuned=bool(config.evaluation.adapter or folder.weights()))
-    check_settings(config, plan)
-    if config.evaluation.adapter:
+    if config.evaluation.adapter and command == "evaluate":
         config = _as_tuned(config, location(config.evaluation.adapter))
+    check_settings(config, plan)
     paths = data_files(config)
     rules = None
     if config.data:

@@ -172,6 +172,15 @@ def test_weights_from_another_run(job, tmp_path):
         job("run", adapter, f"output_dir={tmp_path}/third")
 
 
+def test_the_settings_that_come_with_weights_are_checked_too(job, tmp_path, monkeypatch):
+    job("train")
+    note = tmp_path / "run" / "adapter" / "loco_ray.json"
+    note.write_text(note.read_text().replace('"quantization": null', '"quantization": "nf4"'))
+    monkeypatch.setattr("loco_ray.pipeline.settings.find_spec", lambda _: None)
+    with pytest.raises(InputError, match="needs bitsandbytes"):
+        job("evaluate", f"evaluation.adapter={note.parent}", f"output_dir={tmp_path}/other")
+
+
 def test_a_hosted_model_alone_needs_none_of_ours(job, tmp_path):
     problem = {"premises": ["All red things are round.", "The box is red."]}
     labels = {"The box is round.": "true", "The box is big.": "unknown"}
