@@ -11,10 +11,9 @@ from torch import Tensor
 
 from benchmarks.common import Result, beliefbank_rules, race, ratio
 from loco_ray.logic.cache import CircuitCache
-from loco_ray.logic.evaluator import Evaluator
 from loco_ray.logic.formula import conjoin, shape_of
+from loco_ray.logic.inference import Diagram, Inference
 from loco_ray.logic.sdd import build_sdd
-from loco_ray.model.devices import default_device
 
 _SUBJECTS = 85
 _CALLS_PER_ROUND = 5
@@ -36,14 +35,14 @@ def pysdd_marginals(counter: Any, log_odds: Tensor, log_mode: bool) -> Tensor:
 def measure(data: Path, rounds: int) -> Result:
     shape, names = shape_of(conjoin(rule.formula for rule in beliefbank_rules(data).rules))
     with tempfile.TemporaryDirectory() as folder:
-        evaluator = Evaluator(CircuitCache(Path(folder)).fetch([shape]).circuits[shape])
+        diagram = Diagram(CircuitCache(Path(folder)).fetch([shape]).circuits[shape])
     _manager, root = build_sdd(shape)  # The same diagram. It lives only as long as its manager.
     in_logs, linear = root.wmc(log_mode=True), root.wmc(log_mode=False)
     log_odds = torch.rand(
         _SUBJECTS, len(names), dtype=torch.float64, generator=torch.Generator().manual_seed(0)
     ).logit()
     sides = {
-        "ours": lambda: evaluator.marginals(log_odds.to(default_device())).cpu(),
+        "ours": lambda: torch.from_numpy(Inference(diagram, np.arange(len(names)), log_odds.numpy()).marginals()),
         "pysdd": lambda: pysdd_marginals(in_logs, log_odds, True),
         # Quicker, and right on this input, but it underflows where many confident beliefs break the rules.
         "linear": lambda: pysdd_marginals(linear, log_odds, False),

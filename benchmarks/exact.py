@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import numpy as np
 import torch
 from pysat.examples.rc2 import RC2, RC2Stratified
 from pysat.formula import WCNF
@@ -17,8 +18,8 @@ from loco_ray.correction.corrector import Resources
 from loco_ray.correction.exact import ExactCorrector
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.logic.cnf import Encoder
-from loco_ray.logic.evaluator import Evaluator
 from loco_ray.logic.formula import conjoin, shape_of
+from loco_ray.logic.inference import Diagram, Inference
 from loco_ray.records import Belief
 
 _SUBJECTS = 85
@@ -51,9 +52,11 @@ def measure(data: Path, rounds: int) -> Result:
         cache, start = CircuitCache(Path(folder)), time.perf_counter()
         circuit = cache.fetch([shape]).circuits[shape]
         compile_seconds = time.perf_counter() - start
-        evaluator, corrector = Evaluator(circuit), ExactCorrector(Resources(rule_base, cache))
+        diagram, corrector = Diagram(circuit), ExactCorrector(Resources(rule_base, cache))
         sides: dict[str, Callable[[], Any]] = {
-            "ours": lambda: evaluator.most_probable(log_odds),
+            "ours": lambda: torch.from_numpy(
+                Inference(diagram, np.arange(len(names)), log_odds.numpy()).most_probable()
+            ),
             "rc2": lambda: [rc2_optimum(RC2, clauses, row) for row in log_odds.tolist()],
             "stratified": lambda: [rc2_optimum(RC2Stratified, clauses, row) for row in log_odds.tolist()],
             "whole": lambda: corrector(beliefs),
@@ -69,5 +72,5 @@ def measure(data: Path, rounds: int) -> Result:
         "seconds": median(seconds["ours"]),
         "baseline_seconds": median(baseline),
         "compile_seconds": compile_seconds,
-        "log_model_count": evaluator.log_probability(torch.zeros_like(p[:1])).item() + len(names) * math.log(2),
+        "log_model_count": diagram.log_shares[diagram.root].item() + len(names) * math.log(2),
     }

@@ -60,7 +60,7 @@ def correct(
     rule_base = None if rules is None else as_rule_base(rules)
     table = read_beliefs(as_file(beliefs, "beliefs"), rule_base)
     if rule_base and not kind.uses_nli:
-        require_consistent(rule_base, [], rule_base.source)
+        require_consistent(rule_base, [], rule_base.source, config.compiler.limits)
     with correction_resources(config, LocalBackend(), rule_base) as resources:
         corrector = kind(resources)
         if tune_on:

@@ -27,9 +27,8 @@ class NliCorrector(Corrector):
         assert resources.judge
         self._judge = resources.judge()
 
-    @staticmethod
     @abstractmethod
-    def correct_batch(claims: Sequence[Claim], judge: Judge, config: CorrectionConfig) -> list[Belief]: ...
+    def correct_batch(self, claims: Sequence[Claim], judge: Judge, config: CorrectionConfig) -> list[Belief]: ...
 
     @staticmethod
     @abstractmethod

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_expit
 
 from loco_ray.correction.exact import TIE_BREAK
-from loco_ray.correction.parts import Parts
+from loco_ray.correction.parts import Part, Parts
 from loco_ray.logic.cache import CircuitCache
+from loco_ray.logic.inference import log_of_likelier
 from loco_ray.rules.grounding import ANY_SUBJECT, ground
 from loco_ray.rules.rulebase import RuleBase
 
@@ -21,23 +21,34 @@ class Decoded(NamedTuple):
 
 class Decoder:
     def __init__(self, rule_base: RuleBase, circuits: CircuitCache) -> None:
-        self._columns = {name: number for number, name in enumerate(rule_base.predicates)}
-        self._parts = Parts(circuits).of([ground(component, ANY_SUBJECT) for component in rule_base.components])
+        numbers = {name: number for number, name in enumerate(rule_base.predicates)}
+        components = rule_base.components
+        parts = Parts(circuits).of([ground(component, ANY_SUBJECT) for component in components])
+        self._parts: list[tuple[Part, list[str], np.ndarray]] = []
+        self._is_free = np.ones(len(numbers), bool)
+        for part, component in zip(parts, components, strict=True):
+            columns = np.array([numbers[name] for name in component.predicates])
+            self._parts.append((part, list(component.predicates), columns))
+            self._is_free[columns] = False
 
     def __call__(self, log_odds: np.ndarray) -> Decoded:
         """`log_odds` is [cases, predicates], in the rule base's order."""
-        log_odds = np.where(log_odds == 0, -TIE_BREAK, log_odds)
         answers = log_odds > 0
-        log_probability = np.zeros(len(log_odds))
-        is_free = np.ones(len(self._columns), bool)
-        for part in self._parts:
-            slots = [number for number, slot in enumerate(part.slots) if slot in self._columns]
-            columns = [self._columns[part.slots[number]] for number in slots]
-            evidence = np.tile(part.priors, (len(log_odds), 1))
-            evidence[:, slots] = log_odds[:, columns]
-            best = part.best(evidence)
-            answers[:, columns] = best[:, slots]
-            log_probability += log_expit(np.where(best, evidence, -evidence)).sum(1) - part.log_probability(evidence)
-            is_free[columns] = False
-        log_probability += log_expit(np.abs(log_odds[:, is_free])).sum(1)
+        log_probability = log_of_likelier(log_odds[:, self._is_free].astype(float)).sum(1)
+        for part, names, columns in self._parts:
+            for start in range(0, len(log_odds), part.rows_at_once):
+                rows = slice(start, start + part.rows_at_once)
+                best, log_share = _decode(part, names, log_odds[rows, columns])
+                answers[rows, columns] = best
+                log_probability[rows] += log_share
         return Decoded(answers, log_probability.clip(max=0))
+
+
+def _decode(part: Part, names: list[str], log_odds: np.ndarray) -> Decoded:
+    slots, evidence = part.evidence(names, np.where(log_odds == 0, -TIE_BREAK, log_odds))
+    best, inference, _ = part.solve(slots, evidence)
+    given_up = np.where(best == (evidence > 0), 0, np.abs(evidence))
+    log_probability = (log_of_likelier(evidence) - given_up).sum(1)
+    if inference:  # With no circuit the rules are taken for certain, which understates any confidence.
+        log_probability -= inference.log_probability()
+    return Decoded(best[:, : len(names)], log_probability)

@@ -9,14 +9,13 @@ import numpy as np
 from loco_ray.correction.reasons import Explainer
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.logic.formula import Formula, Op, conjoin, shape_of
-from loco_ray.logic.maxsat import best_assignment
+from loco_ray.logic.inference import Diagram, Inference
 from loco_ray.progress import warn
+from loco_ray.records import Limits
 from loco_ray.rules.grounding import GroundRules
 
 if TYPE_CHECKING:
-    from loco_ray.logic.evaluator import Evaluator
-
-_ROWS_AT_ONCE = 256
+    from loco_ray.logic.maxsat import MaxSat
 
 
 class Indicator(NamedTuple):
@@ -26,10 +25,17 @@ class Indicator(NamedTuple):
     weight: float
 
 
-class Part:
-    """Its methods take log-odds [rows, slots]."""
+class Solved(NamedTuple):
+    answers: np.ndarray
+    """[rows, columns]: they let the rules hold."""
+    inference: Inference | None
+    """The source of probabilities. MaxSAT gives none."""
+    is_optimal: bool = True
 
-    def __init__(self, ground_rules: GroundRules) -> None:
+
+class Part:
+    def __init__(self, ground_rules: GroundRules, limits: Limits) -> None:
+        self._limits = limits
         self.rules: list[tuple[str, Formula]] = []
         for number, rule in enumerate(ground_rules.rules):
             formula = rule.formula
@@ -38,37 +44,46 @@ class Part:
             self.rules.append((rule.name, formula))
         self.formula = conjoin(formula for _, formula in self.rules)
         self.shape, self.slots = shape_of(self.formula)
-        self.priors = [slot.weight if isinstance(slot, Indicator) else 0.0 for slot in self.slots]
-        """The log-odds of each slot where nothing is believed of it."""
-        self.evaluator: Evaluator | None = None
+        self.numbers = {slot: number for number, slot in enumerate(self.slots)}
+        self.indicators = [slot for slot in self.slots if isinstance(slot, Indicator)]
+        self.diagram: Diagram | None = None
+
+    @property
+    def rows_at_once(self) -> int:
+        return self.diagram.rows_at_once if self.diagram else 1
 
     @cached_property
     def explainer(self) -> Explainer:
-        return Explainer(self.rules)
+        return Explainer(self.rules, self._limits)
 
-    def best(self, log_odds: np.ndarray) -> np.ndarray:
-        """[rows, slots]: the most probable assignment."""
-        if self.evaluator:
-            return self._evaluate("most_probable", log_odds)
-        rows = []
-        for row in log_odds.tolist():
-            values = best_assignment(dict(zip(self.slots, row, strict=True)), [self.formula])
-            rows.append([values[slot] for slot in self.slots])
-        return np.array(rows)
+    def evidence(self, atoms: Sequence[object], log_odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What `solve` takes: slots and their log-odds [rows, slots], first for these atoms, then for `indicators`."""
+        columns = np.array([self.numbers[slot] for slot in (*atoms, *self.indicators)])
+        weights = np.tile([indicator.weight for indicator in self.indicators], (len(log_odds), 1))
+        return columns, np.hstack([log_odds, weights])
 
-    def marginals(self, log_odds: np.ndarray) -> np.ndarray | None:
-        """[rows, slots]. MaxSAT gives none."""
-        return self._evaluate("marginals", log_odds) if self.evaluator else None
+    def solve(self, columns: np.ndarray, log_odds: np.ndarray) -> Solved:
+        """The most probable values of these slots, for up to `rows_at_once` rows. All other slots are free."""
+        if self.diagram:
+            inference = Inference(self.diagram, columns, log_odds)
+            return Solved(inference.most_probable(), inference)
+        (row,) = log_odds
+        answers, is_optimal = self._maxsat.best(columns, row)
+        if not is_optimal:
+            warn(
+                f"MaxSAT reached the time limit of {self._limits.seconds:g} s on {self}. Its answers obey the hard "
+                "rules, and may not be the most probable ones. Raise compiler.seconds to search for longer."
+            )
+        return Solved(answers[None], None, is_optimal)
 
-    def log_probability(self, log_odds: np.ndarray) -> np.ndarray:
-        """[rows]: that the rules hold. With no circuit it is taken for certain, which understates any confidence."""
-        return self._evaluate("log_probability", log_odds) if self.evaluator else np.zeros(len(log_odds))
+    def __str__(self) -> str:
+        return f"the {len(self.rules)} rules connected to {self.rules[0][0]!r}"
 
-    def _evaluate(self, method: str, log_odds: np.ndarray) -> np.ndarray:
-        import torch
+    @cached_property
+    def _maxsat(self) -> "MaxSat":
+        from loco_ray.logic.maxsat import MaxSat  # SciPy's optimisers are slow to import.
 
-        chunks = torch.from_numpy(log_odds).double().split(_ROWS_AT_ONCE)
-        return torch.cat([getattr(self.evaluator, method)(chunk) for chunk in chunks]).numpy()
+        return MaxSat(self.formula, self.slots, self._limits)
 
 
 class Parts:
@@ -79,20 +94,18 @@ class Parts:
         self._made: dict[GroundRules, Part] = {}
 
     def of(self, components: Sequence[GroundRules]) -> list[Part]:
-        if new := {rules: Part(rules) for rules in components if rules not in self._made}:
+        if new := {rules: Part(rules, self._circuits.limits) for rules in components if rules not in self._made}:
             self._compile(list(new.values()))
             self._made |= new
         return [self._made[rules] for rules in components]
 
     def _compile(self, parts: list[Part]) -> None:
-        from loco_ray.logic.evaluator import Evaluator
-
         compiled = self._circuits.fetch(part.shape for part in parts)
+        diagrams = {shape: Diagram(circuit) for shape, circuit in compiled.circuits.items()}
         for part in parts:
+            part.diagram = diagrams.get(part.shape)
             if failure := compiled.failures.get(part.shape):
                 warn(
-                    f"the {len(part.rules)} rules connected to {part.rules[0][0]!r} did not compile: "
-                    f"{failure.cause}. MaxSAT corrects their answers instead, with no posteriors and no abstention."
+                    f"{part} did not compile: {failure.cause}. "
+                    "MaxSAT corrects their answers instead, with no posteriors and no abstention."
                 )
-            else:
-                part.evaluator = Evaluator(compiled.circuits[part.shape])

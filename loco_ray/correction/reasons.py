@@ -1,43 +1,73 @@
 """Names the rules that stand in the way of the answer that the model preferred."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
-from loco_ray.logic.formula import Formula, holds, variables
-from loco_ray.logic.sat import Theory
+from loco_ray.logic.bitwise import Verdict, verdict
+from loco_ray.logic.formula import Formula, variables
+from loco_ray.logic.sat import Theory, Undecided
+from loco_ray.records import Limits
 
 NEGATION_OUTWEIGHS = "The model's answer to the negated sentence outweighs it."
+EQUALLY_PROBABLE = "Both answers are equally probable."
 _RULES_NAMED = 5
+_PATTERNS_KEPT = 32_768
 
 
 class Explainer:
-    def __init__(self, rules: Sequence[tuple[str, Formula]]) -> None:
+    def __init__(self, rules: Sequence[tuple[str, Formula]], limits: Limits) -> None:
         """Each rule's name and formula. A soft rule's formula ties it to a variable that says whether it holds."""
         self._rules = rules
-        self._mentioning: dict[Any, list[tuple[str, Formula, set[Any]]]] = {}
-        for name, formula in rules:
-            scope = set(variables(formula))
-            for variable in scope:
-                self._mentioning.setdefault(variable, []).append((name, formula, scope))
+        self._limits = limits
+        self._scopes = [variables(formula) for _, formula in rules]
+        self._mentioning: dict[Any, list[tuple[int, int]]] = {}
+        for index, scope in enumerate(self._scopes):
+            for place, variable in enumerate(scope):
+                self._mentioning.setdefault(variable, []).append((index, place))
+        self._fragile = lru_cache(_PATTERNS_KEPT)(self._find_fragile)
 
-    def why(self, variable: Any, fixed: dict[Any, bool]) -> str:
-        """`fixed` holds the best answers to what was asked, and the variables of the soft rules that they keep."""
-        undo = {variable: not fixed[variable]}
-        if broken := [
-            name
-            for name, formula, scope in self._mentioning[variable]
-            if fixed.keys() >= scope and not holds(formula, {other: fixed[other] for other in scope} | undo)
-        ]:
-            return _listing("would break", broken, _RULES_NAMED)
-        # Otherwise the clash runs through predicates that nobody asked about, and takes a chain of rules to show.
-        if clash := self._theory.conflict(fixed | undo):
+    def why(self, overruled: Iterable[Any], fixed: dict[Any, bool]) -> Iterator[str]:
+        """A reason for each variable.
+
+        `fixed` holds the best answers to what was asked, and the variables of the soft rules that they keep.
+        """
+
+        @cache
+        def fragile(index: int) -> int:
+            scope = self._scopes[index]
+            if not all(map(fixed.__contains__, scope)):
+                return 0
+            return self._fragile(index, bytes(map(fixed.__getitem__, scope)))
+
+        for variable in overruled:
+            mentions = self._mentioning[variable]
+            if broken := [self._rules[index][0] for index, place in mentions if fragile(index) >> place & 1]:
+                yield _listing("would break", broken, _RULES_NAMED)
+            else:
+                yield self._chain(fixed | {variable: not fixed[variable]})
+
+    def _find_fragile(self, index: int, values: bytes) -> int:
+        """A mask of the places in a rule's scope at which a change of that value alone leaves the rule broken."""
+        columns = {}  # World i is the one in which the value at place i has changed.
+        for place, (variable, value) in enumerate(zip(self._scopes[index], values, strict=True)):
+            changed = Verdict(1 << place, ~(1 << place))
+            columns[variable] = changed.opposite if value else changed
+        return verdict(self._rules[index][1], columns).false
+
+    def _chain(self, undone: dict[Any, bool]) -> str:
+        """For a clash that runs through predicates that nobody asked about, and takes a chain of rules to show."""
+        try:
+            clash = self._theory.conflict(undone)
+        except Undecided:
+            return "The rules overrule the model's answer. The time limit passed before it was clear which ones."
+        if clash:
             return _listing("cannot hold together with", [self._rules[index][0] for index in clash.formulas], None)
-        return "Both answers are equally probable."
+        return EQUALLY_PROBABLE
 
     @cached_property
     def _theory(self) -> Theory:
-        return Theory([formula for _, formula in self._rules])
+        return Theory([formula for _, formula in self._rules], self._limits)
 
 
 def _listing(verb: str, rules: list[str], most: int | None) -> str:

@@ -1,12 +1,14 @@
-"""Compiled circuits, stored under the hash of their shape."""
+"""Compiled circuits, and the limits at which others failed, stored under the hash of their shape."""
 
 import io
+import json
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 
 import numpy as np
 
-from loco_ray.io.files import atomic, hash_json
+from loco_ray.io.files import atomic, hash_json, write_json
 from loco_ray.io.storage import Location
 from loco_ray.logic.compiler import Failure, compile_here
 from loco_ray.records import Circuit, Limits
@@ -30,22 +32,37 @@ class CircuitCache:
     compile_many: CompileMany = compile_here
 
     def fetch(self, shapes: Iterable[str]) -> Compiled:
-        """Compile only those that are not stored whole already."""
-        stored = {shape: self._load(shape) for shape in dict.fromkeys(shapes)}
-        compiled = Compiled({shape: circuit for shape, circuit in stored.items() if circuit})
-        compiled.reused = len(compiled.circuits)
-        if missing := [shape for shape, circuit in stored.items() if not circuit]:
-            for shape, result in self.compile_many(missing, self.limits):
-                if isinstance(result, Failure):
-                    compiled.failures[shape] = result
-                else:
-                    compiled.circuits[shape] = result
-                    with atomic(self._path(shape)) as draft, draft.open("wb") as file:
-                        np.savez(file, **asdict(result))
+        """Compile only those that are not stored whole already, nor known to pass these limits."""
+        compiled = Compiled()
+        missing = []
+        for shape in dict.fromkeys(shapes):
+            if circuit := self._load(shape):
+                compiled.circuits[shape] = circuit
+                compiled.reused += 1
+            elif failure := self._earlier_failure(shape):
+                compiled.failures[shape] = failure
+            else:
+                missing.append(shape)
+        for shape, result in self.compile_many(missing, self.limits) if missing else ():
+            if isinstance(result, Failure):
+                compiled.failures[shape] = result
+                if result.is_at_limit:
+                    write_json(self._path(shape, "failed.json"), {"cause": result.cause, **self.limits._asdict()})
+            else:
+                compiled.circuits[shape] = result
+                with atomic(self._path(shape)) as draft, draft.open("wb") as file:
+                    np.savez(file, **asdict(result))
         return compiled
 
-    def _path(self, shape: str) -> Location:
-        return self.folder / "circuits" / f"{hash_json([FORMAT_VERSION, shape])}.npz"
+    def _path(self, shape: str, suffix: str = "npz") -> Location:
+        return self.folder / "circuits" / f"{hash_json([FORMAT_VERSION, shape])}.{suffix}"
+
+    def _earlier_failure(self, shape: str) -> Failure | None:
+        with suppress(OSError, ValueError, KeyError, TypeError):  # Absent, or damaged.
+            record = json.loads(self._path(shape, "failed.json").read_bytes())
+            if self.limits.seconds <= record["seconds"] and self.limits.memory_mb <= record["memory_mb"]:
+                return Failure(f"{record['cause']} earlier, and only a higher limit tries it again", is_at_limit=True)
+        return None
 
     def _load(self, shape: str) -> Circuit | None:
         try:

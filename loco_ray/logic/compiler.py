@@ -5,13 +5,13 @@ import pickle
 import select
 import subprocess
 import sys
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple, Self
 
 import psutil
 
+from loco_ray.logic.deadline import Deadline
 from loco_ray.records import Circuit, Limits
 
 _POLL_SECONDS = 0.02
@@ -19,6 +19,8 @@ _POLL_SECONDS = 0.02
 
 class Failure(NamedTuple):
     cause: str
+    is_at_limit: bool = False
+    """Otherwise it may have had an outside cause."""
 
 
 class Compiler:
@@ -58,12 +60,14 @@ class Compiler:
         assert child.stdin and child.stdout
         pickle.dump((shape, self._limits.seconds), child.stdin)
         child.stdin.flush()
-        process, deadline = psutil.Process(child.pid), time.monotonic() + self._limits.seconds
+        process = psutil.Process(child.pid)
+        deadline = Deadline("Compiling the rules", self._limits)
         while not select.select([child.stdout], [], [], _POLL_SECONDS)[0]:
-            if time.monotonic() > deadline:
-                return Failure(f"it passed the time limit of {self._limits.seconds:g} s")
+            deadline.report()
+            if not deadline.left:
+                return Failure(f"it passed the time limit of {self._limits.seconds:g} s", is_at_limit=True)
             if process.memory_info().rss > self._limits.memory_mb * 2**20:
-                return Failure(f"it passed the memory limit of {self._limits.memory_mb} MB")
+                return Failure(f"it passed the memory limit of {self._limits.memory_mb} MB", is_at_limit=True)
         return pickle.load(child.stdout)
 
     def _start(self) -> subprocess.Popen[bytes]:

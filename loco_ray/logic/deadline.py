@@ -1,10 +1,14 @@
 """The clock that every solver runs against."""
 
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from loco_ray.progress import say
 from loco_ray.records import Limits
 
+DEFAULT_LIMITS = Limits()
 _REPORT_SECONDS = 10
 
 
@@ -24,3 +28,18 @@ class Deadline:
         if now - self._reported >= _REPORT_SECONDS:
             say(f"{self._task}: {now - self._started:.0f} s of at most {self._seconds:g} s")
             self._reported = now
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """For a solver that keeps the limit itself, and comes back only when it is done."""
+        done = threading.Event()
+
+        def report_until_done() -> None:
+            while not done.wait(_REPORT_SECONDS):
+                self.report()
+
+        threading.Thread(target=report_until_done, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()

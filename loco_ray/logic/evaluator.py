@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import klay
 import torch
-from klay.torch.layers import CircuitLayer, LogSumLayer, SumLayer
+from klay.torch.layers import CircuitLayer, SumLayer
 from torch import Tensor
 from torch.nn.functional import logsigmoid, pad
 
@@ -13,7 +13,7 @@ from loco_ray.records import Circuit
 
 
 class Evaluator:
-    """Every method takes log-odds [rows, variables] of independent variables."""
+    """It takes log-odds [rows, variables] of independent variables."""
 
     def __init__(self, circuit: Circuit) -> None:
         if circuit.root < 0:
@@ -28,45 +28,9 @@ class Evaluator:
             layers = self._sum_product.to(log_odds.device)
         return layers(logsigmoid(log_odds), logsigmoid(-log_odds))[:, 0]
 
-    def marginals(self, log_odds: Tensor) -> Tensor:
-        """[rows, variables]: that each is true, given that the formula holds."""
-        with torch.enable_grad():
-            inputs = log_odds.detach().requires_grad_()
-            (slope,) = torch.autograd.grad(self.log_probability(inputs).sum(), inputs)
-        # The slope of log P(formula) in a variable's log-odds is its posterior less its prior.
-        return (slope + log_odds.sigmoid()).clamp(0, 1)
-
-    def most_probable(self, log_odds: Tensor) -> Tensor:
-        """[rows, variables]: one most probable assignment under which the formula holds."""
-        preferred = log_odds > 0
-        if self._circuit.root == 0:
-            return preferred
-        with torch.enable_grad():
-            # The likelier value weighs log 1, since that is what a variable left out of a branch weighs.
-            true, false = (side.detach().clamp(max=0).requires_grad_() for side in (log_odds, -log_odds))
-            best = self._max_product.to(log_odds.device)(true, false)
-            took_true, took_false = torch.autograd.grad(best.sum(), (true, false))
-        return (took_true > 0) | (preferred & (took_false == 0))
-
     @cached_property
     def _sum_product(self) -> torch.nn.Module:
-        return _layers(self._circuit, LogSumLayer)
-
-    @cached_property
-    def _max_product(self) -> torch.nn.Module:
-        return _layers(self._circuit, _FirstMaxLayer)
-
-
-class _FirstMaxLayer(CircuitLayer):
-    """KLay's own maximum shares the gradient among ties, which would blend several optima into no assignment."""
-
-    def forward(self, values: Tensor) -> Tensor:
-        edges = values[self.ix_in]
-        with torch.no_grad():
-            is_best = edges == self._scatter_forward(edges, "amax")[self.ix_out]
-            places = torch.arange(len(edges), dtype=torch.float64, device=edges.device)[:, None]
-            first = self._scatter_forward(places.where(is_best, torch.inf), "amin").long()
-        return edges.gather(0, first)
+        return _layers(self._circuit)
 
 
 class _Bypass(torch.nn.Module):
@@ -86,7 +50,7 @@ class _Bypass(torch.nn.Module):
         return torch.cat([handed_on, self.layer(edges)])
 
 
-def _layers(circuit: Circuit, disjunction: type[CircuitLayer]) -> klay.torch.CircuitModule:
+def _layers(circuit: Circuit) -> klay.torch.CircuitModule:
     graph = klay.Circuit()
     nodes = [graph.true_node()]
     for variable in range(1, circuit.variables + 1):
@@ -101,7 +65,7 @@ def _layers(circuit: Circuit, disjunction: type[CircuitLayer]) -> klay.torch.Cir
     for layer in module.layers:
         places, degrees = places[layer.ix_in], layer.offsets.diff()
         if degrees.max() > 1:
-            layers.append(_Bypass(disjunction if isinstance(layer, LogSumLayer) else type(layer), places, degrees))
+            layers.append(_Bypass(type(layer), places, degrees))
             places = (degrees > 1).argsort(stable=True).argsort()
     root = SumLayer(places[:1], torch.arange(2), torch.arange(1), 0)
     module.layers = torch.nn.Sequential(*layers, root)

@@ -1,36 +1,59 @@
-"""The best assignment under hard and weighted formulas, by the RC2 solver."""
+"""The most probable assignment under formulas that have no circuit: weighted MaxSAT, as an integer program.
 
-from collections.abc import Iterable, Mapping
+A core-guided solver takes minutes on a few hundred variables when each has a weight of its own.
+"""
+
+from collections.abc import Sequence
 from typing import Any
 
-from pysat.examples.rc2 import RC2Stratified
-from pysat.formula import WCNF
+import numpy as np
+from scipy.optimize import LinearConstraint
+from scipy.sparse import coo_array
 
 from loco_ray.logic.cnf import Encoder
-from loco_ray.logic.formula import Formula, literal
+from loco_ray.logic.formula import Formula
+from loco_ray.logic.programs import maximise
+from loco_ray.logic.sat import Theory
+from loco_ray.records import Limits
 
-# RC2 subtracts weights from each other and compares them with zero, which only integers survive.
-_WEIGHT_UNITS = 1_000_000
+
+class MaxSat:
+    """Threads may share it."""
+
+    def __init__(self, formula: Formula, variables: Sequence[Any], limits: Limits) -> None:
+        self._variables = variables
+        self._limits = limits
+        self._theory = Theory([formula], limits)
+        encoder = Encoder()
+        for variable in variables:  # They take the first columns.
+            encoder.literal(variable)
+        clauses, groups = encoder.constraints(formula)
+        self._width = encoder.count
+        self._constraint = _inequalities(clauses + encoder.definitions, groups, encoder.count)
+
+    def best(self, columns: np.ndarray, log_odds: np.ndarray) -> tuple[np.ndarray, bool]:
+        """Values for the variables at `columns` that let the formula hold, and whether none have greater log-odds."""
+        names = [self._variables[column] for column in columns]
+        surest_first = np.argsort(-np.abs(log_odds), kind="stable")[: np.count_nonzero(log_odds)]
+        preferred = {names[index]: bool(log_odds[index] > 0) for index in surest_first}
+        near = dict.fromkeys(names, False) | preferred | self._theory.near(preferred)
+        fallback = np.array([near[name] for name in names])
+        if preferred.items() <= near.items():
+            return fallback, True
+        gains = np.zeros(self._width)
+        gains[columns] = log_odds
+        found = maximise(gains, self._constraint, np.ones(self._width), self._limits)
+        if found.values is None:
+            return fallback, False
+        return max(found.values[columns], fallback, key=log_odds.dot), found.is_optimal
 
 
-def best_assignment(
-    log_odds: Mapping[Any, float], hard: Iterable[Formula] = (), soft: Iterable[tuple[Formula, float]] = ()
-) -> dict[Any, bool]:
-    """Maximise the log-odds of the true variables plus the weights of the soft formulas that hold."""
-    encoder, problem = Encoder(), WCNF()
-    for formula in hard:
-        problem.extend(encoder.clauses(formula))
-    leanings = [(literal(variable, odds > 0), abs(odds)) for variable, odds in log_odds.items()]
-    for formula, weight in [*leanings, *soft]:
-        clauses = encoder.clauses(formula)
-        if (units := round(weight * _WEIGHT_UNITS)) > 0:
-            problem.append(clauses[0] if len(clauses) == 1 else [encoder.literal(formula)], weight=units)
-    problem.extend(encoder.definitions)
-    if not problem.soft:  # The stratified solver needs one soft clause to start from.
-        problem.append([encoder.fresh()], weight=1)
-    with RC2Stratified(problem, exhaust=True, minz=True) as solver:
-        model = solver.compute()
-    if model is None:
-        raise ValueError("the hard formulas cannot all hold")
-    true = set(model)
-    return {variable: number in true for variable, number in encoder.ids.items()}
+def _inequalities(clauses: list[list[int]], groups: list[list[int]], width: int) -> LinearConstraint:
+    """A literal counts x, or 1 - x if it is negative. A clause adds up to 1 or more, and a group to 1 or less."""
+    sums = clauses + groups
+    rows = np.repeat(np.arange(len(sums)), list(map(len, sums)))
+    literals = np.array([literal for each in sums for literal in each], int)
+    matrix = coo_array((np.sign(literals), (rows, np.abs(literals) - 1)), shape=(len(sums), width))
+    bound = 1 - np.bincount(rows, literals < 0, len(sums))
+    is_clause = np.arange(len(sums)) < len(clauses)
+    return LinearConstraint(matrix.tocsc(), np.where(is_clause, bound, -np.inf), np.where(is_clause, np.inf, bound))

@@ -4,11 +4,15 @@ RC2 takes minutes on thirty variables when nearly every pair has a clause with a
 """
 
 import numpy as np
-from scipy.optimize import Bounds, LinearConstraint, milp
+from scipy.optimize import LinearConstraint
 from scipy.sparse import coo_array
 
+from loco_ray.logic.programs import maximise
+from loco_ray.progress import warn
+from loco_ray.records import Limits
 
-def best_values(gains: np.ndarray, implies: np.ndarray, excludes: np.ndarray) -> np.ndarray:
+
+def best_values(gains: np.ndarray, implies: np.ndarray, excludes: np.ndarray, limits: Limits) -> np.ndarray:
     """Maximise the gains of the true variables, less `implies[i, j]` for i & ~j and `excludes[i, j]` for i & j."""
     excludes = np.triu(excludes + excludes.T, 1)
     pairs = np.concatenate([np.argwhere(implies > 0), np.argwhere(excludes > 0)])
@@ -20,11 +24,11 @@ def best_values(gains: np.ndarray, implies: np.ndarray, excludes: np.ndarray) ->
     ones = np.ones(len(costs))
     rows, columns = np.tile(clauses, 3), np.concatenate([*pairs.T, len(gains) + clauses])
     matrix = coo_array((np.concatenate([ones, np.where(is_exclusion, 1, -1), -ones]), (rows, columns)))
-    solution = milp(
-        np.concatenate([-gains, costs]),
-        constraints=LinearConstraint(matrix, ub=is_exclusion),
-        integrality=np.concatenate([np.ones(len(gains)), 0 * ones]),
-        bounds=Bounds(0, 1),
-        options={"mip_rel_gap": 0},
-    )
-    return solution.x[: len(gains)] > 0.5
+    is_whole = np.concatenate([np.ones(len(gains)), 0 * ones])
+    found = maximise(np.concatenate([gains, -costs]), LinearConstraint(matrix, ub=is_exclusion), is_whole, limits)
+    if not found.is_optimal:
+        warn(
+            f"MaxSAT reached the time limit of {limits.seconds:g} s on a batch of {len(gains)} answers, so they may "
+            "not be the best. Raise compiler.seconds."
+        )
+    return gains > 0 if found.values is None else found.values[: len(gains)]

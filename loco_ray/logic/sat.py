@@ -1,17 +1,21 @@
 """What a set of formulas allows, forces and rules out, by propagation and, where that does not tell, SAT solving."""
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, wraps
+from threading import RLock
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from pysat.solvers import Solver
 
 from loco_ray.errors import InputError
 from loco_ray.logic.cnf import Clause, Constraints, Encoder
-from loco_ray.logic.deadline import Deadline
+from loco_ray.logic.deadline import DEFAULT_LIMITS, Deadline
 from loco_ray.logic.formula import Formula
 from loco_ray.logic.walk import Neighbourhood, Walk
 from loco_ray.records import Limits
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 _SOLVER = "glucose4"
 _CONFLICTS_BETWEEN_CLOCKS = 5_000
@@ -28,15 +32,25 @@ class Conflict(NamedTuple):
     variables: list[Any]
 
 
+def _in_turn(question: "Callable[Concatenate[Theory, P], T]") -> "Callable[Concatenate[Theory, P], T]":
+    @wraps(question)
+    def locked(theory: "Theory", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        with theory._turn:
+            return question(theory, *args, **kwargs)
+
+    return locked
+
+
 class Theory:
     """Answers many questions about the same formulas. Known values of other variables are ignored.
 
-    Each question has `limits.seconds`, and raises `Undecided` after that.
+    Each question has `limits.seconds`, and raises `Undecided` after that. Threads take turns.
     """
 
-    def __init__(self, formulas: Sequence[Formula], limits: Limits = Limits()) -> None:  # noqa: B008 (a tuple)
+    def __init__(self, formulas: Sequence[Formula], limits: Limits = DEFAULT_LIMITS) -> None:
         self._formulas = formulas
         self._limits = limits
+        self._turn = RLock()
         self._encoder = Encoder()
         self._constraints = [self._encoder.constraints(formula) for formula in formulas]
         self._gates = list(self._encoder.definitions)
@@ -46,16 +60,25 @@ class Theory:
             self._meanings[number] = variable, True
             self._meanings[-number] = variable, False
 
+    @_in_turn
     def allows(self, known: Mapping[Any, bool]) -> bool:
         return self._solve(self._solver, self._literals(known), self._deadline())
 
-    def example(self, known: Mapping[Any, bool]) -> dict[Any, bool] | None:
-        """A value for every variable, under which the formulas and the known values hold."""
-        if not self.allows(known):
-            return None
-        true = set(self._solver.get_model())
-        return {variable: number in true for variable, number in self._encoder.ids.items()}
+    @_in_turn
+    def near(self, preferred: Mapping[Any, bool]) -> dict[Any, bool]:
+        """A value for every variable, under which the formulas hold. It leans to the preferred, earliest first."""
+        wanted = self._literals(preferred)
+        self._solver.set_phases(wanted)
+        if not self._solve(self._solver, [], self._deadline()):
+            raise ValueError("the formulas cannot all hold")
+        kept: set[int] = set()
+        walk = Walk(self._neighbourhood, self._solver.get_model(), kept)
+        for value in wanted:
+            if value in walk.true or walk.step(value):
+                kept.add(value)
+        return {variable: number in walk.true for variable, number in self._encoder.ids.items()}
 
+    @_in_turn
     def forced(self, known: Mapping[Any, bool]) -> dict[Any, bool]:
         """The known values and all that follows from them, at any depth. They must be allowed."""
         given = self._literals(known)
@@ -81,6 +104,7 @@ class Theory:
                 fixed.add(value)
         return dict(known) | dict(map(self._meanings.__getitem__, sorted(candidates, key=abs)))
 
+    @_in_turn
     def conflict(self, known: Mapping[Any, bool]) -> Conflict | None:
         if self.allows(known):
             return None
@@ -95,6 +119,7 @@ class Theory:
         kept = few._trimmed(values, deadline)
         return Conflict([indices[index] for index in kept.formulas], kept.variables)
 
+    @_in_turn
     def clash(self, known: Mapping[Any, bool], assumed: Mapping[Any, bool]) -> list[Any] | None:
         """Variables of `assumed` that cannot hold with `known`, though any fewer can. None if all can."""
         given = self._literals(known)

@@ -33,18 +33,21 @@ def build_sdd(shape: str) -> tuple[SddManager, SddNode]:
     # Conjoin up the elimination tree, so that no intermediate result is wider than the treewidth allows.
     buckets: dict[int | None, list[SddNode]] = {}
     for part, scope in parts:
-        buckets.setdefault(min(scope, key=rank.__getitem__), []).append(_build(manager, part))
-    for variable, around in eliminated.items():
-        parent = min(around, key=rank.__getitem__, default=None)
+        buckets.setdefault(min(scope, key=rank.__getitem__), []).append(_build(manager, part, rank))
+    for variable, parent in eliminated.items():
         buckets.setdefault(parent, []).append(reduce(and_, buckets.pop(variable, []), manager.true()))
     return manager, reduce(and_, buckets[None])
 
 
-def _build(manager: SddManager, formula: Formula) -> SddNode:
+def _build(manager: SddManager, formula: Formula, rank: dict[int, int]) -> SddNode:
     if isinstance(formula, int):
         return manager.literal(formula + 1)
     assert isinstance(formula, Op)
-    args = [_build(manager, arg) for arg in formula.args]
+    operands = list(formula.args)
+    if len(operands) > 2:
+        # Taken from the foot of the vtree upwards, each adds a node on top. In another order each rebuilds them all.
+        operands.sort(key=lambda operand: max(map(rank.__getitem__, variables(operand))))
+    args = [_build(manager, operand, rank) for operand in operands]
     match formula.kind:
         case "~":
             return ~args[0]

@@ -1,35 +1,82 @@
 """A variable tree that follows a formula's structure, which decides whether it compiles in a second or never."""
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 
-def eliminate(variables: int, scopes: Sequence[Sequence[int]]) -> dict[int, set[int]]:
-    """Min-degree elimination: each variable, in order, with the neighbours that it has when it goes."""
-    neighbours: list[set[int]] = [set() for _ in range(variables)]
-    for scope in scopes:
-        for variable in scope:
-            neighbours[variable].update(scope)
-            neighbours[variable].discard(variable)
-    queue = [(len(around), variable) for variable, around in enumerate(neighbours)]
-    heapq.heapify(queue)
-    eliminated: dict[int, set[int]] = {}
+class _Graph:
+    """Kept as cliques, since a rule over n variables would be n² edges."""
+
+    def __init__(self, variables: int, scopes: Iterable[Iterable[int]]) -> None:
+        self._cliques_with: list[set[frozenset[int]]] = [set() for _ in range(variables)]
+        for scope in scopes:
+            self._add(frozenset(scope))
+
+    def degree(self, variable: int) -> int:
+        *others, largest = sorted(self._cliques_with[variable], key=len) or [frozenset([variable])]
+        return len(largest) - 1 + len(frozenset().union(*(other - largest for other in others)))
+
+    def remove(self, variable: int) -> tuple[list[int], frozenset[int]]:
+        """The variable with those neighbours that have no others, which go too; and the neighbours that stay."""
+        near = frozenset([variable]).union(*self._cliques_with[variable])
+        self._absorb(self._cliques_with[variable])
+        gone = [variable]
+        for other in sorted(near - {variable}):
+            if all(clique <= near for clique in self._cliques_with[other]):
+                self._absorb(self._cliques_with[other])
+                gone.append(other)
+        rest = near.difference(gone)
+        self._add(rest)
+        return gone, rest
+
+    def _add(self, clique: frozenset[int]) -> None:
+        for member in clique:
+            self._cliques_with[member].add(clique)
+
+    def _absorb(self, cliques: Iterable[frozenset[int]]) -> None:
+        for clique in list(cliques):
+            for member in clique:
+                self._cliques_with[member].discard(clique)
+
+
+def eliminate(variables: int, scopes: Sequence[Sequence[int]]) -> dict[int, int | None]:
+    """Each variable in the order of min-degree elimination, with the first to go of the neighbours that it leaves."""
+    graph = _Graph(variables, scopes)
+    # Lower bounds, checked when their turn comes: counting a hub's neighbours each time that one goes is quadratic.
+    bounds = {variable: graph.degree(variable) for variable in range(variables)}
+    queue = sorted((degree, variable) for variable, degree in bounds.items())
+    steps = []
     while queue:
-        degree, variable = heapq.heappop(queue)
-        around = neighbours[variable]
-        if variable in eliminated or degree != len(around):
+        bound, variable = heapq.heappop(queue)
+        if bounds.get(variable) != bound:
             continue
-        eliminated[variable] = around
-        for other in around:
-            neighbours[other] |= around
-            neighbours[other] -= {other, variable}
-            heapq.heappush(queue, (len(neighbours[other]), other))
-    return eliminated
+        if (degree := graph.degree(variable)) > bound:
+            bounds[variable] = degree
+            heapq.heappush(queue, (degree, variable))
+            continue
+        gone, rest = graph.remove(variable)
+        steps.append((gone, rest))
+        for other in gone:
+            del bounds[other]
+        for other in rest:
+            bounds[other] = max(bounds[other] - len(gone), len(rest) - 1)
+            heapq.heappush(queue, (bounds[other], other))
+    return _parents(steps)
 
 
-def vtree_text(eliminated: dict[int, set[int]]) -> str:
+def _parents(steps: list[tuple[list[int], frozenset[int]]]) -> dict[int, int | None]:
+    order = [variable for gone, _ in steps for variable in gone]
+    rank = {variable: index for index, variable in enumerate(order)}
+    parents: dict[int, int | None] = {}
+    for gone, rest in steps:
+        parents.update(pairwise(gone))
+        parents[gone[-1]] = min(rest, key=rank.__getitem__, default=None)
+    return parents
+
+
+def vtree_text(parents: dict[int, int | None]) -> str:
     """In the SDD library's file format: each variable is the left child above a balanced tree of its dependants."""
-    rank = {variable: index for index, variable in enumerate(eliminated)}
     nodes: list[str] = []
 
     def add(kind: str, *fields: int) -> int:
@@ -41,10 +88,10 @@ def vtree_text(eliminated: dict[int, set[int]]) -> str:
         return add("I", balanced(trees[:half]), balanced(trees[half:])) if half else trees[0]
 
     below: dict[int | None, list[int]] = {}
-    for variable, around in eliminated.items():
+    for variable, parent in parents.items():
         tree = add("L", variable + 1)
         if variable in below:
             tree = add("I", tree, balanced(below.pop(variable)))
-        below.setdefault(min(around, key=rank.__getitem__, default=None), []).append(tree)
+        below.setdefault(parent, []).append(tree)
     balanced(below[None])
     return "\n".join([f"vtree {len(nodes)}", *nodes, ""])

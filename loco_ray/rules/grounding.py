@@ -9,9 +9,10 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
+from loco_ray.logic.deadline import DEFAULT_LIMITS
 from loco_ray.logic.formula import rename
 from loco_ray.logic.sat import Theory
-from loco_ray.records import EVERY_SUBJECT, Case
+from loco_ray.records import EVERY_SUBJECT, Case, Limits
 from loco_ray.rules.rulebase import Rule, RuleBase
 
 ANY_SUBJECT = Case.about("any subject")
@@ -28,7 +29,8 @@ LocalAtom = str | PlacedAtom
 
 
 class GroundRules:
-    def __init__(self, rules: list[Rule]) -> None:
+    def __init__(self, rules: list[Rule], limits: Limits) -> None:
+        self._limits = limits
         self.rules = rules
         self.hard = [rule for rule in rules if rule.weight is None]
         self.soft = [rule for rule in rules if rule.weight is not None]
@@ -36,7 +38,7 @@ class GroundRules:
     @cached_property
     def theory(self) -> Theory:
         """What the hard rules allow and force."""
-        return Theory([rule.formula for rule in self.hard])
+        return Theory([rule.formula for rule in self.hard], self._limits)
 
     @cached_property
     def impossible(self) -> list[Any]:
@@ -60,12 +62,14 @@ class GroundRules:
 _known: WeakKeyDictionary[RuleBase, dict[tuple, GroundRules]] = WeakKeyDictionary()
 
 
-def ground(rule_base: RuleBase, case: Case) -> GroundRules:
+def ground(rule_base: RuleBase, case: Case, limits: Limits = DEFAULT_LIMITS) -> GroundRules:
     """Each rule for each entity of the case, over local atoms. Like cases get the same object."""
     by_shape = _known.setdefault(rule_base, {})
-    shape = (len(case.entities), case.shared)
+    entities = len(case.entities)
+    shared = case.shared if entities > 1 else frozenset()
+    shape = (entities, shared, limits)
     if shape not in by_shape:
-        by_shape[shape] = GroundRules(_instances(rule_base.rules, *shape))
+        by_shape[shape] = GroundRules(_instances(rule_base.rules, entities, shared), limits)
     return by_shape[shape]
 
 

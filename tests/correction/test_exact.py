@@ -1,13 +1,17 @@
 import math
 import random
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from pysat.examples.rc2 import RC2Stratified
 from pysat.formula import WCNF
 
 from loco_ray.config.sections import CorrectionConfig
 from loco_ray.correction.corrector import Resources
-from loco_ray.correction.exact import ExactCorrector
+from loco_ray.correction.decoding import Decoder
+from loco_ray.correction.exact import MAY_NOT_BE_BEST, ExactCorrector
 from loco_ray.io.files import read_json
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.logic.compiler import Compiler, Failure
@@ -120,6 +124,89 @@ def test_the_maxsat_fallback_is_as_good(cases, no_circuits):
     for case in cases:
         corrected = exact(case.rule_base, no_circuits)(case.beliefs)
         assert case.best(answers_of(corrected)) == pytest.approx(case.best({}), abs=1e-4)
+
+
+def taxonomy(size, branching=3):
+    """Its names, its rules, and its worlds: no class at all, or one class with its ancestors."""
+    names = [f"c{number}" for number in range(size)]
+    rules = [("->", names[child], names[(child - 1) // branching]) for child in range(1, size)]
+    rules += [("at_most_one", *names[first : first + branching]) for first in range(1, size, branching)]
+    paths = [{"c0"}]
+    for child in range(1, size):
+        paths.append(paths[(child - 1) // branching] | {names[child]})
+    return names, [(rule, None) for rule in rules], [set(), *paths]
+
+
+def scattered_beliefs(rng, names, subjects):
+    beliefs = []
+    for subject in range(subjects):
+        beliefs += [Belief(f"s{subject}", name, rng.random()) for name in rng.sample(names, rng.randint(1, 6))]
+    rng.shuffle(beliefs)
+    return beliefs
+
+
+def test_a_few_beliefs_in_a_large_taxonomy_equal_brute_force(circuits):
+    names, rules, allowed = taxonomy(1000)
+    corrected = exact(rule_base_of(names, rules), circuits)(scattered_beliefs(random.Random(0), names, 100))
+    for subject in {belief.subject for belief in corrected}:
+        own = [belief for belief in corrected if belief.subject == subject]
+        weights = np.array([math.prod(b.p if b.predicate in world else 1 - b.p for b in own) for world in allowed])
+        for belief in own:
+            is_in = np.array([belief.predicate in world for world in allowed])
+            assert belief.answer == is_in[weights.argmax()]
+            assert belief.posterior == pytest.approx(weights[is_in].sum() / weights.sum())
+            assert belief.reason.startswith("Given") == (belief.answer != (belief.p > 0.5))
+
+
+def test_the_decoder_equals_brute_force(circuits, no_circuits):
+    rng = random.Random(1)
+    for _ in range(40):
+        case = BruteForce(rng)
+        rule_base = rule_base_of(NAMES, case.rules)
+        log_odds = np.array([[rng.gauss(0, 2) for _ in NAMES] for _ in range(600)])
+        allowed = models(case.hard, NAMES)
+        table = np.array([list(world.values()) for world in allowed])
+        bonus = [sum((weight or 0) * is_true(tree, world) for tree, weight in case.rules) for world in allowed]
+        weights = np.exp(log_odds @ table.T + bonus)
+        decoded = Decoder(rule_base, circuits)(log_odds)
+        assert (decoded.answers == table[weights.argmax(1)]).all()
+        assert np.exp(decoded.log_probability) == pytest.approx(weights.max(1) / weights.sum(1))
+        searched = Decoder(rule_base, no_circuits)(log_odds[:3])
+        assert (searched.answers == decoded.answers[:3]).all()
+        assert (searched.log_probability <= decoded.log_probability[:3] + 1e-9).all()
+
+
+@pytest.mark.parametrize("cache", ["circuits", "no_circuits"])
+def test_a_prepared_corrector_compiles_no_more_and_serves_threads(cache, request, monkeypatch):
+    names, rules, _ = taxonomy(121)
+    rule_base = rule_base_of([*names, "winter", "cold"], [*rules, (("->", "winter", "cold"), None)], ["winter"])
+    requests = []
+    for seed in range(60):
+        beliefs = scattered_beliefs(random.Random(seed), names, 1)
+        requests.append([*beliefs, Belief("s0", "cold", 0.4), Belief("", "winter", 0.9)])
+    alone = exact(rule_base, request.getfixturevalue(cache))
+    expected = [[(b.answer, b.posterior, bool(b.reason)) for b in alone(beliefs)] for beliefs in requests]
+    shared = exact(rule_base, request.getfixturevalue(cache))
+    shared.prepare()
+    monkeypatch.delattr(CircuitCache, "fetch")
+    with ThreadPoolExecutor(6) as threads:
+        results = list(threads.map(shared, requests))
+    assert [[(b.answer, b.posterior, bool(b.reason)) for b in result] for result in results] == expected
+
+
+def test_at_the_time_limit_the_answers_obey_the_rules_and_say_so(no_circuits, capsys):
+    rng = random.Random(0)
+    names = [f"c{number}" for number in range(400)]
+    rules = [("~", ("&", *rng.sample(names, 3))) for _ in range(2500)]
+    corrector = exact(
+        rule_base_of(names, [(rule, None) for rule in rules]), replace(no_circuits, limits=Limits(seconds=1))
+    )
+    corrected = corrector([Belief("Tom", name, rng.uniform(0.7, 0.8)) for name in names])
+    answers = {belief.predicate: belief.answer for belief in corrected}
+    assert all(is_true(rule, answers) for rule in rules)
+    assert sum(answers.values()) > 100
+    assert all(belief.answer or belief.reason.startswith(MAY_NOT_BE_BEST) for belief in corrected)
+    assert "time limit of 1 s" in capsys.readouterr().err
 
 
 def test_the_fallback_says_so_and_never_abstains(tmp_path, no_circuits, capsys):

@@ -11,7 +11,9 @@ from loco_ray.correction import find_corrector
 from loco_ray.correction.corrector import Resources
 from loco_ray.correction.flip import scores
 from loco_ray.correction.relations import CachedJudge
-from loco_ray.records import Belief
+from loco_ray.logic.cache import CircuitCache
+from loco_ray.logic.pairwise import best_values
+from loco_ray.records import Belief, Limits
 from tests.rules.rule_bases import rule_base_of
 
 RULE_BASE = rule_base_of("abcdef", [])
@@ -33,11 +35,11 @@ def beliefs_of(**p):
 
 
 def correct_by_nli(method, beliefs, rule_base, judge, config):
-    return find_corrector(method)(Resources(rule_base, None, config, lambda: judge))(beliefs)
+    return find_corrector(method)(Resources(rule_base, CircuitCache(None), config, lambda: judge))(beliefs)
 
 
 def tune(method, beliefs, facts, rule_base, judge, config):
-    corrector = find_corrector(method)(Resources(rule_base, None, config, lambda: judge))
+    corrector = find_corrector(method)(Resources(rule_base, CircuitCache(None), config, lambda: judge))
     corrector.tune(beliefs, facts)
     return corrector.config
 
@@ -119,6 +121,14 @@ def test_maxsat_equals_brute_force():
         assert [not belief.reason for belief in corrected] == list(stands.values())
         changed += len(names) - sum(stands.values())
     assert changed > 50
+
+
+def test_maxsat_answers_at_the_time_limit_and_says_so(capsys):
+    rng = np.random.default_rng(0)
+    excludes = rng.uniform(0.5, 1, (150, 150)) * (rng.random((150, 150)) < 0.1)
+    values = best_values(rng.uniform(1, 2, 150), np.zeros_like(excludes), excludes, Limits(seconds=0.05))
+    assert (values.shape, values.dtype) == ((150,), bool)
+    assert "time limit of 0.05 s on a batch of 150 answers, so they may not be the best" in capsys.readouterr().err
 
 
 def test_maxsat_names_the_answer_in_the_way():

@@ -3,12 +3,13 @@
 import random
 from itertools import combinations
 
+import numpy as np
 import pytest
 
 from loco_ray.logic.bitwise import Verdict, verdict
 from loco_ray.logic.cnf import Encoder
-from loco_ray.logic.formula import FALSE, TRUE, components, substitute, variables
-from loco_ray.logic.maxsat import best_assignment
+from loco_ray.logic.formula import FALSE, TRUE, Op, components, conjoin, substitute, variables
+from loco_ray.logic.maxsat import MaxSat
 from loco_ray.logic.parser import parse
 from loco_ray.logic.sat import Theory, Undecided
 from loco_ray.records import Limits
@@ -161,18 +162,22 @@ def test_maxsat_finds_the_optimum():
             (random_tree(rng, NAMES, 2), rng.choice([0, 1, 1, rng.uniform(0, 9)])) for _ in range(rng.randint(0, 5))
         ]
         log_odds = {name: rng.choice([0, 1, -1, rng.gauss(0, 3)]) for name in NAMES}
-        problem = (log_odds, [formula_of(tree) for tree in hard], [(formula_of(tree), w) for tree, w in soft])
+        indicators = [Op("<->", (number, formula_of(tree))) for number, (tree, _) in enumerate(soft)]
+        solver = MaxSat(conjoin([*map(formula_of, hard), *indicators]), [*NAMES, *range(len(soft))], Limits())
+        gains = np.array([*log_odds.values(), *(weight for _, weight in soft)])
 
         def worth(world, log_odds=log_odds, soft=soft):
             return sum(log_odds[n] for n in NAMES if world[n]) + sum(w for tree, w in soft if is_true(tree, world))
 
         if allowed := models(hard, NAMES):
-            best = best_assignment(*problem)
+            values, is_optimal = solver.best(np.arange(len(gains)), gains)
+            best = dict(zip(NAMES, values.tolist(), strict=False))
+            assert is_optimal
             assert best in allowed
             assert worth(best) == pytest.approx(max(map(worth, allowed)), abs=1e-5)
         else:
             with pytest.raises(ValueError, match="cannot all hold"):
-                best_assignment(*problem)
+                solver.best(np.arange(len(gains)), gains)
 
 
 def test_components_join_through_shared_variables():
