@@ -14,6 +14,7 @@ BENCHMARKS = {
     "f_imp_epoch": "training:measure_f_imp",
     "circuits": "circuits:measure",
     "exact": "exact:measure",
+    "taxonomy": "taxonomy:measure",
     "serving": "serving:measure",
     "through_serve": "through_serve:measure",
 }
