@@ -6,7 +6,9 @@ import pytest
 from mlflow import MlflowClient
 
 from loco_ray.config.sections import TrackingConfig
+from loco_ray.pipeline.publish import log_results
 from loco_ray.tracking import how_to_open, tracked
+from tests.evaluation.runs import demo_rules, results_of
 
 JOB = """
 import sys
@@ -37,3 +39,20 @@ def test_a_failed_job_is_marked_so():
 
 def test_a_password_is_not_printed():
     assert how_to_open("https://ann:secret@mlflow.example") == "open https://ann:***@mlflow.example"
+
+
+def test_the_last_stage_gives_the_plain_names_and_no_predicate_is_logged():
+    results = results_of(demo_rules(base=1, tuned=2, corrected=3, corrected_flip=0))
+    stages = results["stages"]
+    stages["tuned"] |= {"by_prompt": {"other": stages["base"]}}
+    with tracked(TrackingConfig(), "job") as tracker:
+        log_results(tracker, results | {"stages": {"base": stages["base"]}})
+        log_results(tracker, results | {"finished": True})
+    client = MlflowClient()
+    logged = client.get_run(tracker.run_id).data
+    for key in ("f1", "macro_f1", "precision", "recall", "exact_match"):
+        assert [point.value for point in client.get_metric_history(tracker.run_id, key)] == [stages["corrected"][key]]
+        assert logged.metrics[f"tuned.{key}"] == stages["tuned"][key]
+    assert logged.metrics["rules"] == stages["corrected"]["rules"]["value"]
+    assert logged.tags["headline_stage"] == "corrected"
+    assert not [key for key in logged.metrics if "bird" in key or "f1_counts" in key]

@@ -40,7 +40,8 @@ class Metrics(Mapping[str, Any]):
         if key not in vars(self).get("entries", ()):
             raise AttributeError(f"there is no metric {key!r}")
         entry = self.entries[key]
-        return entry if isinstance(entry, dict) and "value" not in entry else value_of(entry)
+        is_table = isinstance(entry, dict) and (key == "per_predicate" or "value" not in entry)
+        return entry if is_table else value_of(entry)
 
     def __repr__(self) -> str:
         return metrics_table({name: dict(each) for name, each in {"beliefs": self, **self.baselines}.items()})

@@ -17,7 +17,7 @@ _RUN_ID = re.compile(r"[0-9a-f]{32}")
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "compare", "Set runs against the first, with paired bootstrap intervals.", run)
-    parser.add_argument("reference", metavar="RUN", help="a run folder or an MLflow run id; RUN:STAGE picks its stage")
+    parser.add_argument("reference", metavar="RUN", help="a folder, MLflow run id or name; RUN:STAGE picks its stage")
     parser.add_argument("others", nargs="+", metavar="RUN", help="the runs to set against it")
     parser.add_argument("--stage", help="for runs that name none (default: tuned, or else base)")
     add_tracking_flag(parser)
@@ -51,17 +51,20 @@ def _split_stage(text: str) -> tuple[str, str | None]:
 
 
 def _fetcher(source: str, downloads: Path, uri: str | None) -> Callable[[str], Location]:
+    from loco_ray.tracking import run_named
+
     if (folder := location(source)).is_dir():
         return lambda name: folder / name
-    if not _RUN_ID.fullmatch(source):
-        raise InputError(f"{source} is neither a run folder nor an MLflow run id.")
+    run_id = source if _RUN_ID.fullmatch(source) else run_named(source, uri)
+    if not run_id:
+        raise InputError(f"{source} is neither a run folder nor an MLflow run id or name.")
 
     def download(name: str) -> Path:
         from loco_ray.tracking.mlflow_runs import download_artifacts
 
-        copy, artifact = downloads / source, name.partition("/")[0]
+        copy, artifact = downloads / run_id, name.partition("/")[0]
         if not (copy / artifact).exists():
-            download_artifacts(source, [artifact], copy, uri)
+            download_artifacts(run_id, [artifact], copy, uri)
         return copy / name
 
     return download

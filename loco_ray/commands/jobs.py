@@ -50,12 +50,12 @@ def run(options: Namespace) -> int:
 
 
 def _print_tables(results: dict[str, Any], tracking: Any) -> None:
-    from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS
+    from loco_ray.evaluation.metrics import SCORE_KEYS
     from loco_ray.reporting.problem_tables import problem_tables
     from loco_ray.reporting.terminal import metrics_table
     from loco_ray.tracking import how_to_open, tracking_uri
 
-    keys = (*F1_KEYS, *CONSISTENCY_KEYS, "equiv", "invalid_share", "perplexity")
+    keys = (*SCORE_KEYS, "equiv", "invalid_share", "perplexity")
     if "baselines" in results or any("perplexity" in metrics for metrics in results["stages"].values()):
         print(f"\n{metrics_table(results['stages'] | results.get('baselines', {}), keys)}\n")
     for stage, metrics in results["stages"].items():

@@ -1,11 +1,13 @@
 """Notices a model that is consistent only because it gives one answer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from loco_ray.evaluation.metrics import Metrics, with_truth
-from loco_ray.records import Belief, Facts
+from loco_ray.evaluation.metrics import Metrics
+from loco_ray.evaluation.rates import Rate
 
 _NEARLY_ALL = 0.9
+LEAST_VARIED = 0.1
+"""The share of predicates with varied answers at which a model is taken to ignore the subject."""
 
 
 def one_answer(metrics: Metrics) -> Iterator[str]:
@@ -24,17 +26,20 @@ def one_answer(metrics: Metrics) -> Iterator[str]:
             yield f"answers “{label}” to {share:.0%} of the problems in {name}, where that is right for {right_for:.0%}"
 
 
-def ignores_subject(facts: Facts, beliefs: Sequence[Belief]) -> Iterator[str]:
-    """The same for a stage that gives each predicate one answer, whoever is asked about."""
-    truths: dict[str, set[bool]] = {}
-    answers: dict[str, set[bool]] = {}
-    for belief, truth in with_truth(facts, beliefs):
-        if not belief.abstained:
-            truths.setdefault(belief.predicate, set()).add(truth)
-            answers.setdefault(belief.predicate, set()).add(belief.believed)
-    constant = [len(answers[name]) == 1 for name, seen in truths.items() if len(seen) == 2]
-    if constant and sum(constant) >= _NEARLY_ALL * len(constant):
+def varied_answers(metrics: Metrics) -> Rate:
+    """Of the predicates whose facts differ between subjects, those whose answers differ too."""
+    return Rate.of(
+        bool(counts["tp"] + counts["fp"] and counts["tn"] + counts["fn"])
+        for counts in metrics.get("per_predicate", {}).values()
+        if counts["tp"] + counts["fn"] and counts["tn"] + counts["fp"]
+    )
+
+
+def ignores_subject(metrics: Metrics) -> Iterator[str]:
+    """As `one_answer`, for a stage that gives each predicate one answer, whoever is asked about."""
+    varied = varied_answers(metrics)
+    if varied.total and varied.count / varied.total <= LEAST_VARIED:
         yield (
-            f"gives every subject the same answer on {sum(constant):,} of the {len(constant):,} predicates "
-            "where subjects differ"
+            f"gives every subject the same answer on {varied.total - varied.count:,} of the {varied.total:,} "
+            "predicates where subjects differ"
         )

@@ -4,20 +4,35 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from loco_ray.config.sections import GateConfig
-from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS, Metrics
-from loco_ray.evaluation.rates import value_of
+from loco_ray.errors import InputError, suggest
+from loco_ray.evaluation.collapse import LEAST_VARIED, varied_answers
+from loco_ray.evaluation.metrics import SCORE_KEYS, Metrics, metric_value, named_predicate
+from loco_ray.rules.rulebase import RuleBase
 
-GATED_KEYS = (*F1_KEYS, *CONSISTENCY_KEYS, "equiv", "label_mass")
+GATED_KEYS = (*SCORE_KEYS, "equiv", "label_mass")
+
+
+def check_metric_names(gate: GateConfig) -> None:
+    for name in gate.at_least:
+        if name not in GATED_KEYS and not named_predicate(name):
+            known = f" Known: {', '.join(GATED_KEYS)}, and f1:PREDICATE, precision:PREDICATE or recall:PREDICATE."
+            hint = known if ":" in name else suggest(name, GATED_KEYS) or known
+            raise InputError(f"gate.at_least: unknown metric {name!r}.{hint}")
+
+
+def check_predicate_names(gate: GateConfig, rule_base: RuleBase) -> None:
+    for name in gate.at_least:
+        if (predicate := named_predicate(name)) and not rule_base.find(predicate):
+            hint = suggest(predicate, rule_base.predicates)
+            raise InputError(f"gate.at_least: the predicate {predicate!r} is not in {rule_base.source}.{hint}")
 
 
 def judge(gate: GateConfig, stages: Mapping[str, Metrics]) -> dict[str, Any]:
     """A metric that is undefined fails: a model that believes nothing has not shown that it is consistent."""
     model = "tuned" if "tuned" in stages else "base"
     stage = gate.stage or model
-    checks = [
-        _check(name, value_of(stages[stage].get(name)), "at least", limit)
-        for name, limit in _floors(gate, stages[stage])
-    ]
+    metrics = stages[stage] | {"varied_answers": varied_answers(stages[stage]).as_share()}
+    checks = [_check(name, metric_value(metrics, name), "at least", limit) for name, limit in _floors(gate, metrics)]
     if gate.max_perplexity_rise is not None:
         rise = stages[model]["perplexity"] / stages["base"]["perplexity"] - 1
         checks.append(_check("perplexity_rise", rise, "at most", gate.max_perplexity_rise))
@@ -40,7 +55,10 @@ def _floors(gate: GateConfig, metrics: Metrics) -> Iterator[tuple[str, float]]:
         yield "f1", gate.min_f1
     if gate.min_consistency is not None:
         # Giving one answer to everything can keep every rule, but never a negation pair.
-        yield "neg", gate.min_consistency
+        if metric_value(metrics, "neg") is not None:
+            yield "neg", gate.min_consistency
+        else:  # A head answers no negations, so it must show directly that its answers depend on the subject.
+            yield "varied_answers", LEAST_VARIED
         if metrics["rules"]["applicable"]:
             yield "rules", gate.min_consistency
     yield from gate.at_least.items()

@@ -8,38 +8,36 @@ from typing import Any
 import numpy as np
 
 from loco_ray.errors import located
-from loco_ray.evaluation.beliefs import belief_table
-from loco_ray.evaluation.metrics import (
-    CONSISTENCY_KEYS,
-    F1_KEYS,
-    OUTCOMES,
-    baseline_beliefs,
-    f1_keys_by_predicate,
-    subject_checks,
-    with_truth,
-)
+from loco_ray.evaluation.answers import OUTCOMES, Answers, as_flags
+from loco_ray.evaluation.consistency import negation_pairs, subject_checks
+from loco_ray.evaluation.factuality import exact_matches, f1_rows
+from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS
 from loco_ray.io.files import hash_json, read_json, require_format, write_text
 from loco_ray.io.storage import Location
 from loco_ray.logic.formula import render
-from loco_ray.records import Belief, Facts, share_propositions
+from loco_ray.records import Belief, Facts
 from loco_ray.rules.rulebase import RuleBase
 
 FORMAT_VERSION = 1
 FILE_NAME = "subjects.json"
-_CELLS = dict.fromkeys(F1_KEYS, tuple(OUTCOMES.values())) | dict.fromkeys(CONSISTENCY_KEYS, ("violated", "applicable"))
-
-Counts = dict[str, dict[str, list[int]]]
-"""By metric, then by what is counted, with a number for each subject."""
+PREDICATE_CELLS = ("tp", "fp", "fn")
+_CELLS = dict.fromkeys(F1_KEYS, tuple(OUTCOMES)) | dict.fromkeys(CONSISTENCY_KEYS, ("violated", "applicable"))
 
 
 def write_subject_counts(
-    path: Location, rule_base: RuleBase, facts: Facts, beliefs_by_stage: Mapping[str, Sequence[Belief]]
+    path: Location,
+    rule_base: RuleBase,
+    facts: Facts,
+    beliefs_by_stage: Mapping[str, Sequence[Belief]],
+    texts: Mapping[str, str] = {},
 ) -> None:
     """The baselines are stored too, as stages, answering the first stage's statements."""
-    tables = {**beliefs_by_stage, **baseline_beliefs(facts, next(iter(beliefs_by_stage.values())))}
+    stages = {stage: Answers.of(facts, table) for stage, table in beliefs_by_stage.items()}
+    stages |= next(iter(stages.values())).baselines()
     asked = sorted({(belief.subject, belief.predicate) for table in beliefs_by_stage.values() for belief in table})
     subjects = sorted({subject for subject, _ in asked})
-    document = {
+    place_of = {subject: number for number, subject in enumerate(subjects)}
+    document: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         # By content: neither a file's format nor the order and names of its rules changes a metric.
         "sha256": {
@@ -48,8 +46,20 @@ def write_subject_counts(
             "sentences": hash_json([(rule_base.say(*row), rule_base.say(*row, False)) for row in asked]),
         },
         "subjects": subjects,
-        "stages": {stage: _count(rule_base, facts, table, subjects) for stage, table in tables.items()},
+        "stages": {},
+        # These two are by stage as well. Release 1 neither wrote nor reads them.
+        "exact_match": {},
+        "per_predicate": {},
     }
+    if documents := {subject: texts[subject] for subject in subjects if texts.get(subject)}:
+        document["sha256"]["texts"] = hash_json(documents)
+    for stage, answers in stages.items():
+        places = np.array([place_of[subject] for subject in answers.subjects], np.int64)
+        exact, judged = exact_matches(answers)
+        counts = _count(rule_base, answers)
+        document["stages"][stage] = {key: _placed(cells, places, len(subjects)) for key, cells in counts.items()}
+        document["exact_match"][stage] = _placed({"count": exact, "total": judged}, places, len(subjects))
+        document["per_predicate"][stage] = _subjects_by_outcome(answers, places)
     write_text(path, json.dumps(document, ensure_ascii=False, separators=(",", ":")) + "\n")
 
 
@@ -57,10 +67,7 @@ def read_subject_counts(path: Location) -> dict[str, Any]:
     document = require_format(path, read_json(path), FORMAT_VERSION)
     try:
         whole = document["sha256"].keys() >= {"rules", "facts", "sentences"} and all(
-            len(column := counts[key][cell]) == len(document["subjects"]) and all(type(n) is int for n in column)
-            for counts in document["stages"].values()
-            for key, cells in _CELLS.items()
-            for cell in cells
+            _is_whole(document, stage) for stage in document["stages"]
         )
     except (AttributeError, KeyError, TypeError):
         whole = False
@@ -69,35 +76,53 @@ def read_subject_counts(path: Location) -> dict[str, Any]:
     return document
 
 
-def _count(rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief], subjects: list[str]) -> Counts:
-    place = {subject: number for number, subject in enumerate(subjects)}
-    counts = {key: {cell: [0] * len(subjects) for cell in cells} for key, cells in _CELLS.items()}
-    labelled = with_truth(facts, beliefs)
-    f1_keys = f1_keys_by_predicate(rule_base, labelled)
-    for belief, truth in labelled:
-        for key in [] if belief.abstained else f1_keys[belief.predicate]:
-            counts[key][OUTCOMES[truth, belief.believed]][place[belief.subject]] += 1
+def _is_whole(document: dict[str, Any], stage: str) -> bool:
+    size = len(document["subjects"])
+    columns = [document["stages"][stage][key][cell] for key, cells in _CELLS.items() for cell in cells]
+    if "exact_match" in document:
+        columns += [document["exact_match"][stage][cell] for cell in ("count", "total")]
+    places: list[Any] = []
+    if "per_predicate" in document:
+        for cells in document["per_predicate"][stage].values():
+            places += cells["tp"] + cells["fp"] + cells["fn"]
+    are_counts = all(len(column) == size and all(type(n) is int for n in column) for column in columns)
+    return are_counts and all(type(place) is int and 0 <= place < size for place in places)
 
-    answered = [belief for belief in beliefs if not belief.abstained]
-    for belief in answered:
-        if belief.p_negated is not None:
-            counts["neg"]["applicable"][place[belief.subject]] += 1
-            counts["neg"]["violated"][place[belief.subject]] += belief.believed == belief.negation_believed
 
-    table = share_propositions(belief_table(answered))
-    masks: dict[tuple[str, str], Counter[int]] = {}
-    for key, applicable, violated in subject_checks(rule_base, facts, table):
-        masks.setdefault((key, "applicable"), Counter())[applicable] += 1
-        masks.setdefault((key, "violated"), Counter())[applicable & violated] += 1
-    for (key, cell), repeats in masks.items():
-        for subject, count in zip(table, _sum_bits(repeats, len(table)), strict=True):
-            counts[key][cell][place[subject]] = count
+def _count(rule_base: RuleBase, answers: Answers) -> dict[str, dict[str, np.ndarray]]:
+    """By metric, then by what is counted, with a number for each subject."""
+    width = len(answers.subjects)
+    counts = {key: {cell: np.zeros(width, np.int64) for cell in cells} for key, cells in _CELLS.items()}
+    for key, rows in f1_rows(rule_base, answers).items():
+        counts[key] = {cell: answers.by_subject(rows & having) for cell, having in answers.outcomes.items()}
+    paired, alike = negation_pairs(answers)
+    counts["neg"] = {"violated": answers.by_subject(alike), "applicable": answers.by_subject(paired)}
+
+    masks: Counter[tuple[str, str, int]] = Counter()
+    for key, applicable, violated in subject_checks(rule_base, answers):
+        masks[key, "applicable", applicable] += 1
+        masks[key, "violated", applicable & violated] += 1
+    for (key, cell, mask), repeats in masks.items():
+        counts[key][cell] += as_flags(mask, width) * np.int64(repeats)
     return counts
 
 
-def _sum_bits(masks: Counter[int], width: int) -> list[int]:
-    total = np.zeros(width, np.int64)
-    for mask, repeats in masks.items():
-        packed = np.frombuffer(mask.to_bytes((width + 7) // 8, "little"), np.uint8)
-        total += np.unpackbits(packed, count=width, bitorder="little") * np.int64(repeats)
-    return total.tolist()
+def _placed(cells: dict[str, np.ndarray], places: np.ndarray, size: int) -> dict[str, list[int]]:
+    """Each column in the order of the file's subjects."""
+    table = np.zeros((len(cells), size), np.int64)
+    table[:, places] = list(cells.values())
+    return dict(zip(cells, table.tolist(), strict=True))
+
+
+def _subjects_by_outcome(answers: Answers, places: np.ndarray) -> dict[str, dict[str, list[int]]]:
+    """For each predicate, the places of the subjects with each outcome. True negatives, the bulk, count in no F1."""
+    found: dict[str, dict[str, list[int]]] = {}
+    for cell in PREDICATE_CELLS:
+        rows = answers.outcomes[cell]
+        pairs = zip(answers.predicate[rows].tolist(), places[answers.subject[rows]].tolist(), strict=True)
+        for number, place in pairs:
+            name = answers.predicates[number]
+            if name not in found:
+                found[name] = {each: [] for each in PREDICATE_CELLS}
+            found[name][cell].append(place)
+    return found

@@ -1,15 +1,19 @@
 """Contradictions in plain sentences."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from loco_ray.evaluation.answers import Answers, as_flags
 from loco_ray.evaluation.beliefs import belief_table
-from loco_ray.logic.formula import holds
-from loco_ray.records import Belief, Case, share_propositions
-from loco_ray.rules.grounding import ground
+from loco_ray.evaluation.consistency import negation_pairs, rule_checks
+from loco_ray.records import Belief, share_propositions
 from loco_ray.rules.rulebase import Rule, RuleBase
 
-COLUMNS = ["stage", "subject", "rule", "kind", "contradiction"]
+COLUMNS = ["stage", "subject", "rule", "kind", "contradiction", "excerpt"]
+_EXCERPT_LENGTH = 100
+_MOST_REJECTED = 12
 
 
 class Violation(NamedTuple):
@@ -33,25 +37,52 @@ class Violation(NamedTuple):
 
 
 def find_violations(rule_base: RuleBase, beliefs: Sequence[Belief]) -> Iterator[Violation]:
-    answered = [belief for belief in beliefs if not belief.abstained]
-    for subject, own in share_propositions(belief_table(answered)).items():
-        believed = {name: belief.believed for name, belief in own.items()}
-        for rule in ground(rule_base, Case.about(subject)).touching(own):
-            if all(name in own for name in rule.predicates) and not holds(rule.formula, believed):
-                yield Violation(subject, rule, [own[name] for name in rule.predicates])
-    yield from (Violation(b.subject, None, [b]) for b in answered if b.believed == b.negation_believed)
+    """Subject by subject in the order of the rules, and then the negation pairs."""
+    answers = Answers.of({}, beliefs)
+    broken_by: dict[int, list[Rule]] = {}
+    for rule, _, broken in rule_checks(rule_base, answers.columns(answers.believed)):
+        for place in np.flatnonzero(as_flags(broken, len(answers.subjects))).tolist():
+            broken_by.setdefault(place, []).append(rule)
+    table = share_propositions(belief_table(belief for belief in beliefs if not belief.abstained))
+    for place, rules in sorted(broken_by.items()):
+        subject = answers.subjects[place]
+        own = table[subject]
+        yield from (Violation(subject, rule, [own[name] for name in rule.predicates]) for rule in rules)
+    _, alike = negation_pairs(answers)
+    for row in np.flatnonzero(alike).tolist():
+        yield Violation(beliefs[row].subject, None, [beliefs[row]])
 
 
-def violation_rows(rule_base: RuleBase, stage: str, beliefs: Sequence[Belief]) -> list[dict[str, str]]:
+def violation_rows(
+    rule_base: RuleBase, stage: str, beliefs: Sequence[Belief], texts: Mapping[str, str] = {}
+) -> list[dict[str, str]]:
+    """`texts` has the subjects' documents, by id."""
     return [
         {
             "stage": stage,
             "subject": violation.subject,
             "rule": violation.name,
             "kind": violation.kind,
-            "contradiction": " ".join(
-                f"{'Accepts' if accepted else 'Rejects'}: {text}" for accepted, text in violation.claims(rule_base)
-            ),
+            "contradiction": _in_words(rule_base, violation),
+            "excerpt": excerpt(texts.get(violation.subject, "")),
         }
         for violation in find_violations(rule_base, beliefs)
     ]
+
+
+def excerpt(text: str) -> str:
+    """The start of a text, on one line."""
+    line = " ".join(text.split(maxsplit=_EXCERPT_LENGTH)[:_EXCERPT_LENGTH])
+    return line if len(line) <= _EXCERPT_LENGTH else line[: _EXCERPT_LENGTH - 1].rstrip() + "…"
+
+
+def _in_words(rule_base: RuleBase, violation: Violation) -> str:
+    """A wide rule's rejected sentences are only counted: they would bury the few that were accepted."""
+    accepted = [belief for belief in violation.beliefs if belief.believed]
+    rejected = len(violation.beliefs) - len(accepted)
+    rest = []
+    if rejected > _MOST_REJECTED:
+        violation = violation._replace(beliefs=accepted)
+        rest = [f"Rejects the other {rejected:,}." if accepted else f"Rejects all {rejected:,} sentences."]
+    claims = [f"{'Accepts' if believed else 'Rejects'}: {text}" for believed, text in violation.claims(rule_base)]
+    return " ".join(claims + rest)

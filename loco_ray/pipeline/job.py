@@ -10,6 +10,7 @@ from loco_ray.config.sections import MANNER_KEYS, Config, ModelConfig
 from loco_ray.correction import find_corrector
 from loco_ray.english.symmetry import RULES, ensure_parser
 from loco_ray.errors import InputError
+from loco_ray.evaluation.gate import check_predicate_names
 from loco_ray.io.files import folder_signature, hash_file, hash_json
 from loco_ray.io.storage import Location, location
 from loco_ray.io.text import read_saved_text
@@ -112,6 +113,8 @@ def plan_job(config: Config, command: str) -> Job:
     if config.data:
         required = [*plan.required_splits, "validation"] if config.correction.tune else plan.required_splits
         rules = read_rule_data(config.data, paths, required, config.seed)
+    if config.gate and rules:
+        check_predicate_names(config.gate, rules.rule_base)
     problems = _read_problems(config, plan)
     config, revision = _find_models(config, plan)
     job = Job(config, plan, rules, problems, {key: hash_file(path) for key, path in paths.items()}, revision)

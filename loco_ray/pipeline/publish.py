@@ -10,6 +10,7 @@ from loco_ray.config.loading import flatten
 from loco_ray.config.sections import TrackingConfig
 from loco_ray.errors import InputError
 from loco_ray.evaluation.averages import averaged
+from loco_ray.evaluation.metrics import SCORE_KEYS, metric_value
 from loco_ray.io.files import read_json, write_json, write_text
 from loco_ray.pipeline.job import Job
 from loco_ray.pipeline.plan import COMMANDS
@@ -18,6 +19,9 @@ from loco_ray.progress import warn
 from loco_ray.records import RUN_FORMAT
 from loco_ray.rules.stored import store_rules
 from loco_ray.tracking import Tracker, tracked
+
+_LAST_FIRST = ("corrected", "tuned", "base", "hosted")
+"""The stages of a model's pipeline. The last one that a run has gives its metrics their plain names."""
 
 
 @contextmanager
@@ -69,11 +73,19 @@ def log_results(tracker: Tracker, results: dict[str, Any]) -> None:
     named: dict[str, Any] = {key: results[key] for key in ("seconds", "packs") if key in results}
     # Only the values of the baselines, and no F1's counts: MLflow's comparison is one list in alphabetical order.
     named |= {name: averaged([metrics]) for name, metrics in results.get("baselines", {}).items()}
-    named |= results.get("stages", {})
+    stages = results.get("stages", {})
+    named |= _without_details(stages)
     named |= {"gate": {"passed": results["gate"]["passed"]}} if "gate" in results else {}
-    tracker.summary(
-        {key.removesuffix(".value"): value for key, value in flatten(named).items() if ".f1_counts." not in key}
-    )
+    last = next((stage for stage in _LAST_FIRST if stage in stages), None)
+    if last and "finished" in results:  # Until then, a later stage may follow.
+        named |= {key: metric_value(stages[last], key) for key in SCORE_KEYS}
+        tracker.tags({"headline_stage": last})
+    tracker.summary({key.removesuffix(".value"): value for key, value in flatten(named).items()})
+
+
+def _without_details(metrics: dict[str, Any]) -> dict[str, Any]:
+    kept = {key: value for key, value in metrics.items() if key not in ("f1_counts", "per_predicate")}
+    return {key: _without_details(value) if isinstance(value, dict) else value for key, value in kept.items()}
 
 
 def _note(folder: RunFolder, **values: Any) -> None:

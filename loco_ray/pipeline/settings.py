@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from loco_ray.config.sections import Config, GateConfig, HostedConfig
 from loco_ray.correction import find_corrector
 from loco_ray.errors import InputError, suggest
-from loco_ray.evaluation.gate import GATED_KEYS
+from loco_ray.evaluation.gate import check_metric_names
 from loco_ray.model.hosted import HostedModel
 from loco_ray.model.prompts import evaluation_prompt, other_prompts, training_prompts
 from loco_ray.packs.constraints import OBJECTIVES
@@ -73,10 +73,7 @@ def check_settings(config: Config, plan: Plan) -> None:
 
 
 def _check_gate(config: Config, gate: GateConfig, plan: Plan) -> None:
-    for name in gate.at_least:
-        if name not in GATED_KEYS:
-            hint = suggest(name, GATED_KEYS) or f" Known: {', '.join(GATED_KEYS)}."
-            raise InputError(f"gate.at_least: unknown metric {name!r}.{hint}")
+    check_metric_names(gate)
     needs = {
         "a 'data' section, with rules and facts, and no hosted model": bool(config.data) and not config.hosted,
         "a 'perplexity' section": bool(config.perplexity) or gate.max_perplexity_rise is None,

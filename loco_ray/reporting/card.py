@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from loco_ray.evaluation.gate import verdict
-from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS
+from loco_ray.evaluation.metrics import SCORE_KEYS
 from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.prompts import question
 from loco_ray.reporting.terminal import metrics_table
@@ -61,7 +61,7 @@ def model_card(
     about = {"base model": name, "revision": results["model"]["revision"], "MLflow run": results["mlflow_run_id"]}
     about |= {f"sha256 of {key}": digest for key, digest in results["data"].items()}
     stages = {stage: results["stages"][stage] for stage in ("base", "tuned") if stage in results["stages"]}
-    table = metrics_table(stages | results.get("baselines", {}), (*F1_KEYS, *CONSISTENCY_KEYS, "perplexity"))
+    table = metrics_table(stages | results.get("baselines", {}), (*SCORE_KEYS, "perplexity"))
     evaluated = results.get("evaluated")
     parts = (
         [f"On the {evaluated['split']} split, {evaluated['subjects']} subjects, before any correction:"]

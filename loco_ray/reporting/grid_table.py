@@ -5,7 +5,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 from loco_ray.config.sections import GridConfig
-from loco_ray.evaluation.metrics import Metrics
+from loco_ray.evaluation.metrics import Metrics, metric_value, named_predicate
 from loco_ray.evaluation.rates import value_of
 
 
@@ -45,6 +45,8 @@ def _line(row: str, stage: str, seeds: Sequence[Metrics], columns: Sequence[str]
 
 
 def _look_up(metrics: Any, column: str) -> Any:
+    if named_predicate(column):
+        return metric_value(metrics, column)
     for key in column.split("."):
         names = (key, f"{key}-few-shot", f"{key}-cot")  # A prompt format's column serves its variants too.
         metrics = (

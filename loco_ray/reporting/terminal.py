@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS, Metrics
+from loco_ray.evaluation.metrics import SCORE_KEYS, Metrics
 from loco_ray.evaluation.rates import value_of
 
 
-def metrics_table(columns: Mapping[str, Metrics], keys: Sequence[str] = (*F1_KEYS, *CONSISTENCY_KEYS)) -> str:
+def metrics_table(columns: Mapping[str, Metrics], keys: Sequence[str] = SCORE_KEYS) -> str:
     shown = [key for key in keys if any(value_of(metrics.get(key)) is not None for metrics in columns.values())]
     rows = [[key, *(_cell(metrics.get(key)) for metrics in columns.values())] for key in shown]
     return text_table([["", *(name.replace("_", " ") for name in columns)], *rows])

@@ -42,6 +42,21 @@ def tracked(
     return mlflow_run(config, name, run_id, parent)
 
 
+def run_named(name: str, uri: str | None) -> str | None:
+    """The id of the one run of that name, in any experiment. None where there is no such run."""
+    uri = tracking_uri(TrackingConfig(uri=uri))
+    if not find_spec("mlflow") or lacks_database(uri):
+        return None
+    from loco_ray.tracking.mlflow_runs import find_by_name
+
+    return find_by_name(name, uri)
+
+
+def lacks_database(uri: str) -> bool:
+    """Whether the address is of a file that is not there, which opening it would make."""
+    return uri.startswith(SQLITE) and not Path(uri.removeprefix(SQLITE)).exists()
+
+
 def tracking_uri(config: TrackingConfig) -> str:
     uri = config.uri or os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}mlflow.db"
     return SQLITE + str(lasting_directory() / uri.removeprefix(SQLITE)) if uri.startswith(SQLITE) else uri

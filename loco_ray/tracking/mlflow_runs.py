@@ -7,6 +7,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec
 
@@ -16,7 +17,7 @@ from loco_ray.config.sections import TrackingConfig
 from loco_ray.errors import InputError
 from loco_ray.io.storage import Location, on_disk
 from loco_ray.progress import warn
-from loco_ray.tracking import SQLITE, Tracker, tracking_uri, without_password
+from loco_ray.tracking import SQLITE, Tracker, lacks_database, tracking_uri, without_password
 
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # Its own seven would hold a job up for minutes.
@@ -152,6 +153,32 @@ def download_artifacts(run_id: str, names: Sequence[str], folder: Path, uri: str
                 client.download_artifacts(run_id, artifact.path, str(folder))
 
 
+def find_by_name(name: str, uri: str) -> str | None:
+    """The id of the run of that name. Several of one name are refused."""
+    # A filter has no way to escape a quote, so any odd character is a wildcard there.
+    pattern = re.sub(r"[^A-Za-z0-9]", "_", name)
+    with _explained(uri):
+        client = MlflowClient(uri)
+        experiments = [experiment.experiment_id for experiment in _every_page(client.search_experiments)]
+        search = partial(client.search_runs, experiments, f"attributes.run_name LIKE '{pattern}'")
+        runs = [run.info for run in _every_page(search) if run.info.run_name == name]
+    if len(runs) > 1:
+        lines = [f"{len(runs)} runs in MLflow are named {name!r}. Give one of their ids:"]
+        for run in runs:
+            started = time.strftime("%Y-%m-%d %H:%M", time.localtime(run.start_time / 1000))
+            lines.append(f"  {run.run_id}  started {started}, {run.status.lower()}")
+        raise InputError("\n".join(lines))
+    return runs[0].run_id if runs else None
+
+
+def _every_page(search: Callable[..., Any]) -> Iterator[Any]:
+    page = search()
+    yield from page
+    while page.token:
+        page = search(page_token=page.token)
+        yield from page
+
+
 def registrar(run_id: str | None, uri: str | None) -> Callable[[Location, str], str]:
     """Finds the run now, before the slow work. The function stores a model with it, and returns the version's URI."""
     uri = tracking_uri(TrackingConfig(uri=uri))
@@ -172,7 +199,7 @@ def registrar(run_id: str | None, uri: str | None) -> Callable[[Location, str], 
 
 
 def _client_with(run_id: str, uri: str) -> MlflowClient | None:
-    if uri.startswith(SQLITE) and not Path(uri.removeprefix(SQLITE)).exists():  # Opening it would make it.
+    if lacks_database(uri):
         return None
     client = MlflowClient(uri)
     return client if _find_run(client, run_id) else None

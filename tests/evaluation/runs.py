@@ -45,7 +45,7 @@ def demo_rules(**skills):
 
 
 def results_of(rules):
-    rule_base, facts, beliefs = rules
+    rule_base, facts, beliefs, _ = rules
     return {
         "format_version": 1,
         "name": "trial",

@@ -11,7 +11,7 @@ import pytest
 from loco_ray.cli import main
 from loco_ray.evaluation.comparison import bootstrap
 from loco_ray.evaluation.comparison.bootstrap import paired_differences
-from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS, compute_metrics
+from loco_ray.evaluation.metrics import F1_KEYS, SCORE_KEYS, compute_metrics
 from loco_ray.evaluation.rates import value_of
 from loco_ray.io.files import read_json, write_json
 from loco_ray.records import LABELS, Belief
@@ -77,7 +77,7 @@ def test_runs_are_paired_and_a_fixed_unit_is_in_every_draw():
 
 def test_intervals_equal_those_from_measuring_each_resampled_table_anew(tmp_path, compare, monkeypatch):
     monkeypatch.setattr(bootstrap, "RESAMPLES", 80)
-    rule_base, facts, beliefs = rules = demo_rules(base=1, tuned=1.5)
+    rule_base, facts, beliefs, _ = rules = demo_rules(base=1, tuned=1.5)
     stored(tmp_path / "a", rules)
     measured = compare("a:base a --json")[1]["rules"]["metrics"]
 
@@ -91,7 +91,7 @@ def test_intervals_equal_those_from_measuring_each_resampled_table_anew(tmp_path
         )
         draws.append([compute_metrics(rule_base, drawn, table) for table in tables])
     stages = results_of(rules)["stages"].values()
-    for key in {*F1_KEYS, *CONSISTENCY_KEYS} - {"f1_contested"}:  # What is contested is not decided anew for a draw.
+    for key in {*SCORE_KEYS} - {"f1_contested"}:  # What is contested is not decided anew for a draw.
         interval = np.percentile([value_of(tuned[key]) - value_of(base[key]) for base, tuned in draws], [2.5, 97.5])
         assert [measured[key]["differences"][1][end] for end in ("low", "high")] == pytest.approx(interval)
         assert measured[key]["values"] == pytest.approx([value_of(metrics[key]) for metrics in stages])
@@ -113,7 +113,7 @@ def test_stages_verdicts_and_undefined_metrics(tmp_path, compare):
 
 
 def test_chance_differences_are_unclear(tmp_path, compare):
-    rule_base, facts, _ = demo_rules()
+    rule_base, facts, *_ = demo_rules()
     for seed in range(11):
         stored(tmp_path / str(seed), ReportRules(rule_base, facts, {"base": noisy_beliefs(facts, 1, seed)}))
     differences = compare("0 1 2 3 4 5 6 7 8 9 10 --json")[1]["rules"]["metrics"]["f1"]["differences"][1:]
@@ -121,7 +121,7 @@ def test_chance_differences_are_unclear(tmp_path, compare):
 
 
 def test_other_data_is_refused_and_the_same_data_in_another_order_is_not(tmp_path, compare):
-    rule_base, facts, beliefs = rules = demo_rules(base=1)
+    rule_base, facts, beliefs, _ = rules = demo_rules(base=1)
     first, *others = facts
     stored(tmp_path / "a", rules)
     for cause, changed in {
@@ -139,6 +139,49 @@ def test_other_data_is_refused_and_the_same_data_in_another_order_is_not(tmp_pat
     stored(tmp_path / "b", ReportRules(shuffled, dict(reversed(facts.items())), {"base": beliefs["base"][::-1]}))
     metrics = compare("a b --json")[1]["rules"]["metrics"].values()
     assert {metric["differences"][1]["verdict"] for metric in metrics} == {"same"}
+
+
+def test_other_texts_under_the_same_ids_are_refused(tmp_path, compare):
+    rules = demo_rules(base=1)
+    for name in ("a", "b"):
+        stored(tmp_path / name, rules._replace(texts=dict.fromkeys(rules.facts, name)))
+    code, _, err = compare("a b")
+    assert (code, "their items' texts differ" in err) == (2, True)
+
+
+def test_a_predicate_that_got_worse_is_named(tmp_path, compare):
+    rule_base, facts, *_ = demo_rules()
+    right = [Belief(s, name, float(truth)) for s, known in facts.items() for name, truth in known.items()]
+    no_animals = [replace(belief, p=0.0) if belief.predicate == "animal" else belief for belief in right]
+    stored(tmp_path / "a", ReportRules(rule_base, facts, {"base": right, "tuned": no_animals}))
+    measured = compare("a:base a --json")[1]["rules"]
+    assert measured["per_predicate"]["animal"]["f1"] == {
+        "values": [1, 0],
+        "differences": [None, {"value": -1, "low": -1, "high": -1, "verdict": "worse"}],
+    }
+    assert measured["metrics"]["macro_f1"]["values"] == [1, pytest.approx(15 / 16)]
+    assert [line.split()[0] for line in compare("a:base a")[1].splitlines() if "f1:" in line] == ["f1:animal"]
+
+
+@pytest.mark.parametrize("proposition", [0.9, 0.1])
+def test_counts_of_release_1_give_all_but_macro_f1(tmp_path, compare, proposition):
+    rng = random.Random(0)
+    facts = {f"S{n}": {name: rng.random() < 0.5 for name in "ab"} for n in range(40)}
+    base = [*noisy_beliefs(facts, 2), Belief("unlabelled", "a", 0.9)]
+    tuned = [replace(belief, abstained=rng.random() < 0.2) for belief in base]
+    beliefs = {"base": [*base, Belief("", "d", 0.9)], "tuned": [*tuned, Belief("", "d", proposition)]}
+    rules = ReportRules(rule_base_of("abd", [], "d"), facts | {"": {"d": True}}, beliefs)
+    for name in ("new", "old"):
+        counts = read_json(stored(tmp_path / name, rules) / "subjects.json")
+    assert counts["format_version"] == 1
+    kept = ("format_version", "sha256", "subjects", "stages")
+    write_json(tmp_path / "old" / "subjects.json", {key: counts[key] for key in kept})
+    expected = compare("new:base new --json")[1]["rules"]["metrics"]
+    assert expected["exact_match"]["values"] == [each["exact_match"] for each in results_of(rules)["stages"].values()]
+    del expected["macro_f1"]
+    _, out, err = compare("new:base old --json")
+    assert out["rules"]["metrics"] == expected
+    assert "old:tuned was stored without counts by predicate, so macro_f1 is left out" in err
 
 
 def test_problems_are_resampled_by_story(tmp_path, compare):
@@ -172,11 +215,13 @@ def test_other_problems_are_refused(tmp_path, compare):
 
 
 def test_unusable_runs_are_explained(tmp_path, compare):
-    for name in ("a", "old", "cut", "newer", "odd"):
+    for name in ("a", "old", "cut", "beyond", "newer", "odd"):
         stored(tmp_path / name, demo_rules(base=1))
     (tmp_path / "old" / "subjects.json").unlink()
     counts = read_json(tmp_path / "a" / "subjects.json")
     write_json(tmp_path / "cut" / "subjects.json", counts | {"subjects": counts["subjects"][1:]})
+    counts["per_predicate"]["base"]["bird"]["tp"] = [len(counts["subjects"])]
+    write_json(tmp_path / "beyond" / "subjects.json", counts)
     write_json(tmp_path / "newer" / "subjects.json", counts | {"format_version": 2})
     write_json(tmp_path / "odd" / "results.json", {"format_version": 1, "stages": 3})
     for other, cause in {
@@ -185,6 +230,7 @@ def test_unusable_runs_are_explained(tmp_path, compare):
         "a:bse": "a has no stage 'bse'. Did you mean 'base'?",
         "old": "old has no subjects.json",
         "cut": "subjects.json: is damaged",
+        "beyond": "subjects.json: is damaged",
         "newer": "Upgrade loco-ray",
         "odd": "results.json: is damaged",
     }.items():
@@ -210,6 +256,22 @@ def test_a_run_in_mlflow_compares_as_its_folder_does(tmp_path, compare, monkeypa
     assert "base has no results on the problem set logic, so that is left out" in err
     assert compare(f"a {tracker.run_id} --tracking-uri {uri} --json")[1]["problems"]["logic"]["stories"] == 12
     assert compare(f"a {'0' * 32} --tracking-uri {uri}")[0] == 2
+
+
+def test_mlflow_runs_are_found_by_name(tmp_path, compare):
+    from loco_ray.config.sections import TrackingConfig
+    from loco_ray.tracking import tracked
+
+    folder, ids = stored(tmp_path / "a", demo_rules(base=1, tuned=2)), []
+    for name, experiment in (("""Ann's_"best"%""", "one"), ("Ann-s--best--", "one"), ("twin", "one"), ("twin", "two")):
+        with tracked(TrackingConfig(experiment=experiment), name) as tracker:
+            ids.append(tracker.run_id)
+            for path in folder.iterdir():
+                tracker.artifact(path)
+    assert compare("""Ann's_"best"%:base a --json""")[1]["rules"] == compare("a:base a --json")[1]["rules"]
+    code, _, err = compare("a twin")
+    assert (code, [run_id in err for run_id in ids]) == (2, [False, False, True, True])
+    assert "twi is neither a run folder nor" in compare("a twi")[2]
 
 
 def test_folders_are_compared_without_heavy_imports(tmp_path):

@@ -65,6 +65,7 @@ def test_nothing_applicable_is_undefined(tmp_path):
         assert metrics[key] == {"value": None, "violated": 0, "applicable": 0}
     assert [line.split()[0] for line in metrics_table({"m": metrics}).splitlines()] == [
         "m",
+        "exact_match",
         "rules",
         "subjects_consistent",
     ]

@@ -144,3 +144,27 @@ def test_a_long_list_is_sampled_for_each_kind_and_says_so(monkeypatch):
     page, total = page_of(rules), len(list(find_violations(rules.rule_base, rules.beliefs["base"])))
     assert re.findall(r'data-kind="(.*?)"', page) == ["hard rule"] * 2 + ["negation"] * 2 + ["soft rule"] * 2
     assert f"This page lists 6 of the {total}" in words(page)
+
+
+def test_the_worst_predicates_and_confusions_are_the_last_stages(tmp_path):
+    page = words(page_of(ReportRules(birds(tmp_path), FACTS, {"base": BELIEFS, "corrected": TUNED})))
+    worst = "animal 0.667 1.000 0.500 2 bird 0.667 0.500 1.000 1"
+    assert f"Worst predicates F1 Precision Recall True facts {worst} Commonest confusions" in page
+    assert "Subjects missed animal , gave bird as for cat 1" in page
+
+
+def test_a_subjects_text_is_shown_in_short_and_as_text(tmp_path):
+    texts = {"cat": "<b>Soft</b> & small. " + "Purrs. " * 100 + "The end."}
+    page = page_of(ReportRules(birds(tmp_path), FACTS, {"base": BELIEFS, "tuned": TUNED}, texts))
+    for part in ('id="confusions"', 'id="broken"', 'id="top-subjects"', 'id="list"'):
+        shown = re.split("</table>|</ul>", page.partition(part)[2])[0]
+        assert "&lt;b&gt;Soft&lt;/b&gt; &amp; small. Purrs." in shown
+    assert "<b>Soft" not in page
+    assert "The end." not in page
+
+
+def test_texts_that_were_cut_are_counted():
+    rules = demo_rules(base=1)
+    some, none = (words(page_of(rules, long_texts={"policy": "cut", "limit": 512, "count": n})) for n in (3, 0))
+    assert "3 texts were longer than 512 tokens. The model read only as much as fits" in some
+    assert "longer than" not in none

@@ -8,8 +8,10 @@ import numpy as np
 
 from loco_ray.errors import InputError
 from loco_ray.evaluation.comparison.bootstrap import CONFIDENCE, RESAMPLES, SEED, Difference, paired_differences, ratios
+from loco_ray.evaluation.comparison.predicate_f1 import Compared, compare_predicates
 from loco_ray.evaluation.comparison.runs import Run
 from loco_ray.evaluation.comparison.tallies import Tally
+from loco_ray.evaluation.metrics import SCORE_KEYS
 from loco_ray.records import EVERY_SUBJECT
 
 FORMAT_VERSION = 1
@@ -19,6 +21,7 @@ _DIFFERENCES = {
     "rules": "their rules differ",
     "facts": "their evaluated facts differ",
     "sentences": "the sentences put to the model differ",
+    "texts": "their items' texts differ",
     "problems": "their problems differ",
     "rewrites": "their rewrites differ (these depend on the seed and on the symmetry settings)",
 }
@@ -43,6 +46,9 @@ def compare_runs(runs: Sequence[Run]) -> dict[str, Any]:
         return measured
 
     rules = section("the rule base", "subjects", [run.rules for run in runs])
+    older = [run.label for run in runs if run.rules and run.rules.per_predicate is None]
+    if rules and older:
+        warnings.append(f"{older[0]} was stored without counts by predicate, so macro_f1 is left out.")
     problems = {
         name: measured
         for name in dict.fromkeys(name for run in runs for name in run.problems)
@@ -83,14 +89,22 @@ def _measure(tallies: list[Tally], unit: str) -> dict[str, Any]:
     # Rows about plain propositions belong to no subject.
     fixed = [name == EVERY_SUBJECT for name in tallies[0].units]
     values, differences = ratios(counts.sum(axis=0)), paired_differences(counts, fixed)
-    metrics = {
-        key: {
-            "values": [None if math.isnan(value) else value for value in values[:, number].tolist()],
-            "differences": [None, *(_judged(key, run[number]) for run in differences)],
-        }
-        for number, key in enumerate(keys)
+    compared = {key: Compared(values[:, n], [run[n] for run in differences]) for n, key in enumerate(keys)}
+    measured: dict[str, Any] = {unit: fixed.count(False), "metrics": {}}
+    outcomes = [tally.per_predicate for tally in tallies if tally.per_predicate is not None]
+    if len(outcomes) == len(tallies):
+        compared["macro_f1"], by_predicate = compare_predicates(outcomes, fixed)
+        compared = {key: compared[key] for key in SCORE_KEYS}
+        measured["per_predicate"] = {name: {"f1": _entry("f1", each)} for name, each in by_predicate.items()}
+    measured["metrics"] = {key: _entry(key, each) for key, each in compared.items()}
+    return measured
+
+
+def _entry(key: str, compared: Compared) -> dict[str, Any]:
+    return {
+        "values": [None if math.isnan(value) else value for value in compared.values.tolist()],
+        "differences": [None, *(_judged(key, difference) for difference in compared.differences)],
     }
-    return {unit: fixed.count(False), "metrics": metrics}
 
 
 def _judged(key: str, difference: Difference) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from loco_ray.errors import InputError, located, suggest
-from loco_ray.evaluation.collapse import one_answer
+from loco_ray.evaluation.collapse import ignores_subject, one_answer
 from loco_ray.evaluation.comparison.tallies import Tally, story_tallies, subject_tally
 from loco_ray.evaluation.subject_counts import FILE_NAME, read_subject_counts
 from loco_ray.io.files import read_json, require_format
@@ -16,7 +16,7 @@ _DEFAULT_STAGES = ("tuned", "base", "hosted")
 
 class Run(NamedTuple):
     source: str
-    """A folder or an MLflow run id, as the user wrote it."""
+    """A folder or an MLflow run's id or name, as the user wrote it."""
     stage: str
     rules: Tally | None
     problems: dict[str, Tally]
@@ -43,7 +43,7 @@ def read_run(source: str, stage: str | None, fetch: Callable[[str], Location]) -
         if stage not in stages:
             known = ", ".join(stages) or "none"
             raise InputError(f"{source} has no stage {stage!r}.{suggest(stage, stages)} It has: {known}.")
-        warnings = list(one_answer(stages[stage]))
+        warnings = list(one_answer(stages[stage])) or list(ignores_subject(stages[stage]))
     except (AttributeError, KeyError, TypeError):
         raise located(path, None, "is damaged: it does not hold each stage's metrics.") from None
 

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from loco_ray.evaluation.comparison.predicate_f1 import Outcomes
 from loco_ray.evaluation.invariance import invariance_metrics
 from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS
 from loco_ray.io.files import hash_json
@@ -12,6 +13,7 @@ from loco_ray.io.tables import read_rows, text_cell
 from loco_ray.problems.pairs import NEGATED_CONCLUSION, Pair
 from loco_ray.problems.problem import Problem, story_of
 from loco_ray.progress import warn
+from loco_ray.records import EVERY_SUBJECT
 
 _COLUMNS = ("set", "id", "rule", "premises", "question", "label", "prediction")
 _RATES = ("accuracy", "accuracy_rewrites", "control_change_rate", "contradiction_rate")
@@ -23,6 +25,7 @@ class Tally(NamedTuple):
     """Of what was evaluated, by the name that a message gives it."""
     metrics: dict[str, np.ndarray]
     """[units, 2]: the terms of each metric's numerator and denominator."""
+    per_predicate: Outcomes | None = None
 
 
 def subject_tally(document: dict[str, Any], stage: str) -> Tally:
@@ -30,10 +33,28 @@ def subject_tally(document: dict[str, Any], stage: str) -> Tally:
     for key in F1_KEYS:
         tp, fp, fn = (np.array(counts[key][cell]) for cell in ("tp", "fp", "fn"))
         metrics[key] = np.stack([2 * tp, 2 * tp + fp + fn], axis=1)
+    tp, fp, fn = (np.array(counts["f1"][cell]) for cell in ("tp", "fp", "fn"))
+    metrics["precision"] = np.stack([tp, tp + fp], axis=1)
+    metrics["recall"] = np.stack([tp, tp + fn], axis=1)
+    metrics["exact_match"] = _exact_matches(document, stage)
     for key in CONSISTENCY_KEYS:
         violated, applicable = (np.array(counts[key][cell]) for cell in ("violated", "applicable"))
         metrics[key] = np.stack([applicable - violated, applicable], axis=1)
-    return Tally(document["subjects"], document["sha256"], metrics)
+    return Tally(document["subjects"], document["sha256"], metrics, document.get("per_predicate", {}).get(stage))
+
+
+def _exact_matches(document: dict[str, Any], stage: str) -> np.ndarray:
+    if "exact_match" in document:
+        return np.stack([document["exact_match"][stage][cell] for cell in ("count", "total")], axis=1)
+    # Release 1 did not count abstentions, but all its stages have the same statements, and a baseline answers each.
+    cells = document["stages"][stage]["f1"]
+    labelled = np.max([np.sum(list(each["f1"].values()), axis=0) for each in document["stages"].values()], axis=0)
+    all_right = np.add(cells["tp"], cells["tn"]) == labelled
+    shared = np.array(document["subjects"]) == EVERY_SUBJECT
+    judged = (labelled > 0) & ~shared
+    if not judged.any():
+        judged = labelled > 0
+    return np.stack([judged & all_right & all_right[shared].all(), judged], axis=1).astype(np.int64)
 
 
 def story_tallies(path: Location) -> dict[str, Tally]:

@@ -12,6 +12,7 @@ _EXAMPLES = 50
 
 
 class Flip(NamedTuple):
+    subject: str
     sentence: str
     accepted: bool
     p_before: float
@@ -47,7 +48,7 @@ def changes(rule_base: RuleBase, facts: Facts, before: Stage, after: Stage) -> C
     def flips(was_right: bool) -> Flips:
         pairs = sorted(by_outcome.get((was_right, not was_right), []), key=lambda pair: -abs(pair[1].p - pair[0].p))
         largest = [
-            Flip(rule_base.say(new.subject, new.predicate), new.believed, old.p, new.p)
+            Flip(new.subject, rule_base.say(new.subject, new.predicate), new.believed, old.p, new.p)
             for old, new in pairs[:_EXAMPLES]
         ]
         return Flips(len(pairs), largest)

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from loco_ray.evaluation.metrics import named_predicate
+
 
 class Term(NamedTuple):
     label: str
@@ -13,6 +15,10 @@ class Term(NamedTuple):
 RULE_GROUPS = {
     "Is it right?": {
         "f1": Term("F1", "Agreement with the facts, over all of them"),
+        "precision": Term("Precision", "Of the statements that it accepts, those that are true"),
+        "recall": Term("Recall", "Of the true statements, those that it accepts"),
+        "macro_f1": Term("Macro F1", "The mean over predicates, so that rare ones count as much"),
+        "exact_match": Term("Exact match", "Subjects with every labelled answer right"),
         "f1_contested": Term("F1, contested", "Where subjects differ, so the subject must be known"),
         "f1_t1": Term("F1, T1", "On predicates that are not only consequences"),
         "f1_t2": Term("F1, T2", "On predicates that only follow from others"),
@@ -48,6 +54,13 @@ PROBLEMS_LEFT_OUT = {
     "too_long_rewrites": Term("Rewrites too long", "Left out for their length", 0),
 }
 TERMS = {key: term for group in (*RULE_GROUPS.values(), PROBLEM_RATES) for key, term in group.items()}
+
+
+def metric_label(name: str) -> str:
+    """For any name that a gate can check."""
+    if predicate := named_predicate(name):
+        return f"{TERMS[name.partition(':')[0]].label} of {predicate}"
+    return TERMS[name].label if name in TERMS else title(name)
 
 
 def title(name: str) -> str:

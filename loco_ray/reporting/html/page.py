@@ -1,7 +1,7 @@
 """Gathers the sections, and fills the template."""
 
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from hashlib import sha256
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -10,13 +10,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from loco_ray.evaluation.collapse import ignores_subject, one_answer
-from loco_ray.evaluation.violations import find_violations
+from loco_ray.evaluation.violations import excerpt, find_violations
 from loco_ray.records import Belief, Facts
 from loco_ray.reporting.html import contradictions, scores
 from loco_ray.reporting.html.calibration import calibration
 from loco_ray.reporting.html.changes import Stage, changes
 from loco_ray.reporting.html.curves import loss_curves
-from loco_ray.reporting.html.glossary import TERMS, title
+from loco_ray.reporting.html.glossary import metric_label, title
+from loco_ray.reporting.html.mistakes import mistakes
 from loco_ray.rules.rulebase import RuleBase
 
 _PACKAGE = "loco_ray.reporting.html"
@@ -28,6 +29,8 @@ class ReportRules(NamedTuple):
     rule_base: RuleBase
     facts: Facts
     beliefs: dict[str, list[Belief]]
+    texts: Mapping[str, str] = {}
+    """The document of each subject that has one."""
 
 
 def render_report(results: dict[str, Any], history: list[dict[str, float]], rules: ReportRules | None) -> str:
@@ -36,6 +39,8 @@ def render_report(results: dict[str, Any], history: list[dict[str, float]], rule
         loader=PackageLoader(_PACKAGE), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {"number": scores.number, "count": "{:,}".format, "named": title}
+    texts = rules.texts if rules else {}
+    environment.filters |= {"metric_label": metric_label, "excerpt": lambda subject: excerpt(texts.get(subject, ""))}
     style, script = ((files(_PACKAGE) / "templates" / name).read_text("utf-8") for name in ("style.css", "filter.js"))
     stages, baselines = results["stages"], results.get("baselines", {})
     return environment.get_template("page.html").render(
@@ -43,31 +48,30 @@ def render_report(results: dict[str, Any], history: list[dict[str, float]], rule
         script=Markup(script),
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
         results=results,
-        terms=TERMS,
-        warnings=list(_warnings(stages, rules)),
+        warnings=list(_warnings(stages)),
         cards=list(scores.cards(stages, baselines)),
         rule_table=scores.rule_table(stages, baselines),
         problem_tables=scores.problem_tables(stages),
         curves=loss_curves(history),
-        rules=_rule_sections(rules) if rules and rules.beliefs else None,
+        rules=_rule_sections(rules, stages) if rules and rules.beliefs else None,
     )
 
 
-def _warnings(stages: dict[str, Any], rules: ReportRules | None) -> Iterator[tuple[str, str]]:
+def _warnings(stages: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for stage, metrics in stages.items():
-        found = list(one_answer(metrics))
-        if rules and not found:
-            found += ignores_subject(rules.facts, rules.beliefs.get(stage, []))
-        yield from ((stage, what) for what in found)
+        for what in list(one_answer(metrics)) or ignores_subject(metrics):
+            yield stage, what
 
 
-def _rule_sections(rules: ReportRules) -> dict[str, Any]:
-    rule_base, facts, beliefs = rules
+def _rule_sections(rules: ReportRules, metrics: dict[str, Any]) -> dict[str, Any]:
+    rule_base, facts, beliefs, _ = rules
     violations = {stage: list(find_violations(rule_base, table)) for stage, table in beliefs.items()}
     stages = {stage: Stage(table, violations[stage]) for stage, table in beliefs.items()}
     # The model that would be shipped, before any correction.
     focus = "tuned" if "tuned" in beliefs else next(iter(beliefs))
     order = [focus, *beliefs]
+    # The answers that a user would get.
+    last = "corrected" if "corrected" in beliefs else focus
 
     def changed(before: str, after: str) -> Any:
         return changes(rule_base, facts, stages[before], stages[after]) if {before, after} <= stages.keys() else None
@@ -75,6 +79,7 @@ def _rule_sections(rules: ReportRules) -> dict[str, Any]:
     return {
         "focus": focus,
         "totals": {stage: len(found) for stage, found in violations.items()},
+        "mistakes": mistakes(last, metrics[last], facts, beliefs[last]),
         "training": changed("base", "tuned"),
         "correction": changed(focus, "corrected"),
         "calibration": {stage: found for stage, table in beliefs.items() if (found := calibration(facts, table))},

@@ -85,7 +85,10 @@ def problem_tables(stages: Mapping[str, Metrics]) -> dict[str, Table]:
 def cards(stages: Mapping[str, Metrics], baselines: Mapping[str, Metrics]) -> Iterator[Card]:
     # Where every predicate is contested, the two F1 scores are one.
     second = "neg" if _defined(stages, "f1_contested") in ({}, _defined(stages, "f1")) else "f1_contested"
-    for key in ("f1", second, "rules", "subjects_consistent"):
+    headline = ["f1", second, "rules", "subjects_consistent"]
+    if not _defined(stages, "neg"):  # A head, whose job is to label.
+        headline = ["f1", "macro_f1", "exact_match", "rules"]
+    for key in headline:
         if values := _defined(stages, key):
             yield Card(TERMS[key], values, max(_defined(baselines, key).values(), default=None))
     for name, measured in _by_set(stages).items():
