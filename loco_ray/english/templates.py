@@ -10,7 +10,7 @@ def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_MASS_NOUNS = _words("""
+MASS_NOUNS = _words("""
     advice air alcohol architecture art bark beef blood bread butter candy carbon cheese classical clay cloth clothing
     coal coffee copper cotton dna earth electricity energy equipment exercise fiber fire flesh flour foliage food fuel
     fur furniture gas gasoline gear glass gold grass gravel hair hardware helium honey horsemeat hydrogen ice
@@ -19,7 +19,10 @@ _MASS_NOUNS = _words("""
     rain rice salt sand seafood seaweed silicon silk silver smoke snow soda software soil soup steam steel stock sugar
     tea transportation vegetation vermin water weather wheat wildlife wine wood wool yoghurt yogurt
 """)
-_IRREGULAR_PLURALS = _words("algae bacteria cattle children feet fungi geese men mice people teeth women")
+_IRREGULAR_PLURALS = _words("""
+    algae alibis bacteria bikinis cattle children emus feet fungi geese gurus khakis kiwis men menus mice people rabbis
+    safaris skis taxis teeth tutus women
+""")
 _SINGULARS_IN_S = _words("atlas canvas gas lens means news pancreas rhinoceros series species")
 _DETERMINERS = _words("""
     a an the this that these those my your his her its it's our their some any no each every all both another many
@@ -59,7 +62,7 @@ _CLAUSES = (
 
 @lru_cache(4096)
 def is_plural(phrase: str) -> bool:
-    head = _head(phrase)
+    head = head_noun(phrase)
     regular = head.endswith("s") and not head.endswith(("ss", "us", "is", "ics", "'s")) and head not in _SINGULARS_IN_S
     return regular or head in _IRREGULAR_PLURALS
 
@@ -70,7 +73,7 @@ def with_article(phrase: str) -> str:
     words = phrase.split()
     counted = len(words) > 1 and words[0] in _DETERMINERS and not words[1].endswith("ed")
     is_common = re.fullmatch(r"[^\W\d]+(?:[ '-][^\W\d]+)*", phrase) and phrase.islower()
-    if not is_common or counted or _head(phrase) in _MASS_NOUNS or is_plural(phrase):
+    if not is_common or counted or head_noun(phrase) in MASS_NOUNS or is_plural(phrase):
         return phrase
     return f"{article(phrase)} {phrase}"
 
@@ -83,25 +86,6 @@ def article(phrase: str) -> str:
 
 def without_underscores(name: str) -> str:
     return " ".join(name.replace("_", " ").split()) or name
-
-
-def class_sentences(name: str) -> tuple[str, str]:
-    """That the subject is, and is not, of the class with this name."""
-    words = _name_words(name)
-    if _head(words) in _MASS_NOUNS or words.split()[0] in ("a", "an", "the"):
-        phrase = words
-    elif is_plural(words):
-        phrase = f"one of the {words}"  # Always grammatical, as a guess at the singular is not.
-    else:
-        phrase = f"{article(words)} {words}"
-    return f"{SUBJECT} is {phrase}.", f"{SUBJECT} is not {phrase}."
-
-
-def predicate_sentences(name: str) -> tuple[str, str]:
-    """As for a class, unless the name opens with its verb, as `has_fur`, `can fly` and `isRed` do."""
-    verb, _, rest = _name_words(name).partition(" ")
-    denied = {"is": "is not", "has": "does not have", "can": "cannot"}.get(verb)
-    return (f"{SUBJECT} {verb} {rest}.", f"{SUBJECT} {denied} {rest}.") if denied and rest else class_sentences(name)
 
 
 def fill(template: str, subject: str, wording: str | None = None) -> str:
@@ -153,12 +137,6 @@ def mid_sentence(sentence: str) -> str:
     return re.sub(r"^(An?|The|It|There|If|All|Some|No|Every)\b", lambda word: word[0].lower(), sentence)
 
 
-def _name_words(name: str) -> str:
-    """`StringInstrument` and `String_Instrument` as "string instrument". `DNA` keeps its capitals."""
-    words = without_underscores(re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name)).split()
-    return " ".join(word.lower() if word.istitle() or word.capitalize() == word else word for word in words)
-
-
 def _base_form(verb: str) -> str | None:
     if not verb.endswith("s") or verb.endswith("ss") or verb in _NOT_VERBS or not verb.islower():
         return None
@@ -167,7 +145,7 @@ def _base_form(verb: str) -> str | None:
     return verb[:-2] if re.search(r"((?<!\ba)(?<!ca)ch|sh|ss|x|zz|[gd]o|echo|focus)es$", verb) else verb[:-1]
 
 
-def _head(phrase: str) -> str:
+def head_noun(phrase: str) -> str:
     words = phrase.lower().split() or [""]
     end = next((index for index, word in enumerate(words) if index and word in _ENDS_HEAD), len(words))
     return words[end - 1]

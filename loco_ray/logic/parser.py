@@ -1,7 +1,7 @@
-"""The formula language. Operators, tightest first: ~ & ^ | -> <->."""
+"""The formula language. Operators, tightest first: ~ & ^ | -> <->. `not`, `and` and `or` are ~, & and |."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from loco_ray.errors import InputError, suggest
@@ -9,12 +9,16 @@ from loco_ray.logic.formula import Formula, Op
 
 MAX_DEPTH = 64
 
+Lookup = Callable[[str], str | None]
+"""The predicate that goes by another name too, or None. It may raise an InputError, which is given a column."""
+
 _TOKEN = re.compile(
     r"""(?P<symbol><->|->|[~&^|(),])|["“](?P<quoted>[^"”]+)["”]|(?P<name>\w(?:[\w'.]|-(?!>))*)|(?P<stray>\S)"""
 )
 _FUNCTIONS = {"exactly_one": "exactly_one", "at_most_one": "at_most_one", "at_least_one": "|"}
 _LOOSEST_FIRST = ("<->", "->", "|", "^", "&")
-_MISTAKEN_FOR = {"~": "! ¬ not", "&": "and ∧", "|": "or", "->": "= → -", "<->": "<"}
+_WORDS = {"~": "not", "&": "and", "|": "or"}
+_MISTAKEN_FOR = {"~": "! ¬", "&": "∧", "->": "= → -", "<->": "<"}
 _MEANT = {written: meant for meant, ways in _MISTAKEN_FOR.items() for written in ways.split()}
 _SPACES = " Put a name that has spaces in double quotes."
 
@@ -36,14 +40,16 @@ class _Token(NamedTuple):
     column: int
 
 
-def parse(text: str, known: Collection[str] | None = None, max_depth: int = MAX_DEPTH) -> Formula:
-    """Variables come back as strings. Where `known` is given, any other name is an error."""
-    return _Parser(text, known, max_depth).parse()
+def parse(
+    text: str, known: Collection[str] | None = None, max_depth: int = MAX_DEPTH, lookup: Lookup = lambda _: None
+) -> Formula:
+    """Variables come back as strings. Where `known` is given, any other name is an error, unless `lookup` finds it."""
+    return _Parser(text, known, max_depth, lookup).parse()
 
 
 class _Parser:
-    def __init__(self, text: str, known: Collection[str] | None, max_depth: int) -> None:
-        self.text, self.known, self.max_depth = text, known, max_depth
+    def __init__(self, text: str, known: Collection[str] | None, max_depth: int, lookup: Lookup) -> None:
+        self.text, self.known, self.max_depth, self.lookup = text, known, max_depth, lookup
         kinds = ((match.lastgroup or "", match) for match in _TOKEN.finditer(text))
         self.tokens = [_Token(kind, match[kind], match.start() + 1) for kind, match in kinds]
         self.tokens.append(_Token("end", "", len(text.rstrip()) + 1))
@@ -61,8 +67,31 @@ class _Parser:
 
     def accept(self, symbol: str) -> bool:
         found = self.next.kind == "symbol" and self.next.text == symbol
+        found = found or self.is_word_for(symbol)
         self.position += found
         return found
+
+    def is_word_for(self, symbol: str) -> bool:
+        """A word is an operator only where no predicate could stand, so a predicate may still be called `not`."""
+        word = self.next
+        if word.kind != "name" or word.text.lower() != _WORDS.get(symbol):
+            return False
+        following = self.tokens[self.position + 1]
+        if symbol == "~" and following.kind not in ("name", "quoted") and following.text not in ("(", "~"):
+            return False
+        phrase = self.tokens[self.position - (symbol != "~") : self.position + 2]
+        name = " ".join(token.text for token in phrase)
+        if all(token.kind == "name" for token in phrase) and self.known and self.meaning(name, word.column):
+            raise FormulaError(self.text, word.column, f"{name!r} is a predicate too. Quote it, or write {symbol!r}.")
+        return True
+
+    def meaning(self, name: str, column: int) -> str | None:
+        if self.known is None or name in self.known:
+            return name
+        try:
+            return self.lookup(name)
+        except InputError as error:
+            raise FormulaError(self.text, column, str(error)) from None
 
     def unexpected(self, wanted: str) -> FormulaError:
         found = "the formula ends" if self.next.kind == "end" else f"found {self.next.text!r}"
@@ -96,13 +125,12 @@ class _Parser:
         self.position += 1
         if token.kind == "name" and self.accept("("):
             return self.call(token, depth)
+        if name := self.meaning(token.text, token.column):
+            return name
         runs_on = token.kind == "name" and self.next.kind in ("name", "quoted")
-        if runs_on and token.text.lower() == "not":
-            raise FormulaError(self.text, token.column, f"{token.text!r} is not an operator. Did you mean '~'?")
-        if self.known is not None and token.text not in self.known:
-            hint = _SPACES if runs_on and self.next.text.lower() not in _MEANT else suggest(token.text, self.known)
-            raise FormulaError(self.text, token.column, f"unknown predicate {token.text!r}.{hint}")
-        return token.text
+        is_spaced = runs_on and self.next.text.lower() not in _WORDS.values()
+        hint = _SPACES if is_spaced else suggest(token.text, self.known or ())
+        raise FormulaError(self.text, token.column, f"unknown predicate {token.text!r}.{hint}")
 
     def call(self, function: _Token, depth: int) -> Formula:
         if function.text not in _FUNCTIONS:

@@ -1,15 +1,19 @@
 """A rule base in memory: predicates with their sentences, and rules over them."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from loco_ray.english import templates
-from loco_ray.errors import located, suggest
+from loco_ray.errors import InputError, located, suggest
 from loco_ray.io.cells import name_key
 from loco_ray.logic.formula import Formula, as_implication, components, variables
 from loco_ray.records import EVERY_SUBJECT, Atom, Statement
+
+_PATH_STEP = re.compile(r"(?<![-=<])>")
+_SAVED_AS_FRACTION = re.compile(r"(?<=\d)\.0$")
 
 
 class Predicate(NamedTuple):
@@ -21,6 +25,16 @@ class Predicate(NamedTuple):
         return templates.SUBJECT in self.text
 
 
+class Class(NamedTuple):
+    """A predicate's place in a taxonomy."""
+
+    label: str
+    """Other classes may have it too."""
+    ids: list[str]
+    parents: list[str]
+    """Their predicates."""
+
+
 @dataclass(frozen=True)
 class Rule:
     name: str
@@ -28,6 +42,8 @@ class Rule:
     weight: float | None = None
     """None for a hard rule."""
     line: int | None = None
+    source: str = field(default="", kw_only=True)
+    """The file of that line, where the rule base has several."""
 
     @cached_property
     def predicates(self) -> list[str]:
@@ -44,7 +60,9 @@ class RuleBase:
     derive: Callable[[str], Predicate | None] | None = None
     """For formats whose predicates spell out their own sentence, and so need no declaring."""
     aliases: dict[str, str] = field(default_factory=dict)
-    """Other names by which a table may call a predicate, such as a class's IRI."""
+    """Other names by which a table may call a predicate, as a stored rule base may list them."""
+    classes: dict[str, Class] = field(default_factory=dict)
+    """The predicates that come of a taxonomy."""
 
     @cached_property
     def propositions(self) -> frozenset[str]:
@@ -84,22 +102,76 @@ class RuleBase:
         return self.predicates.get(name) or (self.derive(name) if self.derive else None)
 
     def resolve(self, written: str) -> str | None:
-        """The predicate that a table means, whatever its case and spacing, where only one fits."""
+        """The predicate that a table means, where only one fits."""
+        found = self.candidates(written)
+        return found[0] if len(found) == 1 else None
+
+    def candidates(self, written: str) -> list[str]:
+        """The predicates that fit best: by their own name, else by id, else by label in any case, else by path."""
         if self.find(written):
-            return written
-        return self.aliases.get(written) or self._by_key.get(name_key(written))
+            return [written]
+        by_id = self._by_id.get(written) or self._by_id.get(_SAVED_AS_FRACTION.sub("", written))
+        return by_id or self._by_key.get(name_key(written)) or self._by_path(written)
+
+    def class_named(self, written: str) -> str | None:
+        """The class that a formula means, if any. An ambiguous name is an error."""
+        found = [name for name in self.candidates(written) if name in self.classes]
+        if len(found) > 1:
+            raise InputError(self.ambiguity(written))
+        return found[0] if found else None
+
+    def ambiguity(self, written: str) -> str:
+        found = self.candidates(written)
+        choices = " or ".join(map(repr, found[:10])) + (f" or {len(found) - 10:,} more" if found[10:] else "")
+        return f"{written!r} could be {choices}. Write one of these, or an id."
+
+    def split_names(self, cell: str) -> list[str]:
+        """The names between a cell's semicolons, as written. A predicate's name that holds one stays whole."""
+        pieces = cell.split(";")
+        names = []
+        while pieces:
+            longest = min(len(pieces), self._most_semicolons + 1)
+            sizes = (size for size in range(longest, 1, -1) if self.candidates(";".join(pieces[:size]).strip()))
+            size = next(sizes, 1)
+            names.append(";".join(pieces[:size]).strip())
+            del pieces[:size]
+        return list(filter(None, names))
 
     @cached_property
-    def _by_key(self) -> dict[str, str | None]:
-        found: dict[str, str | None] = {}
-        for written, name in (self.aliases | {name: name for name in self.predicates}).items():
-            key = name_key(written)
-            found[key] = name if found.get(key, name) == name else None
-        return found
+    def _most_semicolons(self) -> int:
+        return max((name.count(";") for name in self.predicates), default=0)
+
+    @cached_property
+    def _by_id(self) -> dict[str, list[str]]:
+        pairs = list(self.aliases.items())
+        for name, entry in self.classes.items():
+            for written in entry.ids:
+                pairs += [(written, name), (_SAVED_AS_FRACTION.sub("", written), name)]
+        return _index(pairs)
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        pairs = [(name, name) for name in self.predicates]
+        pairs += [(entry.label, name) for name, entry in self.classes.items()]
+        pairs += [(written, name) for written, names in self._by_id.items() for name in names]
+        return _index((name_key(written), name) for written, name in pairs)
+
+    def _by_path(self, written: str) -> list[str]:
+        """A path may go by way of any parent, and may leave out its start. A whole one fits better."""
+        *above, last = map(name_key, _PATH_STEP.split(written))
+        ends = {name: {name} for name in self._by_key.get(last, ()) if above and name in self.classes}
+        for step in reversed(above):
+            fitting = self._by_key.get(step, ())
+            for name, reached in ends.items():
+                ends[name] = {parent for each in reached for parent in self.classes[each].parents if parent in fitting}
+        whole = [name for name, reached in ends.items() if any(not self.classes[each].parents for each in reached)]
+        return whole or [name for name, reached in ends.items() if reached]
 
     def row_problem(self, subject: str, name: str) -> str | None:
         """Why a fact or belief about this subject and predicate is unusable, if it is."""
         predicate = self.find(name)
+        if predicate is None and len(self.candidates(name)) > 1:
+            return self.ambiguity(name)
         if predicate is None:
             return f"the predicate {name!r} is not in {self.source}.{suggest(name, self.predicates)}"
         if subject == EVERY_SUBJECT and predicate.has_subject:
@@ -122,3 +194,10 @@ class RuleBase:
 
     def say(self, subject: str, predicate: str, true: bool = True) -> str:
         return self.sentence(Statement(Atom(predicate, (subject,)), negated=not true))
+
+
+def _index(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    index: dict[str, list[str]] = {}
+    for key, name in dict.fromkeys(pairs):
+        index.setdefault(key, []).append(name)
+    return index

@@ -5,7 +5,7 @@ from loco_ray.io.files import read_json, require_format, write_json
 from loco_ray.io.storage import Location
 from loco_ray.logic.formula import rename, shape_of
 from loco_ray.logic.parser import MAX_DEPTH, parse
-from loco_ray.rules.rulebase import Predicate, Rule, RuleBase
+from loco_ray.rules.rulebase import Class, Predicate, Rule, RuleBase
 
 FILE_NAME = "rule-base.json"
 FORMAT_VERSION = 1
@@ -22,6 +22,7 @@ def store_rules(folder: Location, rule_base: RuleBase) -> None:
         "rules": rules,
         "wordings": rule_base.wordings,
         "aliases": rule_base.aliases,
+        "classes": {name: entry._asdict() for name, entry in rule_base.classes.items()},
     }
     write_json(folder / FILE_NAME, document)
 
@@ -32,7 +33,9 @@ def stored_rules(folder: Location) -> RuleBase:
     try:
         predicates = {name: Predicate(**sentences) for name, sentences in document["predicates"].items()}
         rules = [_rule(**entry) for entry in document["rules"]]
-        return RuleBase(str(path), predicates, rules, document["wordings"], aliases=document["aliases"])
+        classes = {name: Class(**entry) for name, entry in document.get("classes", {}).items()}
+        wordings = document["wordings"]
+        return RuleBase(str(path), predicates, rules, wordings, aliases=document["aliases"], classes=classes)
     except (AttributeError, LookupError, TypeError, ValueError):
         raise located(path, None, "is damaged: it does not hold a whole rule base.") from None
 

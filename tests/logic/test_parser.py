@@ -18,6 +18,8 @@ from loco_ray.logic.parser import FormulaError, parse
         ("a -> b -> c", "a -> (b -> c)"),
         ("a&b^c|d->e<->f", "((((a & b) ^ c) | d) -> e) <-> f"),
         ("at_least_one(a, b & c)", "a | (b & c)"),
+        ("not a and b OR Not (c or d) -> e", "((~a & b) | ~(c | d)) -> e"),
+        ("not | and and or -> not not", '("not" | ("and" & "or")) -> ~"not"'),
     ],
 )
 def test_precedence(text, bracketed):
@@ -35,10 +37,10 @@ def test_names_may_hold_hyphens_and_quotes_allow_anything():
         ("bird -> ", 8, "expected a predicate, but the formula ends"),
         ("(bird & flies", 14, "expected ')'"),
         ("bird flies", 6, "expected an operator, but found 'flies'"),
-        ("bird and flies", 6, "Did you mean '&'?"),
+        ("bird ∧ flies", 6, "Did you mean '&'?"),
         ("bird => flies", 6, "Did you mean '->'?"),
         ("bird -> !flies", 9, "Did you mean '~'?"),
-        ("bird -> not flies", 9, "Did you mean '~'?"),
+        ("bird -> ¬flies", 9, "Did you mean '~'?"),
         ("bird -> fleis", 9, "unknown predicate 'fleis'. Did you mean 'flies'?"),
         ("exacly_one(bird, flies)", 1, "Did you mean 'exactly_one'?"),
         ("bird(x) -> flies(x)", 1, "Predicates take no arguments"),
@@ -76,3 +78,8 @@ def test_any_text_gives_a_formula_or_our_own_error():
             assert parse(render(formula)) == formula
             parsed += 1
     assert parsed > 100
+
+
+def test_words_that_spell_a_predicate_are_not_taken_for_an_operator():
+    with pytest.raises(FormulaError, match="'salt and pepper' is a predicate too"):
+        parse("salt and pepper -> salt", ["salt", "pepper", "salt and pepper"])

@@ -4,7 +4,7 @@ import openpyxl
 import pytest
 
 from loco_ray import InputError
-from loco_ray.english import templates
+from loco_ray.english.names import class_sentences
 from loco_ray.rules.cases import fact_table
 from loco_ray.rules.check import find_conflicts
 from loco_ray.rules.formats.facts import read_facts
@@ -68,7 +68,7 @@ def test_with_no_sentences_the_names_give_them_and_a_warning_says_so(tmp_path, c
     ],
 )
 def test_a_class_name_gives_its_sentence(name, text):
-    assert templates.class_sentences(name) == (text, text.replace(" is ", " is not "))
+    assert class_sentences(name) == (text, text.replace(" is ", " is not "))
 
 
 def test_a_taxonomy_allows_just_what_it_says(tmp_path):
@@ -113,9 +113,9 @@ def test_a_misspelt_parent_is_pointed_out(tmp_path, capsys):
         ("a,b\n1,2", ":1: no 'rule' column, nor 'if' and 'then', nor 'class' and 'parent', among: a, b"),
         ("rule\n", ": holds no rules"),
         ("if,then\na,", ":2: a rule needs a formula, or both"),
-        ("if,then\na and b,c", ":2: column 3 .* Did you mean '&'"),
+        ("if,then\na ∧ b,c", ":2: column 3 .* Did you mean '&'"),
         ("rule\nsea bird -> bird", ":2: column 5 .* Put a name that has spaces in double quotes"),
-        ("rule\na -> not b", ":2: column 6 .* Did you mean '~'"),
+        ("rule\na -> !b", ":2: column 6 .* Did you mean '~'"),
         ("rule\nat_most_one(a, b)", ":2: 2 cells under 1 columns"),
         ("rule\na -> b\nB -> c", ":3: 'B' is written 'b' on line 2"),
         ("rule,weight\na -> b,1\na -> b,2", ":3: the rule 'a -> b' is already on line 2"),

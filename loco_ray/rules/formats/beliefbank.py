@@ -45,10 +45,9 @@ def derive_predicate(name: str) -> Predicate | None:
     return Predicate(f"{{x}} {affirm} {rest}.", f"{{x}} {deny} {rest}.")
 
 
-def read_beliefbank_rules(path: Location) -> RuleBase:
+def beliefbank_rules(path: Location, document: Any) -> RuleBase:
     """Only `forward` links are rules: the `back` links are their weak converses."""
-    document = read_saved_json(path)
-    if not isinstance(document, dict) or not isinstance(document.get("links"), list):
+    if not isinstance(document["links"], list):
         raise located(path, None, "expected BeliefBank's constraint graph: an object with a list of 'links'.")
     predicates: dict[str, Predicate] = {}
     rules: dict[str, Rule] = {}

@@ -1,16 +1,19 @@
-"""Parses Turtle, N-Triples and RDF/XML from the file's own bytes: nothing that it points to is fetched."""
+"""Parses Turtle, N-Triples, RDF/XML and JSON-LD from the file's own bytes: nothing that it points to is fetched."""
 
 import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 from xml.parsers import expat
 
-from rdflib import Graph
+from rdflib import Dataset, Graph
+from rdflib.plugins.parsers.jsonld import to_rdf
 from rdflib.plugins.parsers.notation3 import BadSyntax
 
 from loco_ray.errors import InputError, located
 from loco_ray.io.files import read_bytes
+from loco_ray.io.jsontext import read_saved_json
 from loco_ray.io.storage import Location
 from loco_ray.io.text import MAX_DOCUMENT_BYTES, read_saved_text, require_size
 
@@ -21,8 +24,8 @@ _RESAVE = "Save it as Turtle or RDF/XML."
 
 def read_graph(path: Location) -> Graph:
     require_size(path, MAX_DOCUMENT_BYTES)
-    if path.suffix.lower() == ".jsonld":
-        raise located(path, None, f"JSON-LD is not read, since its contexts may be remote. {_RESAVE}")
+    if path.suffix.lower() in (".jsonld", ".json"):
+        return _read_json_ld(path)
     data = read_bytes(path)
     opening = re.sub(rb"[^\t\n -~]", b"", data[:4096]).decode()  # The same in any encoding.
     is_xml = bool(_XML.match(opening))
@@ -38,6 +41,36 @@ def read_graph(path: Location) -> Graph:
         except Exception as error:  # rdflib's parsers fail on damaged text with an error of any kind.
             cause = ascii(str(error)[:200])[1:-1]
             raise located(path, None, f"not valid {'RDF/XML' if is_xml else 'Turtle'}: {cause}.") from None
+
+
+def _read_json_ld(path: Location) -> Graph:
+    document = read_saved_json(path)
+    if (address := next(_outside_contexts(document), None)) is not None:
+        cause = f"JSON-LD is not read with a context from elsewhere ({address[:100]!r}). Put the context in the file."
+        raise located(path, None, cause)
+    graph = Graph()
+    with _rdflib_quiet():
+        try:
+            dataset = Dataset()
+            to_rdf(document, dataset, base=_BASE)
+            for subject, relation, target, _ in dataset.quads():
+                graph.add((subject, relation, target))
+        except Exception as error:  # As for Turtle.
+            raise located(path, None, f"not valid JSON-LD: {ascii(str(error)[:200])[1:-1]}.") from None
+    return graph
+
+
+def _outside_contexts(document: Any) -> Iterator[str]:
+    """What rdflib would fetch: any text that stands for a context, at any depth."""
+    waiting = [(document, False)]
+    while waiting:
+        value, is_context = waiting.pop()
+        if isinstance(value, dict):
+            waiting += [(inner, key in ("@context", "@import")) for key, inner in value.items()]
+        elif isinstance(value, list):
+            waiting += [(item, is_context) for item in value]
+        elif is_context and value is not None:
+            yield str(value)
 
 
 def _require_plain_rdf_xml(path: Location, data: bytes) -> None:

@@ -4,55 +4,85 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from loco_ray.english import templates
-from loco_ray.errors import located, suggest
+from loco_ray.english.names import predicate_sentences
+from loco_ray.errors import InputError, located, suggest
 from loco_ray.io.cells import is_missing, name_key, text_cell
 from loco_ray.io.storage import Location
+from loco_ray.io.streams import Row
 from loco_ray.io.tables import Table, read_tables
 from loco_ray.io.text import MAX_TABLE_BYTES, require_size
 from loco_ray.logic.formula import Formula, Op, literal, render
-from loco_ray.logic.parser import FormulaError, parse
+from loco_ray.logic.parser import parse
 from loco_ray.progress import warn
-from loco_ray.rules.formats.rule_parts import cell_of, checked_weight, predicate_in_row, require_unique_names
-from loco_ray.rules.formats.taxonomy import is_taxonomy, read_taxonomy
+from loco_ray.rules.formats.combining import Declared, Formulas, RuleFile
+from loco_ray.rules.formats.rule_parts import cell_of, checked_weight, predicate_in_row
+from loco_ray.rules.formats.taxonomies import TABLE_FORMS, parents
+from loco_ray.rules.formats.taxonomy import Taxonomy
 from loco_ray.rules.rulebase import Predicate, Rule, RuleBase
 
 _FORMULA, _IF, _THEN = ("rule", "formula"), ("if", "antecedent"), ("then", "consequent")
 _ONE_NAME = re.compile(r"(?i:(not\s+|~\s*)?(?!.*\b(?:and|or|not)\b))(\w(?:[\w'. -])*)")
 
 
-def read_rule_tables(path: Location) -> RuleBase:
-    require_size(path, MAX_TABLE_BYTES)
-    tables = read_tables(path, lambda keys: is_taxonomy(keys) or _has_rules(keys) or _has_sentences(keys))
-    taxonomies = [table for table in tables if is_taxonomy(table.columns)]
-    others = [
-        (table, list(table.rows))
-        for table in tables
-        if not is_taxonomy(table.columns) and (_has_rules(table.columns) or _has_sentences(table.columns))
-    ]
-    if not taxonomies and not any(_has_rules(table.columns) for table, _ in others):
-        raise tables[0].header_error("no 'rule' column, nor 'if' and 'then', nor 'class' and 'parent',")
-    for table in taxonomies[1:]:
-        warn(f"{taxonomies[0].source} is read, and not {table.source}.")
-    predicates, rules = read_taxonomy(taxonomies[0]) if taxonomies else ({}, [])
+class NoRuleTable(InputError):
+    """The file may yet be in a form that is no table."""
 
-    declared: dict[str, tuple[int, Predicate]] = {}
-    for table, rows in others:
+
+def read_rule_tables(path: Location) -> RuleFile:
+    require_size(path, MAX_TABLE_BYTES)
+    tables = read_tables(path, _is_plainly_ours)
+    others = []
+    for table in tables:
+        if not parents.fits(table.columns) and (_has_rules(table.columns) or _has_sentences(table.columns)):
+            others.append((table, list(table.rows)))
+    taxonomy = _taxonomy(path, tables)
+    has_rules = any(_has_rules(table.columns) for table, _ in others)
+    no_rules = tables[0].header_error("no 'rule' column, nor 'if' and 'then', nor 'class' and 'parent',")
+    if not (taxonomy or others):
+        raise NoRuleTable(str(no_rules))
+
+    def read_formulas(known: RuleBase) -> Formulas:
+        if not (taxonomy or has_rules) and known.source == str(path):
+            raise no_rules
+        rules: list[Rule] = []
+        for table, rows in others:
+            _require_weight_spelt_right(table)
+            rules += filter(None, (_rule(table.source, line, row, known) for line, row in rows))
+        return Formulas(rules, {} if known.predicates else _derived(path, rules))
+
+    return RuleFile(str(path), taxonomy, _declared(others), read_formulas)
+
+
+def _is_plainly_ours(keys: Collection[str]) -> bool:
+    return parents.fits(keys) or _has_rules(keys) or _has_sentences(keys)
+
+
+def _taxonomy(path: Location, tables: list[Table]) -> Taxonomy | None:
+    """A title or a row of data could pass for the header of levels or paths, so those are looked for last."""
+    fitting = [table for table in tables if parents.fits(table.columns)]
+    for table in fitting[1:]:
+        warn(f"{fitting[0].source} is read, and not {table.source}.")
+    if fitting:
+        return parents.read(fitting[0])
+    unclaimed = {table.source for table in tables if not _is_plainly_ours(table.columns)}
+    for form in TABLE_FORMS if unclaimed else ():
+        for table in read_tables(path, form.fits):
+            if table.source in unclaimed and form.fits(table.columns) and (taxonomy := form.read(table)):
+                return taxonomy
+    return None
+
+
+def _declared(tables: list[tuple[Table, list[Row]]]) -> dict[str, Declared]:
+    declared: dict[str, Declared] = {}
+    for table, rows in tables:
         for line, row in rows:
             if name := text_cell(row.get("predicate")):
-                predicate = predicate_in_row(table.source, line, name, row, templates.predicate_sentences(name))
-                first_line, earlier = declared.setdefault(name, (line, predicate))
-                if earlier != predicate:
-                    raise located(table.source, line, f"{name!r} has another sentence on line {first_line}.")
-    predicates |= {name: predicate for name, (_, predicate) in declared.items()}
-
-    for table, rows in others:
-        _require_weight_spelt_right(table)
-        rules += filter(None, (_rule(table.source, line, row, predicates or None) for line, row in rows))
-    require_unique_names(path, rules)
-    if not predicates:
-        predicates = _derived(path, rules)
-    return RuleBase(str(path), predicates, rules)
+                predicate = predicate_in_row(table.source, line, name, row, predicate_sentences(name))
+                is_written = bool(cell_of(row, ("text", "sentence", "negated")))
+                earlier = declared.setdefault(name, Declared(predicate, line, is_written))
+                if earlier.predicate != predicate:
+                    raise located(table.source, line, f"{name!r} has another sentence on line {earlier.line}.")
+    return declared
 
 
 def _has_rules(keys: Collection[str]) -> bool:
@@ -71,7 +101,7 @@ def _require_weight_spelt_right(table: Table) -> None:
             raise located(table.source, table.line, f"unknown column {name!r}.{suggest(key, ['weight'])}")
 
 
-def _rule(source: str, line: int, row: dict[str, Any], known: Collection[str] | None) -> Rule | None:
+def _rule(source: str, line: int, row: dict[str, Any], known: RuleBase) -> Rule | None:
     """None for a row that only gives a predicate's sentence."""
     text, antecedent, consequent = (cell_of(row, names) for names in (_FORMULA, _IF, _THEN))
     name = text_cell(row.get("name"))
@@ -82,22 +112,27 @@ def _rule(source: str, line: int, row: dict[str, Any], known: Collection[str] | 
             formula: Formula = Op("->", (_side(antecedent, known), _side(consequent, known)))
             name = name or text or render(formula)  # Beside if and then, a `rule` cell is the rule's title.
         elif text and not (antecedent or consequent):
-            formula, name = parse(text, known), name or " ".join(text.split())
+            formula, name = _parsed(text, known), name or " ".join(text.split())
         else:
-            raise located(source, line, "a rule needs a formula, or both an 'if' and a 'then'.")
-    except FormulaError as error:
+            raise InputError("a rule needs a formula, or both an 'if' and a 'then'.")
+    except InputError as error:
         raise located(source, line, str(error)) from None
     weight = None if is_missing(row.get("weight")) else checked_weight(source, line, row["weight"])
     return Rule(name, formula, weight, line)
 
 
-def _side(text: str, known: Collection[str] | None) -> Formula:
+def _side(text: str, known: RuleBase) -> Formula:
     """A cell that holds one predicate, or its denial, needs no quotes."""
-    if text in (known or ()):
-        return text
+    for written, value in ((text, True), (re.sub(r"(?i)^not\s+", "", text), False)):
+        if name := (written if written in known.predicates else known.class_named(written)):
+            return literal(name, value)
     if one := _ONE_NAME.fullmatch(text):
-        return literal(parse(f'"{one[2]}"', known), not one[1])
-    return parse(text, known)
+        return literal(_parsed(f'"{one[2]}"', known), not one[1])
+    return _parsed(text, known)
+
+
+def _parsed(text: str, known: RuleBase) -> Formula:
+    return parse(text, known.predicates or None, lookup=known.class_named)
 
 
 def _derived(path: Location, rules: list[Rule]) -> dict[str, Predicate]:
@@ -110,7 +145,7 @@ def _derived(path: Location, rules: list[Rule]) -> dict[str, Predicate]:
             first, line = spellings.setdefault(name_key(name), (name, rule.line))
             if first != name:
                 raise located(path, rule.line, f"{name!r} is written {first!r} on line {line}. Write it one way.")
-    predicates = {name: Predicate(*templates.predicate_sentences(name)) for name in names}
+    predicates = {name: Predicate(*predicate_sentences(name)) for name in names}
     warn(
         f"{path} gives no sentences, so they are made from the names, as in {predicates[names[0]].text!r} "
         "`loco-ray check --sentences` shows them all."

@@ -1,116 +1,153 @@
-"""A table of classes and their parents."""
+"""What every form of taxonomy is read into. A class is its id or its path, and its name is only a label."""
 
-import re
-from collections.abc import Collection
-from difflib import get_close_matches
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
+from typing import NamedTuple
 
-from loco_ray.english import templates
+from loco_ray.config.taxonomy import TaxonomyConfig
+from loco_ray.english import names as english
 from loco_ray.errors import located
-from loco_ray.io.cells import is_missing, name_key, text_cell, truth_cell
-from loco_ray.io.tables import Table
-from loco_ray.logic.formula import Op, render
-from loco_ray.progress import warn
-from loco_ray.rules.formats.rule_parts import cell_of, predicate_in_row
-from loco_ray.rules.rulebase import Predicate, Rule
+from loco_ray.io.cells import name_key
+from loco_ray.logic.formula import Formula
+from loco_ray.rules.rulebase import Class, Predicate
 
-_CLASS = ("class", "child", "subclass", "concept", "term", "category", "name")
-_PARENT = ("parent", "superclass", "broader", "parent_class", "parent_category", "parent_id")
-_SENTENCES = ("text", "sentence", "negated")
-_NO_PARENT = ("", "-", "null", "none", "na", "n/a", "#n/a")
+Key = Hashable
+"""What tells a class from the others in its file."""
 
-_Links = dict[tuple[str, str], tuple[int, bool]]
-"""By class and parent ("" at the top): the line, and whether the class is exclusive among these siblings."""
+TOP: Key = None
+"""The parent of the top classes."""
 
 
-def is_taxonomy(keys: Collection[str]) -> bool:
-    return any(key in keys for key in _CLASS) and any(key in keys for key in _PARENT)
+@dataclass
+class Node:
+    label: str
+    line: int | None = None
+    ids: list[str] = field(default_factory=list)
+    name: str = ""
+    """The predicate's, where the format has its own way of naming."""
+    sentence: Predicate | None = None
+    """Where the file gives one."""
 
 
-def read_taxonomy(table: Table) -> tuple[dict[str, Predicate], list[Rule]]:
-    source, rows = table.source, list(table.rows)
-    column = next(key for key in _CLASS if key in table.columns)
-    for key, written in table.columns.items():
-        if "exclusive" not in table.columns and (get_close_matches(key, ["exclusive"], cutoff=0.8) or "exclus" in key):
-            raise located(source, table.line, f"unknown column {written!r}. Did you mean 'exclusive'?")
-        if key not in (column, *_PARENT, *_SENTENCES, "id", "exclusive"):
-            warn(f"{source}: the column {written!r} is ignored.")
-    # "Bird" as a parent is the class "bird", and not a second one.
-    spellings = {name_key(name): name for _, row in reversed(rows) if (name := text_cell(row.get(column)))}
-    listed = set(spellings)
-    by_id = {key: text_cell(row.get(column)) for _, row in rows if (key := text_cell(row.get("id")))}
-    links: _Links = {}
-    sentences: dict[str, tuple[int, Predicate]] = {}
-    for line, row in rows:
-        if not (written := text_cell(row.get(column))):
-            raise located(source, line, f"the {column} is empty.")
-        if not any(map(str.isalnum, written)):
-            raise located(source, line, f"{written!r} is not a class's name: it has no letter or digit.")
-        name, parent = spellings[name_key(written)], cell_of(row, _PARENT)
-        key = name_key(parent := by_id.get(parent, parent))
-        at_top = key not in listed and parent.lower() in _NO_PARENT
-        if key not in listed and not at_top:
-            _require_one_parent(source, line, parent, listed)
-        parent = "" if at_top else spellings.setdefault(key, parent)
-        exclusive = not is_missing(row.get("exclusive")) and truth_cell(source, line, "exclusive", row["exclusive"])
-        first_line, earlier = links.setdefault((name, parent), (line, exclusive))
-        if earlier != exclusive:
-            raise located(source, line, f"{name!r} has another 'exclusive' on line {first_line}.")
-        if cell_of(row, _SENTENCES):
-            predicate = predicate_in_row(source, line, name, row, templates.class_sentences(name))
-            if sentences.setdefault(name, (line, predicate))[1] != predicate:
-                raise located(source, line, f"{name!r} has another sentence on line {sentences[name][0]}.")
-    if not links:
-        raise located(source, None, "holds no classes.")
-    _require_no_cycle(source, links)
-    _warn_of_stray_parents(source, links)
-    names = dict.fromkeys(name for link in links for name in reversed(link) if name)
-    defaults = {name: Predicate(*templates.class_sentences(name)) for name in names}
-    return defaults | {name: predicate for name, (_, predicate) in sentences.items()}, _rules(links)
+class Link(NamedTuple):
+    line: int | None = None
+    exclusive: bool | None = None
+    """Whether the class excludes these siblings, where the file says."""
 
 
-def _rules(links: _Links) -> list[Rule]:
-    rules = []
-    siblings: dict[str, dict[str, int]] = {}
-    for (name, parent), (line, exclusive) in links.items():
-        if parent:
-            rules.append(Rule(render(formula := Op("->", (name, parent))), formula, line=line))
-        if exclusive:
-            siblings.setdefault(parent, {})[name] = line
-    for parent, lines in siblings.items():
-        if len(lines) > 1:
-            title = f"at most one kind of {parent}" if parent else "at most one top class"
-            rules.append(Rule(title, Op("at_most_one", tuple(lines)), line=min(lines.values())))
-    return rules
+class Taxonomy:
+    """A reader fills it. Nothing is added once a property has been read."""
 
+    def __init__(self, source: object) -> None:
+        self.source = str(source)
+        self.nodes: dict[Key, Node] = {}
+        self.links: dict[tuple[Key, Key], Link] = {}
+        """By class and parent."""
+        self.axioms: list[Formula] | None = None
+        """What an ontology says besides, over keys."""
 
-def _require_one_parent(source: str, line: int, parent: str, listed: Collection[str]) -> None:
-    """For a parent that has no row of its own."""
-    if parent.isdigit():
-        raise located(source, line, f"the parent {parent!r} is not a class's name, nor in an 'id' column.")
-    if len(parts := re.split(r"[,;|]", parent)) > 1 and any(name_key(part.strip()) in listed for part in parts):
-        raise located(source, line, f"the parent {parent!r} names several classes. Give each a row of its own.")
+    def add(self, key: Key, label: str, line: int | None, identifier: str = "") -> Node:
+        if not any(map(str.isalnum, label)):
+            raise located(self.source, line, f"{label!r} is not a class's name: it has no letter or digit.")
+        node = self.nodes.setdefault(key, Node(label, line))
+        if identifier and identifier not in node.ids:
+            node.ids.append(identifier)
+        return node
 
+    def link(self, key: Key, parent: Key, line: int | None, exclusive: bool | None = None) -> None:
+        earlier = self.links.setdefault((key, parent), Link(line, exclusive))
+        if bool(earlier.exclusive) != bool(exclusive):
+            cause = f"{self.nodes[key].label!r} has another 'exclusive' on line {earlier.line}."
+            raise located(self.source, line, cause)
 
-def _require_no_cycle(source: str, links: _Links) -> None:
-    order: TopologicalSorter[str] = TopologicalSorter()
-    for name, parent in links:
-        order.add(parent, name)
-    try:
-        order.prepare()
-    except CycleError as error:
-        cycle = error.args[1]
-        lines = [links[link][0] for link in pairwise(cycle)]
-        steps = " -> ".join(f"{name} (line {line})" for name, line in zip(cycle, lines, strict=False))
-        raise located(source, max(lines), f"a class is its own ancestor: {steps} -> {cycle[0]}.") from None
+    def add_path(self, labels: Sequence[str], line: int | None, identifier: str = "") -> Key:
+        """The key of the path's last class. Those before it need no line of their own."""
+        key = TOP
+        for depth, label in enumerate(labels, 1):
+            parent = key
+            key = f"{parent or ''}\n{name_key(label)}"
+            self.add(key, label, line, identifier if depth == len(labels) else "")
+            self.links.setdefault((key, parent), Link(line))
+        return key
 
+    @cached_property
+    def parents(self) -> dict[Key, list[Key]]:
+        parents: dict[Key, list[Key]] = {key: [] for key in self.nodes}
+        for key, parent in self.links:
+            if parent is not TOP:
+                parents[key].append(parent)
+        return parents
 
-def _warn_of_stray_parents(source: str, links: _Links) -> None:
-    """A parent needs no row of its own, so a misspelt one would quietly start a second tree."""
-    classes = {name for name, _ in links}
-    unlisted = {parent: line for (_, parent), (line, _) in reversed(links.items()) if parent and parent not in classes}
-    for parent, line in list(reversed(unlisted.items()))[:20]:
-        children = {name for name, other in links if other == parent}
-        if near := get_close_matches(parent, classes - children, n=1, cutoff=0.85):
-            warn(f"{source}:{line}: the parent {parent!r} has no row, and so is a top class. Did you mean {near[0]!r}?")
+    def cycle(self) -> tuple[int | None, str] | None:
+        """The last line of a cycle, if there is one, and words for it."""
+        try:
+            TopologicalSorter(self.parents).prepare()
+        except CycleError as error:
+            keys = error.args[1][::-1]
+        else:
+            return None
+        lines = [self.links[link].line for link in pairwise(keys)]
+        steps = []
+        for key, line in zip(keys, [*lines, None], strict=True):
+            steps.append(self.nodes[key].label + (f" (line {line})" if line else ""))
+        return max(filter(None, lines), default=None), f"a class is its own ancestor: {' -> '.join(steps)}."
+
+    def checked(self) -> "Taxonomy":
+        if not self.nodes:
+            raise located(self.source, None, "holds no classes.")
+        if cycle := self.cycle():
+            raise located(self.source, *cycle)
+        return self
+
+    def path(self, key: Key) -> str:
+        """By way of each class's first parent."""
+        labels: dict[Key, str] = {}
+        while key is not TOP and key not in labels:
+            labels[key] = self.nodes[key].label
+            key = next(iter(self.parents[key]), TOP)
+        return " > ".join(reversed(labels.values()))
+
+    @cached_property
+    def names(self) -> dict[Key, str]:
+        """Each class's predicate: its label, or its path where labels repeat, with its id where paths do too."""
+        names = {key: node.name or self._distinct_label(key) for key, node in self.nodes.items()}
+        uses = Counter(names.values())
+        for number, (key, node) in enumerate(self.nodes.items(), 1):
+            if uses[names[key]] > 1:
+                names[key] += f" [{node.ids[0] if node.ids else number}]"
+        return names
+
+    def classes(self) -> dict[str, Class]:
+        classes = {}
+        for key, node in self.nodes.items():
+            parents = [self.names[parent] for parent in self.parents[key]]
+            classes[self.names[key]] = Class(node.label, node.ids, parents)
+        return classes
+
+    def made_sentences(self, options: TaxonomyConfig) -> dict[str, Predicate]:
+        """Classes that share a label are called by their paths, or no model could tell them apart."""
+        among_headings = english.are_headings([node.label for node in self.nodes.values()])
+        made = {}
+        for key, node in self.nodes.items():
+            label = node.label if node.name else self._distinct_label(key)
+            if options.template:
+                sentences = english.template_sentences(options.template, label, self.path(key))
+            elif label == node.label:
+                sentences = english.class_sentences(label, among_headings)
+            else:
+                sentences = english.category_sentences(label)
+            made[self.names[key]] = Predicate(*sentences)
+        return made
+
+    def _distinct_label(self, key: Key) -> str:
+        return self.path(key) if key in self._namesakes else self.nodes[key].label
+
+    @cached_property
+    def _namesakes(self) -> set[Key]:
+        spellings = {key: name_key(node.label) for key, node in self.nodes.items()}
+        uses = Counter(spellings.values())
+        return {key for key, spelling in spellings.items() if uses[spelling] > 1}

@@ -1,6 +1,6 @@
 """The project's own rule base format."""
 
-from collections.abc import Collection
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
@@ -8,9 +8,10 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, Validati
 from loco_ray.errors import located, suggest
 from loco_ray.io.cells import text_cell
 from loco_ray.io.storage import Location
-from loco_ray.io.yamlfile import Document, read_yaml
+from loco_ray.io.yamlfile import Document, parse_yaml, read_yaml
 from loco_ray.logic.parser import FormulaError, parse
-from loco_ray.rules.formats.rule_parts import checked_predicate, checked_weight, require_unique_names
+from loco_ray.rules.formats.combining import Declared, Formulas, RuleFile
+from loco_ray.rules.formats.rule_parts import checked_predicate, checked_weight
 from loco_ray.rules.rulebase import Rule, RuleBase
 
 _Text = Annotated[str, Field(pattern=r"\S"), AfterValidator(text_cell)]
@@ -40,23 +41,34 @@ class _Rule(BaseModel, extra="forbid"):
 
 class _File(BaseModel, extra="forbid"):
     format_version: Literal["1"] = "1"
-    predicates: dict[str, Annotated[_Predicate, _short_for("text")]]
-    rules: list[Annotated[_Rule, _short_for("rule")]]
+    predicates: dict[str, Annotated[_Predicate, _short_for("text")]] = {}
+    rules: list[Annotated[_Rule, _short_for("rule")]] = []
     subjects: dict[str, _Text] | None = None
 
 
-def read_yaml_rules(path: Location) -> RuleBase:
-    document = read_yaml(path)
+def is_yaml_rules(text: str) -> bool:
+    return bool(re.search(r"""(?:^|[{,])[ \t]*["']?(?:predicates|rules)["']?[ \t]*:""", text, re.MULTILINE))
+
+
+def read_yaml_rules(path: Location, text: str | None = None) -> RuleFile:
+    document = read_yaml(path) if text is None else parse_yaml(text, path)
     file = _validated(path, document)
-    predicates = {}
+    declared = {}
     for name, entry in file.predicates.items():
         line = document.line("predicates", name)
         remedy = f'Write {name}: {{text: "{entry.text}", negated: "..."}}.'
-        predicates[text_cell(name)] = checked_predicate(path, line, name, entry.text, entry.negated, remedy)
-    rules = [_rule(path, document, index, entry, predicates) for index, entry in enumerate(file.rules)]
-    require_unique_names(path, rules)
-    wordings = {text_cell(name): text for name, text in (file.subjects or {}).items()}
-    return RuleBase(str(path), predicates, rules, wordings)
+        declared[text_cell(name)] = Declared(
+            checked_predicate(path, line, name, entry.text, entry.negated, remedy), line
+        )
+
+    def read_formulas(known: RuleBase) -> Formulas:
+        for key, is_elsewhere in (("predicates", known.predicates), ("rules", known.source != str(path))):
+            if key not in file.model_fields_set and not is_elsewhere:
+                raise located(path, None, f"{key!r} is missing.")
+        return Formulas([_rule(path, document, index, entry, known) for index, entry in enumerate(file.rules)], {})
+
+    wordings = {text_cell(name): wording for name, wording in (file.subjects or {}).items()}
+    return RuleFile(str(path), None, declared, read_formulas, wordings)
 
 
 def _validated(path: Location, document: Document) -> _File:
@@ -76,9 +88,9 @@ def _validated(path: Location, document: Document) -> _File:
     raise located(path, document.line(*place), cause)
 
 
-def _rule(path: Location, document: Document, index: int, entry: _Rule, predicates: Collection[str]) -> Rule:
+def _rule(path: Location, document: Document, index: int, entry: _Rule, known: RuleBase) -> Rule:
     try:
-        formula = parse(entry.rule, predicates)
+        formula = parse(entry.rule, known.predicates, lookup=known.class_named)
     except FormulaError as error:
         raise located(path, document.line("rules", index, "rule"), str(error)) from None
     line = document.line("rules", index, "weight")

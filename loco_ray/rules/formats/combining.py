@@ -1,0 +1,133 @@
+"""One rule base from one or more files. Every file's predicates are known before any formula is read."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from loco_ray.config.taxonomy import TaxonomyConfig
+from loco_ray.errors import InputError, located
+from loco_ray.rules.formats.rule_parts import require_unique_names
+from loco_ray.rules.formats.taxonomy import Taxonomy
+from loco_ray.rules.formats.taxonomy_rules import taxonomy_rules
+from loco_ray.rules.rulebase import Class, Predicate, Rule, RuleBase
+
+
+class Declared(NamedTuple):
+    predicate: Predicate
+    line: int | None = None
+    is_written: bool = True
+    """As against made from its name."""
+
+
+class Formulas(NamedTuple):
+    rules: list[Rule]
+    undeclared: dict[str, Predicate]
+    """Predicates that no file declares, where the format allows them."""
+
+
+@dataclass
+class RuleFile:
+    source: str
+    taxonomy: Taxonomy | None = None
+    declared: dict[str, Declared] = field(default_factory=dict)
+    read_formulas: Callable[[RuleBase], Formulas] = lambda _: Formulas([], {})
+    """It is given the predicates of all the files."""
+    wordings: dict[str, str] = field(default_factory=dict)
+    derive: Callable[[str], Predicate | None] | None = None
+
+    @classmethod
+    def of(cls, whole: RuleBase, is_written: bool = True) -> "RuleFile":
+        """For a format whose rules speak only of its own predicates."""
+        declared = {name: Declared(predicate, None, is_written) for name, predicate in whole.predicates.items()}
+        return cls(whole.source, None, declared, lambda _: Formulas(whole.rules, {}), whole.wordings, whole.derive)
+
+
+def combine(files: Sequence[RuleFile], options: TaxonomyConfig) -> RuleBase:
+    source = ", ".join(file.source for file in files)
+    chosen = options.model_dump(exclude_defaults=True)
+    if chosen and not any(file.taxonomy for file in files):
+        raise InputError(f"the option {next(iter(chosen))} applies to a taxonomy, and there is none in {source}.")
+    classes = _classes(files)
+    predicates = _predicates(files, RuleBase(source, {}, [], classes=classes), options)
+    derive = next((file.derive for file in files if file.derive), None)
+    vocabulary = RuleBase(source, predicates, [], _wordings(files), derive, classes=classes)
+    rules: dict[str, Rule] = {}
+    undeclared: dict[str, Predicate] = {}
+    for file in files:
+        formulas = file.read_formulas(vocabulary)
+        undeclared |= formulas.undeclared
+        own = taxonomy_rules(file.taxonomy, options) if file.taxonomy else []
+        require_unique_names(file.source, own + formulas.rules)
+        for rule in own + formulas.rules:
+            _add_rule(rules, replace(rule, source=file.source) if len(files) > 1 else rule)
+    return replace(vocabulary, predicates=predicates | undeclared, rules=list(rules.values()))
+
+
+def _classes(files: Sequence[RuleFile]) -> dict[str, Class]:
+    """Taxonomies that give a class the same name speak of one class."""
+    classes: dict[str, Class] = {}
+    for file in files:
+        for name, new in (file.taxonomy.classes() if file.taxonomy else {}).items():
+            old = classes.setdefault(name, new)
+            if old is not new:
+                ids = list(dict.fromkeys(old.ids + new.ids))
+                classes[name] = Class(old.label, ids, list(dict.fromkeys(old.parents + new.parents)))
+    return classes
+
+
+def _predicates(files: Sequence[RuleFile], classes: RuleBase, options: TaxonomyConfig) -> dict[str, Predicate]:
+    """A written sentence replaces one that is made from a name. Any other two must agree."""
+    offers: dict[str, list[tuple[str, Declared]]] = {}
+    for file in files:
+        for name, declared in _declared(file, classes, options).items():
+            offers.setdefault(name, []).append((file.source, declared))
+    predicates = {}
+    for name, offered in offers.items():
+        (first_source, first), *others = [offer for offer in offered if offer[1].is_written] or offered
+        for source, other in others:
+            if other.predicate != first.predicate:
+                where = f"{first_source}:{first.line}" if first.line else first_source
+                advice = "Keep one of them." if first.is_written else "Write the one that you want in a rule file."
+                sentences = " | ".join(first.predicate)
+                raise located(source, other.line, f"{name!r} has other sentences in {where}: {sentences} {advice}")
+        predicates[name] = first.predicate
+    return predicates
+
+
+def _declared(file: RuleFile, classes: RuleBase, options: TaxonomyConfig) -> dict[str, Declared]:
+    """The file's predicates. One that names a class of another file gives that class its sentence."""
+    declared = {}
+    if taxonomy := file.taxonomy:
+        made = taxonomy.made_sentences(options)
+        for key, node in taxonomy.nodes.items():
+            name = taxonomy.names[key]
+            declared[name] = Declared(node.sentence or made[name], node.line, node.sentence is not None)
+    own_classes = set(declared)
+    lines: dict[str, int | None] = {}
+    for written, entry in file.declared.items():
+        found = [written] if written in classes.classes else classes.candidates(written)
+        if len(found) > 1:
+            raise located(file.source, entry.line, classes.ambiguity(written))
+        name = found[0] if found else written
+        if name in lines:
+            raise located(file.source, entry.line, f"{written!r} is {name!r}, which is already on line {lines[name]}.")
+        lines[name] = entry.line
+        if entry.is_written or not found or (name in own_classes and not options.template):
+            declared[name] = entry
+    return declared
+
+
+def _wordings(files: Sequence[RuleFile]) -> dict[str, str]:
+    wordings: dict[str, str] = {}
+    for file in files:
+        for subject, wording in file.wordings.items():
+            if wordings.setdefault(subject, wording) != wording:
+                raise located(file.source, None, f"the subject {subject!r} is {wordings[subject]!r} in another file.")
+    return wordings
+
+
+def _add_rule(rules: dict[str, Rule], rule: Rule) -> None:
+    """A rule that two files share counts once. Another rule of the same name gains its file's."""
+    earlier = rules.setdefault(rule.name, rule)
+    if (earlier.formula, earlier.weight) != (rule.formula, rule.weight):
+        _add_rule(rules, replace(rule, name=f"{rule.name} ({rule.source.rpartition('/')[2]})"))

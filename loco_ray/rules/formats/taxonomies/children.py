@@ -1,0 +1,31 @@
+"""Lines that each hold a parent and then its children, between tabs."""
+
+from collections.abc import Sequence
+
+from loco_ray.io.cells import name_key, text_cell
+from loco_ray.io.storage import Location
+from loco_ray.rules.formats.taxonomy import Taxonomy
+
+
+def read(path: Location, lines: Sequence[str]) -> Taxonomy | None:
+    families = {}
+    for line, text in enumerate(lines, 1):
+        labels = list(filter(None, map(text_cell, text.split("\t"))))
+        if labels and not labels[0].startswith("#"):
+            families[line] = labels
+    if not _is_this_form(path, list(families.values())):
+        return None
+    taxonomy = Taxonomy(path)
+    for line, (parent, *children) in families.items():
+        taxonomy.add(name_key(parent), parent, line)
+        for child in children:
+            taxonomy.add(name_key(child), child, line)
+            taxonomy.link(name_key(child), name_key(parent), line)
+    return taxonomy.checked()
+
+
+def _is_this_form(path: Location, families: list[list[str]]) -> bool:
+    """Pairs alone could as well be children and their parents, so the ending or a first `Root` must say."""
+    if all(len(family) < 2 for family in families):
+        return False
+    return path.suffix.lower() == ".taxonomy" or families[0][0].lower() == "root"
