@@ -43,7 +43,7 @@ def write_subject_counts(
         "sha256": {
             "rules": hash_json(sorted((render(rule.formula), float(rule.weight or 0)) for rule in rule_base.rules)),
             "facts": hash_json(facts),
-            "sentences": hash_json([(rule_base.say(*row), rule_base.say(*row, False)) for row in asked]),
+            "sentences": hash_json(_sentences(rule_base, asked, texts)),
         },
         "subjects": subjects,
         "stages": {},
@@ -74,6 +74,18 @@ def read_subject_counts(path: Location) -> dict[str, Any]:
     if not whole:
         raise located(path, None, "is damaged: it lacks a hash, or a count for some subject.")
     return document
+
+
+def _sentences(rule_base: RuleBase, asked: list[tuple[str, str]], texts: Mapping[str, str]) -> list[tuple[str, str]]:
+    """Each statement and its negation. Subjects with a text are all spoken of alike, so the first stands for them."""
+    sentences = []
+    about_texts: dict[str, tuple[str, str]] = {}
+    for subject, predicate in asked:
+        known = about_texts if texts.get(subject) else {}
+        if predicate not in known:
+            known[predicate] = rule_base.say(subject, predicate), rule_base.say(subject, predicate, False)
+        sentences.append(known[predicate])
+    return sentences
 
 
 def _is_whole(document: dict[str, Any], stage: str) -> bool:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from loco_ray.evaluation.metrics import with_truth
 from loco_ray.records import Belief, Facts
 
 _BINS = 10
@@ -24,15 +23,16 @@ class Calibration(NamedTuple):
 
 def calibration(facts: Facts, beliefs: Sequence[Belief]) -> Calibration | None:
     """A corrected answer goes by its posterior. Where it has none, `p` is no longer what the answer rests on."""
-    members: dict[int, list[tuple[float, bool]]] = {}
-    for belief, truth in with_truth(facts, beliefs):
+    members: list[list[float]] = [[] for _ in range(_BINS)]
+    true = [0] * _BINS
+    for belief in beliefs:
+        truth = facts.get(belief.subject, {}).get(belief.predicate)
         p = belief.p if belief.answer is None else belief.posterior
-        if p is not None and not belief.abstained:
-            members.setdefault(min(int(p * _BINS), _BINS - 1), []).append((p, truth))
-    bins = [
-        Bin(fmean(p for p, _ in some), fmean(truth for _, truth in some), len(some))
-        for _, some in sorted(members.items())
-    ]
+        if truth is not None and p is not None and not belief.abstained:
+            number = min(int(p * _BINS), _BINS - 1)
+            members[number].append(p)
+            true[number] += truth
+    bins = [Bin(fmean(some), count / len(some), len(some)) for some, count in zip(members, true, strict=True) if some]
     if not bins:
         return None
     return Calibration(bins, fmean([abs(b.probability - b.true_share) for b in bins], [b.size for b in bins]))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from loco_ray.evaluation.metrics import with_truth
+from loco_ray.evaluation.beliefs import belief_table
 from loco_ray.evaluation.violations import Violation
 from loco_ray.records import Belief, Facts
 from loco_ray.rules.rulebase import RuleBase
@@ -39,10 +39,12 @@ class Stage(NamedTuple):
 
 
 def changes(rule_base: RuleBase, facts: Facts, before: Stage, after: Stage) -> Changes:
-    earlier = {(belief.subject, belief.predicate): belief for belief in before.beliefs if not belief.abstained}
+    earlier = belief_table(belief for belief in before.beliefs if not belief.abstained)
     by_outcome: dict[tuple[bool, bool], list[tuple[Belief, Belief]]] = {}
-    for new, truth in with_truth(facts, after.beliefs):
-        if (old := earlier.get((new.subject, new.predicate))) and not new.abstained:
+    for new in after.beliefs:
+        old = earlier.get(new.subject, {}).get(new.predicate)
+        truth = facts.get(new.subject, {}).get(new.predicate)
+        if old and truth is not None and not new.abstained and not old.believed == new.believed == truth:
             by_outcome.setdefault((old.believed == truth, new.believed == truth), []).append((old, new))
 
     def flips(was_right: bool) -> Flips:
