@@ -3,16 +3,16 @@
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from loco_ray.errors import located, suggest
+from loco_ray.errors import located
 from loco_ray.io.cells import is_missing, text_cell, truth_cell
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import Table, read_table
 from loco_ray.io.text import MAX_TABLE_BYTES, read_saved_text, require_size
-from loco_ray.progress import warn
 from loco_ray.records import EVERY_SUBJECT
 from loco_ray.rules.cases import Fact
 from loco_ray.rules.formats.beliefbank import beliefbank_fact_rows
 from loco_ray.rules.formats.entailmentbank import entailmentbank_fact_rows, is_entailmentbank
+from loco_ray.rules.formats.wide import predicate_columns
 from loco_ray.rules.rulebase import RuleBase
 
 _COLUMNS = ["subject", "predicate", "value"]
@@ -32,7 +32,7 @@ def read_facts(path: Location, rule_base: RuleBase | None) -> list[Fact]:
     def fits(keys: Collection[str]) -> bool:
         if "predicate" in keys:
             return set(_COLUMNS).issubset(keys)
-        return "subject" in keys and len(keys) > 1 and (not rule_base or any(map(rule_base.resolve, keys)))
+        return "subject" in keys and len(keys) > 1 and (not rule_base or any(map(rule_base.candidates, keys)))
 
     table = read_table(path, fits)
     table.require(_COLUMNS if "predicate" in table.columns else ["subject"])
@@ -40,16 +40,7 @@ def read_facts(path: Location, rule_base: RuleBase | None) -> list[Fact]:
 
 
 def _wide_rows(table: Table, rule_base: RuleBase | None) -> Iterator[tuple[int, dict[str, Any]]]:
-    names = {key: name for key, name in table.columns.items() if key not in ("subject", "split")}
-    predicates = {key: name for key, name in names.items() if not rule_base or rule_base.resolve(name)}
-    if not predicates:
-        raise table.header_error("no 'predicate' column, nor a column named after a predicate,")
-    ignored = [name for key, name in names.items() if key not in predicates]
-    for name in ignored[:10]:
-        hint = suggest(name, rule_base.predicates) if rule_base else ""
-        warn(f"{table.source}: the column {name!r} is no predicate, and is ignored.{hint}")
-    if ignored[10:]:
-        warn(f"{table.source}: {len(ignored) - 10:,} more columns are no predicates, and are ignored.")
+    predicates = predicate_columns(table, rule_base, ("subject", "split"))
     for line, row in table.rows:
         about = {"subject": row.get("subject"), "split": row.get("split")}
         for key, name in predicates.items():
