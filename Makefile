@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: install demo cct-demo test test-faults test-gpu lint docs benchmarks mlflow
+.PHONY: install demo text-demo cct-demo test test-faults test-gpu lint docs benchmarks mlflow
 
 install: $(INSTALLED)
 
@@ -15,6 +15,9 @@ $(INSTALLED): pyproject.toml constraints.txt
 
 demo: install
 	$(BIN)/loco-ray run configs/demo.yaml
+
+text-demo: install
+	$(BIN)/loco-ray demo --texts
 
 cct-demo: install
 	$(BIN)/loco-ray run configs/cct/demo.yaml

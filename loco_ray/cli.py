@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from loco_ray.commands import (
+    audit,
     augment,
     check,
     compare,
@@ -21,13 +22,17 @@ from loco_ray.commands import (
     log,
     metrics,
     overlap,
+    predict,
     score,
     serve,
 )
 from loco_ray.errors import CheckFailed, InputError, JobFailed
 from loco_ray.progress import print_notices
 
-_COMMANDS = (init, jobs, check, score, metrics, compare, correct, augment, serve, log, export, grid, overlap, fetch)
+_COMMANDS = (
+    *(init, check, audit, jobs, predict, score, metrics, compare, correct),
+    *(augment, serve, log, export, grid, overlap, fetch),
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-Facts = dict[str, dict[str, bool]]
+Facts = dict[str, Mapping[str, bool]]
 """Truth by subject, then by predicate."""
 
 EVERY_SUBJECT = ""
@@ -50,7 +50,16 @@ class Case:
 
     @classmethod
     def about(cls, subject: str, facts: Mapping[str, bool] | None = None, text: str = "") -> Case:
-        return cls(subject, (Entity(subject, text),), facts or {})
+        return cls(subject, (Entity(subject, text),), {} if facts is None else facts)
+
+    @property
+    def text(self) -> str:
+        return self.entities[0].text
+
+    @property
+    def document(self) -> str:
+        """What a head reads: the text, or the name where there is none."""
+        return self.text or self.id
 
 
 class Atom(NamedTuple):
@@ -125,6 +134,8 @@ class Pack:
     texts: list[str]
     groups: list[Group]
     optional: bool = False
+    document: str = ""
+    """The text that the sentences are about. For a head, `texts` holds the predicates' names."""
 
 
 @dataclass(frozen=True)
@@ -163,8 +174,9 @@ def _logit(p: float) -> float:
     return math.log(max(p, _LEAST_PROBABILITY)) - math.log(max(1 - p, _LEAST_PROBABILITY))
 
 
-def share_propositions(table: dict[str, dict[str, T]]) -> dict[str, dict[str, T]]:
+def share_propositions(table: Mapping[str, Mapping[str, T]]) -> Mapping[str, Mapping[str, T]]:
     """Each subject's rows together with those that hold for every subject."""
-    shared = table.get(EVERY_SUBJECT, {})
-    named = {subject: shared | rows for subject, rows in table.items() if subject != EVERY_SUBJECT}
+    if not (shared := table.get(EVERY_SUBJECT)):
+        return table
+    named = {subject: {**shared, **rows} for subject, rows in table.items() if subject != EVERY_SUBJECT}
     return named or table

@@ -60,5 +60,4 @@ def trainer_for(project, *overrides):
     with suppress(KeyboardInterrupt):
         folder = f"output_dir={tempfile.mkdtemp(dir=project.parent)}"
         run_here(project, *overrides, folder, command="train", backend=backend)
-    given = backend.assignment
-    return build_trainer(given.config, given.packs, given.circuits, torch.device("cpu"), given.anchor_text)
+    return build_trainer(backend.assignment, torch.device("cpu"))

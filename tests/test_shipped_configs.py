@@ -6,13 +6,15 @@ import pytest
 
 from loco_ray.config.loading import load_config, load_section
 from loco_ray.config.sections import GridConfig
+from loco_ray.io.conversions import CONVERTERS, convert
 from loco_ray.pipeline.grid import plan_grid
 from tests.conftest import ROOT
 from tests.jobs import run_here
 from tests.tiny import save_model
 
 GRIDS = sorted((ROOT / "configs" / "grids").glob("*.yaml"))
-CONFIGS = sorted({*(ROOT / "configs").rglob("*.yaml"), *(ROOT / "examples").rglob("job.yaml")} - set(GRIDS))
+TEXT_DEMO = ROOT / "loco_ray" / "demo" / "texts" / "demo.yaml"
+CONFIGS = sorted({*(ROOT / "configs").rglob("*.yaml"), *(ROOT / "examples").rglob("job.yaml"), TEXT_DEMO} - set(GRIDS))
 
 
 @pytest.mark.parametrize("path", CONFIGS, ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -21,7 +23,14 @@ def test_configs(request, path, tmp_path, tiny_llama, tiny_bert):
     model = save_model(tmp_path / "t5", "t5") if any(n in shipped.model.name for n in ("t5", "macaw")) else tiny_llama
     overrides = [f"output_dir={tmp_path}/run", f"model.name={model}", "train.max_steps=2", "train.packs_per_step=1"]
     if "data_dir" in path.read_text():
-        overrides.append(f"data_dir={request.getfixturevalue('data_dir')}")
+        data_dir = request.getfixturevalue("data_dir")
+        if shipped.data and (name := shipped.data.rules.partition("/")[0]) in CONVERTERS:
+            convert(name, data_dir / name, tmp_path / name)
+            data_dir = tmp_path
+            overrides += ["data.train_share=0.1", "data.validation_items=null"]
+        overrides.append(f"data_dir={data_dir}")
+    if "MiniLM" in shipped.model.name and shipped.data:
+        overrides.append(f"model.name={tiny_bert}")
     if shipped.perplexity:
         overrides += ["perplexity.window=64", "perplexity.max_tokens=128", f"perplexity.text={ROOT}/README.md"]
     if shipped.train.anchor:
@@ -45,7 +54,8 @@ def test_configs(request, path, tmp_path, tiny_llama, tiny_bert):
         assert all(test["accuracy"]["total"] for test in tests.values())
     else:
         assert [stage["method"] for stage in stages.values() if "method" in stage] == methods
-        assert stages["base"]["statements"] == stages["corrected"]["statements"] > 0
+        assert stages["tuned"]["statements"] == stages["corrected"]["statements"] > 0
+        assert ("base" in stages) == shipped.evaluation.base
         assert stages["corrected"]["subjects_consistent"]["violated"] == 0
 
 

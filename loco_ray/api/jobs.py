@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from typing import Any
 from loco_ray.api.backends import backend_for
 from loco_ray.api.inputs import InMemory, Source, as_file
 from loco_ray.api.results import Metrics
+from loco_ray.api.tables import Rules, several_rules
 from loco_ray.config.loading import load_config
 from loco_ray.config.sections import Config
 from loco_ray.errors import InputError, JobFailed
@@ -60,7 +61,10 @@ class Run:
 def tune(
     config: str | os.PathLike[str] | Mapping[str, Any] | None = None,
     *,
-    rules: Source | None = None,
+    rules: Rules | None = None,
+    items: Source | None = None,
+    validation_items: Source | None = None,
+    test_items: Source | None = None,
     facts: Source | None = None,
     test_facts: Source | None = None,
     **settings: Any,
@@ -69,9 +73,14 @@ def tune(
 
     `settings` are keys of the config, such as `model="..."` or `train={"epochs": 2}`, and override the file's.
     """
-    sources = {"rules": rules, "facts": facts, "test_facts": test_facts}
-    files = {key: as_file(source, key.removeprefix("test_")) for key, source in sources.items() if source is not None}
-    names = {key: _stored_name(file) for key, file in files.items()}
+    sources: dict[str, Any] = {"items": items, "validation_items": validation_items, "test_items": test_items}
+    sources |= {"rules": rules, "facts": facts, "test_facts": test_facts}
+    files = {}
+    for key, source in sources.items():
+        if source is not None:
+            parts = several_rules(source) if key == "rules" else [source]
+            files[key] = [as_file(part, key.rpartition("_")[2]) for part in parts]
+    names = {key: _one_or_several(list(map(_stored_name, parts))) for key, parts in files.items()}
     path = None if config is None or isinstance(config, Mapping) else location(os.fspath(config))
     layers = [config if isinstance(config, Mapping) else {}, settings, {"data": names}]
     resolved = load_config(path, [], *layers)
@@ -87,19 +96,27 @@ def _stored_name(file: Location | InMemory) -> str:
     """Data from memory is named after its content, so that storing it overwrites nothing else."""
     if isinstance(file, InMemory):
         return f"{file.name}-{hashlib.sha256(file.content).hexdigest()[:12]}{file.suffix}"
-    return str(file)
+    return str(file.absolute() if file.exists() else file)  # The caller's own, before one beside the config.
 
 
-def _with_files_stored(config: Config, files: Mapping[str, Location | InMemory]) -> Config:
+def _one_or_several(names: list[str]) -> str | list[str]:
+    return names if names[1:] else names[0]
+
+
+def _with_files_stored(config: Config, files: Mapping[str, Sequence[Location | InMemory]]) -> Config:
     """Data from memory goes into the run folder, so that the run can be repeated."""
     RunFolder(config.output_dir).require_open()
-    for key, file in files.items():
-        if isinstance(file, InMemory) and config.data:
-            path = config.output_dir / "data" / _stored_name(file)
-            with atomic(path) as draft:
-                draft.write_bytes(file.content)
-            config = config.model_copy(update={"data": config.data.model_copy(update={key: str(path)})})
-    return config
+    places = {}
+    for key, parts in files.items():
+        names = list(map(_stored_name, parts))
+        for number, file in enumerate(parts):
+            if isinstance(file, InMemory):
+                path = config.output_dir / "data" / names[number]
+                names[number] = str(path)
+                with atomic(path) as draft:
+                    draft.write_bytes(file.content)
+        places[key] = _one_or_several(names)
+    return config.model_copy(update={"data": config.data and config.data.model_copy(update=places)})
 
 
 def _has_ray() -> bool:

@@ -1,32 +1,34 @@
 """A model in this process: labelling new items with a tuned one, and auditing any."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from loco_ray.api.inputs import Source
+from loco_ray.api.inputs import Source, as_file, as_location, plain_strings
 from loco_ray.api.results import Beliefs, Metrics
-from loco_ray.api.tables import as_rule_base
+from loco_ray.api.tables import Rules, as_columns, as_rule_base
 from loco_ray.config.sections import ModelConfig
-from loco_ray.errors import InputError
 from loco_ray.evaluation.metrics import baseline_metrics, compute_metrics
-from loco_ray.evaluation.predict import as_beliefs, predict
+from loco_ray.evaluation.predict import as_beliefs
 from loco_ray.evaluation.violations import violation_rows
-from loco_ray.io.cells import text_cell
-from loco_ray.io.storage import Location, StorePath, location
-from loco_ray.model.adapters import spec_for
-from loco_ray.model.hub import resolve_model
-from loco_ray.pipeline.predictor import Prediction, Predictor
-from loco_ray.pipeline.tuned import rules_of, tuned_spec
+from loco_ray.io.storage import Location
+from loco_ray.pipeline.predictor import Prediction, Predictor, warn_of_cuts
+from loco_ray.pipeline.runfolder import RunFolder
+from loco_ray.pipeline.tuned import case_reader, open_predictor, reads_names
 from loco_ray.progress import Bar
 from loco_ray.records import Case
-from loco_ray.rules.check import require_consistent
+from loco_ray.reporting.html import ReportRules, render_report
+from loco_ray.rules.closure import facts_of
+from loco_ray.rules.formats.items import ItemTable, read_items
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_CASES_AT_ONCE = 16
+Folder = str | os.PathLike[str] | Location
+
+_DEFAULT_MODEL = ModelConfig().name
+_LONGEST_NAME = 4
 
 
 class Predictions(list[Prediction]):
@@ -37,29 +39,41 @@ class Predictions(list[Prediction]):
 
 
 class Model:
-    """A tuned model with its rules. Its weights are loaded by the first prediction, and kept."""
+    """A model with its rules. Its weights are loaded by the first prediction, and kept."""
 
     def __init__(self, predictor: Predictor) -> None:
         self._predictor = predictor
 
-    def predict(self, items: Iterable[str]) -> Predictions:
-        """The labels of each item, in order."""
-        cases = _cases(items)
+    def predict(self, items: Source, *, columns: Mapping[str, str] | None = None) -> Predictions:
+        """The labels of each item, in order. `items` is a table, plain texts, or names for a model tuned on names."""
+        cases = self._cases(items, columns)
+        size = self._predictor.batch_size
         predictions = Predictions()
         with Bar("Predicting", len(cases), "items") as bar:
-            for start in range(0, len(cases), _CASES_AT_ONCE):
-                predictions += self._predictor(cases[start : start + _CASES_AT_ONCE])
+            for start in range(0, len(cases), size):
+                predictions += self._predictor(cases[start : start + size])
                 bar.advance(len(predictions) - bar.done)
+        warn_of_cuts(sum(prediction.was_cut for prediction in predictions))
         return predictions
 
+    def _cases(self, items: Source, columns: Mapping[str, str] | None) -> list[Case]:
+        strings, items = plain_strings(items)
+        if strings == []:
+            return []
+        if strings:
+            items = {"subject" if reads_names(self._predictor.spec) else "text": strings}
+        table = ItemTable(as_file(items, "items"), as_columns(columns))
+        return list(map(case_reader(self._predictor.spec, table), table))
 
-def load(folder: str | os.PathLike[str] | Location, rules: Source | None = None) -> Model:
+
+def load(folder: Folder, rules: Rules | None = None, *, abstain_below: float = 0.0) -> Model:
     """The model of a run folder or an export. `rules` take the place of its own."""
-    path = location(folder if isinstance(folder, StorePath) else os.fspath(folder))
-    spec = tuned_spec(path)
-    rule_base = rules_of(path) if rules is None else as_rule_base(rules)
-    require_consistent(rule_base, [], rule_base.source)
-    return Model(Predictor(spec, rule_base))
+    return Model(predictor_for(folder, None, rules).abstaining_below(abstain_below))
+
+
+def predictor_for(folder: Folder | None, model: str | None, rules: Rules | None, taxonomy: Any = None) -> Predictor:
+    rule_base = None if rules is None else as_rule_base(rules, taxonomy)
+    return open_predictor(None if folder is None else as_location(folder), model, rule_base)
 
 
 @dataclass(frozen=True)
@@ -68,26 +82,48 @@ class Audit:
     contradictions: list[dict[str, str]]
     """Each has a subject, a rule, its kind, and the contradiction in sentences."""
     beliefs: Beliefs
+    _rules: ReportRules
+    _model: str
+
+    def report(self) -> str:
+        """A page of HTML that stands alone."""
+        results = {
+            "name": "audit",
+            "model": {"name": self._model, "revision": None},
+            "stages": {"base": dict(self.metrics)},
+            "baselines": self.metrics.as_dict()["baselines"],
+        }
+        return render_report(results, [], self._rules)
 
 
-def audit(rules: Source, items: Iterable[str], model: str = ModelConfig().name, *, prompt: str | None = None) -> Audit:
-    """Where a model, as it is, contradicts the rules or itself. It needs no labels."""
-    rule_base = as_rule_base(rules)
-    spec = spec_for(str(model), None, prompt)
-    resolve_model(spec.model)
-    scores = predict(Predictor(spec, rule_base).scorer, rule_base, _cases(items))
+def audit(
+    rules: Rules,
+    items: Source,
+    model: str | os.PathLike[str] = _DEFAULT_MODEL,
+    *,
+    columns: Mapping[str, str] | None = None,
+    taxonomy: Mapping[str, Any] | None = None,
+) -> Audit:
+    """Where a model, as it is, contradicts the rules or itself. Labels are not needed, and are scored if there.
+
+    Plain strings are names if none has more than four words, and otherwise texts.
+    """
+    strings, items = plain_strings(items)
+    if strings is not None:
+        items = {"subject" if all(len(each.split()) <= _LONGEST_NAME for each in strings) else "text": strings}
+    rule_base = as_rule_base(rules, taxonomy)
+    file = as_file(items, "items")
+    listed = read_items(file, rule_base, as_columns(columns))
+    facts = facts_of(rule_base, listed, file)
+    folder = as_location(model)
+    predictor = open_predictor(folder if RunFolder(folder).job_file.exists() else None, os.fspath(model), rule_base)
+    cases = [Case.about(item.subject, text=item.text) for item in listed]
+    scores = predictor.score(cases, "Asking the model")
+    warn_of_cuts(sum(case.text != scored.case.text for case, scored in zip(cases, scores, strict=True)))
+    rule_base = predictor.worded(cases)
     beliefs = Beliefs(as_beliefs(rule_base, scores))
-    measured = Metrics.beside(compute_metrics(rule_base, {}, beliefs), baseline_metrics(rule_base, {}, beliefs))
-    return Audit(measured, violation_rows(rule_base, "base", beliefs), beliefs)
-
-
-def _cases(items: Iterable[str]) -> list[Case]:
-    """A case for each name, read as a table's subject is."""
-    import pandas as pd
-
-    if isinstance(items, pd.DataFrame):
-        raise InputError("items: expected a list of names, or one column of the DataFrame.")
-    names = ["" if pd.isna(item) else text_cell(item) for item in ([items] if isinstance(items, str) else items)]
-    if "" in names:
-        raise InputError(f"items: item {names.index('') + 1} is empty.")
-    return [Case.about(name) for name in names]
+    texts = {case.id: case.text for case in cases if case.text}
+    measured = Metrics.beside(compute_metrics(rule_base, facts, beliefs), baseline_metrics(rule_base, facts, beliefs))
+    contradictions = violation_rows(rule_base, "base", beliefs, texts)
+    report_rules = ReportRules(rule_base, facts, {"base": beliefs}, texts)
+    return Audit(measured, contradictions, beliefs, report_rules, os.fspath(model))

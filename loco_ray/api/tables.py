@@ -1,52 +1,86 @@
 """What needs no model: checking rules, and measuring or correcting a table of beliefs."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from loco_ray.api.inputs import Source, as_file
 from loco_ray.api.results import Beliefs, Metrics
+from loco_ray.config.loading import load_section
+from loco_ray.config.sections import ColumnsConfig, CorrectCommandConfig, TextsConfig
+from loco_ray.config.taxonomy import TaxonomyConfig
 from loco_ray.errors import InputError
 from loco_ray.evaluation.beliefs import read_beliefs
-from loco_ray.evaluation.metrics import baseline_metrics, compute_metrics
+from loco_ray.evaluation.metrics import baseline_metrics, compute_metrics, with_truth
 from loco_ray.progress import warn
-from loco_ray.rules.cases import Fact, fact_table
+from loco_ray.rules.cases import Fact, Item, declaring, fact_table, speaking_of_texts
 from loco_ray.rules.check import Findings, find_conflicts, require_consistent
+from loco_ray.rules.closure import facts_of, stated_facts
 from loco_ray.rules.formats.facts import read_facts
+from loco_ray.rules.formats.items import read_items
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.rulebase import RuleBase
 
-
-def check(rules: Source, facts: Source | None = None) -> Findings:
-    """The conflicts among the rules, and between them and the facts."""
-    rule_base = as_rule_base(rules)
-    return find_conflicts(rule_base, _facts(facts, rule_base))
+Rules = Source | Sequence[Source]
+"""One rule base, or a list of several that are combined."""
 
 
-def metrics(beliefs: Source, rules: Source, facts: Source | None = None) -> Metrics:
-    """How consistent the beliefs are, and how right where there are facts."""
-    rule_base = as_rule_base(rules)
-    known = _facts(facts, rule_base)
+def check(
+    rules: Rules,
+    facts: Source | None = None,
+    *,
+    items: Source | None = None,
+    columns: Mapping[str, str] | None = None,
+    taxonomy: Mapping[str, Any] | None = None,
+) -> Findings:
+    """The conflicts among the rules, and between them and the facts or the items' labels."""
+    rule_base = as_rule_base(rules, taxonomy)
+    if items is None:
+        return find_conflicts(rule_base, _facts(facts, rule_base))
+    listed = _items(items, facts, rule_base, columns)
+    findings = find_conflicts(_speaking_of(rule_base, listed), stated_facts(listed))
+    findings.counts.update(subjects=len(listed), unlabelled=sum(not (i.stated or i.is_closed) for i in listed))
+    return findings
+
+
+def metrics(
+    beliefs: Source,
+    rules: Rules,
+    facts: Source | None = None,
+    *,
+    items: Source | None = None,
+    columns: Mapping[str, str] | None = None,
+    taxonomy: Mapping[str, Any] | None = None,
+) -> Metrics:
+    """How consistent the beliefs are, and how right where there are facts or labelled items."""
+    rule_base = as_rule_base(rules, taxonomy)
+    if items is None:
+        truths = fact_table(_facts(facts, rule_base))
+    else:
+        listed = _items(items, facts, rule_base, columns)
+        truths = facts_of(declaring(rule_base, (name for item in listed for name in item.stated)), listed, "items")
     table = read_beliefs(as_file(beliefs, "beliefs"), rule_base)
-    answered = {(belief.subject, belief.predicate) for belief in table}
-    if unanswered := sum((fact.subject, fact.predicate) not in answered for fact in known):
-        warn(f"{unanswered:,} of {len(known):,} facts have no belief, and are left out.")
-    truths = fact_table(known)
+    total = sum(map(len, truths.values()))
+    if unanswered := total - len(with_truth(truths, table)):
+        warn(f"{unanswered:,} of {total:,} facts have no belief, and are left out.")
     return Metrics.beside(compute_metrics(rule_base, truths, table), baseline_metrics(rule_base, truths, table))
 
 
 def correct(
     beliefs: Source,
-    rules: Source | None = None,
+    rules: Rules | None = None,
     *,
+    items: Source | None = None,
+    columns: Mapping[str, str] | None = None,
+    taxonomy: Mapping[str, Any] | None = None,
     method: str = "exact",
     tune_on: tuple[Source, Source] | None = None,
     **settings: Any,
 ) -> Beliefs:
     """The beliefs, each with an answer that contradicts the others less, or not at all.
 
+    `items` say which subjects are texts, for the sentences. Their labels are never used, so they can judge the result.
     `tune_on` is validation beliefs and their facts. `settings` are `correction`, `compiler` and `cache_dir`.
     """
-    from loco_ray.config.loading import load_section
-    from loco_ray.config.sections import CorrectCommandConfig
     from loco_ray.correction import find_corrector
     from loco_ray.pipeline.local import LocalBackend
     from loco_ray.pipeline.tools import correction_resources
@@ -57,10 +91,14 @@ def correct(
     kind = find_corrector(method)
     if not kind.uses_nli and (tune_on or rules is None):
         raise InputError(f"--method {method} needs --rules, and has nothing to tune.")
-    rule_base = None if rules is None else as_rule_base(rules)
+    rule_base = None if rules is None else as_rule_base(rules, taxonomy)
     table = read_beliefs(as_file(beliefs, "beliefs"), rule_base)
     if rule_base and not kind.uses_nli:
         require_consistent(rule_base, [], rule_base.source, config.compiler.limits)
+    if items is not None:
+        if not rule_base:
+            raise InputError("--items needs --rules.")
+        rule_base = _speaking_of(rule_base, _items(items, None, rule_base, columns))
     with correction_resources(config, LocalBackend(), rule_base) as resources:
         corrector = kind(resources)
         if tune_on:
@@ -71,8 +109,33 @@ def correct(
     return corrected
 
 
-def as_rule_base(rules: Source) -> RuleBase:
-    return read_rules(as_file(rules, "rules"))
+def as_rule_base(rules: Rules, taxonomy: Mapping[str, Any] | None = None) -> RuleBase:
+    options = load_section(TaxonomyConfig, None, [], {}, taxonomy) if taxonomy else None
+    return read_rules([as_file(source, "rules") for source in several_rules(rules)], options)
+
+
+def several_rules(rules: Any) -> list[Source]:
+    """A list is several rule bases, unless it holds the rows of one table."""
+    is_several = isinstance(rules, list | tuple) and not all(map(_is_row, rules))
+    return list(rules) if is_several else [rules]
+
+
+def as_columns(columns: Mapping[str, str] | None) -> ColumnsConfig:
+    return load_section(ColumnsConfig, None, [], {}, columns or {})
+
+
+def _is_row(entry: object) -> bool:
+    return isinstance(entry, Mapping) and "rules" not in entry
+
+
+def _items(items: Source, facts: Source | None, rule_base: RuleBase, columns: Mapping[str, str] | None) -> list[Item]:
+    if facts is not None:
+        raise InputError("give facts or items, not both.")
+    return read_items(as_file(items, "items"), rule_base, as_columns(columns))
+
+
+def _speaking_of(rule_base: RuleBase, items: list[Item]) -> RuleBase:
+    return speaking_of_texts(rule_base, (item.subject for item in items if item.text), TextsConfig().called)
 
 
 def _facts(facts: Source | None, rule_base: RuleBase | None) -> list[Fact]:

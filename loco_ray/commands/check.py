@@ -3,13 +3,22 @@
 from argparse import Namespace
 from typing import Any
 
-from loco_ray.commands.common import add_command, add_json_flag, print_json
+from loco_ray.commands.common import (
+    add_command,
+    add_items,
+    add_json_flag,
+    add_rules,
+    columns_of,
+    print_json,
+    taxonomy_of,
+)
 from loco_ray.io.storage import location
 
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "check", "Check a rule base and its facts against each other. No model.", run)
-    parser.add_argument("--rules", type=location, required=True, help="a rule base")
+    add_rules(parser, required=True)
+    add_items(parser)
     parser.add_argument("--facts", type=location, help="a facts table")
     parser.add_argument("--sentences", action="store_true", help="show what a model is asked for each predicate")
     add_json_flag(parser)
@@ -19,7 +28,9 @@ def run(options: Namespace) -> int:
     from loco_ray.api.tables import check
     from loco_ray.progress import warn
 
-    findings = check(options.rules, options.facts)
+    findings = check(
+        options.rules, options.facts, items=options.items, columns=columns_of(options), taxonomy=taxonomy_of(options)
+    )
     shown = findings.rule_base.predicates if options.sentences else {}
     if options.json:
         sentences = {"sentences": {name: each._asdict() for name, each in shown.items()}} if options.sentences else {}

@@ -3,11 +3,12 @@
 import json
 import os
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from loco_ray.io.files import in_job_upload, lasting_directory
+from loco_ray.errors import InputError, located
+from loco_ray.io.files import in_job_upload, lasting_directory, require_place
 from loco_ray.io.storage import STORAGE_VARIABLE, Location, location
 
 
@@ -37,10 +38,58 @@ def add_overrides(parser: ArgumentParser, example: str) -> None:
     parser.add_argument("overrides", nargs="*", default=[], metavar="key=value", help=f"such as {example}")
 
 
-def add_model_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--model", required=True, help="a Hugging Face model's name or folder")
+def add_model_arguments(parser: ArgumentParser, required: bool = True) -> None:
+    parser.add_argument("--model", required=required, help="a Hugging Face model's name or folder")
     parser.add_argument("--adapter", type=location, help="a PEFT adapter's folder")
     parser.add_argument("--prompt", help="a prompt format (default: the one that was tuned, or true-false)")
+
+
+def add_rules(parser: ArgumentParser, note: str = "", required: bool = False) -> None:
+    about = f"a rule base; repeat it to combine several{note and '; '}{note}"
+    parser.add_argument("--rules", type=location, action="append", required=required, metavar="FILE", help=about)
+    group = parser.add_argument_group("for a taxonomy")
+    group.add_argument("--exclusive-siblings", action="store_true", help="at most one child of a class is true")
+    group.add_argument("--exactly-one-child", action="store_true", help="exactly one child of a true class is true")
+    group.add_argument("--template", metavar="TEXT", help='the sentence of each class, as in "{x} is about {name}."')
+
+
+def taxonomy_of(options: Namespace) -> dict[str, Any]:
+    keys = ("exclusive_siblings", "exactly_one_child", "template")
+    return {key: getattr(options, key) for key in keys if getattr(options, key)}
+
+
+def add_items(parser: ArgumentParser, required: bool = False) -> None:
+    parser.add_argument("--items", type=location, required=required, help="a table of items, with or without labels")
+    add_columns(parser)
+
+
+def add_columns(parser: ArgumentParser) -> None:
+    about = "names the items' subject, text, labels or split column; repeat it for several"
+    parser.add_argument("--columns", action="append", metavar="ROLE=NAME", help=about)
+
+
+def columns_of(options: Namespace) -> dict[str, str]:
+    columns = {}
+    for written in options.columns or ():
+        role, _, name = written.partition("=")
+        columns[role] = name
+        if not name:
+            raise InputError(f"--columns is {written!r}; expected a role and a name, such as text=Description.")
+    return columns
+
+
+def require_apart(outputs: Sequence[Location | None], inputs: Sequence[Location | None]) -> None:
+    """Refuses, before any work, an output that cannot be written or that would replace an input or another output."""
+    taken = [_identity(path) for path in inputs if path]
+    for path in filter(None, outputs):
+        require_place(path)
+        if _identity(path) in taken:
+            raise located(path, None, "this command reads or writes that file already. Name another.")
+        taken.append(_identity(path))
+
+
+def _identity(path: Location) -> Location:
+    return path.resolve() if isinstance(path, Path) else path
 
 
 def print_json(document: Any) -> None:

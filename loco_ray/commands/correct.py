@@ -3,9 +3,18 @@
 from argparse import Namespace
 from typing import Any
 
-from loco_ray.commands.common import add_command, add_json_flag, output_location, print_json
+from loco_ray.commands.common import (
+    add_command,
+    add_items,
+    add_json_flag,
+    add_rules,
+    columns_of,
+    output_location,
+    print_json,
+    require_apart,
+    taxonomy_of,
+)
 from loco_ray.correction import CORRECTORS
-from loco_ray.errors import InputError
 from loco_ray.io.storage import location
 from loco_ray.progress import say
 
@@ -13,9 +22,8 @@ from loco_ray.progress import say
 def register(commands: Any) -> None:
     parser = add_command(commands, "correct", "Revise a belief table so that it contradicts less, or not at all.", run)
     parser.add_argument("--beliefs", type=location, required=True, help="a belief table")
-    parser.add_argument(
-        "--rules", type=location, help="a rule base; flip and maxsat use only its sentences, and can do without"
-    )
+    add_rules(parser, "flip and maxsat use only its sentences, and can do without")
+    add_items(parser)
     parser.add_argument("--method", choices=list(CORRECTORS), default="exact")
     parser.add_argument(
         "--out", type=output_location, required=True, help="the corrected table: .csv, .tsv, .jsonl, .parquet or .xlsx"
@@ -37,13 +45,25 @@ def run(options: Namespace) -> int:
     from loco_ray.api.tables import correct
     from loco_ray.config.loading import load_section
     from loco_ray.config.sections import CorrectCommandConfig
+    from loco_ray.io.tables import WORKBOOKS
 
     settings = load_section(CorrectCommandConfig, None, options.overrides, {}).model_dump(
         exclude_unset=True, mode="json"
     )
-    if options.out.is_dir():
-        raise InputError(f"{options.out}: this is a folder. Give --out a file's name.")
-    corrected = correct(options.beliefs, options.rules, method=options.method, tune_on=options.tune_on, **settings)
+    # A plain belief table may be corrected in place, since all that it held is written again.
+    replaceable = options.beliefs.suffix.lower() not in WORKBOOKS
+    inputs = [*(options.rules or []), *(options.tune_on or []), options.items]
+    require_apart([options.out], inputs if replaceable else [*inputs, options.beliefs])
+    corrected = correct(
+        options.beliefs,
+        options.rules,
+        items=options.items,
+        columns=columns_of(options),
+        taxonomy=taxonomy_of(options),
+        method=options.method,
+        tune_on=options.tune_on,
+        **settings,
+    )
     if options.tune_on:
         chosen = [f"correction.{options.method}.{key}={value}" for key, value in corrected.settings.items()]
         say(f"Tuned: {' '.join(chosen)}")

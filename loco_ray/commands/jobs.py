@@ -21,6 +21,9 @@ def register(commands: Any) -> None:
         parser.add_argument("config", type=location, help="a YAML config file")
         _add_settings(parser)
     demo = add_command(commands, "demo", "Run the main job on a small rule base that ships with loco-ray.", run)
+    demo.add_argument(
+        "--texts", dest="config", action="store_const", const="package:demo/texts/demo.yaml", help="label product texts"
+    )
     demo.set_defaults(config="package:demo/demo.yaml", command="run")
     _add_settings(demo)
 

@@ -3,13 +3,22 @@
 from argparse import Namespace
 from typing import Any
 
-from loco_ray.commands.common import add_command, add_json_flag, print_json
+from loco_ray.commands.common import (
+    add_command,
+    add_items,
+    add_json_flag,
+    add_rules,
+    columns_of,
+    print_json,
+    taxonomy_of,
+)
 from loco_ray.io.storage import location
 
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "metrics", "Measure a belief table from any model against rules and facts.", run)
-    parser.add_argument("--rules", type=location, required=True, help="a rule base")
+    add_rules(parser, required=True)
+    add_items(parser)
     parser.add_argument("--facts", type=location, help="a facts table; the consistency scores need none")
     parser.add_argument("--beliefs", type=location, required=True, help="a belief table")
     add_json_flag(parser)
@@ -18,7 +27,14 @@ def register(commands: Any) -> None:
 def run(options: Namespace) -> int:
     from loco_ray.api.tables import metrics
 
-    measured = metrics(options.beliefs, options.rules, options.facts)
+    measured = metrics(
+        options.beliefs,
+        options.rules,
+        options.facts,
+        items=options.items,
+        columns=columns_of(options),
+        taxonomy=taxonomy_of(options),
+    )
     if options.json:
         print_json(measured.as_dict())
     else:

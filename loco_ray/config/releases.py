@@ -44,6 +44,13 @@ def as_begun(config: Config, stored: dict[str, Any]) -> Config:
     return config
 
 
+def with_defaults(config: Config, defaults: dict[str, Any]) -> Config:
+    """The config with these values, by dotted key, wherever it does not set one itself."""
+    for key, value in defaults.items():
+        config = _with_default(config, key.split("."), value)
+    return config
+
+
 def _when_absent(key: str) -> Any:
     if key in _UNRECORDED_WHEN_NULL:
         return None

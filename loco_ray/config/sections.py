@@ -20,6 +20,7 @@ from pydantic import (
 )
 from pydantic import field_validator as validates
 
+from loco_ray.config.taxonomy import TaxonomyConfig
 from loco_ray.io.files import default_cache_dir, lasting_directory, working_directory
 from loco_ray.io.storage import STORAGE_VARIABLE, Location, StorePath, location
 from loco_ray.records import HEAD_OBJECTIVES, Limits
@@ -43,15 +44,35 @@ def _folder(value: Any) -> Location:
 Share = Annotated[float, Field(ge=0, le=1)]
 Folder = Annotated[Location, PlainValidator(_folder), PlainSerializer(str, when_used="json")]
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Files = str | Annotated[list[str], Field(min_length=1)]
 
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
+class ColumnsConfig(Section):
+    subject: str | None = Field(None, description="The column of ids or names.")
+    text: str | None = Field(None, description="The column of texts.")
+    labels: str | None = Field(None, description="The column of labels.")
+    split: str | None = Field(None, description="The column that says train, validation or test.")
+
+
+class TextsConfig(Section):
+    called: str = Field("this text", min_length=1, description="What `{x}` reads as beside a text.")
+    too_long: Literal["cut", "refuse"] = Field("cut", description="`cut` keeps a text's start, and counts it.")
+    max_tokens: PositiveInt | None = Field(None, description="The longest text. Unset: what the model reads.")
+
+
 class DataConfig(Section):
-    rules: str = Field(description="The rule base's file.")
-    facts: str = Field(description="The table of known facts.")
+    rules: Files = Field(description="The rule base's file, or several that are combined.")
+    taxonomy: TaxonomyConfig = Field(TaxonomyConfig(), description="What holds for every class of a taxonomy.")
+    items: str | None = Field(None, description="A table of items, each with a text, labels, both or neither.")
+    validation_items: str | None = Field(None, description="Validation items in a file of their own.")
+    test_items: str | None = Field(None, description="Test items in a file of their own.")
+    columns: ColumnsConfig = Field(ColumnsConfig(), description="The items' columns, where their names are unusual.")
+    unlisted: Literal["false", "unknown"] = Field("false", description="What an item's labels and the rules omit.")
+    facts: str | None = Field(None, description="In place of `items`: a table of known facts.")
     test_facts: str | None = Field(None, description="Test facts in a file of their own.")
     train_on: Literal["all", "t1"] = Field("all", description="`t1` keeps T2 facts out of training.")
     train_share: Share = Field(1.0, description="The share of the eligible facts to train on.")
@@ -60,6 +81,22 @@ class DataConfig(Section):
     negatives: NonNegativeFloat = Field(0, description="False facts to guess for each true one, where all are true.")
     implied_test_facts: bool = Field(False, description="Add what the rules imply to the held-out facts.")
     proof_depth: PositiveInt | None = Field(None, description="For EntailmentBank: the deepest trees to keep.")
+
+    @validates("unlisted", mode="before")
+    @classmethod
+    def _false_as_a_word(cls, value: Any) -> Any:
+        return "false" if value is False else value
+
+    @model_validator(mode="after")
+    def _items_or_facts(self) -> Self:
+        if bool(self.items) == bool(self.facts):
+            raise ValueError("give either data.items or data.facts.")
+        for_facts = self.test_facts or self.negatives or self.proof_depth or self.train_on != "all"
+        if self.items and for_facts:
+            raise ValueError("test_facts, train_on, negatives and proof_depth go with data.facts, not data.items.")
+        if self.facts and (self.test_items or self.validation_items):
+            raise ValueError("test_items and validation_items go with data.items, not data.facts.")
+        return self
 
 
 class ProblemsConfig(Section):
@@ -100,6 +137,7 @@ class HostedConfig(Section):
 class ModelConfig(Section):
     name: str = Field("HuggingFaceTB/SmolLM2-135M-Instruct", description="A Hugging Face name or a folder.")
     revision: str | None = Field(None, description="A branch, tag or commit. Unset: cached, else the latest.")
+    readout: Literal["ask", "head"] = Field("ask", description="A sentence each, or one pass. Encoders: `head`.")
     dtype: Literal["auto", "float32", "bfloat16"] = Field("auto", description="`auto`: bfloat16 if the GPU has it.")
     attention: Literal["sdpa", "eager"] | None = Field(None, description="Unset: the model's own attention code.")
     probability: Literal["normalised", "raw"] = Field("normalised", description="`raw` ignores the negative label.")
@@ -129,6 +167,8 @@ class PackingConfig(Section):
     sample_vacuous: bool = Field(False, description="Only sample the rules whose antecedent is known to be false.")
     factorise: bool = Field(False, description="Pack each rule's independent factors apart.")
     residual_budget: NonNegativeFloat = Field(0.1, description="Sampled packs for each pack seen in every epoch.")
+    negatives: PositiveInt | None = Field(None, description="Train on at most this many false facts of a subject.")
+    unlabelled_weight: NonNegativeFloat = Field(0.15, description="The weight of an item with no label.")
     largest_component: PositiveInt = Field(256, description="`joint` trains a larger component rule by rule.")
 
 
@@ -161,6 +201,7 @@ class TrainConfig(Section):
     epochs: PositiveInt = Field(4, description="Passes over the training packs.")
     max_steps: PositiveInt | None = Field(None, description="End after this many steps, if epochs remain.")
     learning_rate: PositiveFloat = Field(1e-3, description="AdamW's peak learning rate.")
+    head_learning_rate: PositiveFloat = Field(3e-3, description="The same for the predicates' vectors of a head.")
     warmup: NonNegativeFloat = Field(20, description="Warm-up steps, or if under 1 a share of all steps.")
     schedule: Literal["linear", "cosine", "constant"] = Field("linear", description="The rate after the warm-up.")
     weight_decay: NonNegativeFloat = Field(0.01, description="AdamW's weight decay.")
@@ -169,6 +210,7 @@ class TrainConfig(Section):
     packs_per_batch: PositiveInt = Field(2, description="Packs that a worker holds in memory at once.")
     gradient_checkpointing: bool = Field(False, description="Recompute activations to save memory.")
     checkpoint_steps: PositiveInt = Field(200, description="Steps between checkpoints.")
+    keep: Literal["last", "best"] = Field("last", description="`best`: the epoch of the lowest validation loss.")
     label_weight: NonNegativeFloat = Field(0.1, description="The weight of the loss that teaches writing a label.")
     anchor: AnchorConfig | None = Field(None, description="Keeps the model close to the base model on other text.")
 
@@ -258,10 +300,12 @@ class TrackingConfig(Section):
 
 
 class ServeConfig(Section):
-    model: str = Field(description="A Hugging Face name or a folder.")
+    run: str | None = Field(None, description="A run folder or an export, which brings its model and its rules.")
+    model: str | None = Field(None, description="In place of `run`: a Hugging Face name or a folder.")
     adapter: str | None = Field(None, description="A run's `adapter/` or `model/`.")
     prompt: str | None = Field(None, description="The prompt format. Unset: the one that was tuned.")
-    rules: str | None = Field(None, description="The rule base's file, which `/answer` needs.")
+    rules: Files | None = Field(None, description="One rule file or several, for `/answer` and `/predict`.")
+    taxonomy: TaxonomyConfig = Field(TaxonomyConfig(), description="What holds for every class of a taxonomy.")
     abstain_below: Share = Field(0.0, description="Give no answer whose posterior is lower.")
     min_replicas: NonNegativeInt = Field(1, description="The fewest copies of the model.")
     max_replicas: PositiveInt = Field(1, description="The most copies of the model. They divide the processors.")
@@ -269,14 +313,17 @@ class ServeConfig(Section):
     cpus: PositiveInt | None = Field(None, description="Processors for each replica. Unset: an even share.")
     gpu: bool | None = Field(None, description="A GPU for each replica. Unset: where there is one.")
     max_body_bytes: PositiveInt = Field(2**20, description="A larger request gets status 413.")
-    max_characters: PositiveInt = Field(2000, description="A longer text gets status 422.")
+    max_characters: PositiveInt = Field(2000, description="A longer statement or name gets status 422.")
     max_statements: PositiveInt = Field(256, description="A request with more statements or predicates gets 422.")
+    max_items: PositiveInt = Field(1024, description="A request to `/predict` with more items gets status 422.")
     max_queue: PositiveInt = Field(256, description="With more requests in progress, the next gets status 503.")
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
         if self.min_replicas > self.max_replicas:
             raise ValueError("min_replicas is above max_replicas.")
+        if bool(self.run) == bool(self.model) or (self.run and (self.adapter or self.prompt)):
+            raise ValueError("give either a run, or a model with its adapter and prompt.")
         return self
 
 
@@ -286,6 +333,12 @@ class CorrectCommandConfig(Section):
     cache_dir: Folder = Field(default_factory=default_cache_dir, description="Holds circuits and NLI judgements.")
     compiler: CompilerConfig = Field(CompilerConfig(), description="Limits on compiling rules into circuits.")
     correction: CorrectionConfig = Field(CorrectionConfig(), description="How answers are corrected.")
+
+
+class PredictCommandConfig(Section):
+    """The keys that `loco-ray predict` takes."""
+
+    resources: ResourcesConfig = Field(ResourcesConfig(), description="What the model's replicas take.")
 
 
 class GridRow(Section):
@@ -324,6 +377,7 @@ class Config(Section):
     name: str | None = Field(None, description="The MLflow run's name. Unset: the config's file name.")
     seed: NonNegativeInt = Field(0, description="Decides splits, packing, order, initial weights and dropout.")
     data: DataConfig | None = Field(None, description="A rule base, its facts and their splits.")
+    texts: TextsConfig = Field(TextsConfig(), description="How the texts of items reach the model.")
     problems: ProblemsConfig | None = Field(None, description="Reasoning problems and their splits.")
     symmetry: SymmetryConfig = Field(SymmetryConfig(), description="How sentences are rewritten.")
     hosted: HostedConfig | None = Field(None, description="A model behind an endpoint, to evaluate on problems.")
@@ -370,3 +424,7 @@ class Config(Section):
     @classmethod
     def _name_alone(cls, value: Any) -> Any:
         return {"name": value} if isinstance(value, str) else value
+
+
+def as_list(files: str | list[str]) -> list[str]:
+    return [files] if isinstance(files, str) else files

@@ -1,6 +1,6 @@
 """A belief table as columns of numbers beside its facts, so that millions of rows are counted at once."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -110,7 +110,7 @@ def _coded(values: Iterable[bool | None]) -> np.ndarray:
     return np.array([NEITHER if value is None else value for value in values], np.int8)
 
 
-def _fact_columns(by_subject: list[dict[str, bool]], shared: dict[str, bool]) -> dict[str, Verdict]:
+def _fact_columns(by_subject: list[Mapping[str, bool]], shared: Mapping[str, bool]) -> dict[str, Verdict]:
     predicates, predicate = _numbered(name for known in by_subject for name in known)
     subject = np.repeat(np.arange(len(by_subject)), np.array([len(known) for known in by_subject], np.int64))
     values = _coded(value for known in by_subject for value in known.values())

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 from scipy.special import logit
@@ -10,6 +11,7 @@ from loco_ray.config.sections import EvaluationConfig, PromptFormat
 from loco_ray.evaluation.metrics import Metrics
 from loco_ray.evaluation.predict import Request, Scored
 from loco_ray.model.engines import Ask, ModelPool
+from loco_ray.model.prompts import document_context
 from loco_ray.records import Case
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.rules.verbalise import rules_about
@@ -17,6 +19,7 @@ from loco_ray.rules.verbalise import rules_about
 Question = tuple[str, str]
 """What goes ahead of the prompt, and the statement inside it."""
 
+_REQUEST = 128
 _REPLY_SIGNS = {"positive": 1, "negative": -1, "invalid": 0}
 
 
@@ -32,7 +35,9 @@ class AskingScorer:
 
     def score(self, requests: Sequence[Request]) -> list[Scored]:
         questions = [self._questions(*request) for request in requests]
-        replies = self.ask({question for own in questions for question in own})
+        # A request to the model holds whole cases, so that no text is computed twice.
+        each = max((len(own) for request, own in zip(requests, questions, strict=True) if request.case.text), default=0)
+        replies = self.ask({question for own in questions for question in own}, each and each * ceil(_REQUEST / each))
         scores = []
         for request, own in zip(requests, questions, strict=True):
             table = np.array([replies[question] for question in own]).reshape(-1, 2, 2)
@@ -40,18 +45,19 @@ class AskingScorer:
             scores.append(Scored(*request, log_odds[:, 0], log_odds[:, 1], table[..., 1].mean(1)))
         return scores
 
-    def ask(self, questions: Collection[Question]) -> dict[Question, tuple[float, float]]:
+    def ask(self, questions: Collection[Question], per_request: int = 0) -> dict[Question, tuple[float, float]]:
         """The probability of each statement, and the mass of the labels."""
         ordered = sorted(questions)  # So that neighbours share the longest prefixes.
         new_tokens = 0 if self.settings.answers == "probability" else self.settings.new_tokens
         temperature = self.settings.temperature if self.settings.answers == "sampled" else None
         asks = [Ask(text, self.prompt, context, new_tokens, temperature, self.seed) for context, text in ordered]
-        return dict(zip(ordered, self.model.map(asks, self.title), strict=True))
+        return dict(zip(ordered, self.model.map(asks, self.title, per_request=per_request), strict=True))
 
     def _questions(self, case: Case, predicates: Sequence[str]) -> list[Question]:
+        document = document_context(case.text)
         questions = []
         for name in predicates:
-            context = rules_about(self.rule_base, case, name, self.settings.rules_in_prompt)
+            context = document + rules_about(self.rule_base, case, name, self.settings.rules_in_prompt)
             questions += [(context, self.rule_base.say(case.id, name, true)) for true in (True, False)]
         return questions
 

@@ -1,16 +1,19 @@
 """The note stored with tuned weights, so that they are asked later the way they were taught."""
 
+import shutil
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from loco_ray.config.sections import ModelConfig, PromptFormat
+from loco_ray.config.sections import ModelConfig, PromptFormat, TextsConfig
 from loco_ray.errors import InputError
 from loco_ray.io.files import node_copy, read_json, require_format, write_json
 from loco_ray.io.storage import Location, location
 from loco_ray.model.prompts import find_prompt
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Weights that are asked about names, as in the first release, keep version 1."""
 HEAD = "head.safetensors"
+PREDICATE_HEAD = "predicates.safetensors"
 NOTE = "loco_ray.json"
 
 
@@ -20,15 +23,32 @@ class ScorerSpec(NamedTuple):
     model: ModelConfig
     adapter: Location | None
     prompt: PromptFormat
+    texts: TextsConfig | None = None
+    """None for a model that is asked about names."""
 
     @property
     def local_adapter(self) -> Path | None:
         return node_copy(self.adapter) if self.adapter else None
 
 
-def write_note(folder: Path, model: ModelConfig, prompt: PromptFormat) -> None:
-    settings = model.model_dump(include={"probability", "chat_template", "quantization"})
-    write_json(folder / NOTE, {"format_version": FORMAT_VERSION, "model": settings, "prompt": prompt.model_dump()})
+class Note(NamedTuple):
+    """How weights were tuned. It is empty for weights from elsewhere."""
+
+    model: dict[str, Any]
+    prompt: PromptFormat | None = None
+    texts: TextsConfig | None = None
+
+
+def write_note(folder: Path, spec: ScorerSpec) -> None:
+    """The last file of a folder of weights."""
+    settings = spec.model.model_dump(include={"probability", "chat_template", "quantization"})
+    note: dict[str, Any] = {"format_version": 1, "model": settings, "prompt": spec.prompt.model_dump()}
+    if spec.texts or spec.model.readout != "ask":
+        settings["readout"] = spec.model.readout
+        note |= {"format_version": FORMAT_VERSION, "texts": spec.texts and spec.texts.model_dump()}
+    write_json(folder / NOTE, note)
+    for weights in folder.glob("*.safetensors"):  # The library leaves them readable by their owner alone.
+        shutil.copymode(folder / NOTE, weights)
 
 
 def require_adapter(folder: Location) -> None:
@@ -36,12 +56,12 @@ def require_adapter(folder: Location) -> None:
         raise InputError(f"{folder}: not an adapter folder: it has no adapter_config.json.")
 
 
-def read_note(folder: Location) -> tuple[dict[str, Any], PromptFormat | None]:
-    """The model settings and the prompt that weights were tuned with; nothing for weights from elsewhere."""
+def read_note(folder: Location) -> Note:
     if not (path := folder / NOTE).exists():
-        return {}, None
+        return Note({})
     note = require_format(path, read_json(path), FORMAT_VERSION)
-    return note["model"], PromptFormat(**note["prompt"])
+    texts = TextsConfig(**note["texts"]) if note.get("texts") else None
+    return Note({"readout": "ask"} | note["model"], PromptFormat(**note["prompt"]), texts)
 
 
 def spec_for(model: str, adapter: Location | None, prompt: str | None) -> ScorerSpec:
@@ -51,6 +71,6 @@ def spec_for(model: str, adapter: Location | None, prompt: str | None) -> Scorer
     folder = adapter or location(model)
     if (folder / HEAD).exists():
         raise InputError(f"{folder} holds a classifier of problems, which does not score statements.")
-    settings, own = read_note(folder)
-    chosen = own if own and not prompt else find_prompt(prompt or "true-false")
-    return ScorerSpec(ModelConfig(name=model, **settings), adapter and adapter.absolute(), chosen)
+    note = read_note(folder)
+    chosen = note.prompt if note.prompt and not prompt else find_prompt(prompt or "true-false")
+    return ScorerSpec(ModelConfig(name=model, **note.model), adapter and adapter.absolute(), chosen, note.texts)

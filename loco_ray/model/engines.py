@@ -1,6 +1,6 @@
 """Models behind one small interface, so that a server can batch requests to any of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain, groupby, islice
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -68,6 +68,10 @@ class StatementEngine:
     def __init__(self, spec: ScorerSpec) -> None:
         from loco_ray.model.loading import load_scorer
 
+        if spec.model.readout != "ask":
+            raise InputError(
+                f"{spec.adapter or spec.model.name} has a head, which labels items and scores no sentence."
+            )
         self._scorer, self._prompt = load_scorer(spec.model, spec.local_adapter), spec.prompt
 
     def encode(self, items: Sequence[str | Ask | Passage]) -> list[tuple[Ask | Passage, Any]]:
@@ -148,3 +152,18 @@ def answer_together(engine: Engine, requests: list[Sequence[Any]]) -> list[list[
             encoded.append(error)
     results = iter(engine.compute(list(chain.from_iterable(each for each in encoded if isinstance(each, list)))))
     return [each if isinstance(each, InputError) else list(islice(results, len(each))) for each in encoded]
+
+
+class HeadEngine:
+    """A text in; the log-odds of each predicate out, as an array."""
+
+    def __init__(self, spec: ScorerSpec, wordings: Mapping[str, str]) -> None:
+        from loco_ray.model.head import load_head
+
+        self._head = load_head(spec, wordings)
+
+    def encode(self, items: Sequence[str]) -> list[Any]:
+        return self._head.encode(items)
+
+    def compute(self, encoded: Sequence[Any]) -> list[Any]:
+        return list(self._head.log_odds(encoded))

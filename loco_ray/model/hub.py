@@ -7,7 +7,7 @@ from pathlib import Path
 
 from loco_ray.config.sections import ModelConfig
 from loco_ray.errors import InputError
-from loco_ray.io.files import folder_signature, node_copy
+from loco_ray.io.files import folder_signature, node_copy, read_json
 from loco_ray.io.storage import Location, location
 from loco_ray.progress import say
 
@@ -20,6 +20,20 @@ def resolve_model(model: ModelConfig) -> tuple[ModelConfig, str]:
         return model.model_copy(update={"name": str(folder.absolute())}), folder_signature(folder)
     commit = _snapshot(model).name
     return model.model_copy(update={"revision": commit}), commit
+
+
+def with_readout(model: ModelConfig) -> ModelConfig:
+    """Unless the config names a readout, a model that cannot write gets a head."""
+    if "readout" in model.model_fields_set:
+        return model
+    return model.model_copy(update={"readout": "ask" if is_language_model(model) else "head"})
+
+
+def is_language_model(model: ModelConfig) -> bool:
+    folder = location(model.name)
+    config = read_json((folder if folder.is_dir() else _snapshot(model)) / "config.json")
+    kinds = config.get("architectures") or ["ForCausalLM"]
+    return any(kind.endswith(("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")) for kind in kinds)
 
 
 def model_source(model: ModelConfig) -> str:

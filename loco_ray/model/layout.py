@@ -11,6 +11,9 @@ from torch import Tensor
 from loco_ray.model.encoding import Question, Tokens
 from loco_ray.model.fast.attention import tree_mask
 
+_BRANCHES_PER_TRUNK = 5
+_MOST_REPEATED = 0.1
+
 
 @dataclass
 class Batch:
@@ -24,12 +27,19 @@ class Batch:
         self.reads.append((self.places.setdefault(position, len(self.places)), token, 2 * question + label))
 
 
-def trees(questions: Sequence[Question], max_tokens: int, dtype: torch.dtype, device: torch.device) -> Iterator[Batch]:
-    """Each distinct prefix appears once, and a token attends to its ancestors only."""
+def trees(
+    questions: Sequence[Question], max_tokens: int, dtype: torch.dtype, device: torch.device, context: int | None = None
+) -> Iterator[Batch]:
+    """Each distinct prefix appears once, and a token attends to its ancestors only.
+
+    A new tree would compute the shared prefix again, so a long one earns its tree room beyond `max_tokens`.
+    """
     tree = _Tree()
     for number in sorted(range(len(questions)), key=lambda number: questions[number].prompt):
         question = questions[number]
-        if tree.tokens and len(tree.tokens) + tree.growth(question) > max_tokens:
+        trunk = tree.shared(question)
+        room = max(max_tokens, trunk + min(_BRANCHES_PER_TRUNK * trunk, 2 * max_tokens))
+        if tree.tokens and len(tree.tokens) + tree.growth(question) > min(room, context or room):
             yield tree.finish(dtype, device)
             tree = _Tree()
         tree.add(number, question)
@@ -38,12 +48,22 @@ def trees(questions: Sequence[Question], max_tokens: int, dtype: torch.dtype, de
 
 
 def halves(questions: Sequence[Question], as_trees: bool, min_tokens: int) -> tuple[list[int], list[int]] | None:
-    """The questions' numbers in two parts of like work, or None if a part would have fewer than `min_tokens`."""
+    """The questions' numbers in two parts of like work.
+
+    None if a part would have fewer than `min_tokens`, or if both would have to compute a long trunk.
+    """
     order = sorted(range(len(questions)), key=lambda number: questions[number].prompt)
-    before = [(), *(questions[number].prompt if as_trees else () for number in order)]
-    work = np.cumsum([0, *(_growth(questions[number], last) for number, last in zip(order, before, strict=False))])
-    middle = int(np.abs(work - work[-1] / 2).argmin())
-    return (order[:middle], order[middle:]) if min(work[middle], work[-1] - work[middle]) >= min_tokens else None
+    work, repeated = [0], []
+    last: Tokens = ()
+    for number in order:
+        work.append(work[-1] + _growth(questions[number], last))
+        repeated.append(_shared(questions[number].prompt, last))
+        last = questions[number].prompt if as_trees else ()
+    repeated.append(0)
+    middle = int((np.abs(np.array(work) - work[-1] / 2) + repeated).argmin())
+    if min(work[middle], work[-1] - work[middle]) < min_tokens or repeated[middle] > _MOST_REPEATED * work[-1]:
+        return None
+    return order[:middle], order[middle:]
 
 
 def _growth(question: Question, last: Tokens) -> int:
@@ -65,11 +85,14 @@ class _Tree:
         self._last_path: list[int] = []
         self._batch = Batch()
 
+    def shared(self, question: Question) -> int:
+        return _shared(question.prompt, self._last_prompt)
+
     def growth(self, question: Question) -> int:
         return _growth(question, self._last_prompt)
 
     def add(self, number: int, question: Question) -> None:
-        path = self._last_path[: _shared(question.prompt, self._last_prompt)]
+        path = self._last_path[: self.shared(question)]
         for token in question.prompt[len(path) :]:
             path.append(self._child(path[-1] if path else -1, token))
         self._last_prompt, self._last_path = question.prompt, path

@@ -37,16 +37,26 @@ def require_running_text(model: ModelConfig, key: str, tokens: int) -> None:
         raise InputError(f"{key} is {tokens}, and {model.name} reads {context} tokens.")
 
 
-def fit_test(
-    model: ModelConfig, max_tokens: int | None, prompts: Sequence[PromptFormat]
-) -> tuple[Callable[[str], bool], int]:
-    """Whether a text fits, and the limit. With `prompts` it is a statement in each of them; without, a problem."""
+def read_limits(model: ModelConfig) -> tuple[Any, Any, int]:
+    """The model's config and tokenizer, and the most tokens that it reads."""
     source = model_source(model)
     with explaining(f"cannot load the model {model.name!r}"):
         config = transformers.AutoConfig.from_pretrained(source)
         tokenizer = transformers.AutoTokenizer.from_pretrained(source)
-    context = getattr(config.get_text_config(), "max_position_embeddings", None)
-    limit = min(max_tokens or _NO_LIMIT, context or _NO_LIMIT, tokenizer.model_max_length)
+    return config, tokenizer, context_length(config, tokenizer)
+
+
+def context_length(config: Any, tokenizer: Any) -> int:
+    positions = getattr(config.get_text_config(), "max_position_embeddings", None)
+    return min(positions or _NO_LIMIT, tokenizer.model_max_length)
+
+
+def fit_test(
+    model: ModelConfig, max_tokens: int | None, prompts: Sequence[PromptFormat]
+) -> tuple[Callable[[str], bool], int]:
+    """Whether a text fits, and the limit. With `prompts` it is a statement in each of them; without, a problem."""
+    config, tokenizer, context = read_limits(model)
+    limit = min(max_tokens or _NO_LIMIT, context)
     if not prompts:
         return lambda text: len(encode_problems(tokenizer, [text])[0]["input_ids"]) <= limit, limit
     encoder = QuestionEncoder(

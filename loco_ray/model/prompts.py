@@ -77,6 +77,11 @@ def render(prompt: PromptFormat, statement: str) -> str:
     return _PLACEHOLDER.sub(lambda slot: statement if slot[1] == "statement" else question(statement), prompt.template)
 
 
+def document_context(text: str) -> str:
+    """What goes ahead of every prompt about a text, and so is computed once for them all."""
+    return f"Text: {text}\n" if text else ""
+
+
 def after_context(context: str, statement: str, prompt: PromptFormat) -> tuple[str, PromptFormat]:
     """A text and a format that put `context` ahead of the whole prompt, with its braces left as text."""
     if not context:

@@ -31,7 +31,7 @@ class LabelScorer:
         self._raw, self._dtype = config.probability == "raw", dtype
         self._is_fast = config.fast
         text_config = model.config.get_text_config()
-        context = getattr(text_config, "max_position_embeddings", None)
+        self._context = context = getattr(text_config, "max_position_embeddings", None)
         self._window = getattr(text_config, "sliding_window", None)
         self._decoder_start = _decoder_start(model) if model.config.is_encoder_decoder else None
         self.encoder = QuestionEncoder(
@@ -91,7 +91,7 @@ class LabelScorer:
         if tree and self._window:  # A mask of ours replaces the model's window, so a prompt must fit in it.
             tree = all(len(q.prompt) + max(map(len, q.labels)) <= self._window for q in questions)
         if tree:
-            batches = layout.trees(questions, self._tree_tokens, self._dtype, self.device)
+            batches = layout.trees(questions, self._tree_tokens, self._dtype, self.device, self._context)
         else:
             pad = self.tokenizer.pad_token_id or 0
             batches = layout.padded(questions, self._padded_tokens, pad, self._decoder_start)

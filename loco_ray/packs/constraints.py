@@ -1,7 +1,9 @@
 """The constraints that each objective makes of a case's ground rules and facts."""
 
-from collections.abc import Callable, Collection, Iterator
+import random
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 from loco_ray.config.sections import PackingConfig
 from loco_ray.logic.formula import (
@@ -18,7 +20,7 @@ from loco_ray.logic.formula import (
     substitute,
     variables,
 )
-from loco_ray.packs.rule_objectives import RULE_OBJECTIVES, Known, affirmed, opposites, with_facts
+from loco_ray.packs.rule_objectives import RULE_OBJECTIVES, Known, affirmed, opposites, with_facts, without_negations
 from loco_ray.records import Atom, Case, Constraint, Statement
 from loco_ray.rules.grounding import GroundRules, ground
 from loco_ray.rules.rulebase import Rule, RuleBase
@@ -30,16 +32,44 @@ COMPONENT = "the component of "
 """Starts the origin of a constraint that joins several rules, and so can be taken apart."""
 
 
+_OPPOSITES = shape_of(opposites("any"))[0]
+
+
+class _Draft(NamedTuple):
+    """A constraint, before it is put to a case."""
+
+    template: Template
+    origin: str
+    weight: float = 1.0
+    optional: bool = False
+    share: float = 1.0
+
+
 class ConstraintMaker:
-    def __init__(self, rule_base: RuleBase, packing: PackingConfig, too_hard: Collection[str] = ()) -> None:
+    def __init__(
+        self, rule_base: RuleBase, packing: PackingConfig, too_hard: Collection[str] = (), asks_negations: bool = True
+    ) -> None:
         """`too_hard` holds the shapes of components that did not compile, which fall back to their separate rules."""
         self._rule_base, self._packing, self._too_hard = rule_base, packing, too_hard
+        self._asks_negations = asks_negations
         self._templates: dict[tuple, list[Template]] = {}
         self.taken_apart: set[str] = set()
 
     def constraints(self, objective: str, case: Case) -> Iterator[Constraint]:
-        rules = ground(self._rule_base, case)
-        return OBJECTIVES[objective](self, partial(_constraint, objective, case), rules, case.facts)
+        weight = 1.0 if case.facts else self._packing.unlabelled_weight
+        for draft in OBJECTIVES[objective](self, ground(self._rule_base, case), case):
+            shape, slots = draft.template
+            if slots and weight:
+                statements = tuple(Statement(Atom(name, (case.id,)), negated) for name, negated in slots)
+                yield Constraint(
+                    objective, shape, statements, weight * draft.weight, draft.origin, draft.optional, draft.share
+                )
+
+    def _template(self, formula: Formula) -> Template:
+        return shape_of(formula if self._asks_negations else without_negations(formula))
+
+    def _with_opposites(self, formula: Formula) -> Template:
+        return self._template(conjoin([affirmed(formula), opposites(formula)]))
 
     def _factors(self, objective: str, rule: Rule, known: Known) -> list[Template]:
         """None at all where the facts settle the matter: they can break only a soft rule."""
@@ -48,57 +78,78 @@ class ConstraintMaker:
             own = {name: known[name] for name in rule.predicates if name in known}
             formula = RULE_OBJECTIVES[objective](rule.formula, own)
             factors = _independent(formula) if self._packing.factorise else [formula]
-            self._templates[key] = [] if formula in (TRUE, FALSE) else list(map(shape_of, factors))
+            self._templates[key] = [] if formula in (TRUE, FALSE) else list(map(self._template, factors))
         return self._templates[key]
 
-    def _rule_by_rule(self, make: "_Make", rules: GroundRules, known: Known, objective: str) -> Iterator[Constraint]:
+    def _rule_by_rule(self, rules: GroundRules, case: Case, objective: str) -> Iterator[_Draft]:
+        known = case.facts
         for rule in rules.rules if self._packing.ground == "all" else rules.touching(known):
             factors = self._factors(objective, rule, known)
             is_sampled = self._packing.sample_vacuous and _is_vacuous(rule, known)
             for factor in factors:
                 is_fact = self._packing.factorise and all(name in known for name, _ in factor[1])
-                yield make(factor, rule.name, rule.weight or 1.0, is_sampled and not is_fact, 1 / len(factors))
+                yield _Draft(factor, rule.name, rule.weight or 1.0, is_sampled and not is_fact, 1 / len(factors))
 
-    def _labelled(self, make: "_Make", rules: GroundRules, known: Known) -> Iterator[Constraint]:
-        for name, value in known.items():
-            yield make(shape_of(literal((name, False), value)), name)
+    def _labelled(self, rules: GroundRules, case: Case) -> Iterator[_Draft]:
+        for name, value in self._taught(rules, case.id, case.facts):
+            yield _Draft(shape_of(literal((name, False), value)), name)
 
-    def _joint(self, make: "_Make", rules: GroundRules, known: Known) -> Iterator[Constraint]:
+    def _joint(self, rules: GroundRules, case: Case) -> Iterator[_Draft]:
         """Facts, hard rules and negation pairs as one formula, in its independent factors; then the soft rules."""
-        forced = rules.theory.forced(known)
-        for name, value in forced.items():
-            yield make(shape_of(with_facts(opposites(name), {name: value})), name)
+        is_complete = self._rule_base.predicates.keys() <= (forced := dict(case.facts)).keys()
+        if not is_complete:
+            forced = rules.theory.forced(forced)
+        for name, value in self._taught(rules, case.id, forced):
+            yield _Draft(self._settled(name, value), name)
+        if is_complete:
+            return
 
         open_rules = [(rule, rest) for rule in rules.hard if (rest := substitute(rule.formula, forced)) != TRUE]
         settled = set(forced)
         for indices in components([rest for _, rest in open_rules]):
             members = [open_rules[index] for index in indices]
             settled.update(name for _, rest in members for name in variables(rest))
-            yield from self._component(make, members)
-        for name in self._rule_base.predicates:
+            yield from self._component(members)
+        for name in self._rule_base.predicates if self._asks_negations else ():
             if name not in settled:
-                yield make((_OPPOSITES, [(name, False), (name, True)]), name, optional=True)
+                yield _Draft((_OPPOSITES, [(name, False), (name, True)]), name, optional=True)
 
         for rule in rules.soft:
             if (rest := substitute(rule.formula, forced)) not in (TRUE, FALSE):
                 informed = any(name in forced for name in rule.predicates)
-                yield make(_with_opposites(rest), rule.name, rule.weight, optional=not informed)
+                yield _Draft(self._with_opposites(rest), rule.name, rule.weight or 1.0, optional=not informed)
 
-    def _component(self, make: "_Make", members: list[tuple[Rule, Formula]]) -> Iterator[Constraint]:
-        whole = _with_opposites(conjoin(rest for _, rest in members))
+    def _settled(self, name: str, value: bool) -> Template:
+        if (name, value) not in self._templates:
+            self._templates[name, value] = [self._template(with_facts(opposites(name), {name: value}))]
+        return self._templates[name, value][0]
+
+    def _taught(self, rules: GroundRules, subject: str, known: Known) -> Iterable[tuple[str, bool]]:
+        """All that is true, and `packing.negatives` of what is false. Half of those share a rule with a true one."""
+        most = self._packing.negatives
+        false = [name for name, value in known.items() if not value]
+        if most is None or len(false) <= most:
+            return known.items()
+        true = [name for name, value in known.items() if value]
+        neighbours = {name for rule in rules.touching(true) for name in rule.predicates}
+        rng = random.Random(subject)
+        near = [name for name in false if name in neighbours]
+        chosen = rng.sample(near, min(len(near), most // 2))
+        taken = set(chosen)
+        chosen += rng.sample([name for name in false if name not in taken], most - len(chosen))
+        return [(name, known[name]) for name in true + chosen]
+
+    def _component(self, members: list[tuple[Rule, Formula]]) -> Iterator[_Draft]:
+        whole = self._with_opposites(conjoin(rest for _, rest in members))
         name = members[0][0].name
         if len(members) == 1:
-            yield make(whole, name, optional=True)
+            yield _Draft(whole, name, optional=True)
         elif len(whole[1]) <= self._packing.largest_component and whole[0] not in self._too_hard:
-            yield make(whole, COMPONENT + name, optional=True)
+            yield _Draft(whole, COMPONENT + name, optional=True)
         else:
             self.taken_apart.add(name)
             for rule, rest in members:
-                yield make(_with_opposites(rest), rule.name, optional=True)
-
-
-_Make = Callable[..., Constraint]
-_OPPOSITES = shape_of(opposites("any"))[0]
+                yield _Draft(self._with_opposites(rest), rule.name, optional=True)
 
 
 def _is_vacuous(rule: Rule, known: Known) -> bool:
@@ -113,25 +164,7 @@ def _independent(formula: Formula) -> list[Formula]:
     return [conjoin(parts[index] for index in group) for group in groups]
 
 
-def _with_opposites(formula: Formula) -> Template:
-    return shape_of(conjoin([affirmed(formula), opposites(formula)]))
-
-
-def _constraint(
-    objective: str,
-    case: Case,
-    template: Template,
-    origin: str,
-    weight: float = 1.0,
-    optional: bool = False,
-    share: float = 1.0,
-) -> Constraint:
-    shape, slots = template
-    statements = tuple(Statement(Atom(predicate, (case.id,)), negated) for predicate, negated in slots)
-    return Constraint(objective, shape, statements, weight, origin, optional, share)
-
-
-OBJECTIVES: dict[str, Callable[[ConstraintMaker, _Make, GroundRules, Known], Iterator[Constraint]]] = {
+OBJECTIVES: dict[str, Callable[[ConstraintMaker, GroundRules, Case], Iterator[_Draft]]] = {
     **{name: partial(ConstraintMaker._rule_by_rule, objective=name) for name in RULE_OBJECTIVES},
     "xent": ConstraintMaker._labelled,
     "joint": ConstraintMaker._joint,

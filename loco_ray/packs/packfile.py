@@ -10,7 +10,8 @@ import pyarrow.parquet as pq
 from loco_ray.io.storage import Location
 from loco_ray.records import Group, Pack
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Packs that have no document keep version 1."""
 
 _GROUP = pa.struct(
     {
@@ -28,6 +29,7 @@ _SCHEMA = pa.schema(
         "optional": pa.bool_(),
         "texts": pa.list_(pa.string()),
         "groups": pa.list_(_GROUP),
+        "document": pa.string(),
     }
 )
 
@@ -61,7 +63,7 @@ class PackTable:
 
     def __getitem__(self, number: int) -> Pack:
         (row,) = self._table.slice(number, 1).to_pylist()
-        return Pack(**row | {"groups": [_group(group) for group in row["groups"]]})
+        return Pack(**row | {"groups": [_group(group) for group in row["groups"]], "document": row["document"] or ""})
 
 
 def _group(row: dict[str, Any]) -> Group:

@@ -49,6 +49,15 @@ def pack_subject(
             yield make_pack(rows, subject)
 
 
+def pack_for_head(constraints: Iterable[Constraint]) -> Pack | None:
+    """All of a case's constraints, since one pass answers them all. It is optional unless the case is settled."""
+    rows = []
+    for objective, shape, statements, weight, origin, optional, share in constraints:
+        names = [statement.atom.predicate for statement in statements]
+        rows.append(Row(objective, shape, names, origin, weight, share, optional))
+    return make_pack(rows) if rows else None
+
+
 def make_pack(rows: Sequence[Row], subject: str = "") -> Pack:
     """Each distinct text once, and the rows in groups of one objective and shape."""
     index: dict[str, int] = {}
@@ -62,7 +71,7 @@ def make_pack(rows: Sequence[Row], subject: str = "") -> Pack:
         slots = np.array([[index[text] for text in row.texts] for row in members], np.int32)
         weights = np.array([row.weight for row in members], np.float32)
         groups.append(Group(objective, shape, slots, weights, sum(row.count for row in members), members[0].origin))
-    return Pack(subject, list(index), groups, rows[0].optional)
+    return Pack(subject, list(index), groups, any(row.optional for row in rows))
 
 
 def _fill(rows: Iterable[Row], size: int) -> Iterator[list[Row]]:

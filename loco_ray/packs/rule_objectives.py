@@ -10,6 +10,7 @@ from loco_ray.logic.formula import (
     Op,
     as_implication,
     conjoin,
+    conjuncts,
     disjoin,
     literal,
     negate,
@@ -37,6 +38,18 @@ def denied(formula: Formula) -> Formula:
 def opposites(formula: Formula) -> Formula:
     """Of each sentence and its negation, exactly one holds."""
     return conjoin(Op("^", ((predicate, False), (predicate, True))) for predicate in variables(formula))
+
+
+def without_negations(formula: Formula) -> Formula:
+    """For a model whose answer to a negated sentence is, by construction, the opposite of that to the sentence."""
+    parts = [part for part in conjuncts(formula) if not _is_opposition(part)]
+    plain = [rename(part, lambda variable: literal((variable[0], False), not variable[1])) for part in parts]
+    return substitute(conjoin(plain), {})
+
+
+def _is_opposition(formula: Formula) -> bool:
+    first = variables(formula)[:1]
+    return bool(first) and formula == opposites(first[0][0])
 
 
 def with_facts(formula: Formula, known: Known) -> Formula:

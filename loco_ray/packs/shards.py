@@ -1,7 +1,7 @@
 """One shard of preparation: some cases in, a Parquet file of packs out."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import pyarrow.parquet as pq
@@ -11,8 +11,8 @@ from loco_ray.io.files import atomic
 from loco_ray.io.storage import Location
 from loco_ray.packs.constraints import OBJECTIVES, ConstraintMaker
 from loco_ray.packs.packfile import to_table
-from loco_ray.packs.packing import pack_subject
-from loco_ray.records import HEAD_OBJECTIVES, Case, Pack
+from loco_ray.packs.packing import pack_for_head, pack_subject
+from loco_ray.records import HEAD_OBJECTIVES, Case, Constraint, Pack
 from loco_ray.rules.rulebase import RuleBase
 
 
@@ -25,6 +25,7 @@ class Summary(NamedTuple):
     shapes: dict[str, str]
     """Those to compile, each with where it came from."""
     taken_apart: Sequence[str] = ()
+    has_documents: bool = False
 
 
 class CaseShard(NamedTuple):
@@ -41,6 +42,7 @@ class CasePacker:
     seed: int
     folder: Location
     too_hard: Collection[str] = ()
+    readout: str = "ask"
 
     def __call__(self, shard: CaseShard) -> Summary:
         packs, taken_apart = self.packs(shard.cases)
@@ -48,13 +50,28 @@ class CasePacker:
 
     def packs(self, cases: Sequence[Case]) -> tuple[list[Pack], list[str]]:
         """The cases' packs, and a rule of each component that had to be taken apart."""
-        maker = ConstraintMaker(self.rule_base, self.packing, self.too_hard)
-        objectives = [name for name in self.objectives if name in OBJECTIVES]
-        packs: list[Pack] = []
-        for case in cases:
-            constraints = (constraint for name in objectives for constraint in maker.constraints(name, case))
-            packs += pack_subject(case.id, constraints, self.rule_base.sentence, self.packing.statements, self.seed)
+        maker = ConstraintMaker(self.rule_base, self.packing, self.too_hard, asks_negations=self.readout == "ask")
+        packs = list(self._for_asking(maker, cases) if self.readout == "ask" else self._for_head(maker, cases))
         return packs, sorted(maker.taken_apart)
+
+    def _for_asking(self, maker: ConstraintMaker, cases: Sequence[Case]) -> Iterator[Pack]:
+        for case in cases:
+            constraints = self._constraints(maker, case)
+            for pack in pack_subject(case.id, constraints, self.rule_base.sentence, self.packing.statements, self.seed):
+                yield replace(pack, document=case.text)
+
+    def _for_head(self, maker: ConstraintMaker, cases: Sequence[Case]) -> Iterator[Pack]:
+        alike: dict[int, Pack | None] = {}  # Items with the same labels share one object of facts.
+        for case in cases:
+            if id(case.facts) not in alike:
+                alike[id(case.facts)] = pack_for_head(self._constraints(maker, case))
+            if pack := alike[id(case.facts)]:
+                yield replace(pack, subject=case.id, document=case.document)
+
+    def _constraints(self, maker: ConstraintMaker, case: Case) -> Iterator[Constraint]:
+        for name in self.objectives:
+            if name in OBJECTIVES:
+                yield from maker.constraints(name, case)
 
 
 def write_packs(packs: Sequence[Pack], folder: Location, split: str, name: str) -> Summary:
@@ -69,4 +86,4 @@ def write_packs(packs: Sequence[Pack], folder: Location, split: str, name: str) 
         "statements": sum(len(pack.texts) for pack in packs),
     }
     shapes = {group.shape: group.origin for group in groups if group.objective not in HEAD_OBJECTIVES}
-    return Summary(split, path.name, totals, shapes)
+    return Summary(split, path.name, totals, shapes, has_documents=any(pack.document for pack in packs))

@@ -1,5 +1,6 @@
 """Adds to facts that hold only what is true, as a knowledge graph's do."""
 
+from collections.abc import Mapping
 import random
 
 from loco_ray.config.sections import DataConfig
@@ -15,23 +16,23 @@ def completed(rule_base: RuleBase, splits: Splits, data: DataConfig, seed: int) 
         return splits
     theory = ground(rule_base, ANY_SUBJECT).theory
 
-    def with_negatives(subject: str, own: dict[str, bool]) -> dict[str, bool]:
+    def with_negatives(subject: str, own: Mapping[str, bool]) -> Mapping[str, bool]:
         # A subject's facts in another split are neither guessed at nor contradicted.
         known: dict[str, bool] = {}
         for facts in splits:
-            known |= facts.get(EVERY_SUBJECT, {}) | facts.get(subject, {})
+            known |= {**facts.get(EVERY_SUBJECT, {}), **facts.get(subject, {})}
         forced = theory.forced(known) | known
         candidates = [name for name, each in rule_base.predicates.items() if name not in forced and each.has_subject]
         random.Random(f"{seed} {subject}").shuffle(candidates)
         wanted, negatives = round(data.negatives * sum(forced.values())), dict[str, bool]()
         for name in candidates:
-            if len(negatives) < wanted and theory.allows(known | negatives | {name: False}):
+            if len(negatives) < wanted and theory.allows(kn{**own, **negatives} | {name: False}):
                 negatives[name] = False
-        return own | negatives
+        return {**own, **negatives}
 
     def complete(facts: Facts, implied: bool) -> Facts:
         table = {s: with_negatives(s, own) if s != EVERY_SUBJECT else own for s, own in facts.items()}
-        return {subject: own | theory.forced(own) for subject, own in table.items()} if implied else table
+        return {subject: theory.forced(own) for subject, own in table.items()} if implied else table
 
     implied = data.implied_test_facts
     return Splits(complete(splits.train, False), complete(splits.validation, implied), complete(splits.test, implied))

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from loco_ray.evaluation.metrics import Metrics
+from loco_ray.evaluation.metrics import Metrics, baseline_beliefs
 from loco_ray.evaluation.rates import Rate
 from loco_ray.logic.formula import holds
-from loco_ray.records import Belief
+from loco_ray.records import Belief, Facts
 from loco_ray.rules.cases import Fact
 from loco_ray.rules.formats.entailmentbank import Step
 from loco_ray.rules.rulebase import RuleBase
@@ -26,3 +26,9 @@ def depth_metrics(rule_base: RuleBase, beliefs: Sequence[Belief]) -> Metrics:
         broken = [not holds(step.formula, believed) for step in steps if step.depth <= depth]
         by_depth[str(depth)] = Rate.of(broken).as_violations()
     return {"by_depth": by_depth} if steps else {}
+
+
+def baseline_depths(rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief]) -> dict[str, Metrics]:
+    if not any(isinstance(rule, Step) for rule in rule_base.rules):
+        return {}
+    return {name: depth_metrics(rule_base, table) for name, table in baseline_beliefs(facts, beliefs).items()}

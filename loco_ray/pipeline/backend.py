@@ -1,18 +1,21 @@
 """Where a job's heavy work is done: on Ray, or in this process."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Protocol, TypeVar
+from typing import Literal, Protocol, TypeVar
 
 from loco_ray.io.storage import Location
 from loco_ray.logic.compiler import Failure
 from loco_ray.model.engines import Engine, ModelPool
 from loco_ray.pipeline.job import Job
-from loco_ray.pipeline.tuning import Assignment, Report
+from loco_ray.pipeline.tuning import Report
 from loco_ray.records import Circuit, Limits
+from loco_ray.training.assignment import Assignment
 
 Shard = TypeVar("Shard")
 Result = TypeVar("Result")
+Holds = Literal["parser", "model"] | None
+"""What a piece of work loads once, and keeps from one shard to the next."""
 
 
 class Backend(Protocol):
@@ -22,10 +25,13 @@ class Backend(Protocol):
     def session(self, log: Location) -> AbstractContextManager[None]:
         """The methods below work within it. What other processes print goes to the log."""
 
+    def require_shared(self, places: Mapping[str, Location | str | None]) -> None:
+        """Refuses a path that some worker cannot see. Each is given under the name that the user knows it by."""
+
     def map_shards(
-        self, work: Callable[[Shard], Result], shards: Sequence[Shard], keeps_state: bool = False
+        self, work: Callable[[Shard], Result], shards: Sequence[Shard], holds: Holds = None
     ) -> Iterator[Result]:
-        """A result for each shard, in any order. Work that `keeps_state` is copied once for each process."""
+        """A result for each shard, in any order. Work that `holds` something is copied once for each process."""
 
     def compile(self, shapes: list[str], limits: Limits) -> Iterable[tuple[str, Circuit | Failure]]: ...
 

@@ -1,25 +1,63 @@
-"""Turns a finished run into a plain Hugging Face model. It needs no Ray."""
+"""Turns a finished run into a Hugging Face model that carries its rules, and that MLflow can load."""
 
+import platform
 import random
+from pathlib import Path
 from typing import Any
+
+import yaml
 
 from loco_ray.errors import CheckFailed, InputError
 from loco_ray.evaluation.beliefs import read_beliefs
+from loco_ray.evaluation.confidence import stored_calibration
 from loco_ray.evaluation.gate import verdict
 from loco_ray.io.files import atomic, read_json, write_text
 from loco_ray.io.storage import Location
+from loco_ray.io.tables import read_rows
 from loco_ray.model.adapters import NOTE, spec_for
 from loco_ray.pipeline.runfolder import RunFolder
-from loco_ray.pipeline.tuned import tuned_spec
+from loco_ray.pipeline.tuned import rules_of, tuned_spec
 from loco_ray.progress import say, warn
 from loco_ray.reporting.card import model_card
-from loco_ray.rules.stored import store_rules, stored_rules
+from loco_ray.rules.rulebase import RuleBase
+from loco_ray.rules.stored import store_rules
+from loco_ray.rules.verbalise import topics
 
 _CHECKED = 512
+_CHECKED_WITH_TEXTS = 128
 
 
 def export(folder: RunFolder, out: Location, dtype: str, tolerance: float, force: bool) -> dict[str, Any]:
-    """Returns the figures of the check. Nothing is written unless it passes."""
+    """The figures of the check. Nothing is written unless it passes."""
+    results = _exportable_results(folder, out, force)
+    from loco_ray.model.merging import Probe, save_merged, unmerged_replies
+
+    spec, rule_base = tuned_spec(folder.path), _rules_if_known(folder)
+    words = topics(rule_base) if rule_base else {}
+    texts = {row["subject"]: row["text"] for _, row in read_rows(folder.texts)} if spec.texts else {}
+    beliefs = read_beliefs(folder.beliefs("tuned"), ours=True)
+    beliefs = random.Random(0).sample(beliefs, min(_CHECKED_WITH_TEXTS if texts else _CHECKED, len(beliefs)))
+    probes = [Probe(b.subject, texts.get(b.subject, ""), b.predicate, b.text) for b in beliefs]
+    say("Scoring with the tuned weights")
+    expected = unmerged_replies(spec, probes, words).p
+    with atomic(out, last=NOTE) as draft:
+        say("Merging, and checking the result")
+        save_merged(spec, draft, dtype)
+        found, written = unmerged_replies(spec_for(str(draft), None, None), probes, words, writes=True)
+        check = _compared(found, expected, tolerance)
+        if written:
+            check["written_as_reported"] = sum(a == b.believed for a, b in zip(written, beliefs, strict=True))
+            check["written_invalid"] = written.count(None)
+        if rule_base:
+            _add_what_predicting_needs(draft, rule_base, folder)
+        is_encoder_decoder = read_json(draft / "config.json").get("is_encoder_decoder", False)
+        write_text(draft / "README.md", model_card(results, spec, probes[0].statement, is_encoder_decoder, check))
+    if check.get("written_invalid"):
+        warn("the model does not always write a label. A higher train.label_weight teaches that.")
+    return check
+
+
+def _exportable_results(folder: RunFolder, out: Location, force: bool) -> dict[str, Any]:
     results = folder.results()
     if "tuned" not in results.get("stages", {}):
         raise InputError(f"{folder.path} holds no tuned model that has been evaluated. Export the folder of a `run`.")
@@ -29,35 +67,36 @@ def export(folder: RunFolder, out: Location, dtype: str, tolerance: float, force
         raise InputError(f"{out} exists, and is never overwritten. Choose another --out.")
     if not force and not results.get("gate", {"passed": True})["passed"]:
         raise CheckFailed(f"{verdict(results['gate'])} --force exports it all the same.")
-    results["mlflow_run_id"] = folder.job()["mlflow_run_id"]  # It may have been logged later.
-    from loco_ray.model.merging import save_merged, scores_and_written_answers, unmerged_scores
+    return results | {"mlflow_run_id": folder.job()["mlflow_run_id"]}  # It may have been logged later.
 
-    spec = tuned_spec(folder.path)
-    beliefs = read_beliefs(folder.beliefs("tuned"), ours=True)
-    beliefs = random.Random(0).sample(beliefs, min(_CHECKED, len(beliefs)))
-    statements = [belief.text for belief in beliefs]
-    say("Scoring with the tuned weights")
-    expected = unmerged_scores(spec, statements)
-    with atomic(out, last=NOTE) as draft:
-        say("Merging, and checking the result")
-        save_merged(spec, draft, dtype)
-        found, written = scores_and_written_answers(spec_for(str(draft), None, None), statements)
-        check = {
-            "statements": len(statements),
-            "largest_gap": max(abs(a - b) for a, b in zip(found, expected, strict=True)),
-            "answers_changed": sum((a > 0.5) != (b > 0.5) for a, b in zip(found, expected, strict=True)),
-            "written_as_reported": sum(a == b.believed for a, b in zip(written, beliefs, strict=True)),
-            "written_invalid": written.count(None),
-        }
-        if not check["largest_gap"] <= tolerance:
-            raise CheckFailed(
-                f"merging moves a probability by {check['largest_gap']:.2g}, past the tolerance of {tolerance:g}, and "
-                f"changes {check['answers_changed']:,} answers. Try --dtype float32, or raise --tolerance."
-            )
+
+def _rules_if_known(folder: RunFolder) -> RuleBase | None:
+    """A run of the first release did not keep its rules, and is exported without them if their file is gone."""
+    try:
+        return rules_of(folder.path)
+    except InputError as error:
         if folder.rule_base.exists():
-            store_rules(draft, stored_rules(folder.path))
-        is_encoder_decoder = read_json(draft / "config.json").get("is_encoder_decoder", False)
-        write_text(draft / "README.md", model_card(results, spec, statements[0], is_encoder_decoder, check))
-    if check["written_invalid"]:
-        warn("the model does not always write a label. A higher train.label_weight teaches that.")
-    return check
+            raise
+        warn(f"the export will not carry its rules: {error}")
+        return None
+
+
+def _compared(found: list[float], expected: list[float], tolerance: float) -> dict[str, Any]:
+    pairs = list(zip(found, expected, strict=True))
+    gap = max(abs(ours - theirs) for ours, theirs in pairs)
+    changed = sum((ours > 0.5) != (theirs > 0.5) for ours, theirs in pairs)
+    if not gap <= tolerance:
+        raise CheckFailed(
+            f"merging moves a probability by {gap:.2g}, past the tolerance of {tolerance:g}, and "
+            f"changes {changed:,} answers. Try --dtype float32, or raise --tolerance."
+        )
+    return {"statements": len(pairs), "largest_gap": gap, "answers_changed": changed}
+
+
+def _add_what_predicting_needs(export: Path, rule_base: RuleBase, run: RunFolder) -> None:
+    store_rules(export, rule_base)
+    if calibration := stored_calibration(run.path):
+        calibration.store(export)
+    # It lists no requirements, since loco-ray is in no index and one of that name would be a stranger's.
+    flavour = {"loader_module": "loco_ray.pyfunc", "python_version": platform.python_version()}
+    write_text(export / "MLmodel", yaml.safe_dump({"flavors": {"python_function": flavour}}))

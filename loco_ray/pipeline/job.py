@@ -6,7 +6,7 @@ from typing import Any
 
 from loco_ray.config.loading import data_path, flatten
 from loco_ray.config.releases import as_begun
-from loco_ray.config.sections import MANNER_KEYS, Config, ModelConfig
+from loco_ray.config.sections import MANNER_KEYS, Config, ModelConfig, as_list
 from loco_ray.correction import find_corrector
 from loco_ray.english.symmetry import RULES, ensure_parser
 from loco_ray.errors import InputError
@@ -15,17 +15,19 @@ from loco_ray.io.files import folder_signature, hash_file, hash_json
 from loco_ray.io.storage import Location, location
 from loco_ray.io.text import read_saved_text
 from loco_ray.model.adapters import HEAD, ScorerSpec, read_note, require_adapter
-from loco_ray.model.hub import resolve_model
+from loco_ray.model.hub import resolve_model, with_readout
 from loco_ray.model.prompts import evaluation_prompt, other_prompts, training_prompts
+from loco_ray.pipeline.defaults import with_item_defaults
 from loco_ray.pipeline.plan import Plan, make_plan
-from loco_ray.pipeline.rule_data import RuleData, read_rule_data
+from loco_ray.pipeline.rule_data import RuleData, fitted_to_model, read_rule_data
 from loco_ray.pipeline.runfolder import RunFolder
-from loco_ray.pipeline.settings import check_settings
+from loco_ray.pipeline.settings import check_readout, check_settings
 from loco_ray.problems.sets import ProblemSets, load_problem_sets
 from loco_ray.progress import warn
 
 # The config's sections that each stage's output depends on.
-_DATA_KEYS = {"seed", "data", "problems", "symmetry", "model"}
+_DATA_KEYS = {"seed", "data", "texts", "problems", "symmetry", "model"}
+_DATA_FILES = {"rules", "facts", "test_facts", "items", "validation_items", "test_items"}
 _STAGE_KEYS = {
     "packs": _DATA_KEYS | {"objectives", "packing", "prompts"},
     "train": _DATA_KEYS | {"objectives", "packing", "train"},
@@ -33,7 +35,8 @@ _STAGE_KEYS = {
 }
 # Files and models count by their content and not their path, and the rest do not change a result.
 _IGNORED_KEYS = (
-    *("data.rules", "data.facts", "data.test_facts", "problems.train", "problems.test"),
+    *(f"data.{key}" for key in _DATA_FILES),
+    *("problems.train", "problems.test"),
     *("model.name", "model.revision", "evaluation.adapter", "evaluation.base"),
     *MANNER_KEYS,
 )
@@ -69,24 +72,25 @@ class Job:
         return [rule for rule in symmetry.rules or RULES if split == "test" or rule not in symmetry.held_out]
 
     def spec(self, stage: str) -> ScorerSpec:
-        config, prompt = self.config, evaluation_prompt(self.config.prompts)
+        base = _base_spec(self.config, self.rules)
         if stage == "base":
-            return ScorerSpec(config.model, None, prompt)
+            return base
         if (self.tuned_weights / "config.json").exists():  # A whole model, and not an adapter.
-            return ScorerSpec(
-                config.model.model_copy(update={"name": str(self.tuned_weights), "revision": None}), None, prompt
-            )
-        return ScorerSpec(config.model, self.tuned_weights, prompt)
+            whole = base.model.model_copy(update={"name": str(self.tuned_weights), "revision": None})
+            return base._replace(model=whole)
+        return base._replace(adapter=self.tuned_weights)
 
     def inputs(self, stage: str) -> dict[str, Any]:
         """All that decides a stage's output, flat, so that a change can be named."""
         if stage == "tuned":
             return self.inputs("base") | {"the tuned weights": folder_signature(self.tuned_weights)}
-        # Only the length of a problem makes packs depend on the model.
-        keys = _STAGE_KEYS[stage] - ({"model", "prompts"} if stage == "packs" and not self.problems else set())
+        # Only the length of a problem or a text makes packs depend on more of the model than its readout.
+        has_lengths = self.problems or (self.rules and self.rules.texts)
+        keys = _STAGE_KEYS[stage] - ({"model", "prompts"} if stage == "packs" and not has_lengths else set())
         flat = flatten(self.config.model_dump(mode="json", include=keys))
         inputs = {key: value for key, value in flat.items() if ".".join(key.split(".")[:2]) not in _IGNORED_KEYS}
         inputs |= {f"the file of {key}": digest for key, digest in self.hashes.items()}
+        inputs["model.readout"] = self.config.model.readout
         if "model" in keys:
             prompts = [self.spec(stage).prompt] if stage == "base" else training_prompts(self.config.prompts)
             inputs |= {"the model's weights": self.revision, "prompts": [prompt.model_dump() for prompt in prompts]}
@@ -111,16 +115,24 @@ def plan_job(config: Config, command: str) -> Job:
     paths = data_files(config)
     rules = None
     if config.data:
-        required = [*plan.required_splits, "validation"] if config.correction.tune else plan.required_splits
-        rules = read_rule_data(config.data, paths, required, config.seed)
+        validates = config.correction.tune or (plan.trains and config.train.keep == "best")
+        rules = read_rule_data(config, paths, plan.required_splits + ["validation"] * validates)
     if config.gate and rules:
-        check_predicate_names(config.gate, rules.rule_base)
+        check_predicate_names(config.gate, rules.as_written)
     problems = _read_problems(config, plan)
     config, revision = _find_models(config, plan)
+    if rules and revision:
+        check_readout(config, has_texts=bool(rules.texts))
+        rules = fitted_to_model(rules, _base_spec(config, rules))
+        config = with_item_defaults(config, rules)
     job = Job(config, plan, rules, problems, {key: hash_file(path) for key, path in paths.items()}, revision)
     if revision:
         _check_texts(job)
     return job
+
+
+def _base_spec(config: Config, rules: RuleData | None) -> ScorerSpec:
+    return ScorerSpec(config.model, None, evaluation_prompt(config.prompts), rules.text_settings if rules else None)
 
 
 def _read_problems(config: Config, plan: Plan) -> ProblemSets | None:
@@ -136,8 +148,10 @@ def _read_problems(config: Config, plan: Plan) -> ProblemSets | None:
 def _find_models(config: Config, plan: Plan) -> tuple[Config, str | None]:
     """The config with its model pinned, and what identifies the weights, if the job has any use for them."""
     revision = None
-    if plan.asked.trains or plan.stages or (plan.prepares and config.problems):
+    shapes_packs = config.problems or config.model.readout == "head" or (config.data and config.data.items)
+    if plan.asked.trains or plan.stages or (plan.prepares and shapes_packs):
         model, revision = resolve_model(config.model)
+        model = with_readout(model) if config.data else model
         config = config.model_copy(update={"model": model})
     if config.data and plan.stages and any(find_corrector(name).uses_nli for name in config.correction.methods):
         resolve_model(ModelConfig(name=config.correction.nli_model))
@@ -147,7 +161,10 @@ def _find_models(config: Config, plan: Plan) -> tuple[Config, str | None]:
 
 
 def data_files(config: Config) -> dict[str, Location]:
-    files = config.data.model_dump(include={"rules", "facts", "test_facts"}, exclude_none=True) if config.data else {}
+    files = config.data.model_dump(include=_DATA_FILES, exclude_none=True) if config.data else {}
+    if config.data:
+        files["rules"], *others = as_list(config.data.rules)
+        files |= {f"rules.{number}": name for number, name in enumerate(others, 2)}
     if config.problems:
         files |= {f"problems.train.{number}": name for number, name in enumerate(config.problems.train)}
         files |= {f"problems.test.{key}": name for key, name in config.problems.test.items()}
@@ -177,7 +194,9 @@ def _as_tuned(config: Config, folder: Location) -> Config:
     if (folder / HEAD).exists() != config.trains_head:
         has, wants = ("no", "need one") if config.trains_head else ("a", "use none")
         raise InputError(f"{folder} has {has} classifier head, and this config's objectives {wants}.")
-    settings, prompt = read_note(folder)
+    settings, prompt, texts = read_note(folder)
+    if texts and "texts" not in config.model_fields_set:
+        config = config.model_copy(update={"texts": texts})
     model = config.model.model_copy(update=settings | config.model.model_dump(exclude_unset=True))
     prompts = config.prompts
     if prompt and not prompts.model_fields_set & {"train", "evaluate"}:

@@ -1,6 +1,6 @@
 """The backend that does everything in this process, one thing after another."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from typing import Any
@@ -10,10 +10,11 @@ from loco_ray.errors import InputError
 from loco_ray.io.storage import Location
 from loco_ray.logic.compiler import compile_here
 from loco_ray.model.engines import Engine, ModelPool
-from loco_ray.pipeline.backend import Result, Shard
+from loco_ray.pipeline.backend import Holds, Result, Shard
 from loco_ray.pipeline.job import Job
-from loco_ray.pipeline.tuning import Assignment, Report, tune
+from loco_ray.pipeline.tuning import Report, tune
 from loco_ray.progress import Bar
+from loco_ray.training.assignment import Assignment
 
 _ITEMS_AT_ONCE = 1024
 
@@ -35,10 +36,19 @@ class LocalBackend:
     def session(self, log: Location) -> AbstractContextManager[None]:
         return nullcontext()
 
+    def require_shared(self, places: Mapping[str, Location | str | None]) -> None:
+        pass
+
     def map_shards(
-        self, work: Callable[[Shard], Result], shards: Sequence[Shard], keeps_state: bool = False
+        self, work: Callable[[Shard], Result], shards: Sequence[Shard], holds: Holds = None
     ) -> Iterator[Result]:
-        return map(work, shards)
+        if holds != "model":
+            yield from map(work, shards)
+            return
+        from loco_ray.model.devices import limited_to
+
+        with limited_to(self._resources):
+            yield from map(work, shards)
 
     @contextmanager
     def serve(self, build: Callable[[], Engine]) -> Iterator[ModelPool]:

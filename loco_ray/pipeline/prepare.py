@@ -63,7 +63,7 @@ def _manifest(summaries: list[Summary]) -> dict[str, Any]:
             "there is nothing to train on: no objective applies to the training data. Try packing.ground=all."
         )
     return {
-        "format_version": FORMAT_VERSION,
+        "format_version": FORMAT_VERSION if any(summary.has_documents for summary in summaries) else 1,
         "files": files,
         "totals": totals,
         "shapes": dict(sorted(shapes.items())),

@@ -34,7 +34,7 @@ def tracked_job(job: Job, parent_run: str | None) -> Iterator[Tracker]:
     resolved = job.config.model_dump(mode="json", exclude={"tracking": {"uri"}})
     write_text(folder.config, yaml.safe_dump(resolved, sort_keys=False, allow_unicode=True))
     if job.rules:
-        store_rules(folder.path, job.rules.rule_base)
+        store_rules(folder.path, job.rules.as_written)
     with tracked(job.config.tracking, job.config.name, run_id, parent_run) as tracker:
         about = {"command": command, "sha256": job.hashes, "model_revision": job.revision, "ended": False}
         _note(folder, **about, mlflow_run_id=tracker.run_id)

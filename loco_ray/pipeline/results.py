@@ -26,6 +26,8 @@ class Results:
             "seconds": {},
             "stages": {},
         }
+        if job.rules and job.rules.long_texts:
+            self.document["long_texts"] = job.rules.long_texts
 
     @contextmanager
     def timed(self, name: str) -> Iterator[None]:

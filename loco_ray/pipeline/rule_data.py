@@ -1,45 +1,95 @@
-"""A job's rule base and facts: read, checked against each other, and split."""
+"""A job's rule base and its facts or items: read, checked against each other, and split."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
-from loco_ray.config.sections import DataConfig
+from loco_ray.config.sections import Config, DataConfig, TextsConfig
 from loco_ray.errors import InputError
 from loco_ray.io.storage import Location
+from loco_ray.model.adapters import ScorerSpec
 from loco_ray.papers.conceptnet import completed
 from loco_ray.papers.entailmentbank import within_depth
+from loco_ray.pipeline.item_data import read_item_data
 from loco_ray.progress import warn
-from loco_ray.rules.cases import Fact
+from loco_ray.rules.cases import Fact, declaring, speaking_of_texts
 from loco_ray.rules.check import require_consistent, require_groundable
 from loco_ray.rules.formats.facts import read_facts
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.rules.splits import Splits, split_facts
+from loco_ray.rules.verbalise import longest_sentence
 
 _KEYS_THAT_FILL = {
     "train": "data.test_subjects, data.validation_subjects, data.train_on and data.train_share",
-    "validation": "data.validation_subjects",
-    "test": "data.test_subjects or data.test_facts",
+    "validation": "data.validation_subjects or data.validation_items",
+    "test": "data.test_subjects, data.test_facts or data.test_items",
 }
 
 
-class RuleData(NamedTuple):
-    rule_base: RuleBase
+@dataclass(frozen=True)
+class RuleData:
+    as_written: RuleBase
     splits: Splits
+    texts: Mapping[str, str] = field(default_factory=dict)
+    """By subject, where items have them."""
+    text_settings: TextsConfig | None = None
+    long_texts: Mapping[str, Any] | None = None
+
+    @cached_property
+    def rule_base(self) -> RuleBase:
+        if not self.text_settings:
+            return self.as_written
+        return speaking_of_texts(self.as_written, self.texts, self.text_settings.called)
 
 
-def read_rule_data(data: DataConfig, paths: dict[str, Location], required: list[str], seed: int) -> RuleData:
+def read_rule_data(config: Config, paths: dict[str, Location], required: list[str]) -> RuleData:
     """`paths` are by config key. None of the `required` splits may be empty."""
-    rule_base = read_rules(paths["rules"])
-    facts = _checked_facts(rule_base, paths["facts"], data)
-    test_facts = _checked_facts(rule_base, paths["test_facts"], data) if "test_facts" in paths else None
-    if impossible := require_consistent(rule_base, [], rule_base.source).impossible:
+    assert config.data
+    rule_base = read_rules([path for key, path in paths.items() if key.startswith("rules")], config.data.taxonomy)
+    if impossible := require_consistent(rule_base, [], rule_base.source, config.compiler.limits).impossible:
         warn(f"the rules never let these be true: {'; '.join(impossible[:10])}{'; ...' if impossible[10:] else ''}")
-    splits = split_facts(rule_base, facts, test_facts, data, seed)
+    if config.data.items:
+        rule_base, splits, texts = read_item_data(rule_base, config.data, paths, config.seed)
+    else:
+        splits, texts = _split_facts(rule_base, config.data, paths, config.seed), {}
     for split in required:
         if not getattr(splits, split):
             advice = f"Check the split column, and {_KEYS_THAT_FILL[split]}."
-            raise InputError(f"{paths['facts']}: the {split} split is empty. {advice}")
-    return RuleData(rule_base, completed(rule_base, splits, data, seed))
+            raise InputError(f"{paths.get('facts') or paths['items']}: the {split} split is empty. {advice}")
+    splits = completed(rule_base, splits, config.data, config.seed)
+    _warn_of_no_negative(splits)
+    return RuleData(rule_base, splits, texts, config.texts if texts else None)
+
+
+def fitted_to_model(data: RuleData, spec: ScorerSpec) -> RuleData:
+    """The data as this model can take it: with no text too long, and for a head, no predicate undeclared."""
+    if not data.texts:
+        named = (name for facts in data.splits for known in facts.values() for name in known)
+        return replace(data, as_written=declaring(data.as_written, named)) if spec.model.readout == "head" else data
+    from loco_ray.model.documents import TextFitter
+
+    assert data.text_settings
+    fitter = TextFitter(spec, longest_sentence(data.as_written, data.text_settings.called))
+    subjects = list(data.texts)
+    starts = {subjects[number]: start for number, start in fitter.starts(list(data.texts.values())).items()}
+    policy = data.text_settings.too_long
+    if starts:
+        cause = (
+            f"{len(starts):,} of {len(subjects):,} texts pass {fitter.limit:,} tokens, such as {next(iter(starts))!r}"
+        )
+        if policy == "refuse":
+            raise InputError(f"{cause}. Shorten them, or set texts.too_long=cut to keep their start.")
+        warn(f"{cause}. The model reads only their start.")
+    note = {"policy": policy, "limit": fitter.limit, "count": len(starts)}
+    return replace(data, texts={**data.texts, **starts}, long_texts=note)
+
+
+def _split_facts(rule_base: RuleBase, data: DataConfig, paths: dict[str, Location], seed: int) -> Splits:
+    facts = _checked_facts(rule_base, paths["facts"], data)
+    test_facts = _checked_facts(rule_base, paths["test_facts"], data) if "test_facts" in paths else None
+    return split_facts(rule_base, facts, test_facts, data, seed)
 
 
 def _checked_facts(rule_base: RuleBase, path: Location, data: DataConfig) -> list[Fact]:
@@ -47,3 +97,12 @@ def _checked_facts(rule_base: RuleBase, path: Location, data: DataConfig) -> lis
     require_groundable(rule_base, facts, path)
     require_consistent(rule_base, facts, path)
     return facts
+
+
+def _warn_of_no_negative(splits: Splits) -> None:
+    judged = [known for known in (splits.test or splits.train).values() if known]
+    if judged and all(all(known.values()) for known in judged):
+        warn(
+            "every fact that is evaluated is true, so a model that always says yes gets an F1 of 1. Add false facts, "
+            "set data.negatives, or give the labels as data.items, whose other predicates count as false."
+        )

@@ -1,34 +1,39 @@
 """A rule base's way through a job: grounding, scoring, correction, and its part of the report."""
 
 from collections.abc import Collection, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from urllib.parse import quote
+
+import numpy as np
 
 from loco_ray.config.sections import PromptFormat
 from loco_ray.correction import find_corrector
+from loco_ray.correction.decoding import Decoder
 from loco_ray.english.symmetry import Rewrite
+from loco_ray.evaluation import confidence
 from loco_ray.evaluation.asking import AskingScorer, label_metrics
 from loco_ray.evaluation.averages import averaged
 from loco_ray.evaluation.beliefs import count_changes, read_beliefs, write_beliefs
-from loco_ray.evaluation.metrics import Metrics, baseline_beliefs, compute_metrics
+from loco_ray.evaluation.metrics import Metrics, baseline_metrics, compute_metrics
 from loco_ray.evaluation.predict import Scorer, as_beliefs, predict
 from loco_ray.evaluation.rates import Rate
+from loco_ray.evaluation.readouts import scorer_for
 from loco_ray.evaluation.subject_counts import write_subject_counts
 from loco_ray.evaluation.violations import COLUMNS, violation_rows
 from loco_ray.io.files import hash_json, read_json, write_json
-from loco_ray.io.storage import Location
+from loco_ray.io.storage import Location, remove
 from loco_ray.io.tables import write_rows
 from loco_ray.model.engines import ModelPool, warn_of_low_label_mass
-from loco_ray.model.prompts import evaluation_name, evaluation_prompt, other_prompts
+from loco_ray.model.prompts import evaluation_name, other_prompts
 from loco_ray.packs.constraints import OBJECTIVES
 from loco_ray.packs.pair_packs import equivalence_packs, sentence_pairs
 from loco_ray.packs.shards import CasePacker, CaseShard, Summary, write_packs
-from loco_ray.papers.entailmentbank import depth_metrics
+from loco_ray.papers.entailmentbank import baseline_depths, depth_metrics
 from loco_ray.pipeline.backend import Backend
 from loco_ray.pipeline.job import Job
 from loco_ray.pipeline.plan import TRAINING_SPLITS
 from loco_ray.pipeline.results import Results
-from loco_ray.pipeline.tools import correction_resources, rewrite_sentences
+from loco_ray.pipeline.tools import circuit_cache, correction_resources, rewrite_sentences
 from loco_ray.pipeline.track import Track
 from loco_ray.progress import Bar
 from loco_ray.records import Belief, Case, Facts
@@ -38,19 +43,23 @@ from loco_ray.rules.grounding import ground
 from loco_ray.rules.splits import sample_facts
 
 _GROUND_RULES_PER_SHARD = 20_000
+_FEWEST_ITEMS_PER_SHARD = 100  # Most items' labels settle every rule, and leave little to ground.
 
 
 class RuleTrack(Track):
     def __init__(self, job: Job, backend: Backend) -> None:
         super().__init__(job, backend)
         assert job.rules
-        self._rule_base, self._splits = job.rules
+        self._rule_base, self._splits, self._texts = job.rules.rule_base, job.rules.splits, job.rules.texts
+        self._has_items = bool(job.config.data and job.config.data.items)
         self._beliefs: dict[str, list[Belief]] = {}
 
     def packs(self, folder: Location, too_hard: Collection[str]) -> Iterator[Summary]:
         config = self.config
         if OBJECTIVES.keys() & config.objectives.keys():
-            packer = CasePacker(self._rule_base, config.objectives, config.packing, config.seed, folder, too_hard)
+            packer = CasePacker(
+                self._rule_base, config.objectives, config.packing, config.seed, folder, too_hard, config.model.readout
+            )
             shards = [shard for split in TRAINING_SPLITS for shard in self._shards(split)]
             with Bar("Grounding", len(shards), "shards") as bar:
                 for summary in self.backend.map_shards(packer, shards):
@@ -71,6 +80,8 @@ class RuleTrack(Track):
             self.folder.record(stage, inputs)
         self._beliefs[stage] = read_beliefs(table, ours=True)
         metrics = self._metrics(self._beliefs[stage]) | read_json(note)
+        if self._has_items and stage == self.job.plan.stages[-1]:
+            self._calibrate(stage, model)
         warn_of_low_label_mass(f"the {stage} model", metrics.get("label_mass", 1))
         return metrics
 
@@ -80,26 +91,33 @@ class RuleTrack(Track):
         self._correct(self.job.plan.stages[-1], results)
         violations = []
         for stage, beliefs in self._beliefs.items():
-            violations += violation_rows(self._rule_base, stage, beliefs)
+            violations += violation_rows(self._rule_base, stage, beliefs, self._texts)
         write_rows(self.folder.violations, COLUMNS, violations)
         facts = self._evaluated
-        write_subject_counts(self.folder.subjects, self._rule_base, facts, self._beliefs)
-        baselines = baseline_beliefs(facts, next(iter(self._beliefs.values())))
+        texts = {subject: self._texts[subject] for subject in facts if subject in self._texts}
+        if texts:
+            write_rows(self.folder.texts, ["subject", "text"], ({"subject": s, "text": t} for s, t in texts.items()))
+        write_subject_counts(self.folder.subjects, self._rule_base, facts, self._beliefs, texts)
+        asked = next(iter(self._beliefs.values()))
+        baselines = baseline_metrics(self._rule_base, facts, asked)
+        for name, depths in baseline_depths(self._rule_base, facts, asked).items():
+            baselines[name] |= depths
         results.document |= {
-            "baselines": {name: self._metrics(beliefs) for name, beliefs in baselines.items()},
+            "baselines": baselines,
             "evaluated": {"split": self.config.evaluation.split, "subjects": len(facts), "sha256": hash_json(facts)},
         }
-        return ReportRules(self._rule_base, facts, self._beliefs)
+        return ReportRules(self._rule_base, facts, self._beliefs, texts)
 
     def _shards(self, split: str) -> Iterator[CaseShard]:
-        cases = sorted(cases_of(getattr(self._splits, split)), key=lambda case: case.id)
-        size = max(1, _GROUND_RULES_PER_SHARD // max(1, len(self._rule_base.rules)))
+        cases = sorted(cases_of(getattr(self._splits, split), self._texts), key=lambda case: case.id)
+        fewest = _FEWEST_ITEMS_PER_SHARD if self._has_items else 1
+        size = max(fewest, _GROUND_RULES_PER_SHARD // max(1, len(self._rule_base.rules)))
         for start in range(0, len(cases), size):
             yield CaseShard(split, f"{start // size:05}", cases[start : start + size])
 
     def _equivalence_packs(self, folder: Location, split: str) -> Iterator[Summary]:
         """Each sentence that the split's facts settle, tied to one of its rewrites."""
-        settled = {}
+        settled: Facts = {}
         for case in cases_of(getattr(self._splits, split)):
             settled[case.id] = ground(self._rule_base, case).theory.forced(case.facts)
         size = max(1, self.config.packing.statements // 2)
@@ -132,12 +150,8 @@ class RuleTrack(Track):
         config = self.config
         pairs = self._test_pairs  # Before the model is loaded, since rewriting would unload it.
 
-        def scorer(how: str = "", prompt: PromptFormat | None = None) -> AskingScorer:
-            prompt = prompt or evaluation_prompt(config.prompts)
-            title = f"Scoring the {stage} model{how}"
-            return AskingScorer(model, self._rule_base, prompt, config.evaluation, config.seed, title)
-
-        beliefs, metrics = self._score(scorer(), self._evaluated, stage)
+        scorer = partial(self._scorer, stage, model)
+        beliefs, metrics = self._score(scorer(""), self._evaluated, stage)
         if others := other_prompts(config.prompts):
             by_prompt = {evaluation_name(config.prompts): self._metrics(beliefs) | metrics}
             for name, prompt in others.items():
@@ -148,12 +162,36 @@ class RuleTrack(Track):
         if validates:
             self._score(scorer(" on validation"), self._sample(self._splits.validation), f"{stage}-validation")
         if pairs:
-            metrics["equiv"] = _changed_by_rewriting(scorer(" on rewrites"), pairs).as_violations()
+            asking = scorer(" on rewrites")
+            assert isinstance(asking, AskingScorer)
+            metrics["equiv"] = _changed_by_rewriting(asking, pairs).as_violations()
         return metrics
 
+    def _scorer(self, stage: str, model: ModelPool, how: str, prompt: PromptFormat | None = None) -> Scorer:
+        spec = self.job.spec(stage)
+        spec = spec._replace(prompt=prompt or spec.prompt)
+        title = f"Scoring the {stage} model{how}"
+        return scorer_for(spec, model, self._rule_base, self.config.evaluation, self.config.seed, title)
+
+    def _calibrate(self, stage: str, model: ModelPool) -> None:
+        """Learns from the validation items how far `predict`'s confidence can be trusted."""
+        remove(self.folder.path / confidence.FILE_NAME)
+        facts = self._sample({subject: known for subject, known in self._splits.validation.items() if known})
+        if len(facts) < confidence.FEWEST_ITEMS:
+            return
+        scorer = self._scorer(stage, model, " for its confidence")
+        scores = predict(scorer, self._rule_base, cases_of(facts, self._texts))
+        decoder = Decoder(self._rule_base, circuit_cache(self.config, self.backend))
+        decoded = decoder(np.stack([scored.evidence for scored in scores]))
+        is_right = []
+        for known, answers in zip(facts.values(), decoded.answers.tolist(), strict=True):
+            is_right.append(known.items() <= dict(zip(self._rule_base.predicates, answers, strict=True)).items())
+        confidence.calibrate(decoded.log_probability, np.array(is_right)).store(self.folder.path)
+
     def _score(self, scorer: Scorer, facts: Facts, table: str) -> tuple[list[Belief], Metrics]:
-        cases = [Case.about(subject, known) for subject, known in facts.items()]
-        scores = predict(scorer, self._rule_base, cases, only_labelled=True)
+        cases = [Case.about(subject, known, self._texts.get(subject, "")) for subject, known in facts.items()]
+        # Items are answered whole, as `predict` will answer them.
+        scores = predict(scorer, self._rule_base, cases, only_labelled=not self._has_items)
         beliefs = as_beliefs(self._rule_base, scores)
         write_beliefs(self.folder.beliefs(table), beliefs)
         return beliefs, label_metrics(scores, self.config.evaluation)

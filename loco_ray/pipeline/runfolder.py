@@ -24,6 +24,7 @@ class RunFolder:
         self.path = path
         self.config = path / "config.yaml"
         self.rule_base = path / stored.FILE_NAME
+        self.texts = path / "evaluated-texts.jsonl"
         self.packs = path / "packs"
         self.checkpoints = path / "checkpoints"
         self.history = path / "history.json"

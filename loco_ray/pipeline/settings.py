@@ -72,6 +72,25 @@ def check_settings(config: Config, plan: Plan) -> None:
         _check_gate(config, config.gate, plan)
 
 
+def check_readout(config: Config, has_texts: bool) -> None:
+    if config.model.readout == "head":
+        asking = {
+            "problems": config.problems,
+            "perplexity": config.perplexity,
+            "train.anchor": config.train.anchor,
+            "prompts.also_evaluate": config.prompts.also_evaluate,
+            "evaluation.answers": config.evaluation.answers != "probability",
+            "evaluation.rules_in_prompt": config.evaluation.rules_in_prompt,
+            "the objective neg": "neg" in config.objectives,
+            "the objective equiv": "equiv" in config.objectives,
+        }
+        for what, is_used in asking.items():
+            if is_used:
+                raise InputError(f"{what} needs model.readout=ask, and {config.model.name} is read by a head.")
+    elif has_texts and "equiv" in config.objectives:
+        raise InputError("the objective equiv rewrites sentences about names, and these items have texts.")
+
+
 def _check_gate(config: Config, gate: GateConfig, plan: Plan) -> None:
     check_metric_names(gate)
     needs = {

@@ -5,9 +5,10 @@ from typing import Any
 
 from loco_ray.errors import InputError
 from loco_ray.evaluation.gate import judge
+from loco_ray.evaluation.readouts import engine_for
 from loco_ray.io.files import read_json, require_format, write_json, write_text
 from loco_ray.io.storage import remove
-from loco_ray.model.engines import ClassifierEngine, StatementEngine
+from loco_ray.model.engines import ClassifierEngine
 from loco_ray.packs.packfile import FORMAT_VERSION as PACK_VERSION
 from loco_ray.pipeline.backend import Backend
 from loco_ray.pipeline.job import Job
@@ -18,9 +19,11 @@ from loco_ray.pipeline.publish import log_results
 from loco_ray.pipeline.results import Results
 from loco_ray.pipeline.rule_track import RuleTrack
 from loco_ray.pipeline.tools import circuit_cache
-from loco_ray.pipeline.tuning import Assignment, Follower
+from loco_ray.pipeline.tuning import Follower
 from loco_ray.reporting.html import render_report
+from loco_ray.rules.verbalise import topics
 from loco_ray.tracking import Tracker
+from loco_ray.training.assignment import Assignment
 
 _TRACKS = {"data": RuleTrack, "perplexity": PerplexityTrack, "problems": ProblemTrack}
 """By the section of the config that gives a job the track."""
@@ -70,16 +73,19 @@ class Pipeline:
             files = {split: [self._folder.packs / name for name in names] for split, names in manifest["files"].items()}
             anchor = self._config.train.anchor
             anchor_text = self._job.text(anchor.text) if anchor else ""
+            rules = self._job.rules
+            words = topics(rules.as_written) if rules and self._config.model.readout == "head" else {}
+            assignment = Assignment(self._config, self._job.spec("base"), files, compiled.circuits, anchor_text, words)
             self._folder.record("train", self._job.inputs("train"))
-            self._backend.train(Assignment(self._config, files, compiled.circuits, anchor_text), follower)
+            self._backend.train(assignment, follower)
             remove(self._folder.checkpoints)
 
     def _evaluate(self, stage: str) -> None:
-        engine = ClassifierEngine if self._config.trains_head else StatementEngine
-        with (
-            self._results.stage(stage) as metrics,
-            self._backend.serve(partial(engine, self._job.spec(stage))) as model,
-        ):
+        spec, rules = self._job.spec(stage), self._job.rules
+        engine = engine_for(spec, rules.as_written if rules else None)
+        if self._config.trains_head:
+            engine = partial(ClassifierEngine, spec)
+        with self._results.stage(stage) as metrics, self._backend.serve(engine) as model:
             for track in self._tracks:
                 metrics |= track.evaluate(stage, model)
 

@@ -58,4 +58,4 @@ def stream_rewrites(
 ) -> Iterator[Rewritten]:
     """Shard after shard, in the order in which they are done."""
     for window in in_batches(sentences, _WINDOW):
-        yield from backend.map_shards(Rewriter(rules, converses), list(in_batches(window, SHARD)), keeps_state=True)
+        yield from backend.map_shards(Rewriter(rules, converses), list(in_batches(window, SHARD)), holds="parser")

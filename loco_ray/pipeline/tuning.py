@@ -2,16 +2,13 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Self
 
-from loco_ray.config.sections import Config
 from loco_ray.io.files import atomic, write_json
-from loco_ray.io.storage import Location
 from loco_ray.model.adapters import NOTE
 from loco_ray.pipeline.runfolder import RunFolder
 from loco_ray.progress import Bar, say
-from loco_ray.records import Circuit
+from loco_ray.training.assignment import Assignment
 
 if TYPE_CHECKING:
     import torch
@@ -19,14 +16,6 @@ if TYPE_CHECKING:
 Record = dict[str, float]
 
 _LOG_SECONDS = 2
-
-
-@dataclass(frozen=True)
-class Assignment:
-    config: Config
-    packs: dict[str, list[Location]]
-    circuits: dict[str, Circuit]
-    anchor_text: str
 
 
 class Step(NamedTuple):
@@ -45,7 +34,7 @@ def tune(assignment: Assignment, device: "torch.device", report: Report, leads: 
 
     config = assignment.config
     folder = RunFolder(config.output_dir)
-    trainer, save_tuned = build_trainer(config, assignment.packs, assignment.circuits, device, assignment.anchor_text)
+    trainer, save_tuned = build_trainer(assignment, device)
     if state := load_checkpoint(folder.checkpoints):
         trainer.restore(state)
         del state
@@ -57,6 +46,8 @@ def tune(assignment: Assignment, device: "torch.device", report: Report, leads: 
             if record["step"] % config.train.checkpoint_steps == 0:
                 save_checkpoint(folder.checkpoints, trainer.state())
     if leads:
+        if step := trainer.go_back_to_best():
+            report(f"The weights of step {step:,} are kept, since their validation loss was the lowest.")
         write_json(folder.history, trainer.history)
         with atomic(folder.tuned(config.train.method), last=NOTE) as draft:
             save_tuned(draft)

@@ -7,7 +7,7 @@ from typing import Any
 from loco_ray.evaluation.gate import verdict
 from loco_ray.evaluation.metrics import SCORE_KEYS
 from loco_ray.model.adapters import ScorerSpec
-from loco_ray.model.prompts import question
+from loco_ray.model.prompts import document_context, question
 from loco_ray.reporting.terminal import metrics_table
 
 _CARD = """\
@@ -18,11 +18,33 @@ library_name: transformers
 
 # A model tuned for consistency with a rule base
 
-Made with loco-ray. It was taught to judge statements in the prompt format below, and to agree with the rules in doing
-so. It can still contradict them, and it was not tested on any other task. The base model's licence applies.
+Made with loco-ray. It was taught to {task}, and to agree with the rules in doing so.
+It can still contradict them, and it was not tested on any other task. The base model's licence applies.
 
 {about}
 
+## Labelling items
+
+With loco-ray, the labels are corrected so that they obey the rules in `rule-base.json`.
+
+```python
+import loco_ray
+
+for prediction in loco_ray.load(".").predict([{item!r}]):  # This folder.
+    print(prediction.labels, prediction.confidence)
+```
+
+{asking}
+
+## Results
+
+{results}
+
+## Checks on this export
+
+{check}
+"""
+_ASKING = """\
 ## Asking it
 
 ```python
@@ -38,16 +60,13 @@ print(tokenizer.decode(written[0{after_prompt}], skip_special_tokens=True))
 # It starts with {positive!r} or {negative!r}.
 ```
 
-`loco_ray.json` holds the format, so `loco-ray score --model FOLDER` needs no `--prompt`.
+`loco_ray.json` holds the format, so `loco-ray score --model FOLDER` needs no `--prompt`."""
+_HEAD = """\
+## Without loco-ray
 
-## Results
-
-{results}
-
-## Checks on this export
-
-{check}
-"""
+Load the backbone with `AutoModel`, and take the mean of its last states over a text's tokens. Scale that to length 1,
+and subtract `centre`. A predicate's log-odds are then 20 times the cosine with its row of `vectors`, plus its `bias`.
+These three are in `predicates.safetensors`, whose metadata lists the predicates in order."""
 _RAW_INPUTS = 'tokenizer(prompt.rstrip(" "), return_tensors="pt", return_token_type_ids=False)'
 _CHAT_INPUTS = """tokenizer.apply_chat_template(
     [{"role": "user", "content": prompt}], add_generation_prompt=True, return_tensors="pt"
@@ -57,7 +76,7 @@ _CHAT_INPUTS = """tokenizer.apply_chat_template(
 def model_card(
     results: Mapping[str, Any], spec: ScorerSpec, example: str, is_encoder_decoder: bool, check: Mapping[str, Any]
 ) -> str:
-    name, prompt = results["model"]["name"], spec.prompt
+    name = results["model"]["name"]
     about = {"base model": name, "revision": results["model"]["revision"], "MLflow run": results["mlflow_run_id"]}
     about |= {f"sha256 of {key}": digest for key, digest in results["data"].items()}
     stages = {stage: results["stages"][stage] for stage in ("base", "tuned") if stage in results["stages"]}
@@ -72,25 +91,38 @@ def model_card(
     return _CARD.format(
         base_model="" if name.startswith("/") or "://" in name else f"base_model: {json.dumps(name)}\n",
         about=_as_code("\n".join(f"{key}: {value}" for key, value in about.items())),
-        model_class="AutoModelForSeq2SeqLM" if is_encoder_decoder else "AutoModelForCausalLM",
-        template=prompt.template,
-        slot="{statement}" if "{statement}" in prompt.template else "{question}",
-        example=example if "{statement}" in prompt.template else question(example),
-        inputs=_CHAT_INPUTS if spec.model.chat_template else _RAW_INPUTS,
-        after_prompt="" if is_encoder_decoder else ', inputs["input_ids"].shape[1] :',
-        positive=prompt.positive.strip(),
-        negative=prompt.negative.strip(),
+        task="label items" if spec.model.readout == "head" else "judge statements in the prompt format below",
+        item="Your text." if spec.texts else "a name",
+        asking=_HEAD if spec.model.readout == "head" else _how_to_ask(spec, example, is_encoder_decoder),
         results="\n\n".join(parts),
         check=check_in_words(check),
     )
 
 
 def check_in_words(check: Mapping[str, Any]) -> str:
-    return (
+    words = (
         f"On {check['statements']:,} of the evaluated statements, its probabilities are within "
-        f"{check['largest_gap']:.2g} of the tuned weights', and {check['answers_changed']:,} answers differ.\n"
-        f"Generating greedily, it writes the reported answer to {check['written_as_reported']:,} of them, "
-        f"and neither label to {check['written_invalid']:,}."
+        f"{check['largest_gap']:.2g} of the tuned weights', and {check['answers_changed']:,} answers differ."
+    )
+    if "written_invalid" in check:
+        words += (
+            f"\nGenerating greedily, it writes the reported answer to {check['written_as_reported']:,} of them, "
+            f"and neither label to {check['written_invalid']:,}."
+        )
+    return words
+
+
+def _how_to_ask(spec: ScorerSpec, example: str, is_encoder_decoder: bool) -> str:
+    prompt = spec.prompt
+    return _ASKING.format(
+        model_class="AutoModelForSeq2SeqLM" if is_encoder_decoder else "AutoModelForCausalLM",
+        template=document_context("Your text." if spec.texts else "") + prompt.template,
+        slot="{statement}" if "{statement}" in prompt.template else "{question}",
+        example=example if "{statement}" in prompt.template else question(example),
+        inputs=_CHAT_INPUTS if spec.model.chat_template else _RAW_INPUTS,
+        after_prompt="" if is_encoder_decoder else ', inputs["input_ids"].shape[1] :',
+        positive=prompt.positive.strip(),
+        negative=prompt.negative.strip(),
     )
 
 

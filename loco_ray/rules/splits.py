@@ -21,15 +21,9 @@ def split_facts(
 ) -> Splits:
     """No fact is in two splits. `test_facts` comes first, then a fact's own `split`, then the choice by subject."""
     rng = random.Random(seed)
-    marked = {fact.split for fact in facts}
     subjects = sorted({fact.subject for fact in facts if fact.split is None} - {EVERY_SUBJECT})
-    pool = [name for name in subjects if not _listed(name, data.validation_subjects)]
-    has_test = test_facts is not None or "test" in marked
-    test_choice = [] if has_test and not isinstance(data.test_subjects, list) else data.test_subjects
-    held_out = dict.fromkeys(_choose("test", test_choice, pool, len(subjects), rng), "test")
-    pool = [name for name in subjects if name not in held_out]
-    held_out |= dict.fromkeys(_choose("validation", data.validation_subjects, pool, len(subjects), rng), "validation")
-
+    has_test = test_facts is not None or any(fact.split == "test" for fact in facts)
+    held_out = hold_out(subjects, has_test, data, rng)
     parts: dict[str, list[Fact]] = {"train": [], "validation": [], "test": list(test_facts or [])}
     in_test_file = {(fact.subject, fact.predicate) for fact in parts["test"]}
     for fact in facts:
@@ -41,6 +35,16 @@ def split_facts(
     unseen = [fact for fact in parts["train"] if fact not in chosen]
     train = [fact for fact in eligible if fact in chosen]
     return Splits(fact_table(train), fact_table(parts["validation"]), fact_table(parts["test"] or unseen))
+
+
+def hold_out(subjects: list[str], has_test: bool, data: DataConfig, rng: random.Random) -> dict[str, str]:
+    """The split of each subject that is not for training. A test share counts only where the files give no test."""
+    pool = [name for name in subjects if not _listed(name, data.validation_subjects)]
+    test_choice = [] if has_test and not isinstance(data.test_subjects, list) else data.test_subjects
+    held_out = dict.fromkeys(_choose("test", test_choice, pool, len(subjects), rng), "test")
+    pool = [name for name in subjects if name not in held_out]
+    validation = _choose("validation", data.validation_subjects, pool, len(subjects), rng)
+    return held_out | dict.fromkeys(validation, "validation")
 
 
 def sample_facts(facts: Facts, subjects: int | None, per_subject: int | None, seed: int) -> Facts:

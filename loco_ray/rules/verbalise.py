@@ -1,11 +1,14 @@
 """A rule about one subject, in English."""
 
-from loco_ray.english.templates import mid_sentence
+from collections import Counter
+
+from loco_ray.english.templates import SUBJECT, mid_sentence
 from loco_ray.logic.formula import Formula, Op, as_literal
 from loco_ray.records import Case
 from loco_ray.rules.grounding import ground
 from loco_ray.rules.rulebase import Rule, RuleBase
 
+_EMPTY = ("is", "a", "an", "the", "about")
 _PATTERNS = {
     "~": ("it is not true that {}", ""),
     "&": ("{}", " and "),
@@ -36,3 +39,25 @@ def rules_about(rule_base: RuleBase, case: Case, predicate: str, most: int) -> s
     """The first rules that mention the predicate, a line for each, to go ahead of a prompt."""
     rules = ground(rule_base, case).touching([predicate])[:most] if most else []
     return "".join(f"Rule: {rule_in_words(rule_base, rule, case.id)}\n" for rule in rules)
+
+
+def topics(rule_base: RuleBase) -> dict[str, str]:
+    """By predicate: its sentence without the subject, and without the opening words that tell it from no other."""
+    sentences = {}
+    for name, predicate in rule_base.predicates.items():
+        sentences[name] = predicate.text.replace(SUBJECT, "").strip(" .").split() or [name]
+    openings = Counter(tuple(words[:length]) for words in sentences.values() for length in range(1, len(words)))
+    common = max(2, len(sentences) / 2)
+    found = {}
+    for name, words in sentences.items():
+        start = 0
+        while start < len(words) - 1 and (words[start] in _EMPTY or openings[tuple(words[: start + 1])] >= common):
+            start += 1
+        found[name] = " ".join(words[start:])
+    return found
+
+
+def longest_sentence(rule_base: RuleBase, subject: str) -> str:
+    """By its bytes, which is near enough to its tokens for leaving it room."""
+    sentences = [sentence for predicate in rule_base.predicates.values() for sentence in predicate]
+    return max(sentences, key=lambda sentence: len(sentence.encode()), default="").replace(SUBJECT, subject)

@@ -1,7 +1,7 @@
 """The backend of Ray Data, Serve and Train. Each is imported when it is needed, after the session is set up."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, nullcontext, redirect_stdout
 from typing import TYPE_CHECKING
 
@@ -11,15 +11,16 @@ from loco_ray.io.storage import Location
 from loco_ray.logic.compiler import Failure
 from loco_ray.model.engines import Engine, ModelPool
 from loco_ray.model.hub import model_source
-from loco_ray.pipeline.backend import Result, Shard
+from loco_ray.pipeline.backend import Holds, Result, Shard
 from loco_ray.pipeline.job import Job
-from loco_ray.pipeline.sharing import require_shared
-from loco_ray.pipeline.tuning import Assignment, Report
+from loco_ray.pipeline.sharing import require_shared, require_tracking_server
+from loco_ray.pipeline.tuning import Report
 from loco_ray.records import Circuit, Limits
 from loco_ray.runtime.capacity import cluster_capacity
 from loco_ray.runtime.resources import require_cluster_fit, require_local_fit, resources_for, wait_for_a_processor
 from loco_ray.runtime.session import is_local, is_own_ray, ray_session
 from loco_ray.tracking import tracking_uri
+from loco_ray.training.assignment import Assignment
 
 if TYPE_CHECKING:
     from loco_ray.runtime.pool import ReplicaPool
@@ -58,13 +59,17 @@ class RayBackend:
         with appendable(log) if self._owns_output else nullcontext() as local_log, ray_session(local_log):
             yield
 
+    def require_shared(self, places: Mapping[str, Location | str | None]) -> None:
+        if cluster_capacity().has_several_nodes:
+            require_shared(places, self._resources.shared_disk)
+
     def map_shards(
-        self, work: Callable[[Shard], Result], shards: Sequence[Shard], keeps_state: bool = False
+        self, work: Callable[[Shard], Result], shards: Sequence[Shard], holds: Holds = None
     ) -> Iterator[Result]:
         from loco_ray.runtime.data import map_shards
 
         self._free_a_processor()
-        return map_shards(work, shards, keeps_state)
+        return map_shards(work, shards, holds, self._resources)
 
     def compile(self, shapes: list[str], limits: Limits) -> Iterator[tuple[str, Circuit | Failure]]:
         from loco_ray.runtime.compilers import compile_in_pool
@@ -99,7 +104,13 @@ class RayBackend:
         return counts
 
     def _require_cluster_fit(self, job: Job) -> None:
+        config = job.config
+        weights = {"model.name": config.model.name, "evaluation.adapter": config.evaluation.adapter}
+        # Rules and facts may lie anywhere, since only the driver reads them.
+        self.require_shared(
+            {"output_dir": config.output_dir, **weights, "correction.nli_model": config.correction.nli_model}
+        )
         if cluster_capacity().has_several_nodes:
-            require_shared(job.config, tracking_uri(job.config.tracking))
+            require_tracking_server(tracking_uri(config.tracking))
         for key, count in self._processes(job).items():
             require_cluster_fit(key, count, resources_for(count, self._resources))

@@ -6,23 +6,33 @@ from typing import Any
 
 import ray
 
+from loco_ray.config.sections import ResourcesConfig
 from loco_ray.errors import InputError
 from loco_ray.io.files import leave_the_upload
+from loco_ray.pipeline.backend import Holds
+from loco_ray.runtime.resources import WorkerResources, hide_unreserved_gpus, resources_for, wait_for_room
 
 _SHARDS_WORTH_AN_ACTOR = 4
 
 
-def map_shards(work: Callable[[Any], Any], shards: Sequence[Any], keeps_state: bool) -> Iterator[Any]:
+def map_shards(
+    work: Callable[[Any], Any], shards: Sequence[Any], holds: Holds, resources: ResourcesConfig
+) -> Iterator[Any]:
     # A block for each shard, so that each is a task of its own.
     dataset = ray.data.from_items(
         [{"pickled": pickle.dumps(shard)} for shard in shards], override_num_blocks=len(shards)
     )
     dataset.context.enable_progress_bars = False
     dataset.context.raise_original_map_exception = True  # So that a failed job ends with the cause.
-    if keeps_state:
-        actors = max(1, min(len(shards) // _SHARDS_WORTH_AN_ACTOR, int(ray.cluster_resources().get("CPU", 0))))
-        pool = ray.data.ActorPoolStrategy(size=actors)
-        done = dataset.map(_Worker, fn_constructor_args=(work,), compute=pool, num_cpus=1)
+    if holds:
+        count, each = _actors(holds, len(shards), resources)
+        done = dataset.map(
+            _Worker,
+            fn_constructor_args=(work,),
+            compute=ray.data.ActorPoolStrategy(size=count),
+            num_cpus=each.cpus,
+            num_gpus=each.gpus,
+        )
     else:
         done = dataset.map(lambda row: _do(work, row))
     for row in done.iter_rows():
@@ -32,8 +42,18 @@ def map_shards(work: Callable[[Any], Any], shards: Sequence[Any], keeps_state: b
         yield result
 
 
+def _actors(holds: Holds, shards: int, resources: ResourcesConfig) -> tuple[int, WorkerResources]:
+    if holds == "parser":
+        cpus = int(ray.cluster_resources().get("CPU", 0))
+        return max(1, min(shards // _SHARDS_WORTH_AN_ACTOR, cpus)), WorkerResources(1, 0)
+    each = resources_for(resources.replicas, resources)
+    wait_for_room("resources.replicas", resources.replicas, each, resources.wait_seconds)
+    return resources.replicas, each
+
+
 class _Worker:
     def __init__(self, work: Callable[[Any], Any]) -> None:
+        hide_unreserved_gpus()
         self._work = work
 
     def __call__(self, row: dict[str, bytes]) -> dict[str, bytes]:

@@ -38,14 +38,14 @@ def hosted(config: ServeConfig, host: str, port: int, log: Path | None = None) -
         require_local_fit({"max_replicas": config.max_replicas}, config.cpus, config.gpu)
     from loco_ray.runtime.service import application, read_service_inputs
 
-    inputs = read_service_inputs(config)
+    predictor = read_service_inputs(config)
     with ray_session(log):
         from ray import serve
 
         _start_proxy(host, port)
         name = f"loco-ray-{uuid.uuid4().hex[:12]}"
         try:
-            serve.run(application(config, *inputs, token), name=name, route_prefix="/")
+            serve.run(application(config, predictor, token), name=name, route_prefix="/")
             reply = serve.get_deployment_handle("ModelReplica", name).remote([]).result()
             if isinstance(reply, InputError):
                 raise reply

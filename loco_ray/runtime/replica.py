@@ -1,7 +1,6 @@
 """A Ray Serve deployment that holds one model and batches the requests that reach it together."""
 
 import asyncio
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -15,6 +14,7 @@ from loco_ray.io.files import leave_the_upload
 from loco_ray.model.engines import Engine, answer_together
 from loco_ray.runtime import private
 from loco_ray.runtime.driver import when_gone
+from loco_ray.runtime.resources import hide_unreserved_gpus
 
 MAX_BATCH_REQUESTS = 32
 
@@ -27,8 +27,7 @@ class ModelReplica:
         leave_the_upload()
         if job:  # Serve would keep a killed job's replicas, and their nodes, for ever.
             when_gone(job, partial(private.delete_application_without_waiting, serve.get_replica_context().app_name))
-        if not ray.get_gpu_ids():  # Ray leaves the GPUs in view of a process that reserved none.
-            os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        hide_unreserved_gpus()
         import torch
 
         torch.set_num_threads(cpus)

@@ -1,5 +1,6 @@
 """How many processors and GPUs each worker and replica asks for, and whether it can have them."""
 
+import os
 import time
 from typing import NamedTuple
 
@@ -88,3 +89,11 @@ def wait_for_room(what: str, count: int, each: WorkerResources, seconds: float) 
 
 def wait_for_a_processor(resources: ResourcesConfig) -> None:
     wait_for_room("the number of tasks", 1, WorkerResources(1, 0), resources.wait_seconds)
+
+
+def hide_unreserved_gpus() -> None:
+    """For a worker, before it imports torch. Ray leaves the GPUs in view of a process that reserved none."""
+    import ray
+
+    if not ray.get_gpu_ids():
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""

@@ -7,12 +7,13 @@ from typing import Any
 from ray import serve
 
 from loco_ray.config.loading import load_section
-from loco_ray.config.sections import TOKEN_VARIABLE, PromptFormat, ResourcesConfig, ServeConfig
+from loco_ray.config.sections import TOKEN_VARIABLE, ResourcesConfig, ServeConfig, as_list
 from loco_ray.errors import InputError
+from loco_ray.evaluation.readouts import engine_for
 from loco_ray.io.storage import location
-from loco_ray.model.adapters import ScorerSpec, spec_for
-from loco_ray.model.engines import StatementEngine
-from loco_ray.model.hub import resolve_model
+from loco_ray.model.adapters import spec_for
+from loco_ray.pipeline.predictor import Predictor
+from loco_ray.pipeline.tuned import open_predictor, pinned
 from loco_ray.rules.check import require_consistent
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.rulebase import RuleBase
@@ -23,28 +24,42 @@ from loco_ray.runtime.resources import resources_for
 @serve.deployment(ray_actor_options={"num_cpus": 0}, graceful_shutdown_wait_loop_s=0.1)
 @serve.ingress()
 class Gateway:
-    def __init__(
-        self, model: Any, prompt: PromptFormat, rule_base: RuleBase | None, config: ServeConfig, token: str | None
-    ) -> None:
+    def __init__(self, model: Any, predictor: Predictor, config: ServeConfig, token: str | None) -> None:
         from loco_ray.serving.answers import Answerer
         from loco_ray.serving.routes import build_api
 
-        self._api = build_api(Answerer(model.remote, prompt, rule_base, config), config, token)
+        fault = partial(_replica_fault, serve.get_replica_context().app_name, config.min_replicas)
+        self._api = build_api(Answerer(model.remote, predictor, config, fault), config, token)
 
     def __serve_build_asgi_app__(self) -> Any:
         return self._api
 
 
-def read_service_inputs(config: ServeConfig) -> tuple[ScorerSpec, RuleBase | None]:
-    rule_base = read_rules(location(config.rules)) if config.rules else None
-    if rule_base:
-        require_consistent(rule_base, [], rule_base.source)
-    spec = spec_for(config.model, location(config.adapter) if config.adapter else None, config.prompt)
-    # Pinned, so that a replica added later has the same weights.
-    return spec._replace(model=resolve_model(spec.model)[0]), rule_base
+def _replica_fault(application: str, min_replicas: int) -> str | None:
+    """A service that has scaled down to no replica on purpose is healthy."""
+    replicas = serve.status().applications[application].deployments["ModelReplica"]
+    if replicas.replica_states.get("RUNNING") or (not min_replicas and replicas.status == "HEALTHY"):
+        return None
+    return f"No replica of the model is running. Ray Serve calls them {replicas.status.value.lower()}."
 
 
-def application(config: ServeConfig, spec: ScorerSpec, rule_base: RuleBase | None, token: str | None) -> Any:
+def read_service_inputs(config: ServeConfig) -> Predictor:
+    rule_base = read_rules(list(map(location, as_list(config.rules))), config.taxonomy) if config.rules else None
+    if config.run:
+        return open_predictor(location(config.run), None, rule_base)
+    assert config.model
+    spec = pinned(spec_for(config.model, location(config.adapter) if config.adapter else None, config.prompt))
+    if not rule_base:
+        if spec.model.readout == "head":
+            raise InputError(
+                f"{config.model} is read by a head, which needs rules. Give --rules, or --run for a run's."
+            )
+        return Predictor(spec, RuleBase("", {}, []))
+    require_consistent(rule_base, [], rule_base.source)
+    return Predictor(spec, rule_base)
+
+
+def application(config: ServeConfig, predictor: Predictor, token: str | None) -> Any:
     each = resources_for(config.max_replicas, ResourcesConfig(cpus=config.cpus, gpu=config.gpu))
     model = ModelReplica.options(  # type: ignore[attr-defined]
         ray_actor_options={"num_cpus": each.cpus, "num_gpus": each.gpus},
@@ -55,10 +70,10 @@ def application(config: ServeConfig, spec: ScorerSpec, rule_base: RuleBase | Non
             "target_ongoing_requests": MAX_BATCH_REQUESTS // 2,
             "upscale_delay_s": config.upscale_seconds,
         },
-    ).bind(partial(StatementEngine, spec), each.cpus)
+    ).bind(engine_for(predictor.spec, predictor.rule_base), each.cpus)
     # Serve lets in more than the queue holds, so that the gateway can refuse the rest and say why.
     gateway = Gateway.options(max_ongoing_requests=2 * config.max_queue + 64)  # type: ignore[attr-defined]
-    return gateway.bind(model, spec.prompt, rule_base, config, token)
+    return gateway.bind(model, predictor, config, token)
 
 
 def build(arguments: dict[str, Any]) -> Any:
@@ -68,4 +83,4 @@ def build(arguments: dict[str, Any]) -> Any:
         raise InputError(
             f"set {TOKEN_VARIABLE} in the cluster's environment: Ray's own token does not guard this port."
         )
-    return application(config, *read_service_inputs(config), token)
+    return application(config, read_service_inputs(config), token)

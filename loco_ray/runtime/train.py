@@ -14,9 +14,10 @@ from ray.train.torch import TorchTrainer, get_device
 from loco_ray.errors import InputError, JobFailed
 from loco_ray.io.storage import Location, StorePath
 from loco_ray.pipeline.runfolder import RunFolder
-from loco_ray.pipeline.tuning import Assignment, Report, tune
+from loco_ray.pipeline.tuning import Report, tune
 from loco_ray.runtime.driver import TrainingEvents, beside_the_driver
 from loco_ray.runtime.resources import resources_for, wait_for_room
+from loco_ray.training.assignment import Assignment
 
 _LASTING_FAULTS = (errno.EACCES, errno.EDQUOT, errno.EFBIG, errno.ENOSPC, errno.EROFS)
 _POLL_SECONDS = 2  # On a small machine, each poll interrupts the workers.

@@ -1,23 +1,26 @@
-"""What the HTTP service computes: scores, and corrected answers that agree from one request to the next."""
+"""What the HTTP service computes: scores, labels, and corrected answers that agree from one request to the next."""
 
 import asyncio
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
-from loco_ray.config.sections import CorrectionConfig, PromptFormat, ServeConfig
+from loco_ray.config.sections import CorrectionConfig, ServeConfig
 from loco_ray.correction.corrector import Resources
 from loco_ray.correction.exact import ExactCorrector
 from loco_ray.errors import InputError
-from loco_ray.evaluation.asking import AskingScorer
-from loco_ray.evaluation.predict import as_beliefs, predict
+from loco_ray.evaluation.predict import as_beliefs
+from loco_ray.io.cells import text_cell
 from loco_ray.io.files import default_cache_dir
 from loco_ray.logic.cache import CircuitCache
+from loco_ray.pipeline.predictor import Prediction, Predictor
+from loco_ray.pipeline.tuned import reads_names
 from loco_ray.records import Belief, Case
-from loco_ray.rules.rulebase import RuleBase
 
+T = TypeVar("T")
 Replica = Callable[[Sequence[Any], bool], Awaitable[Any]]
 """Takes what an engine does, and whether to compute it apart from other requests."""
 
@@ -27,24 +30,56 @@ _REMEMBERED_BELIEFS = 500_000
 class Answerer:
     """A predicate is always answered together with all those that the rules connect it to, whichever were asked."""
 
-    def __init__(self, replica: Replica, prompt: PromptFormat, rule_base: RuleBase | None, config: ServeConfig) -> None:
-        self._replica, self._prompt, self._rule_base = replica, prompt, rule_base
+    def __init__(
+        self,
+        replica: Replica,
+        predictor: Predictor,
+        config: ServeConfig,
+        replica_fault: Callable[[], str | None] = lambda: None,
+    ) -> None:
+        """Everything is compiled here, before the first request. A service with no rules has an empty rule base."""
+        self._replica, self._replica_fault = replica, replica_fault
+        self._pool = _BlockingPool(replica)
+        self._predictor = replace(predictor, pool=self._pool)
+        self._rule_base = predictor.rule_base
+        self._reads_names = reads_names(predictor.spec)
+        self._threads = ThreadPoolExecutor(config.max_queue)  # So that a slow request holds up no other.
         self._settled: OrderedDict[tuple[str, str], asyncio.Task[dict[str, Belief]]] = OrderedDict()
-        self._waiting_threads = ThreadPoolExecutor(config.max_queue)
-        self._correcting_thread = ThreadPoolExecutor(1)
-        if rule_base:
-            settings = CorrectionConfig(abstain_below=config.abstain_below)
-            self._corrector = ExactCorrector(Resources(rule_base, CircuitCache(default_cache_dir()), settings))
-            largest = max((len(component.predicates) for component in rule_base.components), default=1)
-            self._capacity = max(1, _REMEMBERED_BELIEFS // largest)
+        largest = max((len(component.predicates) for component in self._rule_base.components), default=1)
+        self._capacity = max(1, _REMEMBERED_BELIEFS // largest)
+        settings = CorrectionConfig(abstain_below=config.abstain_below)
+        self._corrector = ExactCorrector(Resources(self._rule_base, CircuitCache(default_cache_dir()), settings))
+        self._corrector.prepare()
+        self._predictor.prepare()
+
+    async def fault(self) -> str | None:
+        """Why no request could be answered now, if none could."""
+        return await asyncio.to_thread(self._replica_fault)
 
     async def score(self, statements: list[str]) -> list[float]:
+        if self._predictor.spec.model.readout != "ask":
+            raise InputError("this model has a head, which scores no sentence. Use /predict.")
         return [p for p, _ in await _reply(self._replica, statements, alone=False)]
 
+    async def predict(self, items: list[tuple[str, str]], abstain_below: float) -> list[Prediction]:
+        """Each item is a subject and a text, of which one may be empty."""
+        self._require_rules()
+        cases = []
+        for number, (subject, text) in enumerate(items):
+            if not (text or subject) or (self._predictor.spec.texts and not text):
+                raise InputError(f"body.items.{number}: the item needs a text.")
+            is_name = self._reads_names or not text
+            cases.append(Case.about(text_cell(subject or text)) if is_name else Case.about(f"item {number}", text=text))
+        return await self._in_thread(self._predictor.abstaining_below(abstain_below), cases)
+
     async def answer(self, subject: str, predicates: list[str] | None) -> list[Belief]:
-        if not self._rule_base:
-            raise InputError("this service was started without a rule base, so it can only score statements.")
-        names = predicates or list(self._rule_base.predicates)
+        self._require_rules()
+        if self._predictor.spec.texts:
+            raise InputError("this model was tuned on texts, and knows nothing of a name. Use /predict.")
+        subject = text_cell(subject)
+        names = list(self._rule_base.predicates)
+        if predicates:
+            names = [self._rule_base.resolve(text_cell(written)) or written for written in predicates]
         for name in names:
             if problem := self._rule_base.row_problem(subject, name):
                 raise InputError(problem.replace(self._rule_base.source, "the rule base"))
@@ -54,34 +89,39 @@ class Answerer:
             beliefs |= await asyncio.shield(self._settling(subject, first))
         return [beliefs[name] for name in names]
 
+    def _require_rules(self) -> None:
+        if not self._rule_base.predicates:
+            raise InputError("this service was started without a rule base, so it can only score statements.")
+
     def _settling(self, subject: str, predicate: str) -> asyncio.Task[dict[str, Belief]]:
         key = (subject, predicate)
         task = self._settled.pop(key, None)
         if task is None or (task.done() and (task.cancelled() or task.exception())):
-            task = asyncio.create_task(self._settle(subject, predicate))
+            task = asyncio.create_task(self._in_thread(self._settle, subject, predicate))
         self._settled[key] = task
         if len(self._settled) > self._capacity:
             self._settled.popitem(last=False)
         return task
 
-    async def _settle(self, subject: str, predicate: str) -> dict[str, Belief]:
-        assert self._rule_base
-        loop = asyncio.get_running_loop()
-        scorer = AskingScorer(_BlockingPool(self._replica, loop), self._rule_base, self._prompt)
-        ask = partial(predict, scorer, self._rule_base, [Case.about(subject)], around=[predicate])
-        beliefs = as_beliefs(self._rule_base, await loop.run_in_executor(self._waiting_threads, ask))
-        corrected = await loop.run_in_executor(self._correcting_thread, self._corrector, beliefs)
-        return {belief.predicate: belief for belief in corrected}
+    def _settle(self, subject: str, predicate: str) -> dict[str, Belief]:
+        scores = self._predictor.score([Case.about(subject)], around=[predicate])
+        return {belief.predicate: belief for belief in self._corrector(as_beliefs(self._rule_base, scores))}
+
+    async def _in_thread(self, work: Callable[..., T], *arguments: Any) -> T:
+        self._pool.loop = asyncio.get_running_loop()
+        return await self._pool.loop.run_in_executor(self._threads, partial(work, *arguments))
 
 
-class _BlockingPool(NamedTuple):
+class _BlockingPool:
     """The replicas, for a thread other than the event loop's."""
 
-    replica: Replica
     loop: asyncio.AbstractEventLoop
 
+    def __init__(self, replica: Replica) -> None:
+        self._replica = replica
+
     def map(self, items: Sequence[Any], title: str = "", unit: str = "statements", per_request: int = 0) -> list[Any]:
-        return asyncio.run_coroutine_threadsafe(_reply(self.replica, items, alone=True), self.loop).result()
+        return asyncio.run_coroutine_threadsafe(_reply(self._replica, items, alone=True), self.loop).result()
 
 
 async def _reply(replica: Replica, items: Sequence[Any], alone: bool) -> list[Any]:

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from loco_ray.config.sections import ServeConfig
 from loco_ray.errors import InputError, ModelUnavailable
+from loco_ray.pipeline.predictor import Prediction
 from loco_ray.records import Belief
 
 _OPEN_PATHS = ("/health", "/openapi.json")
@@ -28,6 +29,10 @@ class Service(Protocol):
     async def score(self, statements: list[str]) -> list[float]: ...
 
     async def answer(self, subject: str, predicates: list[str] | None) -> list[Belief]: ...
+
+    async def predict(self, items: list[tuple[str, str]], abstain_below: float) -> list[Prediction]: ...
+
+    async def fault(self) -> str | None: ...
 
 
 class Score(BaseModel):
@@ -54,6 +59,16 @@ class Answers(BaseModel):
     answers: list[Answer]
 
 
+class Labelled(BaseModel):
+    labels: list[str] | None = Field(description="Every true predicate. Null where the service abstains.")
+    confidence: float
+    cut: bool = Field(False, description="Given only where the text was too long, and only its start was read.")
+
+
+class Predictions(BaseModel):
+    predictions: list[Labelled]
+
+
 class Refusal(BaseModel):
     detail: str
 
@@ -64,7 +79,7 @@ def build_api(service: Service, config: ServeConfig, token: str | None) -> FastA
     api.add_exception_handler(ModelUnavailable, lambda _, error: _refusal(503, str(error)))
     api.add_exception_handler(InputError, lambda _, error: _refusal(422, str(error)))
     api.add_exception_handler(RequestValidationError, _malformed)
-    text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=config.max_characters)]
+    phrase = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=config.max_characters)]
     guarded: dict[str, Any] = {
         "responses": {status: {"model": Refusal, "description": cause} for status, cause in _REFUSALS.items()},
         "dependencies": [Depends(HTTPBearer(auto_error=False))] if token else [],  # For OpenAPI; the gate checks.
@@ -72,16 +87,41 @@ def build_api(service: Service, config: ServeConfig, token: str | None) -> FastA
 
     class ScoreRequest(BaseModel):
         model_config = ConfigDict(extra="forbid")
-        statements: list[text] = Field(min_length=1, max_length=config.max_statements)
+        statements: list[phrase] = Field(min_length=1, max_length=config.max_statements)
 
     class AnswerRequest(BaseModel):
         model_config = ConfigDict(extra="forbid")
-        subject: text
-        predicates: list[text] | None = Field(None, min_length=1, max_length=config.max_statements)
+        subject: phrase
+        predicates: list[phrase] | None = Field(None, min_length=1, max_length=config.max_statements)
 
-    @api.get("/health")
+    document = Annotated[str, StringConstraints(pattern=r"\S")]
+
+    class Item(BaseModel):
+        model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+        subject: phrase | None = None
+        text: document | None = None
+
+    class PredictRequest(BaseModel):
+        model_config = ConfigDict(extra="forbid")
+        items: list[document | Item] = Field(min_length=1, max_length=config.max_items)
+        abstain_below: float = Field(0.0, ge=0, le=1)
+
+    @api.get("/health", responses={503: {"model": Refusal, "description": "No replica of the model can answer."}})
     async def health() -> dict[str, str]:
+        if cause := await service.fault():
+            raise ModelUnavailable(cause)
         return {"status": "ok"}
+
+    @api.post("/predict", response_model_exclude_defaults=True, **guarded)
+    async def predict(request: PredictRequest) -> Predictions:
+        """Labels that obey the hard rules, for each item in order. A plain string is a text, or else a name."""
+        items = [
+            ("", item) if isinstance(item, str) else (item.subject or "", item.text or "") for item in request.items
+        ]
+        replies = []
+        for _, labels, confidence, abstained, was_cut in await service.predict(items, request.abstain_below):
+            replies.append(Labelled(labels=None if abstained else labels, confidence=confidence, cut=was_cut))
+        return Predictions(predictions=replies)
 
     @api.post("/score", **guarded)
     async def score(request: ScoreRequest) -> Scores:

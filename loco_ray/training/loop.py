@@ -34,14 +34,23 @@ class Trainer:
         residual_budget: float = 0.0,
         seed: int = 0,
         anchor: Callable[[random.Random], Tensor] | None = None,
+        own_rates: Mapping[str, float] | None = None,
     ) -> None:
+        """`own_rates` has the peak learning rate of each parameter that does not take the config's."""
         self.task, self._packs, self._validation = task, packs, validation
         self._weights, self._config, self._seed, self._anchor = weights, config, seed, anchor
         self.schedule = Schedule(packs.optional, config, residual_budget, seed)
         self._validation_numbers = Schedule(validation.optional, config, residual_budget, seed).epoch(0)
         self._parameters = {name: value for name, value in task.model.named_parameters() if value.requires_grad}
         self._device = next(iter(self._parameters.values())).device
-        self._optimizer = torch.optim.AdamW(self._parameters.values(), weight_decay=config.weight_decay, fused=True)
+        own_rates = own_rates or {}
+        groups: list[dict[str, Any]] = [
+            {"params": [p for name, p in self._parameters.items() if name not in own_rates]}
+        ]
+        groups += [{"params": [self._parameters[name]], "weight_decay": 0.0} for name in own_rates]
+        self._rate_factors = [1.0, *(rate / config.learning_rate for rate in own_rates.values())]
+        self._optimizer = torch.optim.AdamW(groups, weight_decay=config.weight_decay, fused=True)
+        self._best: dict[str, Any] | None = None
         self._rank, self._ranks = (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (0, 1)
         self.history: list[Record] = []
 
@@ -55,22 +64,40 @@ class Trainer:
                 with torch.no_grad():
                     losses = self._losses(self._validation, self._validation_numbers, "validation")
                 record |= {f"validation_{name}": value for name, value in losses.items()}
+                self._remember_if_best(step + 1, losses["loss"])
             self.history.append(record)
             yield record
 
     def state(self) -> dict[str, Any]:
-        return {
+        state = {
             "parameters": {name: value.detach() for name, value in self._parameters.items()},
             "optimizer": self._optimizer.state_dict(),
             "history": self.history,
         }
+        return state | {"best": self._best} if self._best else state
 
     def restore(self, state: dict[str, Any]) -> None:
-        with torch.no_grad():
-            for name, value in self._parameters.items():
-                value.copy_(state["parameters"][name])
+        self._set_parameters(state["parameters"])
         self._optimizer.load_state_dict(state["optimizer"])
         self.history = state["history"]
+        self._best = state.get("best")
+
+    def go_back_to_best(self) -> int | None:
+        """The step whose weights the model now has, where the config keeps the best."""
+        if not self._best:
+            return None
+        self._set_parameters(self._best["parameters"])
+        return self._best["step"]
+
+    def _remember_if_best(self, step: int, loss: float) -> None:
+        if self._config.keep == "best" and (not self._best or loss < self._best["loss"]):
+            parameters = {name: value.detach().to("cpu", copy=True) for name, value in self._parameters.items()}
+            self._best = {"step": step, "loss": loss, "parameters": parameters}
+
+    @torch.no_grad()
+    def _set_parameters(self, values: Mapping[str, Tensor]) -> None:
+        for name, parameter in self._parameters.items():
+            parameter.copy_(values[name])
 
     def _update(self, step: int) -> Record:
         self.task.model.train()
@@ -84,7 +111,9 @@ class Trainer:
         norm = torch.nn.utils.clip_grad_norm_(self._parameters.values(), self._config.clip or math.inf, foreach=True)
         if not math.isfinite(losses["loss"] + float(norm)):
             raise InputError(f"the loss stopped being finite at step {step + 1}. Try a lower train.learning_rate.")
-        self._optimizer.param_groups[0]["lr"] = rate = self.schedule.learning_rate(step)
+        rate = self.schedule.learning_rate(step)
+        for group, factor in zip(self._optimizer.param_groups, self._rate_factors, strict=True):
+            group["lr"] = rate * factor
         self._optimizer.step()
         self._optimizer.zero_grad()
         return {**losses, "learning_rate": rate, "gradient_norm": float(norm)}

@@ -9,6 +9,8 @@ from torch import Tensor
 
 from loco_ray.config.sections import PromptFormat
 from loco_ray.model.classifier import Classifier
+from loco_ray.model.head import PredicateHead
+from loco_ray.model.prompts import after_context, document_context
 from loco_ray.model.scorer import LabelScorer
 from loco_ray.records import Circuit, Pack
 from loco_ray.training.objectives import PackedSemanticLoss, classifier_loss, counts
@@ -48,13 +50,34 @@ class BeliefTask:
         return counts(packs) | ({LABEL_LOSS: sum(len(pack.texts) for pack in packs)} if self._teaches_labels else {})
 
     def sums(self, packs: Sequence[Pack], draws: Sequence[random.Random]) -> dict[str, Tensor]:
-        chosen = [draw.choice(self._prompts) for draw in draws]
-        prompts = [prompt for pack, prompt in zip(packs, chosen, strict=True) for _ in pack.texts]
-        texts = [text for pack in packs for text in pack.texts]
+        texts, prompts = [], []
+        for pack, draw in zip(packs, draws, strict=True):
+            chosen = draw.choice(self._prompts)
+            for statement in pack.texts:
+                text, prompt = after_context(document_context(pack.document), statement, chosen)
+                texts.append(text)
+                prompts.append(prompt)
         if not self._teaches_labels:
             return self._loss(packs, self._scorer.log_odds(texts, prompts))
         log_odds, log_mass = self._scorer.log_odds_and_mass(texts, prompts)
         return self._loss(packs, log_odds) | {LABEL_LOSS: -log_mass.sum()}
+
+
+class HeadTask:
+    """The semantic loss on a head's answers. Each pack is one text, and names the predicates that it speaks of."""
+
+    def __init__(self, head: PredicateHead, circuits: Mapping[str, Circuit]) -> None:
+        self.model = head
+        self._loss = PackedSemanticLoss(circuits)
+
+    def counts(self, packs: Collection[Pack]) -> dict[str, float]:
+        return counts(packs)
+
+    def sums(self, packs: Sequence[Pack], draws: Sequence[random.Random]) -> dict[str, Tensor]:
+        log_odds = self.model(self.model.encode([pack.document for pack in packs]))
+        columns, width = self.model.columns, log_odds.shape[1]
+        places = [row * width + columns[name] for row, pack in enumerate(packs) for name in pack.texts]
+        return self._loss(packs, log_odds.flatten()[torch.tensor(places, device=log_odds.device)])
 
 
 class ClassifierTask:

@@ -51,7 +51,7 @@ def test_many_items_keep_their_order(model):
 
 def test_no_items(model):
     table = model.predict([]).to_pandas()
-    assert (len(table), list(table)) == (0, ["subject", "labels", "confidence"])
+    assert (len(table), list(table)) == (0, ["subject", "labels", "confidence", "abstained", "was_cut"])
 
 
 def test_an_audit_finds_what_the_stored_run_found_of_its_base_model():
@@ -66,9 +66,9 @@ def test_an_audit_finds_what_the_stored_run_found_of_its_base_model():
     assert loco_ray.metrics(loco_ray.correct(audit.beliefs, V1 / "rules.yaml"), V1 / "rules.yaml").rules == 1
 
 
-def test_an_audit_of_nothing():
-    audit = loco_ray.audit(V1 / "rules.yaml", [], TINY_MODEL)
-    assert (audit.beliefs, audit.contradictions, audit.metrics.neg) == ([], [], None)
+def test_an_audit_of_nothing_is_refused():
+    with pytest.raises(InputError, match="items: holds no"):
+        loco_ray.audit(V1 / "rules.yaml", [], TINY_MODEL)
 
 
 def test_a_lone_string_is_one_item(model):
@@ -85,7 +85,7 @@ def test_items_are_read_as_a_tables_subjects_are(model):
     [
         (pd.Series(["owl", np.nan]), "item 2 is empty"),
         (["owl", "cod", " "], "item 3 is empty"),
-        (pd.DataFrame({"subject": SUBJECTS}), "one column"),
+        (pd.DataFrame({"animal": SUBJECTS}), "no 'text' or 'subject' column among: animal"),
     ],
 )
 def test_unusable_items(model, items, cause):

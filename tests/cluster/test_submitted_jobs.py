@@ -5,6 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import torch
 from mlflow import MlflowClient
@@ -12,6 +13,7 @@ from pyarrow.fs import FileSelector
 from safetensors.torch import load
 
 from benchmarks.load import free_port
+from benchmarks.predict_scale import tune_tiny_head, write_items
 from loco_ray.cli import main
 from loco_ray.config.sections import ModelConfig
 from loco_ray.evaluation.beliefs import read_beliefs
@@ -192,3 +194,18 @@ def test_the_other_scripts(site, undisturbed, s3):
     assert "| untuned | base | 1 |" in submit("grid", s3 / "grid.yaml", "--config", *settings)
     scored = submit("score", s3 / "one.txt", "--model", s3 / "model", "--adapter", adapter)
     assert json.loads(re.search(r'\{"text".*\}', scored)[0])["p"] == pytest.approx(first.p, abs=1e-4)
+
+
+@pytest.mark.slow
+def test_predict_on_two_nodes(site, s3, tmp_path):
+    tune_tiny_head(tmp_path / "run")
+    assert main(["export", str(tmp_path / "run"), "--out", str(s3 / "head")]) == 0
+    write_items(s3 / "items.csv", 20_000)
+    arguments = [str(s3 / "items.csv"), "--run", str(s3 / "head"), "--out"]
+    code, log = site.head.submit(site.folder, "predict", *arguments, s3 / "labelled.csv", "resources.replicas=2")
+    assert code == 0, log
+    workers = [actor for actor in site.head.listing("actors") if "_Worker" in actor["class_name"]]
+    assert len({actor["node_id"] for actor in workers}) == 2
+    assert main(["predict", *arguments, str(tmp_path / "here.csv"), "--no-ray"]) == 0
+    there, here = (pd.read_csv(path.open("rb")) for path in (s3 / "labelled.csv", tmp_path / "here.csv"))
+    pd.testing.assert_frame_equal(there, here, atol=1e-3)

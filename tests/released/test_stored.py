@@ -127,10 +127,12 @@ def test_belief_tables_give_their_metrics_and_corrections(stored, command):
     assert ours == theirs
 
 
-@pytest.mark.parametrize("weights", [{"model": "export"}, {"model": "model", "adapter": "finished/adapter"}])
+@pytest.mark.parametrize("weights", [{"model": "export"}, {"run": "finished"}])
 def test_an_export_and_an_adapter_serve_the_answers_of_their_run(stored, cluster, weights):
     expected = [row for row in rows(stored / "finished" / "beliefs" / "corrected.csv") if row["subject"] == "owl"]
     with hosted(ServeConfig(**weights, rules="rules.yaml", cpus=1, gpu=False), "127.0.0.1", free_port()) as url:
         answers = httpx.post(f"{url}/answer", json={"subject": "owl"}, timeout=60).json()["answers"]
+        (labelled,) = httpx.post(f"{url}/predict", json={"items": ["owl"]}, timeout=60).json()["predictions"]
+    assert labelled["labels"] == [row["predicate"] for row in expected if row["answer"] == "true"]
     assert [answer["p"] for answer in answers] == pytest.approx([float(row["p"]) for row in expected], abs=1e-4)
     assert [str(answer["answer"]).lower() for answer in answers] == [row["answer"] for row in expected]

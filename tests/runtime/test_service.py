@@ -30,7 +30,7 @@ def url(cluster, tiny_llama):
 
 def test_health_and_openapi(url):
     assert httpx.get(f"{url}/health").json() == {"status": "ok"}
-    assert set(httpx.get(f"{url}/openapi.json").json()["paths"]) == {"/health", "/score", "/answer"}
+    assert set(httpx.get(f"{url}/openapi.json").json()["paths"]) == {"/health", "/score", "/answer", "/predict"}
 
 
 def test_separate_answers_about_a_subject_agree_and_obey_the_rules(url):

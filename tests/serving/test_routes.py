@@ -1,20 +1,26 @@
 """The HTTP interface's guards, with no Ray."""
 
 import asyncio
+import threading
 
 import httpx
 import pytest
 
 from loco_ray.cli import main
 from loco_ray.config.sections import ModelConfig, ServeConfig
+from loco_ray.correction.exact import ExactCorrector
 from loco_ray.errors import InputError
 from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.engines import StatementEngine, answer_together
 from loco_ray.model.prompts import BUILT_IN
+from loco_ray.pipeline.predictor import Predictor
+from loco_ray.rules.formats.rules import read_rules
+from loco_ray.rules.rulebase import RuleBase
 from loco_ray.runtime.service import build
 from loco_ray.serving.answers import Answerer
 from loco_ray.serving.routes import build_api
 
+NO_RULES = Predictor(ScorerSpec(ModelConfig(name="any"), None, BUILT_IN["true-false"]), RuleBase("", {}, []))
 GOOD = {"json": {"statements": ["Water is wet."]}}
 
 
@@ -27,7 +33,7 @@ def post(*requests, token=None, path="/score", **limits):
 
     async def send():
         config = ServeConfig(model="any", **limits)
-        api = build_api(Answerer(ask, BUILT_IN["true-false"], None, config), config, token)
+        api = build_api(Answerer(ask, NO_RULES, config), config, token)
         async with httpx.AsyncClient(transport=httpx.ASGITransport(api), base_url="http://localhost") as client:
             return await asyncio.gather(*(client.post(path, **request) for request in requests))
 
@@ -77,6 +83,45 @@ def test_answers_need_a_rule_base():
     (reply,) = post({"json": {"subject": "owl"}}, path="/answer")
     assert reply.status_code == 422
     assert "without a rule base" in reply.json()["detail"]
+
+
+def test_health_says_when_no_replica_can_answer():
+    async def status(fault):
+        config = ServeConfig(model="any")
+        api = build_api(Answerer(None, NO_RULES, config, lambda: fault), config, "secret")
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(api), base_url="http://localhost") as client:
+            reply = await client.get("/health")
+        return reply.status_code, reply.json()
+
+    assert asyncio.run(status(None)) == (200, {"status": "ok"})
+    assert asyncio.run(status("No replica.")) == (503, {"detail": "No replica."})
+
+
+def test_rules_compile_at_the_start_and_a_slow_answer_holds_up_no_other(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("LOCO_RAY_CACHE", str(tmp_path / "cache"))
+    quick_one_is_done = threading.Event()
+
+    async def replica(asks, alone):
+        return [(0.25, 1.0)] * len(asks)
+
+    rule_base = read_rules(project.with_name("rules.yaml"))
+    answerer = Answerer(replica, Predictor(NO_RULES.spec, rule_base), ServeConfig(model="any"))
+    assert list((tmp_path / "cache" / "circuits").iterdir())
+    correct = ExactCorrector.__call__
+
+    def slow_for_one(corrector, beliefs):
+        assert beliefs[0].subject != "sloth" or quick_one_is_done.wait(30)
+        return correct(corrector, beliefs)
+
+    async def both():
+        slow = asyncio.create_task(answerer.answer("sloth", None))
+        await asyncio.sleep(0.2)
+        quick = await answerer.answer("swift", ["Bird"])
+        quick_one_is_done.set()
+        return [belief.predicate for belief in quick], len(await slow)
+
+    monkeypatch.setattr(ExactCorrector, "__call__", slow_for_one)
+    assert asyncio.run(both()) == (["bird"], 4)
 
 
 def test_another_address_needs_a_token(capsys, monkeypatch, tiny_llama):

@@ -20,6 +20,10 @@ def convert(source: Location) -> Converted:
         in_train.setdefault((item.text, item.labels), item)
     for sample in _SAMPLES_OF_TRAIN:
         tables[f"{sample}.csv"] = [in_train[example] for example in _examples(source / sample)]
+    for name in ("train_5", "valid", "test"):
+        tables[f"scenarios_{name}.csv"] = [
+            item._replace(labels=_scenario(item.labels)) for item in tables[f"{name}.csv"]
+        ]
     return Converted(_rule_files(sorted({intent for _, intent in in_train})), tables)
 
 
@@ -33,7 +37,7 @@ def _rule_files(intents: list[str]) -> dict[str, RuleFile]:
     # Every intent has an underscore and no scenario has, so their names cannot clash.
     scenarios: dict[str, list[str]] = {}
     for intent in intents:
-        scenarios.setdefault(intent.partition("_")[0], []).append(intent)
+        scenarios.setdefault(_scenario(intent), []).append(intent)
     rules = [counting_rule("one intent", "exactly_one", intents)]
     rules += [union_rule(scenario, members) for scenario, members in scenarios.items()]
     return {
@@ -44,3 +48,7 @@ def _rule_files(intents: list[str]) -> dict[str, RuleFile]:
 
 def _sentences(names: Iterable[str]) -> dict[str, str]:
     return {name: f"{{x}} is about {name.replace('_', ' ')}." for name in names}
+
+
+def _scenario(intent: str) -> str:
+    return intent.partition("_")[0]

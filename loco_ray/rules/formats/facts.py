@@ -3,21 +3,21 @@
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from loco_ray.errors import located
+from loco_ray.errors import located, suggest
 from loco_ray.io.cells import is_missing, text_cell, truth_cell
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import Table, read_table
 from loco_ray.io.text import MAX_TABLE_BYTES, read_saved_text, require_size
+from loco_ray.progress import warn
 from loco_ray.records import EVERY_SUBJECT
-from loco_ray.rules.cases import Fact
+from loco_ray.rules.cases import Fact, split_cell
+from loco_ray.rules.closure import listed_facts
 from loco_ray.rules.formats.beliefbank import beliefbank_fact_rows
 from loco_ray.rules.formats.entailmentbank import entailmentbank_fact_rows, is_entailmentbank
-from loco_ray.rules.formats.wide import predicate_columns
+from loco_ray.rules.formats.items import USUAL_NAMES, read_items
 from loco_ray.rules.rulebase import RuleBase
 
 _COLUMNS = ["subject", "predicate", "value"]
-_SPLITS = {"": None, "train": "train", "test": "test"}
-_SPLITS |= dict.fromkeys(("validation", "valid", "val", "dev"), "validation")
 
 _Rows = Iterable[tuple[int | None, dict[str, Any]]]
 
@@ -32,15 +32,39 @@ def read_facts(path: Location, rule_base: RuleBase | None) -> list[Fact]:
     def fits(keys: Collection[str]) -> bool:
         if "predicate" in keys:
             return set(_COLUMNS).issubset(keys)
-        return "subject" in keys and len(keys) > 1 and (not rule_base or any(map(rule_base.candidates, keys)))
+        is_wide = "subject" in keys and len(keys) > 1 and (not rule_base or any(map(rule_base.resolve, keys)))
+        return is_wide or _lists_labels(keys, rule_base)
 
     table = read_table(path, fits)
+    texts = [name for key, name in table.columns.items() if key in USUAL_NAMES["text"]]
+    if texts and not (rule_base and rule_base.resolve(texts[0])):
+        warn(
+            f"{table.source}: the column {texts[0]!r} is ignored in facts. For a model to read it, give them as items."
+        )
+    if rule_base and _lists_labels(table.columns, rule_base):
+        return listed_facts(rule_base, read_items(path, rule_base))
     table.require(_COLUMNS if "predicate" in table.columns else ["subject"])
     return _facts(table.source, table.rows if "predicate" in table.columns else _wide_rows(table, rule_base), rule_base)
 
 
+def _lists_labels(keys: Collection[str], rule_base: RuleBase | None) -> bool:
+    """Whether a header is that of items: it has a column of labels, and none for a predicate."""
+    if not rule_base or "predicate" in keys or any(map(rule_base.resolve, keys)):
+        return False
+    return all(any(key in keys for key in USUAL_NAMES[role]) for role in ("subject", "labels"))
+
+
 def _wide_rows(table: Table, rule_base: RuleBase | None) -> Iterator[tuple[int, dict[str, Any]]]:
-    predicates = predicate_columns(table, rule_base, ("subject", "split"))
+    names = {key: name for key, name in table.columns.items() if key not in ("subject", "split")}
+    predicates = {key: name for key, name in names.items() if not rule_base or rule_base.resolve(name)}
+    if not predicates:
+        raise table.header_error("no 'predicate' column, nor a column named after a predicate,")
+    ignored = [name for key, name in names.items() if key not in predicates and key not in USUAL_NAMES["text"]]
+    for name in ignored[:10]:
+        hint = suggest(name, rule_base.predicates) if rule_base else ""
+        warn(f"{table.source}: the column {name!r} is no predicate, and is ignored.{hint}")
+    if ignored[10:]:
+        warn(f"{table.source}: {len(ignored) - 10:,} more columns are no predicates, and are ignored.")
     for line, row in table.rows:
         about = {"subject": row.get("subject"), "split": row.get("split")}
         for key, name in predicates.items():
@@ -51,15 +75,13 @@ def _wide_rows(table: Table, rule_base: RuleBase | None) -> Iterator[tuple[int, 
 def _facts(source: object, rows: _Rows, rule_base: RuleBase | None) -> list[Fact]:
     facts: dict[tuple[str, str], Fact] = {}
     for line, row in rows:
-        subject, predicate, split = (text_cell(row.get(column)) for column in ("subject", "predicate", "split"))
+        subject, predicate = text_cell(row.get("subject")), text_cell(row.get("predicate"))
         if not predicate:
             raise located(source, line, "the predicate is empty.")
         if rule_base:
             predicate = rule_base.require_row(source, line, subject, predicate)
-        if split.lower() not in _SPLITS:
-            raise located(source, line, f"split is {split!r}; expected train, validation or test.")
         value = truth_cell(source, line, "value", row.get("value"))
-        fact = Fact(subject, predicate, value, _SPLITS[split.lower()], line)
+        fact = Fact(subject, predicate, value, split_cell(source, line, row.get("split")), line)
         earlier = facts.setdefault((subject, predicate), fact)
         if (earlier.value, earlier.split) != (fact.value, fact.split):
             what = "value" if earlier.value != fact.value else "split"

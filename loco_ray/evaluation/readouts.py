@@ -1,0 +1,33 @@
+"""The ways of reading a model's beliefs. Each has an engine, which holds the model, and a scorer, which asks it."""
+
+from collections.abc import Callable
+from functools import partial
+
+from loco_ray.config.sections import EvaluationConfig
+from loco_ray.evaluation.asking import AskingScorer
+from loco_ray.evaluation.heads import HeadScorer
+from loco_ray.evaluation.predict import Scorer
+from loco_ray.model.adapters import ScorerSpec
+from loco_ray.model.engines import Engine, HeadEngine, ModelPool, StatementEngine
+from loco_ray.rules.rulebase import RuleBase
+from loco_ray.rules.verbalise import topics
+
+
+def engine_for(spec: ScorerSpec, rule_base: RuleBase | None) -> Callable[[], Engine]:
+    if spec.model.readout == "head":
+        assert rule_base
+        return partial(HeadEngine, spec, topics(rule_base))
+    return partial(StatementEngine, spec)
+
+
+def scorer_for(
+    spec: ScorerSpec,
+    model: ModelPool,
+    rule_base: RuleBase,
+    settings: EvaluationConfig | None = None,
+    seed: int = 0,
+    title: str = "",
+) -> Scorer:
+    if spec.model.readout == "head":
+        return HeadScorer(model, rule_base, title)
+    return AskingScorer(model, rule_base, spec.prompt, settings or EvaluationConfig(), seed, title)

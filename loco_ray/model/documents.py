@@ -1,0 +1,46 @@
+"""Keeps items' texts within what a model reads, and says which of them were too long."""
+
+from collections.abc import Sequence
+
+from loco_ray.errors import InputError
+from loco_ray.model.adapters import ScorerSpec
+from loco_ray.model.encoding import QuestionEncoder
+from loco_ray.model.lengths import read_limits
+from loco_ray.model.prompts import after_context, document_context
+
+_MARGIN = 16  # A shorter sentence may take more tokens, and a text's ends may split differently inside a prompt.
+
+
+class TextFitter:
+    def __init__(self, spec: ScorerSpec, longest_statement: str) -> None:
+        config, self._tokenizer, context = read_limits(spec.model)
+        if spec.model.readout == "head":
+            around = self._tokenizer.num_special_tokens_to_add()
+        else:
+            encoder = QuestionEncoder(
+                self._tokenizer,
+                encoder_decoder=config.is_encoder_decoder,
+                chat_template=spec.model.chat_template,
+                max_tokens=None,
+            )
+            text, prompt = after_context(document_context("a"), longest_statement, spec.prompt)
+            (question,) = encoder.encode([text], [prompt])
+            around = len(question.prompt) + max(map(len, question.labels)) + _MARGIN
+        self.limit: int = min(context - around, (spec.texts and spec.texts.max_tokens) or context)
+        if self.limit < 1:
+            raise InputError(f"{spec.model.name} reads {context} tokens, and the prompt leaves none for a text.")
+
+    def starts(self, texts: Sequence[str]) -> dict[int, str]:
+        """For each text that is too long, by its place: as much of its start as fits."""
+        starts = {}
+        for number, text in enumerate(texts):
+            if len(text.encode()) >= self.limit and (start := self._start(text)) != text:  # No token is under a byte.
+                starts[number] = start
+        return starts
+
+    def _start(self, text: str) -> str:
+        while True:  # A word that is cut in two may take more tokens than it did.
+            tokens = self._tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
+            if len(tokens["input_ids"]) <= self.limit:
+                return text
+            text = text[: min(tokens["offset_mapping"][self.limit][0], len(text) - 1)]

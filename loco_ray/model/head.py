@@ -1,0 +1,117 @@
+"""The `head` readout: every predicate's log-odds from one pass over a text.
+
+A predicate has a vector, and its log-odds rise with that vector's cosine to the text's state. The vector starts as the
+state of the predicate's own wording, so that the head answers before it has seen a label.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors import safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from loco_ray.config.sections import ModelConfig, TrainConfig
+from loco_ray.errors import InputError
+from loco_ray.model.adapters import PREDICATE_HEAD, ScorerSpec
+from loco_ray.model.devices import compute_dtype, default_device
+from loco_ray.model.hub import model_source
+from loco_ray.model.lengths import Encoded, context_length
+from loco_ray.model.loading import beside_adapter, load_for_tuning, load_pretrained, save_tuned, with_adapter
+from loco_ray.model.pooling import BACKBONE, Pooled
+
+_SCALE = 20.0
+_FIRST_BIAS = -9.0
+_UNRELATED = ("The train leaves at noon.", "green soup", "Why do volcanoes erupt?", "tax law", "I lost my old guitar")
+_CROWDED = 0.3
+_FEWEST_TOKENS = 128
+
+
+class PredicateHead(Pooled):
+    def __init__(self, backbone: Any, tokenizer: Any, config: ModelConfig, wordings: Mapping[str, str]) -> None:
+        """`wordings` has a few words for each predicate, by name."""
+        super().__init__(backbone, tokenizer, config)
+        self.columns = {name: number for number, name in enumerate(wordings)}
+        self._context = context_length(backbone.config, tokenizer)
+        self._wordings = list(wordings.values())
+        self.vectors = torch.nn.Parameter(torch.zeros(len(wordings), self.width, device=self.device))
+        self.bias = torch.nn.Parameter(torch.full((len(wordings),), _FIRST_BIAS, device=self.device))
+        self.centre = torch.nn.Parameter(torch.zeros(self.width, device=self.device))
+
+    def encode(self, texts: Sequence[str]) -> list[Encoded]:
+        if not texts:
+            return []
+        rows = self.tokenizer(list(texts), return_attention_mask=False, return_token_type_ids=False, verbose=False)
+        for text, ids in zip(texts, rows["input_ids"], strict=True):
+            if not 0 < len(ids) <= self._context:
+                raise InputError(f"the text {text[:40]!r}... takes {len(ids)} tokens; the model reads {self._context}.")
+        return [{"input_ids": ids} for ids in rows["input_ids"]]
+
+    def log_odds(self, rows: Sequence[Encoded]) -> np.ndarray:
+        with torch.inference_mode():
+            return self(rows).double().cpu().numpy() if rows else np.zeros((0, len(self.columns)))
+
+    def forward(self, rows: Sequence[Encoded]) -> Tensor:
+        """The log-odds [rows, predicates]."""
+        return _SCALE * self._directions(rows) @ normalize(self.vectors).T + self.bias
+
+    @torch.no_grad()
+    def start_from_wordings(self) -> "PredicateHead":
+        """A model that was not made for comparing texts puts them all near one direction, which is taken away."""
+        self.eval()
+        probes = self._directions(self.encode(_UNRELATED))
+        if torch.pdist(probes).square().mean() / 2 < 1 - _CROWDED:
+            self.centre.copy_(self._directions(self.encode([*_UNRELATED, *self._wordings])).mean(0))
+        self.vectors.copy_(self._directions(self.encode(self._wordings)))
+        return self
+
+    @torch.no_grad()
+    def restore(self, path: Path) -> "PredicateHead":
+        """A predicate that the stored head lacks starts from its wording."""
+        self.eval()
+        with safe_open(path, "pt", str(self.device)) as stored:
+            rows = {name: number for number, name in enumerate(json.loads(stored.metadata()["predicates"]))}
+            self.centre.copy_(stored.get_tensor("centre"))
+            vectors, bias = stored.get_tensor("vectors"), stored.get_tensor("bias")
+        for name, column in self.columns.items():
+            if name in rows:
+                self.vectors[column], self.bias[column] = vectors[rows[name]], bias[rows[name]]
+            else:
+                self.vectors[column] = self._directions(self.encode([self._wordings[column]]))[0]
+        return self
+
+    def save(self, folder: Path) -> None:
+        save_tuned(self.backbone, self.tokenizer, folder)
+        own = {name: value.detach() for name, value in self.named_parameters(recurse=False)}
+        save_file(own, folder / PREDICATE_HEAD, metadata={"predicates": json.dumps(list(self.columns))})
+
+    def pass_tokens(self, total: int) -> int:
+        """On a processor, one pass over a step's texts would be half padding. Three of like lengths have little."""
+        most = super().pass_tokens(total)
+        return min(most, max(_FEWEST_TOKENS, total // 2)) if self.device.type == "cpu" else most
+
+    def _directions(self, rows: Sequence[Encoded]) -> Tensor:
+        return normalize(normalize(self.states(rows)) - self.centre)
+
+
+def new_head(
+    config: ModelConfig, wordings: Mapping[str, str], train: TrainConfig, seed: int, device: torch.device
+) -> PredicateHead:
+    backbone, tokenizer = load_for_tuning(config, train, seed, device, BACKBONE)
+    backbone.get_input_embeddings().requires_grad_(False)  # Most of a small encoder, and few texts see few words.
+    return PredicateHead(backbone, tokenizer, config, wordings).start_from_wordings()
+
+
+def load_head(spec: ScorerSpec, wordings: Mapping[str, str], merges: bool = True) -> PredicateHead:
+    """The head lies beside the adapter, or beside the weights of a fully tuned model. An untuned model has none."""
+    device, adapter = default_device(), spec.local_adapter
+    backbone, tokenizer = load_pretrained(spec.model, device, compute_dtype(spec.model, device), BACKBONE)
+    backbone = (with_adapter if merges else beside_adapter)(backbone, spec.model, adapter)
+    head = PredicateHead(backbone, tokenizer, spec.model, wordings)
+    stored = (adapter or Path(model_source(spec.model))) / PREDICATE_HEAD
+    return head.restore(stored) if stored.exists() else head.start_from_wordings()
