@@ -12,6 +12,8 @@ BENCHMARKS = {
     "scoring_vs_lm_eval": "harness:measure",
     "super_epoch": "training:measure_super",
     "f_imp_epoch": "training:measure_f_imp",
+    "trunk": "trunk:measure",
+    "predicting": "predicting:measure",
     "circuits": "circuits:measure",
     "exact": "exact:measure",
     "taxonomy": "taxonomy:measure",
