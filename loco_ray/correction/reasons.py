@@ -57,8 +57,10 @@ class Explainer:
 
     def _chain(self, undone: dict[Any, bool]) -> str:
         """For a clash that runs through predicates that nobody asked about, and takes a chain of rules to show."""
+        # Where several chains would do, the order of the table's rows must not choose among them.
+        in_order = sorted(undone, key=lambda variable: self._mentioning[variable][0])
         try:
-            clash = self._theory.conflict(undone)
+            clash = self._theory.conflict({variable: undone[variable] for variable in in_order})
         except Undecided:
             return "The rules overrule the model's answer. The time limit passed before it was clear which ones."
         if clash:

@@ -1,7 +1,7 @@
 """What a set of formulas allows, forces and rules out, by propagation and, where that does not tell, SAT solving."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, wraps
+from functools import cached_property, lru_cache, wraps
 from threading import RLock
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
@@ -17,8 +17,9 @@ from loco_ray.records import Limits
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_SOLVER = "glucose4"
+_SOLVER = "minisat22"  # Glucose looks at its budget only when it restarts, which it can put off for long.
 _CONFLICTS_BETWEEN_CLOCKS = 5_000
+_SMALL_THEORIES_KEPT = 8
 
 
 class Undecided(InputError):
@@ -51,6 +52,7 @@ class Theory:
         self._formulas = formulas
         self._limits = limits
         self._turn = RLock()
+        self._few = lru_cache(_SMALL_THEORIES_KEPT)(lambda indices: Theory([formulas[i] for i in indices], limits))
         self._encoder = Encoder()
         self._constraints = [self._encoder.constraints(formula) for formula in formulas]
         self._gates = list(self._encoder.definitions)
@@ -112,11 +114,10 @@ class Theory:
         deadline = self._deadline()
         self._solve(solver, [*switches, *self._literals(known)], deadline)
         core = sorted(solver.get_core(), key=abs)
-        indices = [switches[value] for value in core if value in switches]
+        indices = tuple(switches[value] for value in core if value in switches)
         values = dict(self._meanings[value] for value in core if value not in switches)
         # Trimming takes a solve for each member, which is cheap once the other formulas are out of the way.
-        few = Theory([self._formulas[index] for index in indices], self._limits)
-        kept = few._trimmed(values, deadline)
+        kept = self._few(indices)._trimmed(values, deadline)
         return Conflict([indices[index] for index in kept.formulas], kept.variables)
 
     @_in_turn
@@ -149,16 +150,18 @@ class Theory:
         return needed[::-1]
 
     def _solve(self, solver: Solver, assumptions: list[int], deadline: Deadline) -> bool:
-        while deadline.left:
+        """An easy question is answered whatever the clock says, since a low limit may be meant for compiling."""
+        while True:
             solver.conf_budget(_CONFLICTS_BETWEEN_CLOCKS)
             verdict = solver.solve_limited(assumptions=assumptions)
+            deadline.report()
             if verdict is not None:
                 return verdict
-            deadline.report()
-        raise Undecided(
-            f"the SAT solver could not tell within {self._limits.seconds:g} s what these {len(self._formulas):,} rules "
-            "allow. Simplify them, or raise compiler.seconds."
-        )
+            if not deadline.left:
+                raise Undecided(
+                    f"the SAT solver could not tell within {self._limits.seconds:g} s what these "
+                    f"{len(self._formulas):,} rules allow. Simplify them, or raise compiler.seconds."
+                )
 
     def _deadline(self) -> Deadline:
         return Deadline("Solving the rules", self._limits)

@@ -158,6 +158,11 @@ def test_a_few_beliefs_in_a_large_taxonomy_equal_brute_force(circuits):
             assert belief.reason.startswith("Given") == (belief.answer != (belief.p > 0.5))
 
 
+def test_reasons_do_not_depend_on_the_order_of_rows(circuits):
+    rules = [(("->", "a", "b"), None), (("->", "b", "c"), None), (("->", "b", "d"), None)]
+    assert reasons(circuits, rules, a=0.6, c=0.1, d=0.1) == reasons(circuits, rules, d=0.1, c=0.1, a=0.6) != {}
+
+
 def test_the_decoder_equals_brute_force(circuits, no_circuits):
     rng = random.Random(1)
     for _ in range(40):
@@ -194,7 +199,8 @@ def test_a_prepared_corrector_compiles_no_more_and_serves_threads(cache, request
     assert [[(b.answer, b.posterior, bool(b.reason)) for b in result] for result in results] == expected
 
 
-def test_at_the_time_limit_the_answers_obey_the_rules_and_say_so(no_circuits, capsys):
+def test_at_the_time_limit_the_answers_obey_the_rules_and_say_so(no_circuits, capsys, monkeypatch):
+    monkeypatch.setattr("loco_ray.logic.deadline._REPORT_SECONDS", 0.1)
     rng = random.Random(0)
     names = [f"c{number}" for number in range(400)]
     rules = [("~", ("&", *rng.sample(names, 3))) for _ in range(2500)]
@@ -206,7 +212,9 @@ def test_at_the_time_limit_the_answers_obey_the_rules_and_say_so(no_circuits, ca
     assert all(is_true(rule, answers) for rule in rules)
     assert sum(answers.values()) > 100
     assert all(belief.answer or belief.reason.startswith(MAY_NOT_BE_BEST) for belief in corrected)
-    assert "time limit of 1 s" in capsys.readouterr().err
+    notices = capsys.readouterr().err
+    assert "time limit of 1 s" in notices
+    assert notices.count("Searching for the best answers: ") > 1
 
 
 def test_the_fallback_says_so_and_never_abstains(tmp_path, no_circuits, capsys):

@@ -145,6 +145,10 @@ def test_a_clash_is_a_minimal_part_of_what_is_assumed():
     assert clashes > 20
 
 
+def test_an_easy_question_is_answered_under_any_limit():
+    assert Theory([parse("a -> b")], Limits(seconds=1e-9)).forced({"a": True}) == {"a": True, "b": True}
+
+
 def test_a_question_that_is_too_hard_ends_at_the_limit():
     pigeons = range(16)
     holes = range(15)
