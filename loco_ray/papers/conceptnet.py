@@ -1,7 +1,7 @@
 """Adds to facts that hold only what is true, as a knowledge graph's do."""
 
-from collections.abc import Mapping
 import random
+from collections.abc import Mapping
 
 from loco_ray.config.sections import DataConfig
 from loco_ray.records import EVERY_SUBJECT, Facts
@@ -26,7 +26,7 @@ def completed(rule_base: RuleBase, splits: Splits, data: DataConfig, seed: int) 
         random.Random(f"{seed} {subject}").shuffle(candidates)
         wanted, negatives = round(data.negatives * sum(forced.values())), dict[str, bool]()
         for name in candidates:
-            if len(negatives) < wanted and theory.allows(kn{**own, **negatives} | {name: False}):
+            if len(negatives) < wanted and theory.allows(known | negatives | {name: False}):
                 negatives[name] = False
         return {**own, **negatives}
 
