@@ -40,8 +40,9 @@ class _Reader:
     def __init__(self, table: Table) -> None:
         self._table = table
         self._rows = list(table.rows)
-        names = [*_NAME, "description", *id_columns(table.columns)]
-        self._name_column = next(key for key in names if key in table.columns)
+        self._name_column = next((key for key in (*_NAME, "description") if key in table.columns), "")
+        if not self._name_column:
+            raise table.header_error("no 'name' column", " Where the ids are the names, call their column 'name'.")
         self._parent_columns = _parent_columns(table.columns)
         self._id_column = self._find_id_column()
         if not self._id_column:
