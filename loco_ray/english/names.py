@@ -25,7 +25,7 @@ _TOPIC = re.compile(
     r"""\w{3,}ics|\w{3,}(?<!anth)(?<!ont)(?<!ap)(?<!techn)(?<!method)ology|\w{3,}(?<!organ)(?<!mechan)ism|\w{3,}ous
     |\w*[aeiouy]\w*ing|agriculture|astronomy|aviation|baggage|chemistry|commerce|diabetes|education|employment
     |entertainment|fiction|finance|fitness|golf|health|healthcare|hockey|hygiene|insurance|jazz|knowledge|leisure
-    |literature|maintenance|management|measles|news|nutrition|photography|poetry|research|safety|soccer|storage
+    |literature|maintenance|management|measles|news|nutrition|photography|pilates|poetry|research|safety|soccer|storage
     |tennis|travel|wellness|yoga""",
     re.VERBOSE,
 )
@@ -82,17 +82,18 @@ def _noun_phrase(name: str, among_headings: bool) -> str | None:
     """What can follow "is", or None where the name does not fit there."""
     words = _words(name)
     head = head_noun(words)
-    first, *joined = _JOINER.split(words)
+    is_heading = among_headings and not name.islower()
     if words.split()[0] in ("a", "an", "the"):
-        return words
+        return None if is_heading else words
     if _TOPIC.fullmatch(head) and not _COUNTED_IN_ING.fullmatch(head) and head not in MASS_NOUNS:
         return None
-    is_heading = among_headings and not name.islower()
-    if joined and is_plural(joined[-1]) != is_plural(words) and "(" not in words:
-        return None
+    first, *joined = _JOINER.split(words)
+    if joined and head_noun(first) == first.lower().strip().rpartition(" ")[2]:  # Not so in "bag of nuts and bolts".
+        telling = first if "(" in words else joined[-1]
+        if is_plural(telling) != is_plural(words):
+            return None
     if is_plural(words):
-        is_in_doubt = is_heading and bool(joined) and not (is_plural(first) or is_plural(joined[-1]))
-        return None if is_in_doubt else f"one of the {words}"  # A guess at the singular is often wrong.
+        return f"one of the {words}"  # A guess at the singular is often wrong.
     if head in MASS_NOUNS or _GOODS.fullmatch(head):
         return None if is_heading and joined else words
     return None if is_heading else f"{article(words)} {words}"

@@ -1,6 +1,6 @@
 """The belief table: what a model thinks of each statement, and what correction made of it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from loco_ray.errors import located
@@ -9,11 +9,13 @@ from loco_ray.io.storage import Location
 from loco_ray.io.tables import Table, read_table, write_rows
 from loco_ray.io.text import MAX_TABLE_BYTES, require_size
 from loco_ray.records import EVERY_SUBJECT, Belief
+from loco_ray.rules.formats.wide import predicate_columns
 from loco_ray.rules.rulebase import RuleBase
 
 _MEASURED = ["subject", "predicate", "p", "p_negated", "text"]
 _CORRECTED = ["answer", "posterior", "reason"]
 _ABSTAIN = "abstain"
+_SUBJECT_NAMES = ("subject", "id", "item_id", "sku", "item", "name")
 
 
 def read_beliefs(path: Location, rule_base: RuleBase | None = None, *, ours: bool = False) -> list[Belief]:
@@ -21,10 +23,14 @@ def read_beliefs(path: Location, rule_base: RuleBase | None = None, *, ours: boo
     if not ours:
         require_size(path, MAX_TABLE_BYTES)
     table = read_table(path, set(_MEASURED[:3]).issubset)
-    table.require(_MEASURED[:3])
+    if "predicate" not in table.columns and (wide := _wide_table(path, rule_base)):
+        table = wide
+        found = _wide_beliefs(table, rule_base)
+    else:
+        table.require(_MEASURED[:3])
+        found = ((line, _belief(table, line, row, rule_base)) for line, row in table.rows)
     beliefs: dict[tuple[str, str], tuple[int, Belief]] = {}
-    for line, row in table.rows:
-        belief = _belief(table, line, row, rule_base)
+    for line, belief in found:
         first_line, earlier = beliefs.setdefault((belief.subject, belief.predicate), (line, belief))
         if earlier != belief:
             raise located(
@@ -63,6 +69,33 @@ def count_changes(corrected: Iterable[Belief]) -> int:
 
 def _answer_cell(belief: Belief) -> str | None:
     return _ABSTAIN if belief.abstained else None if belief.answer is None else str(belief.answer).lower()
+
+
+def _wide_table(path: Location, rule_base: RuleBase | None) -> Table | None:
+    """The table with a column for each predicate, as a classifier writes it, if the file holds one."""
+
+    def fits(keys: Collection[str]) -> bool:
+        if not any(key in keys for key in _SUBJECT_NAMES) or len(keys) < 2 or "predicate" in keys:
+            return False
+        return any(map(rule_base.candidates, keys)) if rule_base else "p" not in keys
+
+    table = read_table(path, fits)
+    return table if fits(table.columns) else None
+
+
+def _wide_beliefs(table: Table, rule_base: RuleBase | None) -> Iterator[tuple[int, Belief]]:
+    """An empty cell is no belief."""
+    subject_column = next(key for key in _SUBJECT_NAMES if key in table.columns)
+    others = [key for key in ("text", "split") if not (rule_base and rule_base.candidates(key))]
+    columns = predicate_columns(table, rule_base, [subject_column, *others])
+    names = {key: (rule_base and rule_base.resolve(name)) or name for key, name in columns.items()}
+    for line, row in table.rows:
+        subject = text_cell(row.get(subject_column))
+        for key, name in names.items():
+            if not is_missing(row.get(key)):
+                if rule_base and (problem := rule_base.row_problem(subject, name)):
+                    raise located(table.source, line, problem)
+                yield line, Belief(subject, name, probability_cell(table.source, line, columns[key], row[key]))
 
 
 def _belief(table: Table, line: int, row: dict[str, Any], rule_base: RuleBase | None) -> Belief:

@@ -21,7 +21,10 @@ from loco_ray.records import LABELS
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx")
 _LABEL_WORDS = {label: label for label in LABELS} | {"uncertain": "unknown", "yes": "true", "no": "false"}
-_WRAPPER = re.compile(r"^Based on the above information, is the following statement true[^?]*\?\s*", re.IGNORECASE)
+_WRAPPER = re.compile(
+    r"^(?:(?:Based on the above information, )?is the following (?:statement )?true[^?]*\?|true or false[:?])\s*",
+    re.IGNORECASE,
+)
 _SENTENCE_NUMBER = re.compile(r"\b(?:sent|triple|rule)\d+: ")
 
 Fields = dict[str, Any]
@@ -70,9 +73,10 @@ def _single(name: str, fields: Fields) -> Problem:
     if not options:
         return Problem(name, premises, _conclusion(question), _label(answer), story_of(premises))
     index = _option_index(answer, options)
-    # Logic-LM words a conclusion as a question, with the labels for options.
-    if _WRAPPER.match(question) and all(option.lower() in _LABEL_WORDS for option in options):
-        label = None if index is None else _label(options[index])
+    # Logic-LM and ProntoQA word a conclusion as a question, with the labels for options.
+    is_conclusion = _WRAPPER.match(question) or "?" not in question
+    if is_conclusion and all(option.lower().rstrip(".") in _LABEL_WORDS for option in options):
+        label = None if index is None else _label(options[index].rstrip("."))
         return Problem(name, premises, _conclusion(question), label, story_of(premises))
     return Problem(name, premises, question, None if index is None else str(index), story_of(premises), options)
 

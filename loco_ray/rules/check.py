@@ -23,7 +23,7 @@ class SubjectConflict:
 
     def explain(self, rule_base: RuleBase) -> str:
         about = f"the facts about {self.subject!r} contradict the rules" if self.subject else "these cannot all hold"
-        rules = [f"  rule: {rule.name}{_on(rule.line)}" for rule in self.rules]
+        rules = [f"  rule: {rule.name}{_on(rule.line, rule.source)}" for rule in self.rules]
         facts = [f"  fact: {rule_base.say(f.subject, f.predicate, f.value)}{_on(f.line)}" for f in self.facts]
         return "\n".join([f"{about}:", *facts, *rules])
 
@@ -69,7 +69,7 @@ def require_consistent(
     if findings.conflicts:
         first, others = findings.conflicts[0], len(findings.conflicts) - 1
         more = f"\n{others} more subjects are in conflict: `loco-ray check` lists them." if others else ""
-        where = (source, first.facts[0].line) if first.facts else (rule_base.source, first.rules[0].line)
+        where = (source, first.facts[0].line) if first.facts else _place(rule_base, first.rules[0])
         raise located(*where, first.explain(rule_base) + more)
     return findings
 
@@ -85,8 +85,13 @@ def require_groundable(rule_base: RuleBase, facts: list[Fact], source: object) -
         raise located(source, None, cause)
 
 
-def _on(line: int | None) -> str:
-    return f" (line {line})" if line else ""
+def _place(rule_base: RuleBase, rule: Rule) -> tuple[object, int | None]:
+    return rule.source or rule_base.source, rule.line
+
+
+def _on(line: int | None, file: str = "") -> str:
+    place = ", ".join(filter(None, [file, f"line {line}" if line else ""]))
+    return f" ({place})" if place else ""
 
 
 def _conflicts(rule_base: RuleBase, facts: list[Fact], limits: Limits) -> list[SubjectConflict]:

@@ -1,9 +1,9 @@
 import pytest
 
-from loco_ray import InputError
+from loco_ray import InputError, correct
 from loco_ray.evaluation.beliefs import count_changes, read_beliefs, write_beliefs
 from loco_ray.records import Belief
-from tests.rules.rule_bases import written
+from tests.rules.rule_bases import birds, written
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".jsonl", ".parquet"])
@@ -33,3 +33,30 @@ def test_a_corrected_table_comes_back_whole(tmp_path, suffix):
 def test_faults_name_their_line(tmp_path, rows, message):
     with pytest.raises(InputError, match=f"b.csv{message}"):
         read_beliefs(written(tmp_path / "b.csv", f"subject,predicate,p,p_negated\n{rows}"))
+
+
+def test_a_wide_table_holds_a_belief_in_each_cell(tmp_path, capsys):
+    path = written(tmp_path / "b.csv", "id,text,Penguin,bird,model\nPingu,Noot.,0.9,0.2,v1\nTweety,,,1e-3,v1")
+    expected = [Belief("Pingu", "penguin", 0.9), Belief("Pingu", "bird", 0.2), Belief("Tweety", "bird", 0.001)]
+    assert read_beliefs(path, birds(tmp_path)) == expected
+    assert capsys.readouterr().err.endswith("the column 'model' is no predicate, and is ignored.\n")
+
+
+def test_a_wide_table_is_corrected(tmp_path):
+    rules = written(tmp_path / "r.csv", "class,parent\nraft,boat")
+    corrected = correct(written(tmp_path / "b.csv", "subject,raft,boat\nArk,0.95,0.4"), rules)
+    assert {belief.predicate: belief.answer for belief in corrected} == {"raft": True, "boat": True}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("subject,bird\nemu,2.5", ":2: bird is '2.5'; expected a probability"),
+        ("subject,bird\n,0.5", ":2: the subject is empty"),
+        ("subject,bird\nemu,0.5\nemu,0.6", ":3: .* other values on line 2"),
+        ("subject,fish\nemu,0.5", ":1: no 'predicate' column"),
+    ],
+)
+def test_faults_in_a_wide_table(tmp_path, text, message):
+    with pytest.raises(InputError, match=f"b.csv{message}"):
+        read_beliefs(written(tmp_path / "b.csv", text), birds(tmp_path))

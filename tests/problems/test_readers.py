@@ -185,3 +185,15 @@ def test_a_story_is_never_on_both_sides_of_a_split():
     assert set(split_by_story(problems[::-1], 0.2, seed=0)[1]) == set(held_out)
     assert split_by_story(problems, 0.2, seed=1)[1] != held_out
     assert [len(split_by_story(problems, share, 0)[1]) for share in (0, 0.001, 0.999, 1)] == [0, 4, 96, 100]
+
+
+@pytest.mark.parametrize("opening", ["Is the following statement true or false? ", "True or false: ", ""])
+def test_options_that_are_labels_make_a_true_or_false_problem(read, opening):
+    row = {
+        "context": "Owls hoot.",
+        "question": f"{opening}Owls bark.",
+        "options": ["A) True", "B) False"],
+        "answer": "B",
+    }
+    (problem,) = read("p.json", json.dumps([row]))
+    assert (problem.question, problem.label, problem.options) == ("Owls bark.", "false", ())

@@ -21,6 +21,7 @@ from tests.rules.test_ontology import FOOD, NAMESPACE, XML
 from tests.rules.test_rule_tables import BY_FORMULA
 from tests.rules.test_rule_tables import FOOD as TAXONOMY
 from tests.rules.test_saved_files import LONG, WIDE
+from tests.rules.test_taxonomies import BASSES, FORMS
 
 ROUNDS = 100
 PIECES = [*"\"',;:\t\n\r {}[]()<>&*!|~-_#@\\\0é", "null", "{x}", r"\ud800", '""', "[]", "1e999", "9" * 5000, "\ufeff"]
@@ -36,6 +37,13 @@ SAMPLES = {
     "rules.ttl": FOOD + ":a owl:disjointUnionOf (:b [ owl:complementOf :c ]) .",
     "rules.nt": "\n".join(sorted(Graph().parse(data=FOOD, format="turtle").serialize(format="nt").splitlines())),
     "rules.owl": XML.format(entities=NAMESPACE, label="soup"),
+    "rules-ids.csv": BASSES,
+    "rules.cnf": "c 1 car\nc 2 vehicle\np cnf 2 1\n-1 2 0",
+    **{f"rules-{name}": FORMS[name] for name in ("outline.csv", "column.csv", "paths.txt", "fleet.taxonomy")},
+    **{
+        f"rules-{name}": FORMS[name] for name in ("fleet.obo", "ids.json", "nested.json", "mapping.json", "linked.json")
+    },
+    "beliefs-wide.csv": "subject,bird,flies\nemu,0.9,0.25\n",
     "facts.csv": LONG,
     "facts-wide.csv": WIDE,
     "facts.json": json.dumps({"emu": {"bird": "yes", "flies": "no"}}),

@@ -28,6 +28,7 @@ XML = """\
   </rdfs:Class>
 </rdf:RDF>
 """
+RESTRICTION = "[ a owl:Restriction ; owl:onProperty :has ; owl:someValuesFrom :Salt ]"
 NAMESPACE = '<!ENTITY food "http://example.invalid/food#">'
 
 
@@ -71,6 +72,11 @@ def test_each_syntax_gives_the_same_rule_base(tmp_path, capsys, name, syntax, en
         (":a owl:equivalentClass [ owl:intersectionOf (:b [ owl:complementOf :c ]) ] .", "- ab bc c"),
         (":a rdfs:subClassOf [ owl:unionOf (:b :c) ] .", "- ab abc ac b bc c"),
         (":a owl:complementOf :b .", "a b"),
+        (f":a owl:equivalentClass [ owl:intersectionOf (:b :c {RESTRICTION}) ] .", "- abc b bc c"),
+        (f":a owl:equivalentClass [ owl:unionOf (:b {RESTRICTION}) ] .", "- a ab"),
+        (f":a rdfs:subClassOf [ owl:complementOf [ owl:unionOf (:b {RESTRICTION}) ] ] .", "- a b"),
+        (f":a rdfs:subClassOf :b, [ owl:unionOf (:c {RESTRICTION}) ] . :c a owl:Class .", "- ab abc b bc c"),
+        (f"[] a owl:AllDisjointClasses ; owl:members (:a :b {RESTRICTION}) .", "- a b"),
     ],
 )
 def test_axioms_allow_just_what_they_say(tmp_path, axioms, allowed):
@@ -116,6 +122,13 @@ def test_an_entity_may_abbreviate_a_namespace(tmp_path):
         ("o.owl", '<Ontology xmlns="http://www.w3.org/2002/07/owl#"/>', ": OWL/XML is not read"),
         ("o.jsonld", '{"@context": "context.json"}', ": JSON-LD is not read"),
         ("o.ttl", PREFIXES + ":a rdfs:subClassOf :b .\n:a ex:b :c .", ':6: not valid Turtle: Prefix "ex:" not bound'),
+        ("o.json", '{"@graph": [{"@context": [{"t": {"@context": "t.json"}}]}]}', ": JSON-LD is not read"),
+        ("o.jsonld", '{"@context": {"@import": "context.json"}}', ": JSON-LD is not read"),
+        (
+            "o.ttl",
+            PREFIXES + ":a skos:broader :b . :a skos:narrower :b .",
+            ": a class is its own ancestor: . -> . -> .",
+        ),
         ("o.ttl", PREFIXES + ":a :likes :b .", ": holds no class hierarchy"),
     ],
     ids=lambda value: value[-20:],
@@ -123,3 +136,24 @@ def test_an_entity_may_abbreviate_a_namespace(tmp_path):
 def test_faults(tmp_path, name, text, message):
     with pytest.raises(InputError, match=name + message):
         read_rules(written(tmp_path / name, text))
+
+
+def test_a_class_keeps_its_name_beside_a_namesake_that_is_only_mentioned(tmp_path):
+    text = PREFIXES + ':Cook rdfs:label "Cook" ; rdfs:subClassOf :Person ; owl:equivalentClass <urn:other:Cook> .'
+    rule_base = read_rules(written(tmp_path / "o.ttl", text))
+    assert set(rule_base.predicates) == {"Cook", "Person", "urn:other:Cook"}
+
+
+def test_labels_in_skos_xl_and_in_other_languages(tmp_path):
+    text = """@prefix xl: <http://www.w3.org/2008/05/skos-xl#> .
+    :Spoon rdfs:label "Löffel"@de ; skos:broader :c_7 . :c_7 xl:prefLabel [ xl:literalForm "utensil"@en ] .
+    :c_8 rdfs:label "Gabel"@de ; skos:broader :c_7 ."""
+    rule_base = read_rules(written(tmp_path / "o.ttl", PREFIXES + text))
+    assert [rule.name for rule in rule_base.rules] == ["Gabel -> utensil", "Spoon -> utensil"]
+    assert rule_base.say("ladle", rule_base.resolve("Löffel")) == "A ladle is a spoon."
+
+
+def test_a_cycle_of_subclasses_is_named_and_kept(tmp_path, capsys):
+    rule_base = read_rules(written(tmp_path / "o.ttl", PREFIXES + ":a rdfs:subClassOf :b . :b rdfs:subClassOf :a ."))
+    assert worlds(rule_base) == [[], ["a", "b"]]
+    assert "a class is its own ancestor: a -> b -> a" in capsys.readouterr().err

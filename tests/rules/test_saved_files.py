@@ -84,7 +84,7 @@ def test_predicates_that_differ_only_in_case_are_not_confused(tmp_path):
     rules = 'predicates: {Polish: "{x} is Polish.", polish: "{x} is polish."}\nrules: []'
     rule_base = read_rules(written(tmp_path / "r.yaml", rules))
     assert read_facts(written(tmp_path / "f.csv", "subject,Polish\nwax,no"), rule_base)[0].predicate == "Polish"
-    with pytest.raises(InputError, match="nor a column named after a predicate"):
+    with pytest.raises(InputError, match="'POLISH' could be 'Polish' or 'polish'"):
         read_facts(written(tmp_path / "f.csv", "subject,POLISH\nwax,no"), rule_base)
 
 

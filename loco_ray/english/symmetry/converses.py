@@ -77,3 +77,4 @@ class Converses:
         built_in = _PAIRS | {right: left for left, right in _PAIRS.items()} | _ONE_WAY
         self.table = built_in | {phrase: phrase for phrase in _SYMMETRIC} | own
         self.of_people_only = _OF_PEOPLE_ONLY - own.keys()
+        self.own = frozenset(own)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from loco_ray.errors import located, suggest
+from loco_ray.errors import located
 from loco_ray.io.cells import is_missing, text_cell, truth_cell
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import Table, read_table
@@ -15,6 +15,7 @@ from loco_ray.rules.closure import listed_facts
 from loco_ray.rules.formats.beliefbank import beliefbank_fact_rows
 from loco_ray.rules.formats.entailmentbank import entailmentbank_fact_rows, is_entailmentbank
 from loco_ray.rules.formats.items import USUAL_NAMES, read_items
+from loco_ray.rules.formats.wide import predicate_columns
 from loco_ray.rules.rulebase import RuleBase
 
 _COLUMNS = ["subject", "predicate", "value"]
@@ -32,7 +33,7 @@ def read_facts(path: Location, rule_base: RuleBase | None) -> list[Fact]:
     def fits(keys: Collection[str]) -> bool:
         if "predicate" in keys:
             return set(_COLUMNS).issubset(keys)
-        is_wide = "subject" in keys and len(keys) > 1 and (not rule_base or any(map(rule_base.resolve, keys)))
+        is_wide = "subject" in keys and len(keys) > 1 and (not rule_base or any(map(rule_base.candidates, keys)))
         return is_wide or _lists_labels(keys, rule_base)
 
     table = read_table(path, fits)
@@ -49,22 +50,14 @@ def read_facts(path: Location, rule_base: RuleBase | None) -> list[Fact]:
 
 def _lists_labels(keys: Collection[str], rule_base: RuleBase | None) -> bool:
     """Whether a header is that of items: it has a column of labels, and none for a predicate."""
-    if not rule_base or "predicate" in keys or any(map(rule_base.resolve, keys)):
+    if not rule_base or "predicate" in keys or any(map(rule_base.candidates, keys)):
         return False
     return all(any(key in keys for key in USUAL_NAMES[role]) for role in ("subject", "labels"))
 
 
 def _wide_rows(table: Table, rule_base: RuleBase | None) -> Iterator[tuple[int, dict[str, Any]]]:
-    names = {key: name for key, name in table.columns.items() if key not in ("subject", "split")}
-    predicates = {key: name for key, name in names.items() if not rule_base or rule_base.resolve(name)}
-    if not predicates:
-        raise table.header_error("no 'predicate' column, nor a column named after a predicate,")
-    ignored = [name for key, name in names.items() if key not in predicates and key not in USUAL_NAMES["text"]]
-    for name in ignored[:10]:
-        hint = suggest(name, rule_base.predicates) if rule_base else ""
-        warn(f"{table.source}: the column {name!r} is no predicate, and is ignored.{hint}")
-    if ignored[10:]:
-        warn(f"{table.source}: {len(ignored) - 10:,} more columns are no predicates, and are ignored.")
+    texts = [key for key in USUAL_NAMES["text"] if rule_base and not rule_base.candidates(key)]
+    predicates = predicate_columns(table, rule_base, ("subject", "split", *texts))
     for line, row in table.rows:
         about = {"subject": row.get("subject"), "split": row.get("split")}
         for key, name in predicates.items():

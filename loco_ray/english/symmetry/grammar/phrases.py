@@ -7,6 +7,7 @@ from enum import Enum, auto
 from loco_ray.english.symmetry.grammar import word_set
 from loco_ray.english.symmetry.grammar.inflection import ZERO_PLURALS, singular
 from loco_ray.english.symmetry.grammar.words import NAMES, NOUNS, Words, has, keys, spell
+from loco_ray.english.templates import is_plural
 
 CALENDAR = word_set(
     """january february march april may june july august september october november december monday tuesday wednesday
@@ -130,4 +131,6 @@ def _number(words: Words) -> bool | None:
     # "The Beatles" are, "the Thames" is.
     if core[0].key == "the" and core[-1].tag == "NNP" and core[-1].text.endswith("s"):
         return None
-    return core[-1].tag == "NNS" or core[-1].key in ("people", "police", "cattle")
+    # The tagger takes "taxis" and "skis" for singulars.
+    is_mistagged = core[-1].tag == "NN" and core[-1].key.endswith(("is", "us")) and is_plural(core[-1].key)
+    return core[-1].tag == "NNS" or is_mistagged or core[-1].key in ("people", "police", "cattle")

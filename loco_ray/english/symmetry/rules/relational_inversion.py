@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from loco_ray.english.symmetry.converses import Converses
 from loco_ray.english.symmetry.grammar import word_set
+from loco_ray.english.symmetry.grammar.age import opposite_of_older
 from loco_ray.english.symmetry.grammar.inflection import comparative, parts_of_speech, verb_lemma
 from loco_ray.english.symmetry.grammar.phrases import TIMES, Kind, NounPhrase, is_nominal, read_noun_phrase
 from loco_ray.english.symmetry.grammar.predicates import Predicate
@@ -45,6 +46,9 @@ def _invert(subject: NounPhrase, relation: Predicate, other: NounPhrase, convers
         inverted = _after_copula(relation, converses, subject.is_short_name and other.is_short_name)
     else:
         inverted = _after_verb(relation, other, converses)
+    if inverted and inverted.rest.endswith("younger than") and "older than" not in converses.own:
+        opposite = opposite_of_older(subject, other)
+        inverted = replace(inverted, rest=inverted.rest.replace("younger", opposite)) if opposite else None
     # "A parent of" fits one person only.
     if not inverted or (inverted.rest.startswith(("a ", "an ", "the ")) and (subject.plural or other.plural)):
         return None

@@ -15,11 +15,11 @@ _EMPTY = ("", "-", "nan", "null", "n/a", "#n/a", "<na>")
 
 
 def fits(keys: Collection[str]) -> bool:
-    return "subject" not in keys and bool(_level_columns(keys))
+    return "subject" not in keys and bool(level_columns(keys))
 
 
 def read(table: Table) -> Taxonomy:
-    columns = _level_columns(table.columns)
+    columns = level_columns(table.columns)
     rows = []
     above: list[str] = []
     for line, row in table.rows:
@@ -37,7 +37,7 @@ def read(table: Table) -> Taxonomy:
     return from_path_rows(table, rows, columns)
 
 
-def _level_columns(keys: Collection[str]) -> list[str]:
+def level_columns(keys: Collection[str]) -> list[str]:
     """From the top down: `Level 1`, `Level 2`; or `category`, `subcategory`; or pandas' own `0`, `1`."""
     series: dict[str, dict[int, str]] = {}
     for key in keys:

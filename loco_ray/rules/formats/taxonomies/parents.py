@@ -11,6 +11,7 @@ from loco_ray.io.cells import name_key, text_cell
 from loco_ray.io.tables import Table
 from loco_ray.progress import warn
 from loco_ray.rules.formats.taxonomies.columns import add_sentence, exclusive_cell, id_columns, warn_of_other_columns
+from loco_ray.rules.formats.taxonomies.levels import level_columns
 from loco_ray.rules.formats.taxonomy import TOP, Key, Taxonomy
 
 _NAME = (
@@ -58,7 +59,8 @@ class _Reader:
 
     def taxonomy(self) -> Taxonomy:
         taxonomy = self._taxonomy
-        warn_of_other_columns(self._table, [self._name_column, self._id_column, *self._parent_columns])
+        levels = level_columns(self._table.columns)  # They say again what the parents say.
+        warn_of_other_columns(self._table, [self._name_column, self._id_column, *self._parent_columns, *levels])
         for key, (line, row) in zip(self._keys, self._rows, strict=True):
             for parent in self._parents(key, line, row):
                 taxonomy.link(key, parent, line, exclusive_cell(taxonomy.source, line, row))

@@ -13,7 +13,7 @@ from loco_ray.rules.formats.taxonomy import Taxonomy
 _COLUMN = re.compile(
     r"(?:full|category|class|taxonomy)?_?path|full_?name|breadcrumbs?|hierarchy|taxonomy|(?:\w+_)?category|class|name"
 )
-_SPACED = re.compile(r"\s>(?:\s|$)")
+_SPACED = re.compile(r"(?<=\s)>(?!\S)")
 _TIGHT = re.compile(r"(?<![-=<])>")
 _ID = re.compile(r"([^\s,;]+)(?:\s+[-:\u2013]\s+|\s*\t\s*|(?<=\d)[,;]\s*)(.+)")
 
