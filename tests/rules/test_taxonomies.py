@@ -163,6 +163,11 @@ def test_a_misspelling_of_a_parent_that_has_no_row_either(tmp_path, capsys):
     assert "t.csv:2: the parent 'smal boat' has no row" in warning and "Did you mean 'small boat'?" in warning
 
 
+def test_a_stray_stop_in_a_repeated_level_is_pointed_out(tmp_path, capsys):
+    read_rules(written(tmp_path / "t.csv", "L1,L2\nBoats,Rafts\nBoats.,Canoes"))
+    assert capsys.readouterr().err.endswith("t.csv:3: 'Boats.' and 'Boats' are two classes.\n")
+
+
 def test_disjoint_terms_and_what_obo_leaves_out(tmp_path, capsys):
     rule_base = read_rules(written(tmp_path / "t.obo", OBO.replace("name: Rafts", "name: Rafts\ndisjoint_from: B:3")))
     assert links(rule_base) == LINKS | {"at_most_one(Rafts, Canoes)"}
@@ -188,6 +193,9 @@ def test_clauses(tmp_path, text, allowed):
         ("t.csv", "id,name,parent\nb,boat,\nr,raft,b\nk,kayak,c", ":4: the parent 'c' is not a class's name"),
         ("t.csv", BASSES + "6,basso,bass", r":7: the parent 'bass' could be 'bass' \(line 4\) or 'bass' \(line 5\)"),
         ("t.csv", "class,parent\ntea,drink\ntea,tea", ":3: a class is its own ancestor"),
+        ("t.csv", "id,Bezeichnung,parent_id\n1,Boot,\n2,Floss,1", ":1: no 'name' column among"),
+        ("t.csv", "Nr,Wort,Oben\n1,Boot,0\n2,Floss,1", ":1: no 'rule' column"),
+        ("t.json", json.dumps([*BY_IDS[:3], {"id": "k"}]), ": the class with the id 'k' has no 'name'"),
         ("t.csv", "L1,L2,L3\nBoats,,Kayaks", ":2: 'L2' is empty, and a later level is not"),
         ("t.txt", "Boats > > Kayaks", ":1: the path .* has an empty step"),
         ("t.txt", "1 - A\n2 - A > B\nA > C", ":3: this line has no id"),

@@ -13,6 +13,7 @@ from loco_ray.english import names as english
 from loco_ray.errors import located
 from loco_ray.io.cells import name_key
 from loco_ray.logic.formula import Formula
+from loco_ray.progress import warn
 from loco_ray.rules.rulebase import Class, Predicate
 
 Key = Hashable
@@ -101,7 +102,17 @@ class Taxonomy:
             raise located(self.source, None, "holds no classes.")
         if cycle := self.cycle():
             raise located(self.source, *cycle)
+        self._warn_of_twins()
         return self
+
+    def _warn_of_twins(self) -> None:
+        """Where each row repeats its path, a stray stop or space would quietly start a second branch."""
+        seen: dict[tuple[Key, str], Node] = {}
+        for key, parent in self.links:
+            node = self.nodes[key]
+            twin = seen.setdefault((parent, node.label.lower().replace(" ", "").rstrip(".,;:")), node)
+            if twin.label != node.label:
+                warn(str(located(self.source, node.line, f"{node.label!r} and {twin.label!r} are two classes.")))
 
     def path(self, key: Key) -> str:
         """By way of each class's first parent."""

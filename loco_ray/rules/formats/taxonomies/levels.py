@@ -6,7 +6,7 @@ from collections.abc import Collection
 from loco_ray.errors import located
 from loco_ray.io.cells import text_cell
 from loco_ray.io.tables import Table
-from loco_ray.rules.formats.taxonomies.columns import from_path_rows
+from loco_ray.rules.formats.taxonomies.columns import from_path_rows, id_columns
 from loco_ray.rules.formats.taxonomy import Taxonomy
 
 _NUMBERED = re.compile(r"((?:(?:category|class)_?)?(?:level|tier|lvl|lv|l|depth|cat|label|topic)?)_?(\d\d?)(?:_name)?")
@@ -18,8 +18,11 @@ def fits(keys: Collection[str]) -> bool:
     return "subject" not in keys and bool(level_columns(keys))
 
 
-def read(table: Table) -> Taxonomy:
+def read(table: Table) -> Taxonomy | None:
     columns = level_columns(table.columns)
+    others = table.columns.keys() - {*columns, *id_columns(table.columns)}
+    if columns[0] == "0" and (others or table.line not in (None, 1)):
+        return None  # A row of data may well hold a 0 and a 1.
     rows = []
     above: list[str] = []
     for line, row in table.rows:
@@ -47,7 +50,7 @@ def level_columns(keys: Collection[str]) -> list[str]:
             series.setdefault(f"sub {nested[2]}", {})[nested[1].count("sub")] = key
     for word, columns in series.items():
         depths = sorted(columns)
-        firsts = (0, 1) if word else (0,)  # A row of data may well hold a 1 and a 2.
+        firsts = (0, 1) if word else (0,)
         if len(depths) > 1 and depths[0] in firsts and depths[-1] - depths[0] == len(depths) - 1:
             return [columns[depth] for depth in depths]
     return []

@@ -19,6 +19,7 @@ def read(path: Location, document: Any) -> Taxonomy | None:
     if tops := _top_objects(document):
         references = [reference for top in tops for reference in _add_object(taxonomy, top, TOP, 0)]
         _link_references(taxonomy, references)
+        _require_names(taxonomy, tops)
     elif isinstance(document, dict) and any(document.values()) and _holds_only_names(document, 0):
         _add_mapping(taxonomy, document)
     else:
@@ -67,6 +68,17 @@ def _add_object(taxonomy: Taxonomy, node: Any, parent: Key, depth: int) -> Itera
             yield key, text_cell(child)
         else:
             yield from _add_object(taxonomy, child, key, depth + 1)
+
+
+def _require_names(taxonomy: Taxonomy, tops: list[Any]) -> None:
+    """Ids stand in for names only in a tree that has none."""
+    objects = list(tops)
+    for node in objects:
+        objects += [child for child in _field(node, _CHILDREN) or () if isinstance(child, dict)]
+    named = {text_cell(_field(node, _ID)) for node in objects if _field(node, _NAME) is not None}
+    for node in objects if named else ():
+        if (identifier := text_cell(_field(node, _ID))) not in named:
+            raise located(taxonomy.source, None, f"the class with the id {identifier!r} has no 'name'.")
 
 
 def _link_references(taxonomy: Taxonomy, references: list[tuple[Key, str]]) -> None:
