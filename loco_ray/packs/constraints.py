@@ -96,7 +96,8 @@ class ConstraintMaker:
 
     def _joint(self, rules: GroundRules, case: Case) -> Iterator[_Draft]:
         """Facts, hard rules and negation pairs as one formula, in its independent factors; then the soft rules."""
-        is_complete = self._rule_base.predicates.keys() <= (forced := dict(case.facts)).keys()
+        forced = dict(case.facts.items())
+        is_complete = self._rule_base.predicates.keys() <= forced.keys()
         if not is_complete:
             forced = rules.theory.forced(forced)
         for name, value in self._taught(rules, case.id, forced):

@@ -1,6 +1,6 @@
 """What an item's labels say about the predicates that they do not name."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import ItemsView, Iterator, Mapping, Sequence
 
 from loco_ray.errors import located
 from loco_ray.logic.formula import TRUE, Formula, conjoin, negate, substitute, variables
@@ -28,6 +28,13 @@ class ClosedFacts(Mapping[str, bool]):
 
     def __len__(self) -> int:
         return len(self._predicates) - len(self._open)
+
+    def items(self) -> ItemsView[str, bool]:
+        """Far quicker than asking for each."""
+        facts = dict.fromkeys(self._predicates, False) | dict.fromkeys(self._true, True)
+        for name in self._open:
+            del facts[name]
+        return facts.items()
 
 
 def facts_of(rule_base: RuleBase, items: Sequence[Item], source: object, closes: bool = True) -> Facts:
