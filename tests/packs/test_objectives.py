@@ -28,7 +28,7 @@ SUBJECTS = ["Tom", "Ann"]
 
 
 def config_for(objectives, data=None, **packing):
-    data = {"rules": "", "facts": ""} | (data or {})
+    data = {"rules": "rules.yaml", "facts": "facts.csv"} | (data or {})
     return Config(output_dir=".", data_dir=".", data=data, objectives=objectives, packing=packing)
 
 

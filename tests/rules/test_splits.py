@@ -11,7 +11,7 @@ FACTS = [Fact(f"s{number}", name, True) for number in range(10) for name in "ab"
 
 
 def split(facts=FACTS, test_facts=None, seed=0, **data):
-    return split_facts(RULE_BASE, facts, test_facts, DataConfig(rules="", facts="", **data), seed)
+    return split_facts(RULE_BASE, facts, test_facts, DataConfig(rules="rules.yaml", facts="facts.csv", **data), seed)
 
 
 def keys(facts):
