@@ -1,6 +1,7 @@
 """What needs no model: checking rules, and measuring or correcting a table of beliefs."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from loco_ray.api.inputs import Source, as_file
@@ -94,7 +95,7 @@ def correct(
     rule_base = None if rules is None else as_rule_base(rules, taxonomy)
     table = read_beliefs(as_file(beliefs, "beliefs"), rule_base)
     if rule_base and not kind.uses_nli:
-        require_consistent(rule_base, [], rule_base.source, config.compiler.limits)
+        require_consistent(replace(rule_base, limits=config.compiler.limits), [], rule_base.source)
     if items is not None:
         if not rule_base:
             raise InputError("--items needs --rules.")

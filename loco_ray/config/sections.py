@@ -173,7 +173,7 @@ class PackingConfig(Section):
 
 
 class CompilerConfig(Section):
-    seconds: PositiveFloat = Field(60, description="The most time for compiling one shape.")
+    seconds: PositiveFloat = Field(60, description="The most time for one shape, or one search by a solver.")
     memory_mb: PositiveInt = Field(2048, description="The most resident memory for one compiler.")
     actors: PositiveInt = Field(2, description="Compilers that work side by side.")
 

@@ -48,7 +48,8 @@ def read_rule_data(config: Config, paths: dict[str, Location], required: list[st
     """`paths` are by config key. None of the `required` splits may be empty."""
     assert config.data
     rule_base = read_rules([path for key, path in paths.items() if key.startswith("rules")], config.data.taxonomy)
-    if impossible := require_consistent(rule_base, [], rule_base.source, config.compiler.limits).impossible:
+    rule_base = replace(rule_base, limits=config.compiler.limits)
+    if impossible := require_consistent(rule_base, [], rule_base.source).impossible:
         warn(f"the rules never let these be true: {'; '.join(impossible[:10])}{'; ...' if impossible[10:] else ''}")
     if config.data.items:
         rule_base, splits, texts = read_item_data(rule_base, config.data, paths, config.seed)

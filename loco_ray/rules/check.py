@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from loco_ray.errors import located
-from loco_ray.logic.deadline import DEFAULT_LIMITS
-from loco_ray.records import EVERY_SUBJECT, Limits
+from loco_ray.records import EVERY_SUBJECT
 from loco_ray.rules.cases import Fact, cases_of, fact_table
 from loco_ray.rules.grounding import ANY_SUBJECT, ground
 from loco_ray.rules.rulebase import Rule, RuleBase
@@ -52,20 +51,18 @@ class Findings:
         return {**self.counts, "impossible": self.impossible, "conflicts": conflicts}
 
 
-def find_conflicts(rule_base: RuleBase, facts: list[Fact], limits: Limits = DEFAULT_LIMITS) -> Findings:
-    rules = ground(rule_base, ANY_SUBJECT, limits)
+def find_conflicts(rule_base: RuleBase, facts: list[Fact]) -> Findings:
+    rules = ground(rule_base, ANY_SUBJECT)
     counts = _counts(rule_base, facts)
     if clash := rules.theory.conflict({}):
         return Findings(
             counts, [], [SubjectConflict(None, [rules.hard[index] for index in clash.formulas], [])], rule_base
         )
-    return Findings(counts, rules.impossible, _conflicts(rule_base, facts, limits), rule_base)
+    return Findings(counts, rules.impossible, _conflicts(rule_base, facts), rule_base)
 
 
-def require_consistent(
-    rule_base: RuleBase, facts: list[Fact], source: object, limits: Limits = DEFAULT_LIMITS
-) -> Findings:
-    findings = find_conflicts(rule_base, facts, limits)
+def require_consistent(rule_base: RuleBase, facts: list[Fact], source: object) -> Findings:
+    findings = find_conflicts(rule_base, facts)
     if findings.conflicts:
         first, others = findings.conflicts[0], len(findings.conflicts) - 1
         more = f"\n{others} more subjects are in conflict: `loco-ray check` lists them." if others else ""
@@ -94,11 +91,11 @@ def _on(line: int | None, file: str = "") -> str:
     return f" ({place})" if place else ""
 
 
-def _conflicts(rule_base: RuleBase, facts: list[Fact], limits: Limits) -> list[SubjectConflict]:
+def _conflicts(rule_base: RuleBase, facts: list[Fact]) -> list[SubjectConflict]:
     rows = {(fact.subject, fact.predicate): fact for fact in facts}
     conflicts = []
     for case in cases_of(fact_table(facts)):
-        rules = ground(rule_base, case, limits)
+        rules = ground(rule_base, case)
         if clash := rules.theory.conflict(case.facts):
             involved = [rows.get((case.id, name)) or rows[EVERY_SUBJECT, name] for name in clash.variables]
             conflicts.append(SubjectConflict(case.id, [rules.hard[index] for index in clash.formulas], involved))

@@ -9,7 +9,6 @@ from functools import cached_property, partial
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
-from loco_ray.logic.deadline import DEFAULT_LIMITS
 from loco_ray.logic.formula import rename
 from loco_ray.logic.sat import Theory
 from loco_ray.records import EVERY_SUBJECT, Case, Limits
@@ -62,14 +61,14 @@ class GroundRules:
 _known: WeakKeyDictionary[RuleBase, dict[tuple, GroundRules]] = WeakKeyDictionary()
 
 
-def ground(rule_base: RuleBase, case: Case, limits: Limits = DEFAULT_LIMITS) -> GroundRules:
+def ground(rule_base: RuleBase, case: Case) -> GroundRules:
     """Each rule for each entity of the case, over local atoms. Like cases get the same object."""
     by_shape = _known.setdefault(rule_base, {})
     entities = len(case.entities)
     shared = case.shared if entities > 1 else frozenset()
-    shape = (entities, shared, limits)
+    shape = (entities, shared)
     if shape not in by_shape:
-        by_shape[shape] = GroundRules(_instances(rule_base.rules, entities, shared), limits)
+        by_shape[shape] = GroundRules(_instances(rule_base.rules, entities, shared), rule_base.limits)
     return by_shape[shape]
 
 

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from loco_ray.english import templates
 from loco_ray.errors import InputError, located, suggest
 from loco_ray.io.cells import name_key
+from loco_ray.logic.deadline import DEFAULT_LIMITS
 from loco_ray.logic.formula import Formula, as_implication, components, variables
-from loco_ray.records import EVERY_SUBJECT, Atom, Statement
+from loco_ray.records import EVERY_SUBJECT, Atom, Limits, Statement
 
 _PATH_STEP = re.compile(r"(?<![-=<])>")
 _SAVED_AS_FRACTION = re.compile(r"(?<=\d)\.0$")
@@ -63,6 +64,8 @@ class RuleBase:
     """Other names by which a table may call a predicate, as a stored rule base may list them."""
     classes: dict[str, Class] = field(default_factory=dict)
     """The predicates that come of a taxonomy."""
+    limits: Limits = DEFAULT_LIMITS
+    """What one question to a solver about these rules may take."""
 
     @cached_property
     def propositions(self) -> frozenset[str]:

@@ -126,8 +126,10 @@ class _Labels:
         self._source, self._rule_base = rows.table.source, rule_base
         self._column = rows.column("labels")
         others = {rows.column(role) for role in USUAL_NAMES}
-        names = {key: rule_base.resolve(name) for key, name in rows.table.columns.items() if key not in others}
-        self._wide = {} if self._column else {key: name for key, name in names.items() if name}
+        self._wide = {}
+        for key, name in () if self._column else rows.table.columns.items():
+            if key not in others and rule_base.candidates(name):
+                self._wide[key] = rule_base.require_row(self._source, rows.table.line, "any", name)
         self._written_in = lru_cache(2**16)(self._split)
 
     def of(self, line: int, cells: dict[str, Any]) -> tuple[dict[str, bool], bool]:
@@ -143,7 +145,7 @@ class _Labels:
 
     def _split(self, cell: str) -> list[str] | None:
         """None for an unlabelled item."""
-        if cell and self._rule_base.resolve(cell):
+        if cell and self._rule_base.candidates(cell):
             return [cell]
         if is_missing(cell):
             return None
@@ -154,4 +156,4 @@ class _Labels:
             parts = [part.strip() for part in cell.split(separator) if part.strip()]
             if ";" not in cell and parts and all(map(self._rule_base.resolve, parts)):
                 return parts
-        return [part.strip() for part in cell.split(";") if part.strip()] or None
+        return self._rule_base.split_names(cell) or None
