@@ -53,7 +53,7 @@ def test_an_override_changes_its_key_and_no_other(path, overrides, changes):
         ("epochs: 3", "epoks: 3", ":7: unknown key 'train.epoks'. Did you mean 'train.epochs'?"),
         ("train:\n  epochs", "epochs", ":6: unknown key 'epochs'. Did you mean 'train.epochs'?"),
         ("rules:", "rule:", ":2: unknown key 'data.rule'. Did you mean 'data.rules'?"),
-        ("  facts: facts.csv\n", "", ":1: 'data.facts' is missing."),
+        ("  facts: facts.csv\n", "", ":1: data: give either data.items or data.facts."),
         ("epochs: 3", "epochs: 0", ":7: train.epochs is '0': should be greater than 0."),
         ("epochs: 3", "method: lroa", ":7: train.method is 'lroa': should be 'lora' or 'full'."),
         ("epochs: 3", "epochs: 3\n  epochs: 4", ":8: the key 'epochs' is already on line 7."),

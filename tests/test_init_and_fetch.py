@@ -128,5 +128,6 @@ def test_the_catalogue_matches_the_public_data(run, mirror, data_dir):
     assert fetched.keys() - pinned == {
         *(f"hwu64/{split}.csv" for split in ("train", "train_5", "train_10", "valid", "test")),
         *(f"goemotions/{split}.csv" for split in ("train", "dev", "test")),
+        *(f"hwu64/scenarios_{split}.csv" for split in ("train_5", "valid", "test")),
         *("hwu64/rules.yaml", "hwu64/scenarios.yaml", "goemotions/rules.yaml"),
     }

@@ -31,6 +31,10 @@ class InMemory:
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def row_numbers(self) -> range:
+        return range(1, self.content.count(b"\n") + 1)
+
     def read_bytes(self) -> bytes:
         return self.content
 

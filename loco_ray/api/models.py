@@ -5,22 +5,24 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from loco_ray.api.inputs import Source, as_file, as_location, plain_strings
+from loco_ray.api.inputs import InMemory, Source, as_file, as_location, plain_strings
 from loco_ray.api.results import Beliefs, Metrics
-from loco_ray.api.tables import Rules, as_columns, as_rule_base
+from loco_ray.api.tables import Rules, as_columns, as_rule_base, closes
 from loco_ray.config.sections import ModelConfig
+from loco_ray.errors import InputError
 from loco_ray.evaluation.metrics import baseline_metrics, compute_metrics
 from loco_ray.evaluation.predict import as_beliefs
 from loco_ray.evaluation.violations import violation_rows
 from loco_ray.io.storage import Location
 from loco_ray.pipeline.predictor import Prediction, Predictor, warn_of_cuts
 from loco_ray.pipeline.runfolder import RunFolder
-from loco_ray.pipeline.tuned import case_reader, open_predictor, reads_names
+from loco_ray.pipeline.tuned import habits_of, open_predictor
 from loco_ray.progress import Bar
 from loco_ray.records import Case
 from loco_ray.reporting.html import ReportRules, render_report
 from loco_ray.rules.closure import facts_of
-from loco_ray.rules.formats.items import ItemTable, read_items
+from loco_ray.rules.formats.item_table import ItemTable
+from loco_ray.rules.formats.items import read_items
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,10 +62,15 @@ class Model:
         strings, items = plain_strings(items)
         if strings == []:
             return []
+        habits = habits_of(self._predictor.spec)
         if strings:
-            items = {"subject" if reads_names(self._predictor.spec) else "text": strings}
-        table = ItemTable(as_file(items, "items"), as_columns(columns))
-        return list(map(case_reader(self._predictor.spec, table), table))
+            items = {"subject" if habits.told == "names" else "text": strings}
+        file = as_file(items, "items")
+        rows = list(ItemTable(file, self._predictor.rule_base, as_columns(columns), habits))
+        # A reader skips a blank row, which would put every later prediction beside the wrong item.
+        if isinstance(file, InMemory) and (blank := set(file.row_numbers) - {row.line for row in rows}):
+            raise InputError(f"items: row {min(blank)} is empty.")
+        return [Case.about(row.subject, text=row.text) for row in rows]
 
 
 def load(folder: Folder, rules: Rules | None = None, *, abstain_below: float = 0.0) -> Model:
@@ -102,21 +109,24 @@ def audit(
     model: str | os.PathLike[str] = _DEFAULT_MODEL,
     *,
     columns: Mapping[str, str] | None = None,
+    unlisted: str = "false",
     taxonomy: Mapping[str, Any] | None = None,
 ) -> Audit:
     """Where a model, as it is, contradicts the rules or itself. Labels are not needed, and are scored if there.
 
-    Plain strings are names if none has more than four words, and otherwise texts.
+    For an untuned model, plain strings are names if none has more than four words, and otherwise texts.
     """
-    strings, items = plain_strings(items)
-    if strings is not None:
-        items = {"subject" if all(len(each.split()) <= _LONGEST_NAME for each in strings) else "text": strings}
     rule_base = as_rule_base(rules, taxonomy)
-    file = as_file(items, "items")
-    listed = read_items(file, rule_base, as_columns(columns))
-    facts = facts_of(rule_base, listed, file)
     folder = as_location(model)
     predictor = open_predictor(folder if RunFolder(folder).job_file.exists() else None, os.fspath(model), rule_base)
+    habits = habits_of(predictor.spec)
+    strings, items = plain_strings(items)
+    if strings is not None:
+        are_short = all(len(each.split()) <= _LONGEST_NAME for each in strings)
+        items = {"subject" if are_short and habits.told != "texts" else "text": strings}
+    file = as_file(items, "items")
+    listed = read_items(file, rule_base, as_columns(columns), habits)
+    facts = facts_of(rule_base, listed, file, closes=closes(unlisted))
     cases = [Case.about(item.subject, text=item.text) for item in listed]
     scores = predictor.score(cases, "Asking the model")
     warn_of_cuts(sum(case.text != scored.case.text for case, scored in zip(cases, scores, strict=True)))

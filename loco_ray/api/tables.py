@@ -50,6 +50,7 @@ def metrics(
     *,
     items: Source | None = None,
     columns: Mapping[str, str] | None = None,
+    unlisted: str = "false",
     taxonomy: Mapping[str, Any] | None = None,
 ) -> Metrics:
     """How consistent the beliefs are, and how right where there are facts or labelled items."""
@@ -58,7 +59,8 @@ def metrics(
         truths = fact_table(_facts(facts, rule_base))
     else:
         listed = _items(items, facts, rule_base, columns)
-        truths = facts_of(declaring(rule_base, (name for item in listed for name in item.stated)), listed, "items")
+        declared = declaring(rule_base, (name for item in listed for name in item.stated))
+        truths = facts_of(declared, listed, "items", closes(unlisted))
     table = read_beliefs(as_file(beliefs, "beliefs"), rule_base)
     total = sum(map(len, truths.values()))
     if unanswered := total - len(with_truth(truths, table)):
@@ -123,6 +125,12 @@ def several_rules(rules: Any) -> list[Source]:
 
 def as_columns(columns: Mapping[str, str] | None) -> ColumnsConfig:
     return load_section(ColumnsConfig, None, [], {}, columns or {})
+
+
+def closes(unlisted: str) -> bool:
+    if unlisted not in ("false", "unknown"):
+        raise InputError(f"unlisted is {unlisted!r}; expected 'false' or 'unknown'.")
+    return unlisted == "false"
 
 
 def _is_row(entry: object) -> bool:

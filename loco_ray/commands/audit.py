@@ -8,6 +8,7 @@ from loco_ray.commands.common import (
     add_items,
     add_json_flag,
     add_rules,
+    add_unlisted,
     columns_of,
     output_location,
     print_json,
@@ -26,6 +27,7 @@ def register(commands: Any) -> None:
     parser.add_argument("--model", required=True, help="a Hugging Face model's name or folder, or a run folder")
     parser.add_argument("--report", type=output_location, metavar="FILE", help="also write a page of HTML")
     parser.add_argument("--beliefs", type=output_location, metavar="FILE", help="also write the belief table")
+    add_unlisted(parser)
     add_json_flag(parser)
 
 
@@ -34,7 +36,12 @@ def run(options: Namespace) -> int:
 
     require_apart([options.report, options.beliefs], [options.items, *options.rules])
     found = audit(
-        options.rules, options.items, options.model, columns=columns_of(options), taxonomy=taxonomy_of(options)
+        options.rules,
+        options.items,
+        options.model,
+        columns=columns_of(options),
+        unlisted=options.unlisted,
+        taxonomy=taxonomy_of(options),
     )
     if options.beliefs:
         found.beliefs.save(options.beliefs)

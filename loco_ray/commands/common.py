@@ -55,12 +55,20 @@ def add_rules(parser: ArgumentParser, note: str = "", required: bool = False) ->
 
 def taxonomy_of(options: Namespace) -> dict[str, Any]:
     keys = ("exclusive_siblings", "exactly_one_child", "template")
-    return {key: getattr(options, key) for key in keys if getattr(options, key)}
+    chosen = {key: getattr(options, key) for key in keys if getattr(options, key)}
+    if chosen and not options.rules:
+        raise InputError(f"--{next(iter(chosen)).replace('_', '-')} says how to read --rules, and there are none.")
+    return chosen
 
 
 def add_items(parser: ArgumentParser, required: bool = False) -> None:
     parser.add_argument("--items", type=location, required=required, help="a table of items, with or without labels")
     add_columns(parser)
+
+
+def add_unlisted(parser: ArgumentParser) -> None:
+    about = "what an item's labels and the rules omit (default: false)"
+    parser.add_argument("--unlisted", choices=["false", "unknown"], default="false", help=about)
 
 
 def add_columns(parser: ArgumentParser) -> None:

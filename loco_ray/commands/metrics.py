@@ -8,6 +8,7 @@ from loco_ray.commands.common import (
     add_items,
     add_json_flag,
     add_rules,
+    add_unlisted,
     columns_of,
     print_json,
     taxonomy_of,
@@ -21,6 +22,7 @@ def register(commands: Any) -> None:
     add_items(parser)
     parser.add_argument("--facts", type=location, help="a facts table; the consistency scores need none")
     parser.add_argument("--beliefs", type=location, required=True, help="a belief table")
+    add_unlisted(parser)
     add_json_flag(parser)
 
 
@@ -33,6 +35,7 @@ def run(options: Namespace) -> int:
         options.facts,
         items=options.items,
         columns=columns_of(options),
+        unlisted=options.unlisted,
         taxonomy=taxonomy_of(options),
     )
     if options.json:

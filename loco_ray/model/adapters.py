@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from loco_ray.config.sections import ModelConfig, PromptFormat, TextsConfig
+from loco_ray.config.sections import ColumnsConfig, ModelConfig, PromptFormat, TextsConfig
 from loco_ray.errors import InputError
 from loco_ray.io.files import node_copy, read_json, require_format, write_json
 from loco_ray.io.storage import Location, location
@@ -25,6 +25,8 @@ class ScorerSpec(NamedTuple):
     prompt: PromptFormat
     texts: TextsConfig | None = None
     """None for a model that is asked about names."""
+    columns: ColumnsConfig = ColumnsConfig()
+    """Those that the tuned model's items had."""
 
     @property
     def local_adapter(self) -> Path | None:
@@ -37,6 +39,7 @@ class Note(NamedTuple):
     model: dict[str, Any]
     prompt: PromptFormat | None = None
     texts: TextsConfig | None = None
+    columns: ColumnsConfig = ColumnsConfig()
 
 
 def write_note(folder: Path, spec: ScorerSpec) -> None:
@@ -46,6 +49,8 @@ def write_note(folder: Path, spec: ScorerSpec) -> None:
     if spec.texts or spec.model.readout != "ask":
         settings["readout"] = spec.model.readout
         note |= {"format_version": FORMAT_VERSION, "texts": spec.texts and spec.texts.model_dump()}
+    if columns := spec.columns.model_dump(exclude_none=True):
+        note["columns"] = columns
     write_json(folder / NOTE, note)
     for weights in folder.glob("*.safetensors"):  # The library leaves them readable by their owner alone.
         shutil.copymode(folder / NOTE, weights)
@@ -61,7 +66,8 @@ def read_note(folder: Location) -> Note:
         return Note({})
     note = require_format(path, read_json(path), FORMAT_VERSION)
     texts = TextsConfig(**note["texts"]) if note.get("texts") else None
-    return Note({"readout": "ask"} | note["model"], PromptFormat(**note["prompt"]), texts)
+    columns = ColumnsConfig(**note.get("columns", {}))
+    return Note({"readout": "ask"} | note["model"], PromptFormat(**note["prompt"]), texts, columns)
 
 
 def spec_for(model: str, adapter: Location | None, prompt: str | None) -> ScorerSpec:
@@ -73,4 +79,5 @@ def spec_for(model: str, adapter: Location | None, prompt: str | None) -> Scorer
         raise InputError(f"{folder} holds a classifier of problems, which does not score statements.")
     note = read_note(folder)
     chosen = note.prompt if note.prompt and not prompt else find_prompt(prompt or "true-false")
-    return ScorerSpec(ModelConfig(name=model, **note.model), adapter and adapter.absolute(), chosen, note.texts)
+    settings = ModelConfig(name=model, **note.model)
+    return ScorerSpec(settings, adapter and adapter.absolute(), chosen, note.texts, note.columns)

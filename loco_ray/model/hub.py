@@ -33,7 +33,15 @@ def is_language_model(model: ModelConfig) -> bool:
     folder = location(model.name)
     config = read_json((folder if folder.is_dir() else _snapshot(model)) / "config.json")
     kinds = config.get("architectures") or ["ForCausalLM"]
-    return any(kind.endswith(("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")) for kind in kinds)
+    if any(kind.endswith(("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")) for kind in kinds):
+        return True
+    from transformers.models.auto import modeling_auto as families
+
+    # A language model may have been saved as its bare body. Encoders such as BERT are on both lists.
+    family = config.get("model_type")
+    if config.get("is_encoder_decoder"):
+        return not kinds[0].endswith("EncoderModel")
+    return family in families.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.keys() - families.MODEL_FOR_MASKED_LM_MAPPING_NAMES
 
 
 def model_source(model: ModelConfig) -> str:

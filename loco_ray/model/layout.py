@@ -13,6 +13,7 @@ from loco_ray.model.fast.attention import tree_mask
 
 _BRANCHES_PER_TRUNK = 5
 _MOST_REPEATED = 0.1
+_SHORTEST_TRUNK = 64
 
 
 @dataclass
@@ -61,7 +62,9 @@ def halves(questions: Sequence[Question], as_trees: bool, min_tokens: int) -> tu
         last = questions[number].prompt if as_trees else ()
     repeated.append(0)
     middle = int((np.abs(np.array(work) - work[-1] / 2) + repeated).argmin())
-    if min(work[middle], work[-1] - work[middle]) < min_tokens or repeated[middle] > _MOST_REPEATED * work[-1]:
+    if min(work[middle], work[-1] - work[middle]) < min_tokens:
+        return None
+    if repeated[middle] > max(_SHORTEST_TRUNK, _MOST_REPEATED * work[-1]):
         return None
     return order[:middle], order[middle:]
 

@@ -10,7 +10,10 @@ from loco_ray.pipeline.rule_data import RuleData
 from loco_ray.progress import say
 
 _HEAD_ITEMS_PER_STEP = 24
+_HEAD_OTHERS_PER_STEP = 48
 _HEAD_FEWEST_STEPS = 150
+_HEAD_OTHERS_FOR_A_STEP = 60
+"""So that training grows with the items that are not fully labelled, too."""
 _ASK_ITEMS_PER_STEP = 4
 _ASK_FEWEST_STEPS, _ASK_MOST_STEPS = 150, 2000
 _MOST_EVALUATED = {"head": 500_000, "ask": 25_000}
@@ -37,10 +40,14 @@ def with_item_defaults(config: Config, data: RuleData) -> Config:
 
 def _for_head(config: Config, settled: int, others: int) -> dict[str, Any]:
     """A step takes the same number of fully labelled items, however many others come along."""
-    config = with_defaults(config, {"packing.residual_budget": 2.0})
+    budget = _HEAD_OTHERS_PER_STEP / min(_HEAD_ITEMS_PER_STEP, settled or _HEAD_ITEMS_PER_STEP)
+    config = with_defaults(config, {"packing.residual_budget": budget})
     leading = max(1, settled or others)
-    along = min(others, config.packing.residual_budget * settled)
-    per_step = round(_HEAD_ITEMS_PER_STEP * (1 + along / leading))
+    per_epoch = leading + min(others, config.packing.residual_budget * settled)
+    per_step = round(per_epoch * min(1, _HEAD_ITEMS_PER_STEP / leading))
+    if "packs_per_step" in config.train.model_fields_set:
+        per_step = config.train.packs_per_step
+    steps = max(_HEAD_FEWEST_STEPS, others / _HEAD_OTHERS_FOR_A_STEP)
     method = "lora" if is_language_model(config.model) or config.model.quantization else "full"
     if "method" in config.train.model_fields_set:
         method = config.train.method
@@ -50,9 +57,9 @@ def _for_head(config: Config, settled: int, others: int) -> dict[str, Any]:
         "train.method": method,
         "train.learning_rate": 6e-5 if method == "full" else 5e-4,
         "train.warmup": 0.1,
-        "train.epochs": ceil(_HEAD_FEWEST_STEPS / ceil(leading / _HEAD_ITEMS_PER_STEP)),
+        "train.epochs": ceil(steps / ceil(per_epoch / per_step)),
         "train.packs_per_step": per_step,
-        "train.packs_per_batch": per_step,
+        "train.packs_per_batch": min(per_step, _HEAD_ITEMS_PER_STEP + _HEAD_OTHERS_PER_STEP),
     }
 
 

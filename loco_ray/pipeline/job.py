@@ -123,7 +123,8 @@ def plan_job(config: Config, command: str) -> Job:
     config, revision = _find_models(config, plan)
     if rules and revision:
         check_readout(config, has_texts=bool(rules.texts))
-        rules = fitted_to_model(rules, _base_spec(config, rules))
+        prompts = [*training_prompts(config.prompts), *other_prompts(config.prompts).values()]
+        rules = fitted_to_model(rules, _base_spec(config, rules), prompts)
         config = with_item_defaults(config, rules)
     job = Job(config, plan, rules, problems, {key: hash_file(path) for key, path in paths.items()}, revision)
     if revision:
@@ -132,7 +133,8 @@ def plan_job(config: Config, command: str) -> Job:
 
 
 def _base_spec(config: Config, rules: RuleData | None) -> ScorerSpec:
-    return ScorerSpec(config.model, None, evaluation_prompt(config.prompts), rules.text_settings if rules else None)
+    spec = ScorerSpec(config.model, None, evaluation_prompt(config.prompts))
+    return spec._replace(texts=rules.text_settings, columns=config.data.columns) if rules and config.data else spec
 
 
 def _read_problems(config: Config, plan: Plan) -> ProblemSets | None:
@@ -194,8 +196,9 @@ def _as_tuned(config: Config, folder: Location) -> Config:
     if (folder / HEAD).exists() != config.trains_head:
         has, wants = ("no", "need one") if config.trains_head else ("a", "use none")
         raise InputError(f"{folder} has {has} classifier head, and this config's objectives {wants}.")
-    settings, prompt, texts = read_note(folder)
-    if texts and "texts" not in config.model_fields_set:
+    settings, prompt, texts, _ = read_note(folder)
+    if texts:
+        texts = texts.model_copy(update=config.texts.model_dump(exclude_unset=True))
         config = config.model_copy(update={"texts": texts})
     model = config.model.model_copy(update=settings | config.model.model_dump(exclude_unset=True))
     prompts = config.prompts

@@ -18,10 +18,10 @@ from loco_ray.io.storage import Location, files_in, location, remove
 from loco_ray.io.tables import write_rows
 from loco_ray.pipeline.backend import Backend
 from loco_ray.pipeline.predictor import Predictor, warn_of_cuts
-from loco_ray.pipeline.tuned import case_reader
+from loco_ray.pipeline.tuned import habits_of
 from loco_ray.progress import Bar, say, warn
 from loco_ray.records import Case
-from loco_ray.rules.formats.items import ItemRow, ItemTable
+from loco_ray.rules.formats.item_table import ItemRow, ItemTable
 
 _BELIEF_COLUMNS = ["subject", "predicate", "p", "p_negated", "text", "answer"]
 _MANIFEST = "inputs.json"
@@ -85,7 +85,7 @@ class Labelling:
     beliefs: Location | None = None
 
     def __post_init__(self) -> None:
-        self._folder = self.out.with_name(f"{self.out.name}.parts")
+        self._folder = self.out.absolute().with_name(f"{self.out.name}.parts")
         self._counts: Counter[str] = Counter(items=0, failed=0, cut=0, abstained=0)
 
     def run(self, backend_for: Callable[[int], Backend]) -> dict[str, int]:
@@ -115,16 +115,27 @@ class Labelling:
             remove(self._folder)
         elif self._folder.exists() and (not self._folder.is_dir() or files_in(self._folder)):
             raise located(self._folder, None, "is in the way of this job's work in progress. Move it, or change --out.")
-        table = ItemTable(self.items, self.columns, lenient=True)
-        case_of = case_reader(self.predictor.spec, table)
+        cases = self._cases(self._open_table())
         write_json(manifest, {"inputs": inputs})
-        cases = (case_of(row) for row in table if not row.error)
         sizes: list[int] = []
-        while shard := [(case.id, case.text) for case in islice(cases, self.predictor.batch_size)]:
+        while shard := list(islice(cases, self.predictor.batch_size)):
             write_text(_shard(self._folder, "items", len(sizes)), json.dumps(shard))
             sizes.append(len(shard))
         write_json(manifest, {"inputs": inputs, "sizes": sizes})
         return sizes
+
+    def _cases(self, table: ItemTable) -> Iterator[tuple[str, str]]:
+        """Each usable row's subject and text. In a belief table, two texts cannot share a subject."""
+        seen: set[str] = set()
+        for line, subject, text, _, error in table:
+            if not error:
+                yield f"{subject} (line {line})" if subject in seen else subject, text
+                if self.beliefs and text:
+                    seen.add(subject)
+
+    def _open_table(self) -> ItemTable:
+        predictor = self.predictor
+        return ItemTable(self.items, predictor.rule_base, self.columns, habits_of(predictor.spec), lenient=True)
 
     def _inputs(self) -> str:
         predictor, spec = self.predictor, self.predictor.spec
@@ -146,7 +157,7 @@ class Labelling:
             yield from (Answer(*answer) for answer in read_json(_shard(self._folder, "answers", number)))
 
     def _join(self, answers: Iterator[Answer]) -> None:
-        table = ItemTable(self.items, self.columns, lenient=True)
+        table = self._open_table()
         added = ["labels", "confidence", "abstained"] if self.predictor.abstain_below else ["labels", "confidence"]
         own = {key: name for key, name in table.table.columns.items() if key not in added}
 

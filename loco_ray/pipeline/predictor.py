@@ -109,7 +109,7 @@ class Predictor:
 
     @cached_property
     def decoder(self) -> Decoder:
-        return Decoder(self.rule_base, CircuitCache(default_cache_dir()))
+        return Decoder(self.rule_base, CircuitCache(default_cache_dir(), self.rule_base.limits))
 
     @cached_property
     def fitter(self) -> "TextFitter":

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any
 
-from loco_ray.config.sections import Config, DataConfig, TextsConfig
+from loco_ray.config.sections import Config, DataConfig, PromptFormat, TextsConfig
 from loco_ray.errors import InputError
 from loco_ray.io.storage import Location
 from loco_ray.model.adapters import ScorerSpec
@@ -59,12 +60,14 @@ def read_rule_data(config: Config, paths: dict[str, Location], required: list[st
         if not getattr(splits, split):
             advice = f"Check the split column, and {_KEYS_THAT_FILL[split]}."
             raise InputError(f"{paths.get('facts') or paths['items']}: the {split} split is empty. {advice}")
+    if config.data.items and "train" in required and not any(splits.train.values()):
+        warn(f"{paths['items']}: no training item has a label, so the model learns from the rules alone.")
     splits = completed(rule_base, splits, config.data, config.seed)
     _warn_of_no_negative(splits)
     return RuleData(rule_base, splits, texts, config.texts if texts else None)
 
 
-def fitted_to_model(data: RuleData, spec: ScorerSpec) -> RuleData:
+def fitted_to_model(data: RuleData, spec: ScorerSpec, other_prompts: list[PromptFormat]) -> RuleData:
     """The data as this model can take it: with no text too long, and for a head, no predicate undeclared."""
     if not data.texts:
         named = (name for facts in data.splits for known in facts.values() for name in known)
@@ -72,7 +75,9 @@ def fitted_to_model(data: RuleData, spec: ScorerSpec) -> RuleData:
     from loco_ray.model.documents import TextFitter
 
     assert data.text_settings
-    fitter = TextFitter(spec, longest_sentence(data.as_written, data.text_settings.called))
+    sentence = longest_sentence(data.as_written, data.text_settings.called)
+    prompts = [spec.prompt, *(prompt for prompt in other_prompts if prompt != spec.prompt)]
+    fitter = min((TextFitter(spec._replace(prompt=prompt), sentence) for prompt in prompts), key=attrgetter("limit"))
     subjects = list(data.texts)
     starts = {subjects[number]: start for number, start in fitter.starts(list(data.texts.values())).items()}
     policy = data.text_settings.too_long

@@ -176,7 +176,8 @@ class RuleTrack(Track):
     def _calibrate(self, stage: str, model: ModelPool) -> None:
         """Learns from the validation items how far `predict`'s confidence can be trusted."""
         remove(self.folder.path / confidence.FILE_NAME)
-        facts = self._sample({subject: known for subject, known in self._splits.validation.items() if known})
+        whole = len(self._rule_base.predicates)  # A coarse label cannot say whether an answer is exactly right.
+        facts = self._sample({name: known for name, known in self._splits.validation.items() if len(known) >= whole})
         if len(facts) < confidence.FEWEST_ITEMS:
             return
         scorer = self._scorer(stage, model, " for its confidence")

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from loco_ray.errors import InputError
+from loco_ray.evaluation import confidence
 from loco_ray.evaluation.gate import judge
 from loco_ray.evaluation.readouts import engine_for
 from loco_ray.io.files import read_json, require_format, write_json, write_text
@@ -76,6 +77,7 @@ class Pipeline:
             rules = self._job.rules
             words = topics(rules.as_written) if rules and self._config.model.readout == "head" else {}
             assignment = Assignment(self._config, self._job.spec("base"), files, compiled.circuits, anchor_text, words)
+            remove(self._folder.path / confidence.FILE_NAME)  # It was learnt for other weights.
             self._folder.record("train", self._job.inputs("train"))
             self._backend.train(assignment, follower)
             remove(self._folder.checkpoints)

@@ -1,22 +1,17 @@
 """The model and the rules that a run folder or an export holds."""
 
-from collections.abc import Callable
-
 from loco_ray.config.loading import data_path
 from loco_ray.config.sections import Config, ModelConfig
 from loco_ray.errors import InputError
 from loco_ray.evaluation.confidence import stored_calibration
-from loco_ray.io.cells import text_cell
 from loco_ray.io.files import hash_file
 from loco_ray.io.storage import Location, location
 from loco_ray.model.adapters import NOTE, ScorerSpec, read_note, spec_for
 from loco_ray.model.hub import resolve_model, with_readout
 from loco_ray.pipeline.predictor import Predictor
 from loco_ray.pipeline.runfolder import RunFolder
-from loco_ray.progress import warn
-from loco_ray.records import Case
 from loco_ray.rules.check import require_consistent
-from loco_ray.rules.formats.items import HOW_TO_NAME_TEXT, ItemRow, ItemTable
+from loco_ray.rules.formats.item_table import Habits
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.rules.stored import stored_rules
@@ -72,18 +67,9 @@ def rules_of(path: Location) -> RuleBase:
     return read_rules(source)
 
 
-def case_reader(spec: ScorerSpec, table: ItemTable) -> Callable[[ItemRow], Case]:
+def habits_of(spec: ScorerSpec) -> Habits:
     """A tuned model is given what it was tuned on, names or texts. Any other gets the texts, if there are some."""
-    source = table.table.source
-    if spec.texts and not table.has_texts:
-        raise table.table.header_error("this model was tuned on texts, and there is no text column", HOW_TO_NAME_TEXT)
-    if not (table.has_texts and reads_names(spec)):
-        return lambda row: Case.about(row.subject, text=row.text)
-    if not table.column("subject"):
-        return lambda row: Case.about(text_cell(row.text))
-    warn(f"{source}: this model was tuned on names, so it is told each row's subject, and not its text.")
-    return lambda row: Case.about(row.subject)
-
-
-def reads_names(spec: ScorerSpec) -> bool:
-    return not spec.texts and read_note(spec.adapter or location(spec.model.name)).prompt is not None
+    if spec.texts:
+        return Habits("texts", spec.columns)
+    is_tuned = read_note(spec.adapter or location(spec.model.name)).prompt is not None
+    return Habits("names" if is_tuned else None, spec.columns)

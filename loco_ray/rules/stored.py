@@ -5,6 +5,7 @@ from loco_ray.io.files import read_json, require_format, write_json
 from loco_ray.io.storage import Location
 from loco_ray.logic.formula import rename, shape_of
 from loco_ray.logic.parser import MAX_DEPTH, parse
+from loco_ray.records import Limits
 from loco_ray.rules.rulebase import Class, Predicate, Rule, RuleBase
 
 FILE_NAME = "rule-base.json"
@@ -23,6 +24,7 @@ def store_rules(folder: Location, rule_base: RuleBase) -> None:
         "wordings": rule_base.wordings,
         "aliases": rule_base.aliases,
         "classes": {name: entry._asdict() for name, entry in rule_base.classes.items()},
+        "limits": rule_base.limits._asdict(),
     }
     write_json(folder / FILE_NAME, document)
 
@@ -34,8 +36,10 @@ def stored_rules(folder: Location) -> RuleBase:
         predicates = {name: Predicate(**sentences) for name, sentences in document["predicates"].items()}
         rules = [_rule(**entry) for entry in document["rules"]]
         classes = {name: Class(**entry) for name, entry in document.get("classes", {}).items()}
-        wordings = document["wordings"]
-        return RuleBase(str(path), predicates, rules, wordings, aliases=document["aliases"], classes=classes)
+        wordings, limits = document["wordings"], Limits(**document.get("limits", {}))
+        return RuleBase(
+            str(path), predicates, rules, wordings, aliases=document["aliases"], classes=classes, limits=limits
+        )
     except (AttributeError, LookupError, TypeError, ValueError):
         raise located(path, None, "is damaged: it does not hold a whole rule base.") from None
 

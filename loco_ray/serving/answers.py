@@ -17,7 +17,7 @@ from loco_ray.io.cells import text_cell
 from loco_ray.io.files import default_cache_dir
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.pipeline.predictor import Prediction, Predictor
-from loco_ray.pipeline.tuned import reads_names
+from loco_ray.pipeline.tuned import habits_of
 from loco_ray.records import Belief, Case
 
 T = TypeVar("T")
@@ -42,13 +42,14 @@ class Answerer:
         self._pool = _BlockingPool(replica)
         self._predictor = replace(predictor, pool=self._pool)
         self._rule_base = predictor.rule_base
-        self._reads_names = reads_names(predictor.spec)
+        self._reads_names = habits_of(predictor.spec).told == "names"
         self._threads = ThreadPoolExecutor(config.max_queue)  # So that a slow request holds up no other.
         self._settled: OrderedDict[tuple[str, str], asyncio.Task[dict[str, Belief]]] = OrderedDict()
         largest = max((len(component.predicates) for component in self._rule_base.components), default=1)
         self._capacity = max(1, _REMEMBERED_BELIEFS // largest)
         settings = CorrectionConfig(abstain_below=config.abstain_below)
-        self._corrector = ExactCorrector(Resources(self._rule_base, CircuitCache(default_cache_dir()), settings))
+        circuits = CircuitCache(default_cache_dir(), self._rule_base.limits)
+        self._corrector = ExactCorrector(Resources(self._rule_base, circuits, settings))
         self._corrector.prepare()
         self._predictor.prepare()
 
@@ -70,7 +71,13 @@ class Answerer:
                 raise InputError(f"body.items.{number}: the item needs a text.")
             is_name = self._reads_names or not text
             cases.append(Case.about(text_cell(subject or text)) if is_name else Case.about(f"item {number}", text=text))
-        return await self._in_thread(self._predictor.abstaining_below(abstain_below), cases)
+        abstaining, size = self._predictor.abstaining_below(abstain_below), self._predictor.batch_size
+        predictions = []
+        for start in range(0, len(cases), size):  # So that a large request lets others in between.
+            batch = cases[start : start + size]
+            scores = await self._in_thread(self._predictor.score, batch)
+            predictions += await self._in_thread(abstaining.decide, batch, scores)
+        return predictions
 
     async def answer(self, subject: str, predicates: list[str] | None) -> list[Belief]:
         self._require_rules()

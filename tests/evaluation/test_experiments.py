@@ -38,7 +38,8 @@ TREE = {
 
 def data_of(name, data_dir, *overrides):
     settings = [f"data_dir={data_dir}", *overrides]
-    return plan_job(load_config(ROOT / "configs" / "loco-lms" / f"{name}.yaml", settings), "prepare").rules
+    data = plan_job(load_config(ROOT / "configs" / "loco-lms" / f"{name}.yaml", settings), "prepare").rules
+    return data.rule_base, data.splits
 
 
 @pytest.mark.parametrize(("denied", "violated"), [("int1", [0, 1]), ("int2", [1, 1]), ("sent1", [0, 0])])

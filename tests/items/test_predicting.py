@@ -19,7 +19,7 @@ from loco_ray.pipeline import labelling, predictor
 from loco_ray.pipeline.tuned import open_predictor
 from loco_ray.serving.answers import Answerer
 from loco_ray.serving.routes import build_api
-from tests.items.conftest import LABELS, WORDS, read_table, text_of, write_shop, write_table
+from tests.items.conftest import LABELS, RULES, WORDS, read_table, text_of, write_shop, write_table
 
 KINDS = [label for _ in range(4) for label in WORDS]
 TEXTS = [text_of(label, 40 + number) for number, label in enumerate(KINDS)]
@@ -185,3 +185,28 @@ def test_an_audit_needs_no_labels(command, tmp_path, tiny_llama):
     assert (code, json.loads(out)["f1"], json.loads(out)["neg"]["violated"]) == (0, None, alike)
     assert "&lt;b&gt;saw" in (tmp_path / "audit.html").read_text()
     assert "This text is" in command(*inputs)[1]
+
+
+def test_a_blank_row_in_memory_is_refused_so_that_answers_stay_in_line(head_run):
+    with pytest.raises(InputError, match="row 2 is empty"):
+        loco_ray.load(head_run).predict(pd.DataFrame({"text": ["a", None, "b"]}))
+
+
+def test_a_run_remembers_the_column_that_it_read(tmp_path, tiny_bert):
+    (tmp_path / "rules.yaml").write_text(RULES)
+    items = [{"blurb": text_of(label, 1), "text": "same", "labels": label} for label in WORDS] * 2
+    settings = {"data": {"columns": {"text": "blurb"}}, "train": {"max_steps": 1}, "output_dir": tmp_path / "run"}
+    loco_ray.tune(rules=tmp_path / "rules.yaml", items=items, model=tiny_bert, **settings)
+    model = loco_ray.load(tmp_path / "run")
+    assert model.predict(items) == model.predict([item["blurb"] for item in items])
+
+
+def test_an_audit_of_a_model_that_knows_texts_needs_them(head_run):
+    with pytest.raises(InputError, match="tuned on texts, and there is no text column"):
+        loco_ray.audit(head_run.with_name("rules.yaml"), [{"name": "hacksaw"}], head_run)
+
+
+def test_texts_that_share_an_id_stay_apart_in_the_belief_table(command, head_run, tmp_path):
+    write_table(tmp_path / "new.csv", [("id", "text"), ("X", "a"), ("X", "b")])
+    command("predict", "new.csv", "--run", head_run, "--out", "out.csv", "--beliefs", "beliefs.csv")
+    assert {row["subject"] for row in read_table(tmp_path / "beliefs.csv")} == {"X", "X (line 3)"}

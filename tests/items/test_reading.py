@@ -10,6 +10,7 @@ from loco_ray.config.sections import ColumnsConfig
 from loco_ray.rules.cases import Item, fact_table
 from loco_ray.rules.closure import facts_of
 from loco_ray.rules.formats.facts import read_facts
+from loco_ray.rules.formats.item_table import Habits
 from loco_ray.rules.formats.items import read_items
 from loco_ray.rules.formats.rules import read_rules
 from tests.items.conftest import RULES, write_table
@@ -77,6 +78,7 @@ def test_a_column_for_each_predicate_states_only_what_it_holds(tmp_path, rules):
         ("text,labels\na,saw\n ,food\n", "items.csv:3: the text is empty"),
         ("text,label,category\na,saw,tool\n", "could be in 'label' or 'category'. Name it with data.columns.labels"),
         ("blurb,labels\na,saw\n", "no 'text' or 'subject' column among: blurb, labels"),
+        ("id,review,labels\n7,Cuts well.,saw\n", "an id tells a model nothing, .* data.columns.text"),
         ("text,split\na,tset\n", "items.csv:2: split is 'tset'"),
         ("text,labels\n", "holds no items"),
         ("text,labels\na,saw;food\n", "(?s)items.csv:2: .*contradict the rules"),
@@ -85,6 +87,33 @@ def test_a_column_for_each_predicate_states_only_what_it_holds(tmp_path, rules):
 def test_unusable_items(tmp_path, rules, text, message):
     with pytest.raises(InputError, match=message):
         facts_of(rules, read(tmp_path, rules, text), tmp_path / "items.csv")
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("text,topic\na,saw\nb,food\n", "the column 'topic' seems to hold labels, and is not read"),
+        ("text,label,sharp\na,drill,1\n", "beside a column of labels, these are not read: sharp"),
+        ("text,label\na,drill\na,sharp\n", "items.csv:3: this row and 0 more repeat a text with other labels"),
+    ],
+)
+def test_labels_that_would_go_unread_get_a_warning(tmp_path, rules, capsys, text, warning):
+    read(tmp_path, rules, text)
+    assert warning in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("cell", "message"), [("NaN", "the text is empty"), ('["a"]', "the text is a list")])
+def test_a_text_in_json_must_be_one(tmp_path, rules, cell, message):
+    with pytest.raises(InputError, match=message):
+        read_items(written(tmp_path / "items.jsonl", f'{{"id": 1, "text": {cell}}}\n'), rules)
+
+
+@pytest.mark.parametrize(
+    ("text", "subject"), [("id,name,text\n7,hacksaw,Cuts.\n", "hacksaw"), ("id,text\n7,hacksaw\n", "hacksaw")]
+)
+def test_a_model_that_knows_names_is_not_told_an_id(tmp_path, rules, text, subject):
+    (item,) = read_items(written(tmp_path / "items.csv", text), rules, habits=Habits("names"))
+    assert item[:2] == (subject, "")
 
 
 def facts(rules, *labels, closes=True):

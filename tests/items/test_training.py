@@ -11,6 +11,7 @@ from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 from loco_ray import InputError
 from loco_ray.config.loading import load_config
 from loco_ray.config.sections import ModelConfig
+from loco_ray.model.hub import is_language_model
 from loco_ray.model.loading import load_scorer
 from loco_ray.model.prompts import BUILT_IN, after_context, document_context
 from loco_ray.pipeline.job import plan_job
@@ -142,7 +143,8 @@ def test_the_best_weights_are_kept_across_a_restart(tmp_path, tiny_bert):
 
 
 @pytest.mark.parametrize(
-    ("labelled", "others", "epochs", "per_step"), [(300, 0, 12, 24), (300, 5000, 12, 72), (40_000, 0, 1, 24)]
+    ("labelled", "others", "epochs", "per_step"),
+    [(2, 900, 150, 50), (300, 0, 12, 24), (300, 5000, 12, 72), (40_000, 0, 1, 24)],
 )
 def test_defaults_follow_the_number_of_items(tmp_path, tiny_bert, labelled, others, epochs, per_step):
     config = write_shop(tmp_path, tiny_bert)
@@ -165,3 +167,12 @@ def test_facts_with_no_negative_get_a_warning(project, capsys):
 def test_what_a_head_cannot_do_is_refused(tmp_path, tiny_bert):
     with pytest.raises(InputError, match=r"the objective neg needs model\.readout=ask"):
         run_here(write_shop(tmp_path, tiny_bert), "objectives=neg")
+
+
+@pytest.mark.parametrize(
+    ("family", "saved_as", "writes"),
+    [("llama", "LlamaModel", True), ("bert", "BertModel", False), ("mpnet", "MPNetForMaskedLM", False)],
+)
+def test_a_language_model_is_known_whatever_class_saved_it(tmp_path, family, saved_as, writes):
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": family, "architectures": [saved_as]}))
+    assert is_language_model(ModelConfig(name=str(tmp_path))) == writes

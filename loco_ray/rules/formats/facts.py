@@ -14,7 +14,8 @@ from loco_ray.rules.cases import Fact, split_cell
 from loco_ray.rules.closure import listed_facts
 from loco_ray.rules.formats.beliefbank import beliefbank_fact_rows
 from loco_ray.rules.formats.entailmentbank import entailmentbank_fact_rows, is_entailmentbank
-from loco_ray.rules.formats.items import USUAL_NAMES, read_items
+from loco_ray.rules.formats.item_table import USUAL_NAMES
+from loco_ray.rules.formats.items import read_items
 from loco_ray.rules.formats.wide import predicate_columns
 from loco_ray.rules.rulebase import RuleBase
 
