@@ -168,6 +168,7 @@ class PackingConfig(Section):
     factorise: bool = Field(False, description="Pack each rule's independent factors apart.")
     residual_budget: NonNegativeFloat = Field(0.1, description="Sampled packs for each pack seen in every epoch.")
     negatives: PositiveInt | None = Field(None, description="Train on at most this many false facts of a subject.")
+    partial_weight: NonNegativeFloat = Field(1.0, description="The weight of a subject whose facts leave some open.")
     unlabelled_weight: NonNegativeFloat = Field(0.15, description="The weight of an item with no label.")
     largest_component: PositiveInt = Field(256, description="`joint` trains a larger component rule by rule.")
 

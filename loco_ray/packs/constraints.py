@@ -56,7 +56,7 @@ class ConstraintMaker:
         self.taken_apart: set[str] = set()
 
     def constraints(self, objective: str, case: Case) -> Iterator[Constraint]:
-        weight = 1.0 if case.facts else self._packing.unlabelled_weight
+        weight = self._weight_of(case)
         for draft in OBJECTIVES[objective](self, ground(self._rule_base, case), case):
             shape, slots = draft.template
             if slots and weight:
@@ -64,6 +64,11 @@ class ConstraintMaker:
                 yield Constraint(
                     objective, shape, statements, weight * draft.weight, draft.origin, draft.optional, draft.share
                 )
+
+    def _weight_of(self, case: Case) -> float:
+        if not case.facts:
+            return self._packing.unlabelled_weight
+        return self._packing.partial_weight if len(case.facts) < len(self._rule_base.predicates) else 1.0
 
     def _template(self, formula: Formula) -> Template:
         return shape_of(formula if self._asks_negations else without_negations(formula))

@@ -54,6 +54,8 @@ def _for_head(config: Config, settled: int, others: int) -> dict[str, Any]:
     return {
         "packing.residual_budget": config.packing.residual_budget,
         "packing.negatives": 256,
+        # At full weight, items with a coarse label all drift to whichever finer label leads early on.
+        "packing.partial_weight": config.packing.unlabelled_weight if settled else 1.0,
         "train.method": method,
         "train.learning_rate": 6e-5 if method == "full" else 5e-4,
         "train.warmup": 0.1,

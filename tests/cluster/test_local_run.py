@@ -106,6 +106,9 @@ def test_the_export_writes_the_reported_answers(finished, tmp_path, capsys):
         written = tokenizer.decode(model.generate(ids, max_new_tokens=1)[0, -1])
         assert written == f" {str(belief.believed).lower()}"
 
-    snippet = (tmp_path / "model" / "README.md").read_text().split("```python")[1].split("```")[0]
-    exec(snippet.replace('"."', repr(registered)), {})
+    card = (tmp_path / "model" / "README.md").read_text().replace('"."', repr(registered))
+    predicting, asking = re.findall(r"(?s)```python(.*?)```", card)
+    exec(predicting, {})
+    assert re.fullmatch(r"\[.*\] [\d.e-]+\n", capsys.readouterr().out)
+    exec(asking, {})
     assert capsys.readouterr().out.startswith((" true", " false"))

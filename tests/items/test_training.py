@@ -176,3 +176,9 @@ def test_what_a_head_cannot_do_is_refused(tmp_path, tiny_bert):
 def test_a_language_model_is_known_whatever_class_saved_it(tmp_path, family, saved_as, writes):
     (tmp_path / "config.json").write_text(json.dumps({"model_type": family, "architectures": [saved_as]}))
     assert is_language_model(ModelConfig(name=str(tmp_path))) == writes
+
+
+def test_a_coarse_label_weighs_little_beside_full_ones(tmp_path, tiny_bert):
+    trainer, _ = trainer_for(write_shop(tmp_path, tiny_bert), "packing.unlabelled_weight=0.25")
+    weights = {(pack.optional, group.weights.min()) for pack in trainer._packs for group in pack.groups}
+    assert weights == {(False, 1), (True, 0.25)}
