@@ -180,5 +180,6 @@ def test_a_language_model_is_known_whatever_class_saved_it(tmp_path, family, sav
 
 def test_a_coarse_label_weighs_little_beside_full_ones(tmp_path, tiny_bert):
     trainer, _ = trainer_for(write_shop(tmp_path, tiny_bert), "packing.unlabelled_weight=0.25")
-    weights = {(pack.optional, group.weights.min()) for pack in trainer._packs for group in pack.groups}
+    packs = [trainer._packs[number] for number in range(len(trainer._packs))]
+    weights = {(pack.optional, group.weights.min()) for pack in packs for group in pack.groups}
     assert weights == {(False, 1), (True, 0.25)}
