@@ -74,10 +74,6 @@ class ItemTable:
         if not (self._text or self._subject):
             raise self.table.header_error("no 'text' or 'subject' column", _NAME_THE_TEXT)
 
-    @property
-    def has_texts(self) -> bool:
-        return self._text is not None
-
     def column(self, role: str) -> str | None:
         """The key of the column that has this role, if one has."""
         keys = self.table.columns
