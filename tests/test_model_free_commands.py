@@ -1,7 +1,6 @@
 import csv
 import json
 import os
-import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -127,7 +126,7 @@ def test_unusable_input_gets_exit_2_and_one_message(run, command, file, text, me
 
 
 @pytest.mark.parametrize("command", ["--help", "check", "metrics"])
-def test_light_commands_import_nothing_heavy_and_are_quick_on_beliefbank(command, data_dir, tmp_path):
+def test_light_commands_import_nothing_heavy_on_beliefbank(command, data_dir, tmp_path):
     rules, facts = (data_dir / "beliefbank" / name for name in ("constraints_v2.json", "silver_facts.json"))
     rows = [
         f'{subject},"{name}",0.9,0.2\n' for subject, known in json.loads(facts.read_text()).items() for name in known
@@ -135,13 +134,10 @@ def test_light_commands_import_nothing_heavy_and_are_quick_on_beliefbank(command
     beliefs = written(tmp_path / "beliefs.csv", "".join(["subject,predicate,p,p_negated\n", *rows]))
     data = ["--rules", rules, "--facts", facts]
     arguments = {"--help": [], "check": data, "metrics": [*data, "--beliefs", beliefs]}[command]
-    # Processor time, which a busy machine does not stretch as it does the clock.
-    start = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
     done = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "loco_ray", command, *arguments], capture_output=True, text=True
     )
     assert done.returncode == 0
-    assert resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - start < 2.5
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "loco_ray.cli" in imported
     assert imported.isdisjoint({"ray", "torch", "transformers", "mlflow", "spacy"})

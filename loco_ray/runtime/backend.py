@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, nullcontext, redirect_stdout
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from loco_ray.config.sections import CompilerConfig, ResourcesConfig
@@ -45,10 +44,6 @@ class RayBackend:
                 if job.revision:  # On a cluster, each node fetches its own copy.
                     model_source(job.config.model)
             else:
-                if job.plan.trains:
-                    # Nodes that share a disk unpack the job's folder over each other, and torch cannot load in a
-                    # folder that is gone.
-                    import_module("torch")
                 if self._owns_output:  # The cluster speaks before the log is open, too.
                     stack.enter_context(redirect_stdout(sys.stderr))
                 stack.enter_context(ray_session())

@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import shutil
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -63,7 +64,7 @@ def _launcher_file(port):
         "idle_timeout_minutes": 0.25,
         "provider": {
             "type": "external",
-            "module": "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider",
+            "module": "separate_nodes.Provider",
             "head_node_id": _HEAD_ID,
             "gcs_address": f"127.0.0.1:{port}",
             **dict.fromkeys(("use_node_id_as_ip", "disable_node_updaters"), True),
@@ -85,9 +86,11 @@ def autoscaling_cluster(folder, variables):
     port, dashboard = free_port(), free_port()
     (folder / "ray_bootstrap_config.yaml").write_text("{}")  # Without it, Ray asks cloud metadata addresses.
     (folder / "launcher.yaml").write_text(json.dumps(_launcher_file(port)))
-    inherited = {name: value for name, value in os.environ.items() if name not in ("RAY_ADDRESS", "PYTHONPATH")}
+    shutil.copy(Path(__file__).with_name("separate_nodes.py"), folder)
+    inherited = {name: value for name, value in os.environ.items() if name != "RAY_ADDRESS"}
     environment = inherited | {
         "HOME": str(folder),
+        "PYTHONPATH": str(folder),
         "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
         "GLOO_SOCKET_IFNAME": "lo",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
