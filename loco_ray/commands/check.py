@@ -33,11 +33,12 @@ def run(options: Namespace) -> int:
     )
     shown = findings.rule_base.predicates if options.sentences else {}
     if options.json:
-        sentences = {"sentences": {name: each._asdict() for name, each in shown.items()}} if options.sentences else {}
+        sentences = {"sentences": {name: each.as_dict() for name, each in shown.items()}} if options.sentences else {}
         print_json(findings.as_dict() | sentences)
     else:
         for name, predicate in shown.items():
-            print(f"{name}: {predicate.text} | {predicate.negated}")
+            for text, negated in predicate.wordings:
+                print(f"{name}: {text} | {negated}")
         for name in findings.impossible:
             warn(f"the rules never let {name!r} be true.")
         print(findings)

@@ -2,8 +2,19 @@
 
 import re
 from functools import lru_cache
+from typing import NamedTuple
+
+from loco_ray.english.sentences import split_sentences
 
 SUBJECT = "{x}"
+NOT_TRUE = "It is not true that"
+
+
+class Wording(NamedTuple):
+    """One way to say a predicate, and to deny it."""
+
+    text: str
+    negated: str
 
 
 def _words(text: str) -> frozenset[str]:
@@ -40,7 +51,7 @@ _AUXILIARY_NEGATIONS = {
     **{verb: f"{verb} not" for verb in ("is", "are", "was", "were", "will", "would", "could")},
     "can": "cannot",
 }
-_PLURAL_VERBS = {"is": "are", "was": "were", "has": "have", "does": "do"}
+_PLURAL_VERBS = {"is": "are", "was": "were", "has": "have", "does": "do", "isn": "aren", "doesn": "don"}
 _NOT_VERBS = _words("always sometimes perhaps thus as its his this us unless plus")
 # Under these, a "not" beside the verb is ambiguous or denies something else than the whole sentence.
 _SCOPE_TRAPS = re.compile(
@@ -53,6 +64,7 @@ _PERFECT = re.compile(
     r"been|got|had|made|done|gone|seen|won|lost|built|run|come|become|begun|left|kept|slept|found|met|sent|spent|held"
     r"|told|sold|read|heard|put|set|cut|hit|fed|led|sung|swum|drunk|\w+(?:[^e]ed|aid|[ao]ught|[dklstvz]en|[ao]wn|orn)"
 )
+_SUBJECTS_VERB = re.compile(r"((?:^|\bthat )\{x\} )(\w+)")
 _CLAUSES = (
     re.compile(r"((?:The |This |An? )?\{x\}|It|He|She) (\w+)(.*)"),
     # Where the subject's end is not marked, only a verb that cannot be a noun shows it.
@@ -97,13 +109,18 @@ def fill(template: str, subject: str, wording: str | None = None) -> str:
     phrase = wording or (bare if has_article else with_article(bare))
     if has_article:
         template = re.sub(r"\b([Aa])n?(?= \{x\})", r"\1" + article(phrase)[1:], template)
-    if not template.startswith(SUBJECT):
-        return template.replace(SUBJECT, phrase)
-    rest = template[len(SUBJECT) :]
     if not wording and bare.islower() and is_plural(bare):
-        rest = re.sub(r"^ (\w+)", lambda verb: f" {_PLURAL_VERBS.get(verb[1]) or _base_form(verb[1]) or verb[1]}", rest)
-    opening = phrase[0].upper() + phrase[1:] if phrase.split()[0].islower() else phrase
-    return opening + rest.replace(SUBJECT, phrase)
+        template = _SUBJECTS_VERB.sub(lambda found: found[1] + _plural_verb(found[2]), template)
+    if template.startswith(SUBJECT) and phrase.split()[0].islower():
+        return phrase[0].upper() + phrase[1:] + template.removeprefix(SUBJECT).replace(SUBJECT, phrase)
+    return template.replace(SUBJECT, phrase)
+
+
+def wrapped(sentence: str, opening: str) -> str | None:
+    """The sentence behind words such as "It is false that". None for a question, and for several sentences."""
+    if "?" in sentence or len(split_sentences(sentence)) > 1:
+        return None
+    return f"{opening} {mid_sentence(sentence)}"
 
 
 def negated(sentence: str) -> str | None:
@@ -130,11 +147,15 @@ def denial(sentence: str, subject: str = "") -> str:
     )
     if opening and not is_plural(subject) and (template := negated(SUBJECT + sentence[opening.end() :])):
         return template.replace(SUBJECT, opening[0], 1)
-    return negated(sentence) or f"It is not true that {mid_sentence(sentence)}"
+    return negated(sentence) or f"{NOT_TRUE} {mid_sentence(sentence)}"
 
 
 def mid_sentence(sentence: str) -> str:
-    return re.sub(r"^(An?|The|It|There|If|All|Some|No|Every)\b", lambda word: word[0].lower(), sentence)
+    return re.sub(r"^(An?|The|This|It|There|If|All|Some|No|Every)\b", lambda word: word[0].lower(), sentence)
+
+
+def _plural_verb(verb: str) -> str:
+    return _PLURAL_VERBS.get(verb) or _base_form(verb) or verb
 
 
 def _base_form(verb: str) -> str | None:

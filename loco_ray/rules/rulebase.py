@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from loco_ray.english import templates
+from loco_ray.english.phrasing import AS_WRITTEN, Phrasing
+from loco_ray.english.templates import Wording
 from loco_ray.errors import InputError, located, suggest
 from loco_ray.io.cells import name_key
 from loco_ray.logic.deadline import DEFAULT_LIMITS
@@ -20,10 +22,20 @@ _SAVED_AS_FRACTION = re.compile(r"(?<=\d)\.0$")
 class Predicate(NamedTuple):
     text: str
     negated: str
+    others: tuple[Wording, ...] = ()
+    """More ways to say it, from the user."""
 
     @property
     def has_subject(self) -> bool:
         return templates.SUBJECT in self.text
+
+    @property
+    def wordings(self) -> tuple[Wording, ...]:
+        return (Wording(self.text, self.negated), *self.others)
+
+    def as_dict(self) -> dict[str, Any]:
+        others = {"wordings": [wording._asdict() for wording in self.others]} if self.others else {}
+        return {"text": self.text, "negated": self.negated, **others}
 
 
 class Class(NamedTuple):
@@ -66,6 +78,7 @@ class RuleBase:
     """The predicates that come of a taxonomy."""
     limits: Limits = DEFAULT_LIMITS
     """What one question to a solver about these rules may take."""
+    phrasing: Phrasing = AS_WRITTEN
 
     @cached_property
     def propositions(self) -> frozenset[str]:
@@ -192,8 +205,13 @@ class RuleBase:
         predicate = self.find(statement.atom.predicate)
         assert predicate
         (subject,) = statement.atom.arguments
-        template = predicate.negated if statement.negated else predicate.text
+        wording = self.phrasing.of(predicate.wordings)
+        template = wording.negated if statement.negated else wording.text
         return templates.fill(template, subject, self.wordings.get(subject))
+
+    def phrased(self, phrasing: Phrasing) -> "RuleBase":
+        """The same rules, whose sentences come out in other words."""
+        return replace(self, phrasing=phrasing)
 
     def say(self, subject: str, predicate: str, true: bool = True) -> str:
         return self.sentence(Statement(Atom(predicate, (subject,)), negated=not true))

@@ -1,5 +1,8 @@
 """A rule base as a run or an export keeps it, whatever format it was read from."""
 
+from collections.abc import Sequence
+
+from loco_ray.english.templates import Wording
 from loco_ray.errors import located
 from loco_ray.io.files import read_json, require_format, write_json
 from loco_ray.io.storage import Location
@@ -9,7 +12,8 @@ from loco_ray.records import Limits
 from loco_ray.rules.rulebase import Class, Predicate, Rule, RuleBase
 
 FILE_NAME = "rule-base.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""A rule base that uses nothing of version 2 keeps version 1."""
 
 
 def store_rules(folder: Location, rule_base: RuleBase) -> None:
@@ -17,9 +21,10 @@ def store_rules(folder: Location, rule_base: RuleBase) -> None:
     for rule in rule_base.rules:
         shape, slots = shape_of(rule.formula)  # So that no name needs quoting.
         rules.append({"name": rule.name, "shape": shape, "slots": slots, "weight": rule.weight})
+    has_wordings = any(predicate.others for predicate in rule_base.predicates.values())
     document = {
-        "format_version": FORMAT_VERSION,
-        "predicates": {name: predicate._asdict() for name, predicate in rule_base.predicates.items()},
+        "format_version": FORMAT_VERSION if has_wordings else 1,
+        "predicates": {name: predicate.as_dict() for name, predicate in rule_base.predicates.items()},
         "rules": rules,
         "wordings": rule_base.wordings,
         "aliases": rule_base.aliases,
@@ -33,7 +38,7 @@ def stored_rules(folder: Location) -> RuleBase:
     path = folder / FILE_NAME
     document = require_format(path, read_json(path), FORMAT_VERSION)
     try:
-        predicates = {name: Predicate(**sentences) for name, sentences in document["predicates"].items()}
+        predicates = {name: _predicate(**sentences) for name, sentences in document["predicates"].items()}
         rules = [_rule(**entry) for entry in document["rules"]]
         classes = {name: Class(**entry) for name, entry in document.get("classes", {}).items()}
         wordings, limits = document["wordings"], Limits(**document.get("limits", {}))
@@ -42,6 +47,10 @@ def stored_rules(folder: Location) -> RuleBase:
         )
     except (AttributeError, LookupError, TypeError, ValueError):
         raise located(path, None, "is damaged: it does not hold a whole rule base.") from None
+
+
+def _predicate(text: str, negated: str, wordings: Sequence[dict[str, str]] = ()) -> Predicate:
+    return Predicate(text, negated, tuple(Wording(**wording) for wording in wordings))
 
 
 def _rule(name: str, shape: str, slots: list[str], weight: float | None) -> Rule:

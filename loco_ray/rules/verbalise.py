@@ -59,5 +59,8 @@ def topics(rule_base: RuleBase) -> dict[str, str]:
 
 def longest_sentence(rule_base: RuleBase, subject: str) -> str:
     """By its bytes, which is near enough to its tokens for leaving it room."""
-    sentences = [sentence for predicate in rule_base.predicates.values() for sentence in predicate]
+    sentences: list[str] = []
+    for predicate in rule_base.predicates.values():
+        for wording in predicate.wordings:
+            sentences += wording
     return max(sentences, key=lambda sentence: len(sentence.encode()), default="").replace(SUBJECT, subject)

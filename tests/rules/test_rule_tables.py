@@ -122,7 +122,7 @@ def test_a_misspelt_parent_is_pointed_out(tmp_path, capsys):
         ("rule,Weights\na -> b,1", ":1: unknown column 'Weights'. Did you mean 'weight'"),
         (BY_FORMULA + ",brid -> flies", ":8: column 1 .* Did you mean 'bird'"),
         (BY_FORMULA + ",,,flies,{x} flies.", ":8: 'flies' has another sentence on line 6"),
-        (BY_FORMULA + ",,,sings,{x} must sing.", ":8: cannot safely negate .* 'negated' column"),
+        (BY_FORMULA + ",,,sings,Must {x} sing?", ":8: cannot safely negate .* 'negated' column"),
         (FOOD + "hot dish,soup,", r":6: a class is its own ancestor: .*soup \(line 2\)"),
         (FOOD + "soup,hot dish,no", ":6: 'soup' has another 'exclusive' on line 2"),
         (FOOD + "```", ":6: '```' is not a class's name"),

@@ -88,7 +88,7 @@ def _predicates(files: Sequence[RuleFile], classes: RuleBase, options: TaxonomyC
             if other.predicate != first.predicate:
                 where = f"{first_source}:{first.line}" if first.line else first_source
                 advice = "Keep one of them." if first.is_written else "Write the one that you want in a rule file."
-                sentences = " | ".join(first.predicate)
+                sentences = " | ".join(sentence for wording in first.predicate.wordings for sentence in wording)
                 raise located(source, other.line, f"{name!r} has other sentences in {where}: {sentences} {advice}")
         predicates[name] = first.predicate
     return predicates

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from loco_ray.english import templates
@@ -10,18 +10,25 @@ from loco_ray.errors import located
 from loco_ray.io.cells import number_cell, text_cell
 from loco_ray.rules.rulebase import Predicate, Rule
 
+SENTENCE_COLUMNS = ("text", "sentence", "negated", "wordings")
+
 
 def checked_predicate(
-    source: object, line: int | None, name: str, text: str, negated: str | None, remedy: str
+    source: object, line: int | None, name: str, written: Sequence[tuple[str, str]], remedy: str
 ) -> Predicate:
-    """`remedy` says how this format gives a negation, for where none can be derived."""
-    if stray := re.search(r"\{(?!x\})\s*+\w*+\s*\}", f"{text} {negated}"):
-        raise located(source, line, f"{stray[0]} is not a placeholder: write {templates.SUBJECT} for the subject.")
-    if not (negated := negated or templates.negated(text)):
-        raise located(source, line, f"cannot safely negate {text!r}. {remedy}")
-    if (templates.SUBJECT in text) != (templates.SUBJECT in negated):
-        raise located(source, line, f"either both sentences of {name!r} hold {templates.SUBJECT}, or neither does.")
-    return Predicate(text, negated)
+    """Each wording is a sentence and its negation, which may be empty. `remedy` says how this format gives one."""
+    wordings = []
+    for text, given in written:
+        if stray := re.search(r"\{(?!x\})\s*+\w*+\s*\}", f"{text} {given}"):
+            raise located(source, line, f"{stray[0]} is not a placeholder: write {templates.SUBJECT} for the subject.")
+        negated = given or templates.negated(text) or templates.wrapped(text, templates.NOT_TRUE)
+        if not negated:
+            raise located(source, line, f"cannot safely negate {text!r}, which is not one statement. {remedy}")
+        wordings.append(templates.Wording(text, negated))
+    if len({templates.SUBJECT in sentence for wording in wordings for sentence in wording}) > 1:
+        raise located(source, line, f"either all sentences of {name!r} hold {templates.SUBJECT}, or none does.")
+    first, *others = dict.fromkeys(wordings)
+    return Predicate(first.text, first.negated, tuple(others))
 
 
 def checked_weight(source: object, line: int | None, value: Any) -> float:
@@ -47,7 +54,11 @@ def cell_of(row: dict[str, Any], names: Iterable[str]) -> str:
 
 
 def predicate_in_row(source: object, line: int, name: str, row: dict[str, Any], default: tuple[str, str]) -> Predicate:
-    text, negated = cell_of(row, ("text", "sentence")), text_cell(row.get("negated"))
-    if not (text or negated):
+    if not cell_of(row, SENTENCE_COLUMNS):
         return Predicate(*default)
-    return checked_predicate(source, line, name, text or default[0], negated, "Give it in a 'negated' column.")
+    text, negated = cell_of(row, ("text", "sentence")), text_cell(row.get("negated"))
+    written = [(text or default[0], negated) if text or negated else default]
+    if cell_of(row, ("wordings",)):
+        others = map(text_cell, re.split(r"[|\n]", str(row["wordings"])))
+        written += [(other, "") for other in others if other]
+    return checked_predicate(source, line, name, written, "Give its negation in a 'negated' column.")

@@ -15,7 +15,7 @@ from loco_ray.logic.formula import Formula, Op, literal, render
 from loco_ray.logic.parser import parse
 from loco_ray.progress import warn
 from loco_ray.rules.formats.combining import Declared, Formulas, RuleFile
-from loco_ray.rules.formats.rule_parts import cell_of, checked_weight, predicate_in_row
+from loco_ray.rules.formats.rule_parts import SENTENCE_COLUMNS, cell_of, checked_weight, predicate_in_row
 from loco_ray.rules.formats.taxonomies import TABLE_FORMS, parents
 from loco_ray.rules.formats.taxonomy import Taxonomy
 from loco_ray.rules.rulebase import Predicate, Rule, RuleBase
@@ -78,7 +78,7 @@ def _declared(tables: list[tuple[Table, list[Row]]]) -> dict[str, Declared]:
         for line, row in rows:
             if name := text_cell(row.get("predicate")):
                 predicate = predicate_in_row(table.source, line, name, row, predicate_sentences(name))
-                is_written = bool(cell_of(row, ("text", "sentence", "negated")))
+                is_written = bool(cell_of(row, SENTENCE_COLUMNS))
                 earlier = declared.setdefault(name, Declared(predicate, line, is_written))
                 if earlier.predicate != predicate:
                     raise located(table.source, line, f"{name!r} has another sentence on line {earlier.line}.")

@@ -28,9 +28,13 @@ def _short_for(key: str) -> BeforeValidator:
     return BeforeValidator(lambda entry: entry if isinstance(entry, dict) else {key: entry})
 
 
-class _Predicate(BaseModel, extra="forbid"):
+class _Wording(BaseModel, extra="forbid"):
     text: _Text
     negated: _Text = ""
+
+
+class _Predicate(_Wording):
+    wordings: list[Annotated[_Wording, _short_for("text")]] = []
 
 
 class _Rule(BaseModel, extra="forbid"):
@@ -57,9 +61,8 @@ def read_yaml_rules(path: Location, text: str | None = None) -> RuleFile:
     for name, entry in file.predicates.items():
         line = document.line("predicates", name)
         remedy = f'Write {name}: {{text: "{entry.text}", negated: "..."}}.'
-        declared[text_cell(name)] = Declared(
-            checked_predicate(path, line, name, entry.text, entry.negated, remedy), line
-        )
+        written = [(wording.text, wording.negated) for wording in (entry, *entry.wordings)]
+        declared[text_cell(name)] = Declared(checked_predicate(path, line, name, written, remedy), line)
 
     def read_formulas(known: RuleBase) -> Formulas:
         for key, is_elsewhere in (("predicates", known.predicates), ("rules", known.source != str(path))):
@@ -83,7 +86,7 @@ def _validated(path: Location, document: Document) -> _File:
     cause = cause.format(key=key)
     if problem["type"] == "extra_forbidden":
         models: dict[tuple, type[BaseModel]] = {(): _File, ("predicates",): _Predicate, ("rules",): _Rule}
-        known = models[place[:-2]].model_fields
+        known = models.get(place[:-2], _Wording).model_fields
         cause = f"unknown key {key!r}." + (suggest(key, known) or f" Expected {', '.join(known)}.")
     raise located(path, document.line(*place), cause)
 

@@ -10,11 +10,10 @@ from loco_ray.errors import located
 from loco_ray.io.cells import is_missing, text_cell, truth_cell
 from loco_ray.io.tables import Table
 from loco_ray.progress import warn
-from loco_ray.rules.formats.rule_parts import cell_of, predicate_in_row
+from loco_ray.rules.formats.rule_parts import SENTENCE_COLUMNS, cell_of, predicate_in_row
 from loco_ray.rules.formats.taxonomy import TOP, Key, Taxonomy
 
 _ID = re.compile(r"(?:unique|node|class|category|concept|term|topic|child|hs)?_?(?:id|code)|uid|uri|iri|key|identifier")
-_SENTENCES = ("text", "sentence", "negated")
 
 
 def id_columns(keys: Collection[str]) -> list[str]:
@@ -26,7 +25,7 @@ def warn_of_other_columns(table: Table, used: Collection[str | None]) -> None:
     for key, written in table.columns.items():
         if "exclusive" not in table.columns and (get_close_matches(key, ["exclusive"], cutoff=0.8) or "exclus" in key):
             raise located(table.source, table.line, f"unknown column {written!r}. Did you mean 'exclusive'?")
-        if key not in (*used, *_SENTENCES, "exclusive"):
+        if key not in (*used, *SENTENCE_COLUMNS, "exclusive"):
             ignored.append(repr(written))
     if len(ignored) == 1:
         warn(f"{table.source}: the column {ignored[0]} is ignored.")
@@ -40,7 +39,7 @@ def exclusive_cell(source: str, line: int, row: dict[str, Any]) -> bool | None:
 
 def add_sentence(taxonomy: Taxonomy, key: Key, line: int, row: dict[str, Any]) -> None:
     node = taxonomy.nodes[key]
-    if not cell_of(row, _SENTENCES):
+    if not cell_of(row, SENTENCE_COLUMNS):
         return
     sentence = predicate_in_row(taxonomy.source, line, node.label, row, class_sentences(node.label))
     if node.sentence is None:
