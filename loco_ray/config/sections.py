@@ -131,7 +131,7 @@ class HostedConfig(Section):
     model: str = Field(description="The model's name at that endpoint.")
     key_variable: str = Field("OPENAI_API_KEY", description="The environment variable that holds the key.")
     concurrency: PositiveInt = Field(4, description="Requests in progress at once.")
-    retries: NonNegativeInt = Field(5, description="How often a failed request is sent again.")
+    retries: NonNegativeInt = Field(5, description="How often a failed request is sent again, a rate limit aside.")
 
 
 class ModelConfig(Section):

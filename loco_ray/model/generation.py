@@ -12,7 +12,7 @@ from torch import Tensor
 from loco_ray.config.sections import PromptFormat
 from loco_ray.model.encoding import Tokens
 from loco_ray.model.layout import by_length, pad_right
-from loco_ray.model.replies import read_choice
+from loco_ray.model.replies import read_choice, without_thinking
 
 _BATCH_TOKENS = 4096
 
@@ -55,6 +55,7 @@ def generate(model: Any, tokenizer: Any, prompts: Sequence[Tokens], decoding: De
 def read_answer(reply: str, prompt: PromptFormat) -> bool | None:
     """The label that opens the answer, or else the one that the reply asserts. None for an invalid reply."""
     labels = [prompt.positive.strip(), prompt.negative.strip()]
+    reply = without_thinking(reply)
     # A model that was shown examples goes on to invent the next one, with an answer of its own.
     own = reply.partition(f"\n{prompt.template.split()[0]}")[0]
     # Reasoning may open with a label, as in "no calf can fly".

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Sequence
 
-_THINKING = re.compile(r"<think>.*?(</think>|$)", re.DOTALL)
+# Many chat templates write the opening tag themselves, so a reply may have only the closing one.
+_THINKING = re.compile(r"\A.*</think>|<think>.*", re.DOTALL)
+_EMPHASIS = re.compile(r"[*_`#]")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 _VERDICT = re.compile(r"\banswer\s*(?::|is\b:?)\s*([^.\n]*)", re.IGNORECASE)
 _CLAUSE_END = re.compile(r"[.!?;:\n]|,(?= *(?:it|the|this)\b)|\b(?:so|but|because|therefore|thus|hence)\b", re.I)
@@ -13,9 +15,23 @@ _DOUBT_AFTER = re.compile(r"\)?(\?| (is|was|would be) (not|wrong|incorrect|false
 _NOUN_PHRASE = re.compile(r" +(?!(?:is|was|and|or|because|since|seems|must|would|could)\b)\w")
 
 
+def without_thinking(reply: str) -> str:
+    return _THINKING.sub("", reply)
+
+
+def opening_choice(reply: str, choices: Sequence[str]) -> str | None:
+    """The choice that opens a reply and stands apart from the rest: "No, it is not", and not "No doubt"."""
+    text = _EMPHASIS.sub("", reply)
+    for choice in sorted(choices, key=len, reverse=True):
+        label = re.escape(_EMPHASIS.sub("", choice))
+        if re.match(rf"[\s\"']*{label}[\"']? *([.,!;:(\n\u2013\u2014]|- |$)", text, re.IGNORECASE):
+            return choice
+    return None
+
+
 def read_choice(reply: str, choices: Sequence[str]) -> str | None:
     """By whole words. None where the reply names no choice, only denies or doubts one, or names several."""
-    text = re.sub(r"[*_`#]", "", _THINKING.sub("", reply)).strip()
+    text = _EMPHASIS.sub("", without_thinking(reply)).strip()
     opening = _SENTENCE_END.split(text)[0]
     stated = _alone(opening, choices)
     for verdict in _VERDICT.finditer(text):

@@ -12,19 +12,20 @@ from loco_ray.evaluation.invariance import invariance_metrics
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import write_rows
 from loco_ray.model.engines import ModelPool
+from loco_ray.model.hosted import HostedModel
 from loco_ray.model.prompts import evaluation_prompt, training_prompts
 from loco_ray.packs.pair_packs import problem_packs, texts_of
 from loco_ray.packs.shards import Summary, write_packs
 from loco_ray.pipeline.backend import Backend
 from loco_ray.pipeline.job import Job
 from loco_ray.pipeline.plan import TRAINING_SPLITS
-from loco_ray.pipeline.settings import hosted_model
+from loco_ray.pipeline.settings import hosted_endpoint
 from loco_ray.pipeline.tools import rewrite_sentences
 from loco_ray.pipeline.track import Track
 from loco_ray.problems.answers import chat_question, own_answer_distributions, predicted_label
 from loco_ray.problems.pairs import Pair, make_controls, make_pairs, sentences_of
 from loco_ray.problems.problem import Problem
-from loco_ray.progress import Bar, warn
+from loco_ray.progress import warn
 from loco_ray.records import Pack
 
 _COLUMNS = ["set", "id", "rule", "premises", "question", "label", "prediction"]
@@ -92,12 +93,11 @@ class ProblemTrack(Track):
         return self._measure(stage, {problem: predict(problem) for problem in problems})
 
     def evaluate_hosted(self, hosted: HostedConfig) -> dict[str, Any]:
-        model = hosted_model(hosted)
+        # Replies are kept with the run: an interrupted job continues, and a new one asks afresh.
+        model = HostedModel(hosted_endpoint(hosted), self.folder.path)
         questions = [chat_question(problem) for problem in self._asked]
-        with Bar(f"Asking {hosted.model}", len(questions), "problems") as bar:
-            replies = model.choose(
-                [prompt for prompt, _ in questions], [list(labels) for _, labels in questions], bar.advance
-            )
+        prompts = [prompt for prompt, _ in questions]
+        replies = model.choose(prompts, [list(labels) for _, labels in questions], f"Asking {hosted.model}")
         labels = [reply and labels[reply] for reply, (_, labels) in zip(replies, questions, strict=True)]
         return self._measure("hosted", dict(zip(self._asked, labels, strict=True)))
 

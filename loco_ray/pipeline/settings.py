@@ -6,7 +6,7 @@ from loco_ray.config.sections import Config, GateConfig, HostedConfig
 from loco_ray.correction import find_corrector
 from loco_ray.errors import InputError, suggest
 from loco_ray.evaluation.gate import check_metric_names
-from loco_ray.model.hosted import HostedModel
+from loco_ray.model.hosted import Endpoint
 from loco_ray.model.prompts import evaluation_prompt, other_prompts, training_prompts
 from loco_ray.packs.constraints import OBJECTIVES
 from loco_ray.packs.pair_packs import PROBLEM_OBJECTIVES
@@ -15,8 +15,8 @@ from loco_ray.problems.pairs import require_rules
 from loco_ray.records import HEAD_OBJECTIVES
 
 
-def hosted_model(hosted: HostedConfig) -> HostedModel:
-    return HostedModel(hosted.url, hosted.model, hosted.key_variable, hosted.concurrency, hosted.retries)
+def hosted_endpoint(hosted: HostedConfig) -> Endpoint:
+    return Endpoint(hosted.url, hosted.model, hosted.key_variable, hosted.concurrency, hosted.retries)
 
 
 def _check_objectives(config: Config) -> None:
@@ -54,7 +54,7 @@ def check_settings(config: Config, plan: Plan) -> None:
     if config.evaluation.adapter and (plan.asked.prepares or plan.asked.trains):
         raise InputError("evaluation.adapter is for the evaluate command: a job that trains evaluates its own.")
     if config.hosted:
-        hosted_model(config.hosted)  # It refuses a key in the wrong place, before the config is stored anywhere.
+        hosted_endpoint(config.hosted)  # It refuses a key in the wrong place, before the config is stored anywhere.
     if config.trains_head and (config.perplexity or config.train.anchor):
         raise InputError(
             "perplexity and train.anchor are for a language model, and these objectives train a classifier."
