@@ -22,6 +22,8 @@ Fits = Callable[[Collection[str]], bool]
 """Whether a row is the header, from the keys of its cells."""
 
 _JSON = (".jsonl", ".ndjson", ".json")
+NAMED_COLUMNS = (*_JSON, ".parquet")
+"""The formats in which a column's name cannot be mistaken for a row."""
 _WRITTEN = (".csv", ".tsv", ".txt", *_JSON, ".parquet", ".xlsx")
 _TITLE_ROWS = 30
 

@@ -85,7 +85,7 @@ def test_items_are_read_as_a_tables_subjects_are(model):
     [
         (pd.Series(["owl", np.nan]), "item 2 is empty"),
         (["owl", "cod", " "], "item 3 is empty"),
-        (pd.DataFrame({"animal": SUBJECTS}), "no 'text' or 'subject' column among: animal"),
+        (pd.DataFrame({"animal": SUBJECTS, "legs": 2}), "no 'text' or 'subject' column among: animal"),
     ],
 )
 def test_unusable_items(model, items, cause):

@@ -72,6 +72,38 @@ def test_a_column_for_each_predicate_states_only_what_it_holds(tmp_path, rules):
 
 
 @pytest.mark.parametrize(
+    ("name", "content", "subjects", "warning"),
+    [
+        ("a.txt", "owl\r\n\r\n  sea lion \r\nNA\r\nowl", ["owl", "sea lion", "NA"], ""),
+        ("a.txt", '"Hi" Jo\nParis, Texas\nbody\n', ['"Hi" Jo', "Paris, Texas", "body"], ""),
+        ("a.txt", "Name\nowl\n", ["owl"], ""),
+        ("a.txt", "My list\nname;legs\nowl;2\n", ["owl"], ""),
+        ("a.csv", "Species\nowl\ncod\n", ["owl", "cod"], "a.csv:1: 'Species' is taken for the column's heading"),
+        ("a.csv", "owl\nitem\ncod\n", ["cod"], "a.csv:2: 'item' is taken for the column's heading"),
+        ("a.jsonl", '{"species": "owl"}\n', ["owl"], ""),
+    ],
+)
+def test_a_bare_list_of_names(tmp_path, rules, capsys, name, content, subjects, warning):
+    items = read_items(written(tmp_path / name, content), rules)
+    assert [(item.subject, item.text) for item in items] == [(subject, "") for subject in subjects]
+    warned = capsys.readouterr().err
+    assert warning in warned
+    assert bool(warned) == bool(warning)
+
+
+def test_a_bare_list_holds_texts_if_a_line_is_long_or_the_model_knows_texts(tmp_path, rules):
+    lines = ["A saw, for wood and bone.", "Bread"]
+    assert [item.text for item in read_items(written(tmp_path / "a.txt", "\n".join(lines)), rules)] == lines
+    assert read_items(written(tmp_path / "b.txt", "Bread"), rules, habits=Habits("texts"))[0].text == "Bread"
+
+
+@pytest.mark.parametrize("content", ["Species\tLegs\nowl\t2\n", "Species,Legs\nowl,2\ncod,0\n"])
+def test_a_table_in_a_text_file_is_not_taken_for_a_list(tmp_path, rules, content):
+    with pytest.raises(InputError, match="no 'text' or 'subject' column among: Species, Legs"):
+        read_items(written(tmp_path / "a.txt", content), rules)
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("text,labels\na,sawe\n", r"items.csv:2: the predicate 'sawe' .* Did you mean 'saw'"),

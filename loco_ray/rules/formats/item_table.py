@@ -1,6 +1,7 @@
 """A table with a row for each thing to be labelled: which column holds what, and each row's subject and text."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, islice
 from math import isnan
 from typing import Any, Literal, NamedTuple
 
@@ -9,7 +10,8 @@ from loco_ray.errors import InputError, located, suggest
 from loco_ray.io.cells import name_key, text_cell
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import BadRow, Table, read_table
-from loco_ray.progress import warn
+from loco_ray.progress import say, warn
+from loco_ray.rules.formats.bare_lists import read_table_or_list
 from loco_ray.rules.rulebase import RuleBase
 
 USUAL_NAMES = {
@@ -19,6 +21,8 @@ USUAL_NAMES = {
     "split": ("split",),
 }
 _IDS = ("id", "item_id", "sku")
+_LONGEST_NAME = 4
+_ROWS_EXAMINED = 1000
 HOW_TO_NAME = "Name it with data.columns.{role}=NAME, or --columns {role}=NAME."
 _NAME_THE_TEXT = " " + HOW_TO_NAME.format(role="text")
 
@@ -41,6 +45,13 @@ class Habits(NamedTuple):
     """Each is looked for ahead of the usual names."""
 
 
+def role_of_strings(strings: Iterable[str], habits: Habits) -> str:
+    """Whether bare strings are subjects or texts: as the model was tuned, or else by their length in words."""
+    if habits.told:
+        return "subject" if habits.told == "names" else "text"
+    return "subject" if all(len(each.split()) <= _LONGEST_NAME for each in strings) else "text"
+
+
 class ItemTable:
     def __init__(
         self,
@@ -55,7 +66,7 @@ class ItemTable:
         self._named = (columns or ColumnsConfig()).model_dump(exclude_none=True)
         self._habitual = habits.columns.model_dump(exclude_none=True)
         self._lenient = lenient
-        self.table: Table = read_table(path, self._fits, lenient)
+        self.table = self._read(path, habits)
         self._named = self._habits_that_apply() | self._named
         self._text = self.column("text")
         self._subject = self.column("subject")
@@ -103,6 +114,20 @@ class ItemTable:
             if error and not self._lenient:
                 raise error
             yield ItemRow(line, subject or str(number), text, cells, error)
+
+    def _read(self, path: Location, habits: Habits) -> Table:
+        if self._named:
+            return read_table(path, self._fits, self._lenient)
+        table, is_bare = read_table_or_list(path, self._fits, self._lenient)
+        if not is_bare:
+            return table
+        ((key, name),) = table.columns.items()
+        first = list(islice(table.rows, _ROWS_EXAMINED))
+        role = role_of_strings((text_cell(cells.get(key)) for _, cells in first), habits)
+        if role == "text" and not habits.told:
+            say(f"{table.source}: an entry is long, so all are read as texts. For names, head the list with 'name'.")
+        self._named = {role: name}
+        return table._replace(rows=chain(first, table.rows))
 
     def _habits_that_apply(self) -> dict[str, str]:
         free = self.table.columns.keys() - set(map(name_key, self._named.values()))

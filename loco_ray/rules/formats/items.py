@@ -65,7 +65,7 @@ def _warn_of_texts_that_disagree(source: object, items: Iterable[Item]) -> None:
 
 
 class _Labels:
-    """Reads a row's labels: from their column, or else from a column for each predicate."""
+    """Reads a row's labels: from their column, from `predicate` and `value`, or from a column for each predicate."""
 
     def __init__(self, rows: ItemTable, rule_base: RuleBase) -> None:
         self._source, self._rule_base = rows.table.source, rule_base
@@ -74,12 +74,16 @@ class _Labels:
         for key, name in () if self._column else rows.predicate_columns.items():
             self._wide[key] = rule_base.require_row(self._source, rows.table.line, "any", name)
         self._passed_over = list(rows.predicate_columns.values()) if self._column else []
+        self._holds_facts = not self._column and {"predicate", "value"} <= rows.spare_columns.keys()
         self._spare, self._rows = rows.spare_columns, 0
         self._like_labels: Counter[str] = Counter()
         self._written_in = lru_cache(2**16)(self._split)
 
     def of(self, line: int, cells: dict[str, Any]) -> tuple[dict[str, bool], bool]:
         """What the row states, and whether that is a list of all that is true."""
+        if self._holds_facts:
+            name = self._rule_base.require_row(self._source, line, "any", text_cell(cells.get("predicate")))
+            return {name: truth_cell(self._source, line, "value", cells.get("value"))}, False
         self._look_for_labels(cells)
         if not self._column:
             given = {name: cells.get(key) for key, name in self._wide.items() if not is_missing(cells.get(key))}
