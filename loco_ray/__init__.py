@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 from loco_ray.errors import InputError
 
 if TYPE_CHECKING:
+    from loco_ray.api.auditing import audit
     from loco_ray.api.jobs import tune
-    from loco_ray.api.models import audit, load
+    from loco_ray.api.models import load
     from loco_ray.api.tables import check, correct, metrics
     from loco_ray.logic.semantic_loss import SemanticLoss
 
@@ -15,7 +16,7 @@ __all__ = ["InputError", "SemanticLoss", "audit", "check", "correct", "load", "m
 
 _HOMES = {
     "SemanticLoss": "logic.semantic_loss",
-    "audit": "api.models",
+    "audit": "api.auditing",
     "check": "api.tables",
     "correct": "api.tables",
     "load": "api.models",

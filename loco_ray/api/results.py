@@ -1,18 +1,24 @@
 """What the API gives back."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 from loco_ray.evaluation.beliefs import belief_rows, count_changes, write_beliefs
+from loco_ray.evaluation.collapse import constant_answer_warnings
+from loco_ray.evaluation.metrics import baseline_metrics, compute_metrics
 from loco_ray.evaluation.rates import value_of
 from loco_ray.io.storage import Location, location
-from loco_ray.records import Belief
+from loco_ray.records import Belief, Facts
 from loco_ray.reporting.terminal import metrics_table
+from loco_ray.rules.rulebase import RuleBase
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_WIDTH = 100
 
 
 @dataclass(frozen=True, repr=False)
@@ -22,10 +28,20 @@ class Metrics(Mapping[str, Any]):
     entries: Mapping[str, Any]
     baselines: Mapping[str, "Metrics"] = field(default_factory=dict)
     """What answering without thought scores on the same statements."""
+    warnings: Sequence[str] = ()
+    """In sentences: where the answers are constant, or a constant answer scores better."""
 
     @classmethod
-    def beside(cls, entries: Mapping[str, Any], baselines: Mapping[str, Mapping[str, Any]]) -> "Metrics":
-        return cls(entries, {name: cls(each) for name, each in baselines.items()})
+    def beside(
+        cls, entries: dict[str, Any], baselines: Mapping[str, dict[str, Any]], beliefs: Sequence[Belief] = ()
+    ) -> "Metrics":
+        warnings = constant_answer_warnings(entries, baselines, beliefs)
+        return cls(entries, {name: cls(each) for name, each in baselines.items()}, warnings)
+
+    @classmethod
+    def of(cls, rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief]) -> "Metrics":
+        entries = compute_metrics(rule_base, facts, beliefs)
+        return cls.beside(entries, baseline_metrics(rule_base, facts, beliefs), beliefs)
 
     def __getitem__(self, key: str) -> Any:
         return self.entries[key]
@@ -44,10 +60,12 @@ class Metrics(Mapping[str, Any]):
         return entry if is_table else value_of(entry)
 
     def __repr__(self) -> str:
-        return metrics_table({name: dict(each) for name, each in {"beliefs": self, **self.baselines}.items()})
+        table = metrics_table({name: dict(each) for name, each in {"beliefs": self, **self.baselines}.items()})
+        return "\n\n".join([table, *(fill(warning, _WIDTH) for warning in self.warnings)])
 
     def as_dict(self) -> dict[str, Any]:
-        return {**self, "baselines": {name: dict(each) for name, each in self.baselines.items()}}
+        baselines = {name: dict(each) for name, each in self.baselines.items()}
+        return {**self, "baselines": baselines, "warnings": list(self.warnings)}
 
 
 class Beliefs(list[Belief]):

@@ -11,7 +11,7 @@ from loco_ray.config.sections import ColumnsConfig, CorrectCommandConfig, TextsC
 from loco_ray.config.taxonomy import TaxonomyConfig
 from loco_ray.errors import InputError
 from loco_ray.evaluation.beliefs import read_beliefs
-from loco_ray.evaluation.metrics import baseline_metrics, compute_metrics, with_truth
+from loco_ray.evaluation.metrics import with_truth
 from loco_ray.progress import warn
 from loco_ray.rules.cases import Fact, Item, declaring, fact_table, speaking_of_texts
 from loco_ray.rules.check import Findings, find_conflicts, require_consistent
@@ -65,7 +65,7 @@ def metrics(
     total = sum(map(len, truths.values()))
     if unanswered := total - len(with_truth(truths, table)):
         warn(f"{unanswered:,} of {total:,} facts have no belief, and are left out.")
-    return Metrics.beside(compute_metrics(rule_base, truths, table), baseline_metrics(rule_base, truths, table))
+    return Metrics.of(rule_base, truths, table)
 
 
 def correct(

@@ -16,32 +16,50 @@ from loco_ray.commands.common import (
     taxonomy_of,
 )
 from loco_ray.io.files import write_text
-
-_SHOWN = 10
+from loco_ray.io.storage import location
 
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "audit", "Find where a model, as it is, contradicts the rules or itself.", run)
     add_rules(parser, required=True)
-    add_items(parser, required=True)
-    parser.add_argument("--model", required=True, help="a Hugging Face model's name or folder, or a run folder")
+    add_items(parser)
+    parser.add_argument("--facts", type=location, help="a facts table, in place of --items")
+    about = "a Hugging Face model's name or folder, a run folder, or a model's name at --url"
+    parser.add_argument("--model", required=True, help=about)
     parser.add_argument("--report", type=output_location, metavar="FILE", help="also write a page of HTML")
     parser.add_argument("--beliefs", type=output_location, metavar="FILE", help="also write the belief table")
     add_unlisted(parser)
     add_json_flag(parser)
+    _add_endpoint(parser.add_argument_group("for a model behind an API"))
+
+
+def _add_endpoint(group: Any) -> None:
+    group.add_argument("--url", help="an OpenAI-compatible endpoint, up to and including /v1")
+    about = "the environment variable that holds the key (default: %(default)s)"
+    group.add_argument("--key-variable", default="OPENAI_API_KEY", metavar="NAME", help=about)
+    about = "requests in progress at once (default: %(default)s)"
+    group.add_argument("--concurrency", type=int, default=4, metavar="N", help=about)
+    group.add_argument("--max-requests", type=int, metavar="N", help="never send more; 0 only counts them")
+    group.add_argument("--fresh", action="store_true", help="ask again, and replace the cached replies")
 
 
 def run(options: Namespace) -> int:
-    from loco_ray.api.models import audit
+    from loco_ray.api.auditing import audit
 
-    require_apart([options.report, options.beliefs], [options.items, *options.rules])
+    require_apart([options.report, options.beliefs], [options.items, options.facts, *options.rules])
     found = audit(
         options.rules,
         options.items,
         options.model,
+        facts=options.facts,
         columns=columns_of(options),
         unlisted=options.unlisted,
         taxonomy=taxonomy_of(options),
+        url=options.url,
+        key_variable=options.key_variable,
+        concurrency=options.concurrency,
+        max_requests=options.max_requests,
+        fresh=options.fresh,
     )
     if options.beliefs:
         found.beliefs.save(options.beliefs)
@@ -49,8 +67,6 @@ def run(options: Namespace) -> int:
         write_text(options.report, found.report())
     if options.json:
         print_json(found.metrics.as_dict())
-        return 0
-    print(f"{found.metrics}\n\nContradictions: {len(found.contradictions):,}")
-    for contradiction in found.contradictions[:: max(1, len(found.contradictions) // _SHOWN)][:_SHOWN]:
-        print(f"  {contradiction['excerpt'] or contradiction['subject']}: {contradiction['contradiction']}")
+    else:
+        print(found)
     return 0

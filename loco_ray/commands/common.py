@@ -61,8 +61,9 @@ def taxonomy_of(options: Namespace) -> dict[str, Any]:
     return chosen
 
 
-def add_items(parser: ArgumentParser, required: bool = False) -> None:
-    parser.add_argument("--items", type=location, required=required, help="a table of items, with or without labels")
+def add_items(parser: ArgumentParser) -> None:
+    about = "a table of items, with or without labels, or a text file with a name on each line"
+    parser.add_argument("--items", type=location, help=about)
     add_columns(parser)
 
 

@@ -1,13 +1,41 @@
 """Notices a model that is consistent only because it gives one answer."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 
 from loco_ray.evaluation.metrics import Metrics
-from loco_ray.evaluation.rates import Rate
+from loco_ray.evaluation.rates import Rate, value_of
+from loco_ray.records import EVERY_SUBJECT, Belief
 
 _NEARLY_ALL = 0.9
 LEAST_VARIED = 0.1
 """The share of predicates with varied answers at which a model is taken to ignore the subject."""
+_FEWEST_SUBJECTS = 5
+"""Fewer may well be alike."""
+_CONSTANT_ANSWERS = {
+    "always_no": "saying “no” to everything",
+    "always_yes": "saying “yes” to everything",
+    "ignore_subject": "giving every subject the same answers",
+}
+
+
+def constant_answer_warnings(
+    metrics: Metrics, baselines: Mapping[str, Metrics], beliefs: Sequence[Belief]
+) -> list[str]:
+    """Whole sentences, for a model that gives a constant answer or loses to one. They need no facts."""
+    by_subject = ignores_subject(metrics) if metrics.get("per_predicate") else _treats_subjects_alike(beliefs)
+    habits = list(one_answer(metrics)) or list(by_subject)
+    warnings = [f"The model {habit}. A constant answer can keep rules while knowing nothing." for habit in habits]
+    for key in ("f1", "rules"):
+        own = value_of(metrics.get(key))
+        scores = {name: value_of(baselines.get(name, {}).get(key)) or 0.0 for name in _CONSTANT_ANSWERS}
+        best = max(scores, key=scores.__getitem__)
+        if own is not None and scores[best] > own:
+            warnings.append(
+                f"A constant answer wins on `{key}`: {_CONSTANT_ANSWERS[best]} scores {scores[best]:.4f}, "
+                f"and the model {own:.4f}."
+            )
+    return warnings
 
 
 def one_answer(metrics: Metrics) -> Iterator[str]:
@@ -19,11 +47,42 @@ def one_answer(metrics: Metrics) -> Iterator[str]:
         # Where the facts are lopsided too, so are the right answers.
         if given >= _NEARLY_ALL and 1 - given < (1 - deserved) / 2:
             yield f"answers “{word}” to {given:.0%} of the statements, where that is right for {deserved:.0%}"
+    if not total:
+        yield from _one_answer_without_facts(metrics)
     for name, measured in metrics.get("problems", {}).items():
         if measured["collapsed"]:
             label, share = max(measured["predicted_shares"].items(), key=lambda entry: entry[1])
             right_for = measured["label_shares"].get(label, 0)
             yield f"answers “{label}” to {share:.0%} of the problems in {name}, where that is right for {right_for:.0%}"
+
+
+def _one_answer_without_facts(metrics: Metrics) -> Iterator[str]:
+    """Nearly all of a large taxonomy is rightly “no”, so it is the same answer to the negations that tells."""
+    yes_share = metrics.get("yes_share")
+    opposed = value_of(metrics.get("neg"))
+    if yes_share is None:
+        return
+    for word, share in (("yes", yes_share), ("no", 1 - yes_share)):
+        if opposed is None and share == 1 and metrics["statements"] >= _FEWEST_SUBJECTS:
+            yield f"answers “{word}” to every statement"
+        elif opposed is not None and share >= _NEARLY_ALL and opposed < 0.5:
+            yield (
+                f"answers “{word}” to {share:.0%} of the statements, and gives {1 - opposed:.0%} of them the same "
+                "answer as their negation"
+            )
+
+
+def _treats_subjects_alike(beliefs: Sequence[Belief]) -> Iterator[str]:
+    """As `ignores_subject`, where no facts say how the subjects differ."""
+    accepted: dict[str, set[str]] = {}
+    for belief in beliefs:
+        if belief.subject != EVERY_SUBJECT and not belief.abstained:
+            own = accepted.setdefault(belief.subject, set())
+            if belief.believed:
+                own.add(belief.predicate)
+    alike = max(Counter(map(frozenset, accepted.values())).values(), default=0)
+    if alike >= max(_FEWEST_SUBJECTS, _NEARLY_ALL * len(accepted)):
+        yield f"gives {alike:,} of the {len(accepted):,} subjects exactly the same answers"
 
 
 def varied_answers(metrics: Metrics) -> Rate:

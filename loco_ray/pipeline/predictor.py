@@ -54,6 +54,8 @@ class Predictor:
     abstain_below: float = 0.0
     pool: ModelPool | None = None
     """Where the model runs, if not in this process."""
+    fits_texts: bool = True
+    """False for a hosted model, whose tokenizer and length are unknown."""
 
     @property
     def batch_size(self) -> int:
@@ -84,7 +86,8 @@ class Predictor:
 
     def score(self, cases: Sequence[Case], title: str = "", around: Collection[str] | None = None) -> list[Scored]:
         """The case of each result holds the text as the model read it."""
-        cases = self._fitted(cases)
+        if self.fits_texts:
+            cases = self._fitted(cases)
         self.pool = self.pool or LocalPool(engine_for(self.spec, self.rule_base))
         rule_base = self.worded(cases)
         return predict(scorer_for(self.spec, self.pool, rule_base, title=title), rule_base, cases, around=around)

@@ -1,4 +1,4 @@
-"""The model and the rules that a run folder or an export holds."""
+"""Opens a model with its rules: those of a run folder or an export, or any that are named."""
 
 from loco_ray.config.loading import data_path
 from loco_ray.config.sections import Config, ModelConfig
@@ -7,7 +7,9 @@ from loco_ray.evaluation.confidence import stored_calibration
 from loco_ray.io.files import hash_file
 from loco_ray.io.storage import Location, location
 from loco_ray.model.adapters import NOTE, ScorerSpec, read_note, spec_for
+from loco_ray.model.hosted import HostedModel, HostedPool
 from loco_ray.model.hub import resolve_model, with_readout
+from loco_ray.model.prompts import find_prompt
 from loco_ray.pipeline.predictor import Predictor
 from loco_ray.pipeline.runfolder import RunFolder
 from loco_ray.rules.check import require_consistent
@@ -29,6 +31,12 @@ def open_predictor(folder: Location | None, model: str | None, rule_base: RuleBa
         spec = pinned(spec_for(model, None, None))
     require_consistent(rule_base, [], rule_base.source)
     return Predictor(spec, rule_base, calibration)
+
+
+def hosted_predictor(model: HostedModel, rule_base: RuleBase) -> Predictor:
+    require_consistent(rule_base, [], rule_base.source)
+    spec = ScorerSpec(ModelConfig(name=model.name), None, find_prompt("true-false"))
+    return Predictor(spec, rule_base, pool=HostedPool(model), fits_texts=False)
 
 
 def pinned(spec: ScorerSpec) -> ScorerSpec:

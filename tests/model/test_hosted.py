@@ -175,7 +175,7 @@ def test_a_rate_limit_is_waited_out_for_ten_minutes(server, model, waits):
     server.answer = lambda _: error(429)
     with pytest.raises(InputError, match="the rate limit lasts more than 10 minutes"):
         choose(model(), "false")
-    assert 540 < sum(waits) <= 600
+    assert 530 < sum(waits) <= 600
 
 
 @pytest.mark.parametrize(

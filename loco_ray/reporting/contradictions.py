@@ -1,0 +1,49 @@
+"""An audit's contradictions as plain text."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from loco_ray.records import Belief
+
+Contradiction = Mapping[str, str]
+
+_SHOWN = 6
+_NEGATION = "negation"
+
+
+def contradiction_summary(contradictions: Sequence[Contradiction], beliefs: Sequence[Belief]) -> str:
+    """How many there are, and a few of them."""
+    subjects = len({belief.subject for belief in beliefs})
+    lines = [f"Contradictions: {len(contradictions):,}, about {subjects:,} subjects."]
+    broken = [each for each in contradictions if each["kind"] != _NEGATION]
+    if broken:
+        lines += ["", f"A rule is broken in {len(broken):,}:"]
+        lines += [f"  {_in_words(each)}  [{each['rule']}]" for each in _varied(broken, _SHOWN)]
+    alike = [each for each in contradictions if each["kind"] == _NEGATION]
+    if alike:
+        lines += ["", f"A sentence and its negation get the same answer in {len(alike):,}:"]
+        lines += [f"  {_in_words(each)}" for each in _varied(alike, _SHOWN // 2)]
+    if unanswered := sum(belief.abstained for belief in beliefs):
+        lines += ["", f"{unanswered:,} of the {len(beliefs):,} statements got no answer, and are left out."]
+    return "\n".join(lines)
+
+
+def _in_words(contradiction: Contradiction) -> str:
+    if contradiction["excerpt"]:
+        return f"“{contradiction['excerpt']}” {contradiction['contradiction']}"
+    return contradiction["contradiction"]
+
+
+def _varied(contradictions: Sequence[Contradiction], count: int) -> list[Contradiction]:
+    """Each is of the rule, and then the subject, that has been shown least."""
+    rules = Counter[str]()
+    subjects = Counter[str]()
+    waiting = list(contradictions)
+    chosen: list[Contradiction] = []
+    while waiting and len(chosen) < count:
+        best = min(waiting, key=lambda each: (rules[each["rule"]], subjects[each["subject"]]))
+        waiting.remove(best)
+        chosen.append(best)
+        rules[best["rule"]] += 1
+        subjects[best["subject"]] += 1
+    return chosen
