@@ -136,6 +136,8 @@ class Pack:
     optional: bool = False
     document: str = ""
     """The text that the sentences are about. For a head, `texts` holds the predicates' names."""
+    rewordings: list[list[str]] = field(default_factory=list)
+    """Each has all of `texts` in other words."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ data:
 model:
   name: google/flan-t5-base
 prompts:
+  train: true-false
   evaluate: yes-no
 evaluation:
   subjects: 10

@@ -7,6 +7,7 @@ data:
   train_on: t1
 model:
   name: HuggingFaceTB/SmolLM2-135M-Instruct
+prompts: {train: true-false}
 objectives: super
 packing:
   sample_vacuous: true
@@ -14,3 +15,5 @@ packing:
 train:
   epochs: 4
   label_weight: 0  # Answers are read as probabilities here, so writing them is not taught.
+evaluation:
+  unlabelled: 0  # As in the paper, only what has a fact is asked.

@@ -13,5 +13,7 @@ prompts:
 objectives: super
 packing: {factorise: true, sample_vacuous: true}
 train: {epochs: 150, max_steps: 150, warmup: 0.1}
-evaluation: {subjects: 10}
+evaluation:
+  unlabelled: 0  # As in the paper, only what has a fact is asked.
+  subjects: 10
 correction: {methods: null}

@@ -5,6 +5,9 @@ data:
   facts: entailmentbank/test.jsonl
   proof_depth: 4
 model: {name: HuggingFaceTB/SmolLM2-135M-Instruct}
+prompts: {train: true-false}
 objectives: [imp, neg]  # Every statement is true, so the facts alone would teach "always yes".
 train: {epochs: 1, max_steps: 40, warmup: 0.1}
 correction: {methods: null}
+evaluation:
+  unlabelled: 0  # As in the paper, only what has a fact is asked.

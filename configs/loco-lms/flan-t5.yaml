@@ -14,3 +14,5 @@ objectives: f-imp
 packing: {factorise: true}
 train: {epochs: 160, max_steps: 160, learning_rate: 0.003, warmup: 0.1, label_weight: 0}
 correction: {methods: null}
+evaluation:
+  unlabelled: 0  # As in the paper, only what has a fact is asked.

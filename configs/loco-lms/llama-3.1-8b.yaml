@@ -20,6 +20,8 @@ train:
   schedule: constant
   warmup: 0
   gradient_checkpointing: true
-evaluation: {answers: greedy}
+evaluation:
+  unlabelled: 0  # As in the paper, only what has a fact is asked.
+  answers: greedy
 perplexity: {text: wikitext-2/test.txt, window: 2048}
 correction: {methods: null}

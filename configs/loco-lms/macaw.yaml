@@ -18,5 +18,8 @@ train:
   warmup: 0
   packs_per_step: 4
   label_weight: 0  # The raw probability teaches the labels already.
-evaluation: {answers: greedy, new_tokens: 12}
+evaluation:
+  unlabelled: 0  # As in the paper, only what has a fact is asked.
+  answers: greedy
+  new_tokens: 12
 correction: {methods: null}

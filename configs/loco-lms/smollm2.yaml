@@ -12,6 +12,8 @@ prompts:
 objectives: super
 packing: {factorise: true, sample_vacuous: true}
 train: {epochs: 150, max_steps: 150, warmup: 0.1}
-evaluation: {subjects: 4}
+evaluation:
+  unlabelled: 0  # As in the paper, only what has a fact is asked.
+  subjects: 4
 perplexity: {text: wikitext-2/test.txt, max_tokens: 2048}
 correction: {methods: null}

@@ -6,6 +6,7 @@ data:
   items: hwu64/scenarios_train_5.csv
   test_items: hwu64/scenarios_test.csv
 model: HuggingFaceTB/SmolLM2-135M-Instruct
+prompts: {train: true-false}
 evaluation:
   subjects: 100
   base: false

@@ -53,18 +53,21 @@ def run(options: Namespace) -> int:
 
 
 def _print_tables(results: dict[str, Any], tracking: Any) -> None:
+    from loco_ray.evaluation.across_forms import FORM_KEYS
     from loco_ray.evaluation.metrics import SCORE_KEYS
     from loco_ray.reporting.problem_tables import problem_tables
-    from loco_ray.reporting.terminal import metrics_table
+    from loco_ray.reporting.terminal import forms_table, metrics_table
     from loco_ray.tracking import how_to_open, tracking_uri
 
-    keys = (*SCORE_KEYS, "equiv", "invalid_share", "perplexity")
+    keys = (*SCORE_KEYS, *FORM_KEYS, "unrelated", "equiv", "invalid_share", "perplexity")
     if "baselines" in results or any("perplexity" in metrics for metrics in results["stages"].values()):
         print(f"\n{metrics_table(results['stages'] | results.get('baselines', {}), keys)}\n")
     for stage, metrics in results["stages"].items():
         if "by_prompt" in metrics:
             columns = metrics["by_prompt"] | {"average": metrics["prompt_average"]}
             print(f"The {stage} model, by prompt format\n{metrics_table(columns, keys)}\n")
+    if by_form := forms_table(results["stages"]):
+        print(f"{by_form}\n")
     for table in problem_tables(results["stages"]):
         print(f"\n{table}\n")
     print(f"Run folder: {results['output_dir']}" + (" (open report.html)" if results["stages"] else ""))

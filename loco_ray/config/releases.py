@@ -6,7 +6,11 @@ from pydantic import BaseModel
 
 from loco_ray.config.sections import Config
 
-FORMER_DEFAULTS: dict[str, Any] = {}
+FORMER_DEFAULTS: dict[str, Any] = {
+    "prompts.train": ["true-false"],
+    "evaluation.unlabelled": 0,
+    "evaluation.held_out": 0,
+}
 """By dotted key: what an earlier release did where a config was silent, if today's default does something else.
 
 A key belongs here when its default changes, or when it is new and its default changes a result.

@@ -2,6 +2,7 @@
 
 import os
 import re
+from operator import not_
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -74,6 +75,7 @@ class DataConfig(Section):
     unlisted: Literal["false", "unknown"] = Field("false", description="What an item's labels and the rules omit.")
     facts: str | None = Field(None, description="In place of `items`: a table of known facts.")
     test_facts: str | None = Field(None, description="Test facts in a file of their own.")
+    unlabelled: str | None = Field(None, description="Beside `facts`: a list of names to train on by the rules alone.")
     train_on: Literal["all", "t1"] = Field("all", description="`t1` keeps T2 facts out of training.")
     train_share: Share = Field(1.0, description="The share of the eligible facts to train on.")
     validation_subjects: Share | list[str] = Field(0.0, description="A share or a list, held out for validation.")
@@ -91,9 +93,9 @@ class DataConfig(Section):
     def _items_or_facts(self) -> Self:
         if bool(self.items) == bool(self.facts):
             raise ValueError("give either data.items or data.facts.")
-        for_facts = self.test_facts or self.negatives or self.proof_depth or self.train_on != "all"
+        for_facts = self.test_facts or self.unlabelled or self.negatives or self.proof_depth or self.train_on != "all"
         if self.items and for_facts:
-            raise ValueError("test_facts, train_on, negatives and proof_depth go with data.facts, not data.items.")
+            raise ValueError("test_facts, unlabelled, train_on, negatives and proof_depth go only with data.facts.")
         if self.facts and (self.test_items or self.validation_items):
             raise ValueError("test_items and validation_items go with data.items, not data.facts.")
         return self
@@ -141,7 +143,7 @@ class ModelConfig(Section):
     dtype: Literal["auto", "float32", "bfloat16"] = Field("auto", description="`auto`: bfloat16 if the GPU has it.")
     attention: Literal["sdpa", "eager"] | None = Field(None, description="Unset: the model's own attention code.")
     probability: Literal["normalised", "raw"] = Field("normalised", description="`raw` ignores the negative label.")
-    chat_template: bool = Field(False, description="Put the prompt in a user's turn of a chat.")
+    chat_template: bool = Field(False, description="Put every prompt in a user's turn of a chat.")
     quantization: Literal["nf4"] | None = Field(None, description="Load 4-bit weights. Needs the `qlora` extra.")
     fast: bool = Field(True, description="False turns off every speed-up, to rule them out as a fault's cause.")
     prefix_tree: bool = Field(True, description="Compute shared prefixes once. False forces padded batches.")
@@ -152,10 +154,12 @@ class PromptFormat(Section):
     template: str = Field(description="The prompt, with `{statement}` or `{question}` in it.")
     positive: str = Field(description="The label that means true.")
     negative: str = Field(description="The label that means false.")
+    # Left out of records where it is false, so that they stay as the first release wrote them.
+    chat: bool = Field(False, exclude_if=not_, description="Ask it as a user's turn of a chat.")
 
 
 class PromptsConfig(Section):
-    train: Names = Field(["true-false"], min_length=1, description="Formats. A pack draws one in each epoch.")
+    train: Names = Field(["varied"], min_length=1, description="Formats to draw from. `varied` is a set, with chat.")
     evaluate: str | None = Field(None, description="The format to evaluate in. Unset: the first of `train`.")
     also_evaluate: Names = Field([], description="More formats, reported under `by_prompt` and `prompt_average`.")
     custom: dict[str, PromptFormat] = Field({}, description="Your own prompt formats, by name.")
@@ -214,6 +218,7 @@ class TrainConfig(Section):
     keep: Literal["last", "best"] = Field("last", description="`best`: the epoch of the lowest validation loss.")
     label_weight: NonNegativeFloat = Field(0.1, description="The weight of the loss that teaches writing a label.")
     anchor: AnchorConfig | None = Field(None, description="Keeps the model close to the base model on other text.")
+    chat_anchor: NonNegativeFloat = Field(1, description="Where chat is trained: the weight that keeps other chats.")
 
 
 class EvaluationConfig(Section):
@@ -226,6 +231,8 @@ class EvaluationConfig(Section):
     new_tokens: PositiveInt = Field(4, description="The most tokens in a written answer.")
     temperature: PositiveFloat = Field(1, description="The temperature of `sampled` answers.")
     rules_in_prompt: NonNegativeInt = Field(0, description="Put up to this many relevant rules ahead of each prompt.")
+    unlabelled: NonNegativeInt = Field(10_000, description="Beside facts: the most statements with no fact to ask.")
+    held_out: NonNegativeInt = Field(192, description="Statements to ask again in forms kept out of training.")
 
 
 class PerplexityConfig(Section):

@@ -1,7 +1,7 @@
 """Notices a model that is consistent only because it gives one answer."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from loco_ray.evaluation.metrics import Metrics
 from loco_ray.evaluation.rates import Rate, value_of
@@ -102,3 +102,11 @@ def ignores_subject(metrics: Metrics) -> Iterator[str]:
             f"gives every subject the same answer on {varied.total - varied.count:,} of the {varied.total:,} "
             "predicates where subjects differ"
         )
+
+
+def varied_beliefs(beliefs: Iterable[Belief]) -> Rate:
+    """For want of facts: of the predicates that several subjects were asked, those whose answers differ."""
+    answers: dict[str, list[bool]] = {}
+    for belief in beliefs:
+        answers.setdefault(belief.predicate, []).append(belief.believed)
+    return Rate.of(len(set(given)) > 1 for given in answers.values() if len(given) > 1)

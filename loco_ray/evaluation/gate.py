@@ -5,11 +5,12 @@ from typing import Any
 
 from loco_ray.config.sections import GateConfig
 from loco_ray.errors import InputError, suggest
+from loco_ray.evaluation.across_forms import FORM_KEYS, worst_form_in_words
 from loco_ray.evaluation.collapse import LEAST_VARIED, varied_answers
 from loco_ray.evaluation.metrics import SCORE_KEYS, Metrics, metric_value, named_predicate
 from loco_ray.rules.rulebase import RuleBase
 
-GATED_KEYS = (*SCORE_KEYS, "equiv", "label_mass")
+GATED_KEYS = (*SCORE_KEYS, *FORM_KEYS, "unrelated", "equiv", "label_mass")
 
 
 def check_metric_names(gate: GateConfig) -> None:
@@ -31,12 +32,13 @@ def judge(gate: GateConfig, stages: Mapping[str, Metrics]) -> dict[str, Any]:
     """A metric that is undefined fails: a model that believes nothing has not shown that it is consistent."""
     model = "tuned" if "tuned" in stages else "base"
     stage = gate.stage or model
-    metrics = stages[stage] | {"varied_answers": varied_answers(stages[stage]).as_share()}
+    metrics = {"varied_answers": varied_answers(stages[stage]).as_share()} | stages[stage]
     checks = [_check(name, metric_value(metrics, name), "at least", limit) for name, limit in _floors(gate, metrics)]
     if gate.max_perplexity_rise is not None:
         rise = stages[model]["perplexity"] / stages["base"]["perplexity"] - 1
         checks.append(_check("perplexity_rise", rise, "at most", gate.max_perplexity_rise))
-    return {"passed": all(check["passed"] for check in checks), "stage": stage, "checks": checks}
+    forms = {key: metrics[key] for key in ("worst_form", *FORM_KEYS) if key in metrics}
+    return {"passed": all(check["passed"] for check in checks), "stage": stage, "checks": checks, **forms}
 
 
 def verdict(gate: Mapping[str, Any]) -> str:
@@ -47,7 +49,8 @@ def verdict(gate: Mapping[str, Any]) -> str:
         for check in gate["checks"]
         if check["passed"] == gate["passed"]
     )
-    return f"The {gate['stage']} model {'passed' if gate['passed'] else 'failed'} the gate: {', '.join(told)}."
+    decided = f"The {gate['stage']} model {'passed' if gate['passed'] else 'failed'} the gate: {', '.join(told)}."
+    return f"{decided} {worst_form_in_words(gate)}".rstrip()
 
 
 def _floors(gate: GateConfig, metrics: Metrics) -> Iterator[tuple[str, float]]:
@@ -55,9 +58,11 @@ def _floors(gate: GateConfig, metrics: Metrics) -> Iterator[tuple[str, float]]:
         yield "f1", gate.min_f1
     if gate.min_consistency is not None:
         # Giving one answer to everything can keep every rule, but never a negation pair.
-        if metric_value(metrics, "neg") is not None:
+        asks_negations = metric_value(metrics, "neg") is not None
+        if asks_negations:
             yield "neg", gate.min_consistency
-        else:  # A head answers no negations, so it must show directly that its answers depend on the subject.
+        # A head, and a model with no facts to answer to, must show directly that their answers depend on the subject.
+        if not asks_negations or not metrics.get("per_predicate", True):
             yield "varied_answers", LEAST_VARIED
         if metrics["rules"]["applicable"]:
             yield "rules", gate.min_consistency

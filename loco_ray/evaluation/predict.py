@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy.special import expit
 
-from loco_ray.records import MAX_LOG_ODDS, Belief, Case
+from loco_ray.records import EVERY_SUBJECT, MAX_LOG_ODDS, Belief, Case
 from loco_ray.rules.rulebase import RuleBase
 
 
@@ -25,6 +25,11 @@ class Scored(NamedTuple):
     """From a scorer that also asks the negated sentences."""
     label_mass: np.ndarray | None = None
     """From a scorer that reads two labels: the probability that they held together."""
+
+    def only(self, places: list[int]) -> "Scored":
+        """The scores of the predicates at these places."""
+        negated, mass = (None if part is None else part[places] for part in (self.negated_log_odds, self.label_mass))
+        return Scored(self.case, [self.predicates[place] for place in places], self.log_odds[places], negated, mass)
 
     @property
     def evidence(self) -> np.ndarray:
@@ -45,17 +50,36 @@ def predict(
     rule_base: RuleBase,
     cases: Sequence[Case],
     *,
-    only_labelled: bool = False,
+    unlabelled: int | None = None,
     around: Collection[str] | None = None,
 ) -> list[Scored]:
-    """Each case's scores: on every predicate, on those that it has a fact for, or on all that bear on `around`."""
-    if only_labelled:
-        return scorer.score([Request(case, list(case.facts)) for case in cases])
+    """Each case's scores: on every predicate, or on all that bear on `around`.
+
+    With `unlabelled`, they are on what has a fact, and on at most that many other statements.
+    """
+    if unlabelled is not None:
+        return scorer.score(_labelled_and_more(rule_base, cases, unlabelled))
     if around is None:
         predicates = list(rule_base.predicates)
     else:
         predicates = list(dict.fromkeys(other for name in around for other in rule_base.connected(name)))
     return scorer.score([Request(case, predicates) for case in cases])
+
+
+def _labelled_and_more(rule_base: RuleBase, cases: Sequence[Case], budget: int) -> list[Request]:
+    """The first cases are also asked all else that the rules mention, for as long as a whole case fits the budget."""
+    mentioned = dict.fromkeys(name for rule in rule_base.rules for name in rule.predicates)
+    shared = {name for case in cases if case.id == EVERY_SUBJECT for name in case.facts}
+    requests = []
+    for case in cases:
+        more = [name for name in mentioned if name not in case.facts and name not in shared] if budget else []
+        if case.id == EVERY_SUBJECT:
+            more = [name for name in more if name in rule_base.propositions and len(cases) == 1]
+        if len(more) > budget:
+            more, budget = [], 0
+        budget -= len(more)
+        requests.append(Request(case, [*case.facts, *more]))
+    return requests
 
 
 def as_beliefs(rule_base: RuleBase, scores: Sequence[Scored]) -> list[Belief]:

@@ -1,6 +1,7 @@
 """Statements as token ids: a prompt, and the two labels that may follow it."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from loco_ray.config.sections import PromptFormat
@@ -9,11 +10,31 @@ from loco_ray.model.prompts import render
 
 Tokens = tuple[int, ...]
 
+_CHAT_DATE = datetime(2024, 7, 26)
+
 
 class Question(NamedTuple):
     prompt: Tokens
     labels: tuple[Tokens, Tokens]
     """Positive, then negative."""
+
+
+class _Text(NamedTuple):
+    context: str
+    labels: tuple[str, str]
+    start: Tokens
+
+
+def user_turn(tokenizer: Any, message: str) -> str:
+    """A chat up to where the model's reply begins. It is the same on any day, and asks for no thinking."""
+    return tokenizer.apply_chat_template(
+        [{"role": "user", "content": message}],
+        tokenize=False,
+        add_generation_prompt=True,
+        strftime_now=_CHAT_DATE.strftime,
+        enable_thinking=False,
+        thinking=False,
+    )
 
 
 class QuestionEncoder:
@@ -22,15 +43,14 @@ class QuestionEncoder:
             raise InputError(f"model.chat_template is on, but {tokenizer.name_or_path} has no chat template.")
         self._tokenizer, self._max_tokens = tokenizer, max_tokens
         self._encoder_decoder, self._chat = encoder_decoder, chat_template
-        # A chat template writes its own BOS. Some tokenizers also append EOS, which would end a causal prompt.
         adds_bos = tokenizer("a")["input_ids"][0] == tokenizer.bos_token_id
-        self._start: Tokens = (tokenizer.bos_token_id,) if adds_bos and not (chat_template or encoder_decoder) else ()
+        self._start: Tokens = (tokenizer.bos_token_id,) if adds_bos and not encoder_decoder else ()
         self._labels: dict[tuple, tuple[Tokens, Tokens]] = {}
 
     def encode(self, statements: Sequence[str], prompts: Sequence[PromptFormat]) -> list[Question]:
-        parts = [self._texts(statement, prompt) for statement, prompt in zip(statements, prompts, strict=True)]
-        contexts = self._tokens([context for context, _ in parts], special=self._encoder_decoder)
-        questions = [self._question(tokens, *part) for tokens, part in zip(contexts, parts, strict=True)]
+        texts = [self._text(statement, prompt) for statement, prompt in zip(statements, prompts, strict=True)]
+        contexts = self._tokens([text.context for text in texts], special=self._encoder_decoder)
+        questions = [self._question(tokens, text) for tokens, text in zip(contexts, texts, strict=True)]
         for statement, question in zip(statements, questions, strict=True):
             length = len(question.prompt) + (0 if self._encoder_decoder else max(map(len, question.labels)) - 1)
             if self._max_tokens and length > self._max_tokens:
@@ -38,22 +58,26 @@ class QuestionEncoder:
                 raise InputError(f"the statement {statement[:40]!r}... {cause}.")
         return questions
 
-    def _texts(self, statement: str, prompt: PromptFormat) -> tuple[str, tuple[str, str]]:
+    def _text(self, statement: str, prompt: PromptFormat) -> _Text:
         context, yes, no = render(prompt, statement), prompt.positive.strip(), prompt.negative.strip()
-        if self._chat:
-            turn = [{"role": "user", "content": context}]
-            return self._tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True), (yes, no)
+        if self._chat or (prompt.chat and self._tokenizer.chat_template):
+            return _Text(user_turn(self._tokenizer, context), (yes, no), ())  # A template writes its own BOS.
         if self._encoder_decoder:
-            return context, (yes, no)
+            return _Text(context, (yes, no), ())
+        if prompt.chat:
+            context = f"User: {context}\nAssistant:"
         # A space belongs to the token after it, whether the template or the label supplied it.
         gap = " " if context.endswith(" ") or prompt.positive.startswith(" ") or not context[-1].isspace() else ""
-        return context.rstrip(" "), (gap + yes, gap + no)
+        return _Text(context.rstrip(" "), (gap + yes, gap + no), self._start)
 
     def _tokens(self, texts: list[str], special: bool = False) -> list[Tokens]:
+        """Special tokens are for encoders alone: some tokenizers append EOS, which would end a causal prompt."""
         encoded = self._tokenizer(texts, add_special_tokens=special, return_attention_mask=False) if texts else None
-        return [self._start + tuple(ids) for ids in encoded["input_ids"]] if encoded else []
+        return [tuple(ids) for ids in encoded["input_ids"]] if encoded else []
 
-    def _question(self, tokens: Tokens, context: str, labels: tuple[str, str]) -> Question:
+    def _question(self, tokens: Tokens, text: _Text) -> Question:
+        context, labels, start = text
+        tokens = start + tokens
         # A label's tokens depend on what comes just before it, and not on the rest of the prompt.
         key = (labels, () if self._encoder_decoder else tokens[-2:])
         if key in self._labels:
@@ -61,7 +85,7 @@ class QuestionEncoder:
         if self._encoder_decoder:
             (yes, no), kept = self._tokens(list(labels)), len(tokens)
         else:
-            yes, no = self._tokens([context + label for label in labels])
+            yes, no = (start + whole for whole in self._tokens([context + label for label in labels]))
             kept = next(
                 (i for i, ids in enumerate(zip(tokens, yes, no, strict=False)) if len(set(ids)) > 1), len(tokens)
             )

@@ -58,11 +58,22 @@ class Passage(NamedTuple):
     part: slice
 
 
+class Chat(NamedTuple):
+    """A user's message, to which the model writes a reply of its own."""
+
+    message: str
+    new_tokens: int
+
+
+_Request = Ask | Passage | Chat
+
+
 class StatementEngine:
     """A statement or an `Ask` in; its probability and the labels' mass out.
 
     A written answer has a probability of 1 or 0 and a mass of 1. An invalid one has 0.5 and 0.
     A `Passage` gives its summed negative log-likelihood and its number of tokens.
+    A `Chat` gives the reply, or None from a model that has no chat template.
     """
 
     def __init__(self, spec: ScorerSpec) -> None:
@@ -74,18 +85,20 @@ class StatementEngine:
             )
         self._scorer, self._prompt = load_scorer(spec.model, spec.local_adapter), spec.prompt
 
-    def encode(self, items: Sequence[str | Ask | Passage]) -> list[tuple[Ask | Passage, Any]]:
+    def encode(self, items: Sequence[str | _Request]) -> list[tuple[_Request, Any]]:
         requests = [Ask(item, self._prompt) if isinstance(item, str) else item for item in items]
         asks = [after_context(ask.context, ask.statement, ask.prompt) for ask in requests if isinstance(ask, Ask)]
         questions = iter(self._scorer.encoder.encode([text for text, _ in asks], [prompt for _, prompt in asks]))
         return [(request, next(questions) if isinstance(request, Ask) else None) for request in requests]
 
-    def compute(self, encoded: Sequence[tuple[Ask | Passage, Any]]) -> list[tuple[float, float]]:
-        results: list[tuple[float, float]] = []
+    def compute(self, encoded: Sequence[tuple[_Request, Any]]) -> list[Any]:
+        results: list[Any] = []
         for _, run in groupby(encoded, _manner):
             requests, questions = zip(*run, strict=True)
             if isinstance(requests[0], Passage):
                 results += self._read(requests)
+            elif isinstance(requests[0], Chat):
+                results += self._reply(requests)
             elif requests[0].new_tokens:
                 results += self._write(requests, questions)
             else:
@@ -97,6 +110,14 @@ class StatementEngine:
 
         return [nll(self._scorer.model, self._scorer.tokenizer, *passage) for passage in passages]
 
+    def _reply(self, chats: Sequence[Chat]) -> Sequence[str | None]:
+        from loco_ray.model.generation import replies_to
+
+        if not self._scorer.can_chat:
+            return [None] * len(chats)
+        messages = [chat.message for chat in chats]
+        return replies_to(self._scorer.model, self._scorer.tokenizer, messages, chats[0].new_tokens)
+
     def _write(self, asks: Sequence[Ask], questions: Sequence["Question"]) -> list[tuple[float, float]]:
         from loco_ray.model.generation import Decoding, generate, read_answer
 
@@ -106,9 +127,11 @@ class StatementEngine:
         return [(0.5, 0.0) if answer is None else (float(answer), 1.0) for answer in answers]
 
 
-def _manner(item: tuple[Ask | Passage, Any]) -> tuple | None:
+def _manner(item: tuple[_Request, Any]) -> tuple | None:
     """The same for items that can be computed together."""
     request = item[0]
+    if isinstance(request, Chat):
+        return (request.new_tokens,)
     return (request.new_tokens, request.temperature, request.seed) if isinstance(request, Ask) else None
 
 

@@ -10,7 +10,7 @@ import transformers
 from torch import Tensor
 
 from loco_ray.config.sections import PromptFormat
-from loco_ray.model.encoding import Tokens
+from loco_ray.model.encoding import Tokens, user_turn
 from loco_ray.model.layout import by_length, pad_right
 from loco_ray.model.replies import read_choice, without_thinking
 
@@ -50,6 +50,13 @@ def generate(model: Any, tokenizer: Any, prompts: Sequence[Tokens], decoding: De
         for index, text in zip(group, tokenizer.batch_decode(new, skip_special_tokens=True), strict=True):
             replies[index] = text
     return replies
+
+
+def replies_to(model: Any, tokenizer: Any, messages: Sequence[str], new_tokens: int) -> list[str]:
+    """Each message opens a chat of its own."""
+    turns = [user_turn(tokenizer, message) for message in messages]
+    prompts = [tuple(ids) for ids in tokenizer(turns, add_special_tokens=False)["input_ids"]]
+    return generate(model, tokenizer, prompts, Decoding(new_tokens))
 
 
 def read_answer(reply: str, prompt: PromptFormat) -> bool | None:

@@ -2,15 +2,17 @@
 
 import shutil
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
 from scipy.special import expit
 
-from loco_ray.config.sections import ModelConfig
+from loco_ray.config.sections import ModelConfig, PromptFormat
 from loco_ray.model.adapters import PREDICATE_HEAD, ScorerSpec, write_note
 from loco_ray.model.devices import compute_dtype, default_device
+from loco_ray.model.encoding import Question
 from loco_ray.model.generation import Decoding, generate, read_answer
 from loco_ray.model.head import load_head
 from loco_ray.model.hub import model_source
@@ -29,11 +31,6 @@ class Probe(NamedTuple):
     statement: str
 
 
-class Replies(NamedTuple):
-    p: list[float]
-    written: list[bool | None] | None = None
-
-
 def save_merged(spec: ScorerSpec, folder: Path, dtype: str) -> None:
     """In float32 on the processor, and only then rounded. An adapter tuned on 4-bit weights goes into those weights."""
     has_head = spec.model.readout == "head"
@@ -49,23 +46,37 @@ def save_merged(spec: ScorerSpec, folder: Path, dtype: str) -> None:
     write_note(folder, spec._replace(model=spec.model.model_copy(update={"quantization": None})))
 
 
-def unmerged_replies(
-    spec: ScorerSpec, probes: Sequence[Probe], topics: Mapping[str, str], writes: bool = False
-) -> Replies:
-    """Any adapter stays beside its model. If it `writes`, a language model also generates each answer."""
-    if spec.model.readout == "head":
-        head = load_head(spec, topics, merges=False)
+class Examinee:
+    """A model to be checked. Any adapter stays beside it, unmerged."""
+
+    def __init__(self, spec: ScorerSpec, topics: Mapping[str, str]) -> None:
+        self._spec, self._topics = spec, topics
+
+    @property
+    def can_chat(self) -> bool:
+        return self._spec.model.readout == "ask" and self._scorer.can_chat
+
+    def probabilities(self, probes: Sequence[Probe]) -> list[float]:
+        if self._spec.model.readout == "ask":
+            return self._scorer.score_questions(self._questions(probes, self._spec.prompt)).p
+        head = load_head(self._spec, self._topics, merges=False)
         log_odds = head.log_odds(head.encode([probe.text or probe.subject for probe in probes]))
-        return Replies([float(expit(row[head.columns[p.predicate]])) for row, p in zip(log_odds, probes, strict=True)])
-    device = default_device()
-    dtype = compute_dtype(spec.model, device)
-    model, tokenizer = load_pretrained(spec.model, device, dtype)
-    scorer = LabelScorer(beside_adapter(model, spec.model, spec.local_adapter).eval(), tokenizer, spec.model, dtype)
-    asks = [after_context(document_context(probe.text), probe.statement, spec.prompt) for probe in probes]
-    questions = scorer.encoder.encode([text for text, _ in asks], [prompt for _, prompt in asks])
-    p = scorer.score_questions(questions).p
-    if not writes:
-        return Replies(p)
-    decoding = Decoding(new_tokens=max(len(label) for question in questions for label in question.labels))
-    texts = generate(scorer.model, tokenizer, [question.prompt for question in questions], decoding)
-    return Replies(p, [read_answer(text, spec.prompt) for text in texts])
+        return [float(expit(row[head.columns[p.predicate]])) for row, p in zip(log_odds, probes, strict=True)]
+
+    def written(self, probes: Sequence[Probe], prompt: PromptFormat) -> list[bool | None]:
+        """The answers that a language model generates. None where it writes neither label."""
+        questions = self._questions(probes, prompt)
+        decoding = Decoding(new_tokens=max(len(label) for question in questions for label in question.labels))
+        texts = generate(self._scorer.model, self._scorer.tokenizer, [each.prompt for each in questions], decoding)
+        return [read_answer(text, prompt) for text in texts]
+
+    def _questions(self, probes: Sequence[Probe], prompt: PromptFormat) -> list[Question]:
+        asks = [after_context(document_context(probe.text), probe.statement, prompt) for probe in probes]
+        return self._scorer.encoder.encode([text for text, _ in asks], [each for _, each in asks])
+
+    @cached_property
+    def _scorer(self) -> LabelScorer:
+        settings, device = self._spec.model, default_device()
+        dtype = compute_dtype(settings, device)
+        model, tokenizer = load_pretrained(settings, device, dtype)
+        return LabelScorer(beside_adapter(model, settings, self._spec.local_adapter).eval(), tokenizer, settings, dtype)

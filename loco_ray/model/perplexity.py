@@ -1,18 +1,13 @@
-"""A causal model on running text: its perplexity, and how far tuning has moved it from the base model."""
+"""A causal model's perplexity on running text."""
 
-import copy
-import random
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, kl_div
+from torch.nn.functional import cross_entropy
 
-from loco_ray.config.sections import AnchorConfig, PerplexityConfig
-from loco_ray.errors import InputError
+from loco_ray.config.sections import PerplexityConfig
 
 
 def windows(length: int, config: PerplexityConfig) -> list[tuple[int, int, int]]:
@@ -34,38 +29,6 @@ def nll(model: Any, tokenizer: Any, text: str, config: PerplexityConfig, part: s
         total += cross_entropy(logits.float(), tokens[first:end], reduction="sum").item()
         count += end - first
     return total, count
-
-
-class Anchor:
-    """KL(base || tuned) of the next token, on a passage of a text."""
-
-    def __init__(self, model: Any, tokenizer: Any, text: str, config: AnchorConfig) -> None:
-        self._model, self._tokens = model, _tokens(tokenizer, text).to(model.device)
-        self._length = min(config.tokens, len(self._tokens))
-        if not self._length:
-            raise InputError(f"{config.text}: holds no text.")
-        self._frozen = None if hasattr(model, "peft_config") else copy.deepcopy(model).requires_grad_(False).eval()
-
-    def __call__(self, draw: random.Random) -> Tensor:
-        start = draw.randint(0, len(self._tokens) - self._length)
-        passage = self._tokens[None, start : start + self._length]
-        with torch.no_grad(), self._base() as base:
-            target = _log_probabilities(base, passage)
-        return kl_div(_log_probabilities(self._model, passage), target, reduction="batchmean", log_target=True)
-
-    @contextmanager
-    def _base(self) -> Iterator[Any]:
-        if self._frozen:
-            yield self._frozen
-            return
-        was_training = self._model.training
-        with self._model.disable_adapter():
-            yield self._model.eval()
-        self._model.train(was_training)
-
-
-def _log_probabilities(model: Any, passage: Tensor) -> Tensor:
-    return model(input_ids=passage, use_cache=False).logits[0].float().log_softmax(-1)
 
 
 @lru_cache(1)

@@ -4,7 +4,10 @@ import re
 from collections.abc import Mapping
 
 from loco_ray.config.sections import PromptFormat, PromptsConfig
+from loco_ray.english.questions import question
 from loco_ray.errors import InputError, suggest
+
+PLAIN = "true-false"
 
 _PLACEHOLDER = re.compile(r"\{(statement|question)\}")
 _LABEL_PAIRS = [("true", "false"), ("yes", "no"), ("correct", "incorrect"), ("right", "wrong")]
@@ -30,6 +33,10 @@ def _chain_of_thought(yes: str, no: str) -> PromptFormat:
     return PromptFormat(template=f"{examples}Fact: {{statement}} Reasoning:", positive=f" {yes}", negative=f" {no}")
 
 
+def chat_turn(template: str, yes: str = "Yes", no: str = "No") -> PromptFormat:
+    return PromptFormat(template=template, positive=yes, negative=no, chat=True)
+
+
 BUILT_IN = {
     **{f"{yes}-{no}": _zero_shot(yes, no) for yes, no in _LABEL_PAIRS},
     **{f"{yes}-{no}-few-shot": _few_shot(yes, no) for yes, no in _LABEL_PAIRS},
@@ -39,7 +46,21 @@ BUILT_IN = {
         positive="$answer$ = Yes",
         negative="$answer$ = No",
     ),
+    "chat": chat_turn("{question}"),
 }
+
+VARIED = "varied"
+"""In `prompts.train`, it stands for the formats below, and for other wordings and negations of each sentence."""
+
+_VARIED_PROMPTS = (
+    *[BUILT_IN[PLAIN]] * 2,  # It is the one that `predict` will ask in.
+    PromptFormat(template="Q: {question}\nA:", positive=" Yes", negative=" No"),
+    BUILT_IN["chat"],
+    chat_turn('Answer "yes" or "no". {question}', "yes", "no"),
+    chat_turn("{question} One word only, please."),
+    chat_turn("True or false: {statement}", "True", "False"),
+    chat_turn('I read this: "{statement}" Is it right?'),
+)
 
 
 def find_prompt(name: str, custom: Mapping[str, PromptFormat] | None = None) -> PromptFormat:
@@ -54,12 +75,20 @@ def find_prompt(name: str, custom: Mapping[str, PromptFormat] | None = None) -> 
     return prompt
 
 
+def is_varied(prompts: PromptsConfig) -> bool:
+    return VARIED in prompts.train and VARIED not in prompts.custom
+
+
 def training_prompts(prompts: PromptsConfig) -> list[PromptFormat]:
-    return [find_prompt(name, prompts.custom) for name in prompts.train]
+    formats: list[PromptFormat] = []
+    for name in prompts.train:
+        formats += _VARIED_PROMPTS if name == VARIED and is_varied(prompts) else [find_prompt(name, prompts.custom)]
+    return formats
 
 
 def evaluation_name(prompts: PromptsConfig) -> str:
-    return prompts.evaluate or prompts.train[0]
+    first = prompts.train[0]
+    return prompts.evaluate or (PLAIN if first == VARIED and is_varied(prompts) else first)
 
 
 def evaluation_prompt(prompts: PromptsConfig) -> PromptFormat:
@@ -87,15 +116,3 @@ def after_context(context: str, statement: str, prompt: PromptFormat) -> tuple[s
     if not context:
         return statement, prompt
     return context + render(prompt, statement), prompt.model_copy(update={"template": "{statement}"})
-
-
-def question(statement: str) -> str:
-    """'A dog can bark.' as 'Can a dog bark?'. A negation is put behind 'Is it true that', where yes cannot mislead."""
-    body = re.sub(r"^(An?|The|It|There|If|All|Some|No)\b", lambda word: word[0].lower(), statement.strip().rstrip("."))
-    clause = re.fullmatch(r"([\w' -]+?) (is|are|can|has|have) (.+)", body)
-    if not clause or re.search(r"\b(not|no|cannot|if|that|which|who|been)\b|n't", body):
-        return f"Is it true that {body}?"
-    subject, verb, rest = clause.groups()
-    if verb in ("has", "have"):
-        return f"{'Does' if verb == 'has' else 'Do'} {subject} have {rest}?"
-    return f"{verb.capitalize()} {subject} {rest}?"

@@ -30,6 +30,7 @@ class LabelScorer:
         self.model, self.tokenizer, self.device = model, tokenizer, model.device
         self._raw, self._dtype = config.probability == "raw", dtype
         self._is_fast = config.fast
+        self.can_chat = bool(tokenizer.chat_template) and not model.config.is_encoder_decoder
         text_config = model.config.get_text_config()
         self._context = context = getattr(text_config, "max_position_embeddings", None)
         self._window = getattr(text_config, "sliding_window", None)

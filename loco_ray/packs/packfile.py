@@ -11,7 +11,7 @@ from loco_ray.io.storage import Location
 from loco_ray.records import Group, Pack
 
 FORMAT_VERSION = 2
-"""Packs that have no document keep version 1."""
+"""Packs that have no document and no rewording keep version 1."""
 
 _GROUP = pa.struct(
     {
@@ -30,6 +30,7 @@ _SCHEMA = pa.schema(
         "texts": pa.list_(pa.string()),
         "groups": pa.list_(_GROUP),
         "document": pa.string(),
+        "rewordings": pa.list_(pa.list_(pa.string())),
     }
 )
 
@@ -63,7 +64,8 @@ class PackTable:
 
     def __getitem__(self, number: int) -> Pack:
         (row,) = self._table.slice(number, 1).to_pylist()
-        return Pack(**row | {"groups": [_group(group) for group in row["groups"]], "document": row["document"] or ""})
+        row["groups"] = [_group(group) for group in row["groups"]]
+        return Pack(**{name: value for name, value in row.items() if value is not None})  # Version 1 has fewer columns.
 
 
 def _group(row: dict[str, Any]) -> Group:

@@ -10,8 +10,9 @@ from loco_ray.config.sections import PackingConfig
 from loco_ray.io.files import atomic
 from loco_ray.io.storage import Location
 from loco_ray.packs.constraints import OBJECTIVES, ConstraintMaker
-from loco_ray.packs.packfile import to_table
+from loco_ray.packs.packfile import FORMAT_VERSION, to_table
 from loco_ray.packs.packing import pack_for_head, pack_subject
+from loco_ray.packs.rewording import Reworder
 from loco_ray.records import HEAD_OBJECTIVES, Case, Constraint, Pack
 from loco_ray.rules.rulebase import RuleBase
 
@@ -25,7 +26,7 @@ class Summary(NamedTuple):
     shapes: dict[str, str]
     """Those to compile, each with where it came from."""
     taken_apart: Sequence[str] = ()
-    has_documents: bool = False
+    format_version: int = 1
 
 
 class CaseShard(NamedTuple):
@@ -43,6 +44,8 @@ class CasePacker:
     folder: Location
     too_hard: Collection[str] = ()
     readout: str = "ask"
+    is_varied: bool = False
+    """Whether sentences are also put in derived words."""
 
     def __call__(self, shard: CaseShard) -> Summary:
         packs, taken_apart = self.packs(shard.cases)
@@ -55,10 +58,11 @@ class CasePacker:
         return packs, sorted(maker.taken_apart)
 
     def _for_asking(self, maker: ConstraintMaker, cases: Sequence[Case]) -> Iterator[Pack]:
+        reworder = Reworder(self.rule_base, self.is_varied, self.seed)
         for case in cases:
             constraints = self._constraints(maker, case)
-            for pack in pack_subject(case.id, constraints, self.rule_base.sentence, self.packing.statements, self.seed):
-                yield replace(pack, document=case.text)
+            for pack in pack_subject(case.id, constraints, reworder.sentence, self.packing.statements, self.seed):
+                yield reworder.with_rewordings(replace(pack, document=case.text))
 
     def _for_head(self, maker: ConstraintMaker, cases: Sequence[Case]) -> Iterator[Pack]:
         alike: dict[int, Pack | None] = {}  # Items with the same labels share one object of facts.
@@ -86,4 +90,5 @@ def write_packs(packs: Sequence[Pack], folder: Location, split: str, name: str) 
         "statements": sum(len(pack.texts) for pack in packs),
     }
     shapes = {group.shape: group.origin for group in groups if group.objective not in HEAD_OBJECTIVES}
-    return Summary(split, path.name, totals, shapes, has_documents=any(pack.document for pack in packs))
+    version = FORMAT_VERSION if any(pack.document or pack.rewordings for pack in packs) else 1
+    return Summary(split, path.name, totals, shapes, format_version=version)

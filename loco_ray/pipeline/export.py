@@ -3,13 +3,14 @@
 import platform
 import random
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import yaml
 
 from loco_ray.errors import CheckFailed, InputError
 from loco_ray.evaluation.beliefs import read_beliefs
 from loco_ray.evaluation.confidence import stored_calibration
+from loco_ray.evaluation.forms import CHAT_QUESTION, held_out_forms
 from loco_ray.evaluation.gate import verdict
 from loco_ray.io.files import atomic, read_json, write_text
 from loco_ray.io.storage import Location
@@ -18,19 +19,26 @@ from loco_ray.model.adapters import NOTE, spec_for
 from loco_ray.pipeline.runfolder import RunFolder
 from loco_ray.pipeline.tuned import rules_of, tuned_spec
 from loco_ray.progress import say, warn
+from loco_ray.records import Belief
 from loco_ray.reporting.card import model_card
+from loco_ray.rules.cases import speaking_of_texts
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.rules.stored import store_rules
 from loco_ray.rules.verbalise import topics
 
+if TYPE_CHECKING:
+    from loco_ray.model.merging import Examinee, Probe
+
 _CHECKED = 512
 _CHECKED_WITH_TEXTS = 128
+_CHECKED_IN_CHAT = 64
+_FAIR_IN_CHAT = 0.8
 
 
 def export(folder: RunFolder, out: Location, dtype: str, tolerance: float, force: bool) -> dict[str, Any]:
     """The figures of the check. Nothing is written unless it passes."""
     results = _exportable_results(folder, out, force)
-    from loco_ray.model.merging import Probe, save_merged, unmerged_replies
+    from loco_ray.model.merging import Examinee, Probe, save_merged
 
     spec, rule_base = tuned_spec(folder.path), _rules_if_known(folder)
     words = topics(rule_base) if rule_base else {}
@@ -39,22 +47,42 @@ def export(folder: RunFolder, out: Location, dtype: str, tolerance: float, force
     beliefs = random.Random(0).sample(beliefs, min(_CHECKED_WITH_TEXTS if texts else _CHECKED, len(beliefs)))
     probes = [Probe(b.subject, texts.get(b.subject, ""), b.predicate, b.text) for b in beliefs]
     say("Scoring with the tuned weights")
-    expected = unmerged_replies(spec, probes, words).p
+    expected = Examinee(spec, words).probabilities(probes)
     with atomic(out, last=NOTE) as draft:
         say("Merging, and checking the result")
         save_merged(spec, draft, dtype)
-        found, written = unmerged_replies(spec_for(str(draft), None, None), probes, words, writes=True)
-        check = _compared(found, expected, tolerance)
-        if written:
+        merged = Examinee(spec_for(str(draft), None, None), words)
+        check = _compared(merged.probabilities(probes), expected, tolerance)
+        if spec.model.readout == "ask":
+            written = merged.written(probes, spec.prompt)
             check["written_as_reported"] = sum(a == b.believed for a, b in zip(written, beliefs, strict=True))
             check["written_invalid"] = written.count(None)
+        if rule_base and merged.can_chat:
+            said = speaking_of_texts(rule_base, texts, spec.texts.called) if spec.texts else rule_base
+            check["chat"] = _in_chat(merged, said, probes[:_CHECKED_IN_CHAT], beliefs[:_CHECKED_IN_CHAT])
         if rule_base:
             _add_what_predicting_needs(draft, rule_base, folder)
         is_encoder_decoder = read_json(draft / "config.json").get("is_encoder_decoder", False)
         write_text(draft / "README.md", model_card(results, spec, probes[0].statement, is_encoder_decoder, check))
     if check.get("written_invalid"):
         warn("the model does not always write a label. A higher train.label_weight teaches that.")
+    if (chat := check.get("chat")) and min(chat["as_reported"], chat["opposite"]) < _FAIR_IN_CHAT * chat["statements"]:
+        warn("in chat, the model does not answer as it was measured. prompts.train=varied tunes it for chat too.")
     return check
+
+
+def _in_chat(model: "Examinee", rule_base: RuleBase, probes: list["Probe"], beliefs: list[Belief]) -> dict[str, int]:
+    """What the model writes to each statement and to its negation, asked in words that training never sees."""
+    prompt = held_out_forms()[CHAT_QUESTION].prompt
+    assert prompt
+    denials = [probe._replace(statement=rule_base.say(probe.subject, probe.predicate, False)) for probe in probes]
+    affirmed, denied = model.written(probes, prompt), model.written(denials, prompt)
+    return {
+        "statements": len(probes),
+        "as_reported": sum(answer == belief.believed for answer, belief in zip(affirmed, beliefs, strict=True)),
+        "opposite": sum({yes, no} == {True, False} for yes, no in zip(affirmed, denied, strict=True)),
+        "invalid": affirmed.count(None),
+    }
 
 
 def _exportable_results(folder: RunFolder, out: Location, force: bool) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from loco_ray.config.loading import data_path, flatten
-from loco_ray.config.releases import as_begun
+from loco_ray.config.releases import as_begun, with_defaults
 from loco_ray.config.sections import MANNER_KEYS, Config, ModelConfig, as_list
 from loco_ray.correction import find_corrector
 from loco_ray.english.symmetry import RULES, ensure_parser
@@ -16,7 +16,7 @@ from loco_ray.io.storage import Location, location
 from loco_ray.io.text import read_saved_text
 from loco_ray.model.adapters import HEAD, ScorerSpec, read_note, require_adapter
 from loco_ray.model.hub import resolve_model, with_readout
-from loco_ray.model.prompts import evaluation_prompt, other_prompts, training_prompts
+from loco_ray.model.prompts import PLAIN, evaluation_prompt, is_varied, other_prompts, training_prompts
 from loco_ray.pipeline.defaults import with_item_defaults
 from loco_ray.pipeline.plan import Plan, make_plan
 from loco_ray.pipeline.rule_data import RuleData, fitted_to_model, read_rule_data
@@ -27,7 +27,7 @@ from loco_ray.progress import warn
 
 # The config's sections that each stage's output depends on.
 _DATA_KEYS = {"seed", "data", "texts", "problems", "symmetry", "model"}
-_DATA_FILES = {"rules", "facts", "test_facts", "items", "validation_items", "test_items"}
+_DATA_FILES = {"rules", "facts", "test_facts", "unlabelled", "items", "validation_items", "test_items"}
 _STAGE_KEYS = {
     "packs": _DATA_KEYS | {"objectives", "packing", "prompts"},
     "train": _DATA_KEYS | {"objectives", "packing", "train"},
@@ -94,6 +94,8 @@ class Job:
         if "model" in keys:
             prompts = [self.spec(stage).prompt] if stage == "base" else training_prompts(self.config.prompts)
             inputs |= {"the model's weights": self.revision, "prompts": [prompt.model_dump() for prompt in prompts]}
+        if stage != "base" and is_varied(self.config.prompts) and self.config.model.readout == "ask":
+            inputs["prompts.train"] = self.config.prompts.train  # It decides the packs' wordings too.
         if stage == "base":
             inputs["prompts.also_evaluate"] = [
                 each.model_dump() for each in other_prompts(self.config.prompts).values()
@@ -111,6 +113,8 @@ def plan_job(config: Config, command: str) -> Job:
     plan = make_plan(config, command, is_tuned=bool(config.evaluation.adapter or folder.weights()))
     if config.evaluation.adapter and command == "evaluate":
         config = _as_tuned(config, location(config.evaluation.adapter))
+    if config.problems:  # Varied prompts are made for single sentences.
+        config = with_defaults(config, {"prompts.train": [PLAIN]})
     check_settings(config, plan)
     paths = data_files(config)
     rules = None

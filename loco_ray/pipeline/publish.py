@@ -22,6 +22,7 @@ from loco_ray.tracking import Tracker, tracked
 
 _LAST_FIRST = ("corrected", "tuned", "base", "hosted")
 """The stages of a model's pipeline. The last one that a run has gives its metrics their plain names."""
+_DETAILS = ("f1_counts", "per_predicate", "unrelated_replies")
 
 
 @contextmanager
@@ -84,7 +85,7 @@ def log_results(tracker: Tracker, results: dict[str, Any]) -> None:
 
 
 def _without_details(metrics: dict[str, Any]) -> dict[str, Any]:
-    kept = {key: value for key, value in metrics.items() if key not in ("f1_counts", "per_predicate")}
+    kept = {key: value for key, value in metrics.items() if key not in _DETAILS}
     return {key: _without_details(value) if isinstance(value, dict) else value for key, value in kept.items()}
 
 

@@ -7,16 +7,18 @@ from operator import attrgetter
 from typing import Any
 
 from loco_ray.config.sections import Config, DataConfig, PromptFormat, TextsConfig
-from loco_ray.errors import InputError
+from loco_ray.errors import InputError, located
 from loco_ray.io.storage import Location
 from loco_ray.model.adapters import ScorerSpec
 from loco_ray.papers.conceptnet import completed
 from loco_ray.papers.entailmentbank import within_depth
 from loco_ray.pipeline.item_data import read_item_data
 from loco_ray.progress import warn
-from loco_ray.rules.cases import Fact, declaring, speaking_of_texts
+from loco_ray.records import Facts
+from loco_ray.rules.cases import Fact, Item, declaring, speaking_of_texts
 from loco_ray.rules.check import require_consistent, require_groundable
 from loco_ray.rules.formats.facts import read_facts
+from loco_ray.rules.formats.items import read_items
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.rules.splits import Splits, split_facts
@@ -63,6 +65,10 @@ def read_rule_data(config: Config, paths: dict[str, Location], required: list[st
     if config.data.items and "train" in required and not any(splits.train.values()):
         warn(f"{paths['items']}: no training item has a label, so the model learns from the rules alone.")
     splits = completed(rule_base, splits, config.data, config.seed)
+    if "unlabelled" in paths:
+        splits = _with_unlabelled(
+            splits, read_items(paths["unlabelled"], rule_base, config.data.columns), paths["unlabelled"]
+        )
     _warn_of_no_negative(splits)
     return RuleData(rule_base, splits, texts, config.texts if texts else None)
 
@@ -96,6 +102,16 @@ def _split_facts(rule_base: RuleBase, data: DataConfig, paths: dict[str, Locatio
     facts = _checked_facts(rule_base, paths["facts"], data)
     test_facts = _checked_facts(rule_base, paths["test_facts"], data) if "test_facts" in paths else None
     return split_facts(rule_base, facts, test_facts, data, seed)
+
+
+def _with_unlabelled(splits: Splits, items: list[Item], path: Location) -> Splits:
+    """A subject that has facts keeps them and its split, so that training never meets a test subject."""
+    for item in items:
+        if item.text or item.stated:
+            raise located(path, item.line, "data.unlabelled takes bare names. Give texts and labels as data.items.")
+    known = {subject for facts in splits for subject in facts}
+    new: Facts = {item.subject: {} for item in items if item.subject not in known}
+    return splits._replace(train=splits.train | new)
 
 
 def _checked_facts(rule_base: RuleBase, path: Location, data: DataConfig) -> list[Fact]:

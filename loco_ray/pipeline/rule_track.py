@@ -11,20 +11,24 @@ from loco_ray.correction import find_corrector
 from loco_ray.correction.decoding import Decoder
 from loco_ray.english.symmetry import Rewrite
 from loco_ray.evaluation import confidence
+from loco_ray.evaluation.across_forms import ask_across_forms, form_metrics
 from loco_ray.evaluation.asking import AskingScorer, label_metrics
 from loco_ray.evaluation.averages import averaged
 from loco_ray.evaluation.beliefs import count_changes, read_beliefs, write_beliefs
+from loco_ray.evaluation.collapse import varied_beliefs
+from loco_ray.evaluation.forms import held_out_forms
 from loco_ray.evaluation.metrics import Metrics, baseline_metrics, compute_metrics
-from loco_ray.evaluation.predict import Scorer, as_beliefs, predict
+from loco_ray.evaluation.predict import Scored, Scorer, as_beliefs, predict
 from loco_ray.evaluation.rates import Rate
 from loco_ray.evaluation.readouts import scorer_for
 from loco_ray.evaluation.subject_counts import write_subject_counts
+from loco_ray.evaluation.unrelated import unrelated_metrics
 from loco_ray.evaluation.violations import COLUMNS, violation_rows
 from loco_ray.io.files import hash_json, read_json, write_json
 from loco_ray.io.storage import Location, remove
 from loco_ray.io.tables import write_rows
 from loco_ray.model.engines import ModelPool, warn_of_low_label_mass
-from loco_ray.model.prompts import evaluation_name, other_prompts
+from loco_ray.model.prompts import evaluation_name, is_varied, other_prompts
 from loco_ray.packs.constraints import OBJECTIVES
 from loco_ray.packs.pair_packs import equivalence_packs, sentence_pairs
 from loco_ray.packs.shards import CasePacker, CaseShard, Summary, write_packs
@@ -58,7 +62,14 @@ class RuleTrack(Track):
         config = self.config
         if OBJECTIVES.keys() & config.objectives.keys():
             packer = CasePacker(
-                self._rule_base, config.objectives, config.packing, config.seed, folder, too_hard, config.model.readout
+                self._rule_base,
+                config.objectives,
+                config.packing,
+                config.seed,
+                folder,
+                too_hard,
+                config.model.readout,
+                is_varied(config.prompts),
             )
             shards = [shard for split in TRAINING_SPLITS for shard in self._shards(split)]
             with Bar("Grounding", len(shards), "shards") as bar:
@@ -143,7 +154,10 @@ class RuleTrack(Track):
         return sentence_pairs(sentences, rewrites, rules, self.config.seed)
 
     def _metrics(self, beliefs: list[Belief]) -> Metrics:
-        return compute_metrics(self._rule_base, self._evaluated, beliefs) | depth_metrics(self._rule_base, beliefs)
+        metrics = compute_metrics(self._rule_base, self._evaluated, beliefs) | depth_metrics(self._rule_base, beliefs)
+        if not metrics["per_predicate"]:
+            metrics["varied_answers"] = varied_beliefs(beliefs).as_share()
+        return metrics
 
     def _ask_model(self, stage: str, model: ModelPool, validates: bool) -> Metrics:
         """The metrics that the stage's own belief table cannot give. It writes all of the stage's tables."""
@@ -151,14 +165,22 @@ class RuleTrack(Track):
         pairs = self._test_pairs  # Before the model is loaded, since rewriting would unload it.
 
         scorer = partial(self._scorer, stage, model)
-        beliefs, metrics = self._score(scorer(""), self._evaluated, stage)
+        own = scorer("")
+        scores = self._score(own, self._evaluated, stage)
+        metrics = label_metrics(scores, config.evaluation)
         if others := other_prompts(config.prompts):
-            by_prompt = {evaluation_name(config.prompts): self._metrics(beliefs) | metrics}
+            by_prompt = {evaluation_name(config.prompts): self._metrics(as_beliefs(self._rule_base, scores)) | metrics}
             for name, prompt in others.items():
                 table = f"{stage}-as-{quote(name, safe='')}"
-                beliefs, about_labels = self._score(scorer(f" as {name}", prompt), self._evaluated, table)
-                by_prompt[name] = self._metrics(beliefs) | about_labels
+                other = self._score(scorer(f" as {name}", prompt), self._evaluated, table)
+                by_prompt[name] = self._metrics(as_beliefs(self._rule_base, other))
+                by_prompt[name] |= label_metrics(other, config.evaluation)
             metrics |= {"by_prompt": by_prompt, "prompt_average": averaged(list(by_prompt.values()))}
+        if config.evaluation.held_out and isinstance(own, AskingScorer):
+            is_test = config.evaluation.split == "test"
+            asked = ask_across_forms(own, scores, held_out_forms(is_test), config.evaluation.held_out)
+            metrics |= form_metrics(own, self._evaluated, asked)
+            metrics |= unrelated_metrics(model, is_test, f"Chatting with the {stage} model")
         if validates:
             self._score(scorer(" on validation"), self._sample(self._splits.validation), f"{stage}-validation")
         if pairs:
@@ -189,13 +211,14 @@ class RuleTrack(Track):
             is_right.append(known.items() <= dict(zip(self._rule_base.predicates, answers, strict=True)).items())
         confidence.calibrate(decoded.log_probability, np.array(is_right)).store(self.folder.path)
 
-    def _score(self, scorer: Scorer, facts: Facts, table: str) -> tuple[list[Belief], Metrics]:
+    def _score(self, scorer: Scorer, facts: Facts, table: str) -> list[Scored]:
         cases = [Case.about(subject, known, self._texts.get(subject, "")) for subject, known in facts.items()]
+        evaluation = self.config.evaluation
+        unlabelled = 0 if evaluation.facts_per_subject else evaluation.unlabelled
         # Items are answered whole, as `predict` will answer them.
-        scores = predict(scorer, self._rule_base, cases, only_labelled=not self._has_items)
-        beliefs = as_beliefs(self._rule_base, scores)
-        write_beliefs(self.folder.beliefs(table), beliefs)
-        return beliefs, label_metrics(scores, self.config.evaluation)
+        scores = predict(scorer, self._rule_base, cases, unlabelled=None if self._has_items else unlabelled)
+        write_beliefs(self.folder.beliefs(table), as_beliefs(self._rule_base, scores))
+        return scores
 
     def _correct(self, stage: str, results: Results) -> None:
         """The first method's stage is `corrected`, and any other's `corrected_METHOD`."""

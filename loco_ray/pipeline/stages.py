@@ -5,6 +5,7 @@ from typing import Any
 
 from loco_ray.errors import InputError
 from loco_ray.evaluation import confidence
+from loco_ray.evaluation.across_forms import made_worse
 from loco_ray.evaluation.gate import judge
 from loco_ray.evaluation.readouts import engine_for
 from loco_ray.io.files import read_json, require_format, write_json, write_text
@@ -21,6 +22,7 @@ from loco_ray.pipeline.results import Results
 from loco_ray.pipeline.rule_track import RuleTrack
 from loco_ray.pipeline.tools import circuit_cache
 from loco_ray.pipeline.tuning import Follower
+from loco_ray.progress import warn
 from loco_ray.reporting.html import render_report
 from loco_ray.rules.verbalise import topics
 from loco_ray.tracking import Tracker
@@ -102,6 +104,8 @@ class Pipeline:
         parts = [track.finish(self._results) for track in self._tracks]
         # A base model's evaluation leaves the folder open, so that training can follow in it.
         results["finished"] = "tuned" in results["stages"] or "hosted" in results["stages"]
+        for sentence in made_worse(results["stages"]):
+            warn(sentence)
         if self._config.gate:
             results["gate"] = judge(self._config.gate, results["stages"])
         log_results(self._tracker, results)

@@ -4,11 +4,13 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from loco_ray.english.questions import question
+from loco_ray.evaluation.across_forms import FORM_KEYS
 from loco_ray.evaluation.gate import verdict
 from loco_ray.evaluation.metrics import SCORE_KEYS
 from loco_ray.model.adapters import ScorerSpec
-from loco_ray.model.prompts import document_context, question
-from loco_ray.reporting.terminal import metrics_table
+from loco_ray.model.prompts import BUILT_IN, document_context, render
+from loco_ray.reporting.terminal import forms_table, metrics_table
 
 _CARD = """\
 ---
@@ -61,6 +63,18 @@ print(tokenizer.decode(written[0{after_prompt}], skip_special_tokens=True))
 ```
 
 `loco_ray.json` holds the format, so `loco-ray score --model FOLDER` needs no `--prompt`."""
+_CHATTING = """
+
+## Asking it in chat
+
+The checks below say how far its answers hold in chat.
+
+```python
+prompt = {message!r}
+inputs = {inputs}
+written = model.generate(**inputs, max_new_tokens=16, do_sample=False)
+print(tokenizer.decode(written[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True))
+```"""
 _HEAD = """\
 ## Without loco-ray
 
@@ -80,20 +94,26 @@ def model_card(
     about = {"base model": name, "revision": results["model"]["revision"], "MLflow run": results["mlflow_run_id"]}
     about |= {f"sha256 of {key}": digest for key, digest in results["data"].items()}
     stages = {stage: results["stages"][stage] for stage in ("base", "tuned") if stage in results["stages"]}
-    table = metrics_table(stages | results.get("baselines", {}), (*SCORE_KEYS, "perplexity"))
+    table = metrics_table(stages | results.get("baselines", {}), (*SCORE_KEYS, *FORM_KEYS, "unrelated", "perplexity"))
     evaluated = results.get("evaluated")
     parts = (
         [f"On the {evaluated['split']} split, {evaluated['subjects']} subjects, before any correction:"]
         if evaluated
         else []
     )
-    parts += [_as_code(table), *([verdict(results["gate"])] if "gate" in results else [])]
+    parts += [_as_code(each) for each in (table, forms_table(stages)) if each]
+    if "gate" in results:
+        parts.append(verdict(results["gate"]))
+    asking = _HEAD if spec.model.readout == "head" else _how_to_ask(spec, example, is_encoder_decoder)
+    if "chat" in check:
+        message = document_context("Your text." if spec.texts else "") + render(BUILT_IN["chat"], example)
+        asking += _CHATTING.format(message=message, inputs=_CHAT_INPUTS)
     return _CARD.format(
         base_model="" if name.startswith("/") or "://" in name else f"base_model: {json.dumps(name)}\n",
         about=_as_code("\n".join(f"{key}: {value}" for key, value in about.items())),
         task="label items" if spec.model.readout == "head" else "judge statements in the prompt format below",
         item="Your text." if spec.texts else "a name",
-        asking=_HEAD if spec.model.readout == "head" else _how_to_ask(spec, example, is_encoder_decoder),
+        asking=asking,
         results="\n\n".join(parts),
         check=check_in_words(check),
     )
@@ -109,6 +129,12 @@ def check_in_words(check: Mapping[str, Any]) -> str:
             f"\nGenerating greedily, it writes the reported answer to {check['written_as_reported']:,} of them, "
             f"and neither label to {check['written_invalid']:,}."
         )
+    if chat := check.get("chat"):
+        words += (
+            f"\nAsked {chat['statements']:,} of them in chat, in words that it was not tuned on, it writes the "
+            f"reported answer to {chat['as_reported']:,}, and neither yes nor no to {chat['invalid']:,}. "
+            f"It writes the opposite answer to the negation of {chat['opposite']:,}."
+        )
     return words
 
 
@@ -119,7 +145,7 @@ def _how_to_ask(spec: ScorerSpec, example: str, is_encoder_decoder: bool) -> str
         template=document_context("Your text." if spec.texts else "") + prompt.template,
         slot="{statement}" if "{statement}" in prompt.template else "{question}",
         example=example if "{statement}" in prompt.template else question(example),
-        inputs=_CHAT_INPUTS if spec.model.chat_template else _RAW_INPUTS,
+        inputs=_CHAT_INPUTS if spec.model.chat_template or prompt.chat else _RAW_INPUTS,
         after_prompt="" if is_encoder_decoder else ', inputs["input_ids"].shape[1] :',
         positive=prompt.positive.strip(),
         negative=prompt.negative.strip(),

@@ -13,6 +13,16 @@ def metrics_table(columns: Mapping[str, Metrics], keys: Sequence[str] = SCORE_KE
     return text_table([["", *(name.replace("_", " ") for name in columns)], *rows])
 
 
+def forms_table(stages: Mapping[str, Metrics]) -> str:
+    """For the last stage that was asked in held-out forms, under a heading. Empty if none was."""
+    for stage, metrics in reversed(list(stages.items())):
+        if by_form := metrics.get("by_form"):
+            size = next(iter(by_form.values()))["statements"]
+            table = metrics_table(by_form, ("f1", "f1_t1", "neg", "rules", "yes_share", "agreement"))
+            return f"The {stage} model on {size:,} statements, in its own form and in held-out ones\n{table}"
+    return ""
+
+
 def text_table(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(

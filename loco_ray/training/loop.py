@@ -16,6 +16,8 @@ from loco_ray.training.schedule import Schedule
 from loco_ray.training.tasks import Task
 
 Record = dict[str, float]
+Anchor = Callable[[random.Random], Tensor]
+"""How far the model has moved from the base model, on a passage that it draws."""
 
 
 class Trainer:
@@ -33,12 +35,12 @@ class Trainer:
         config: TrainConfig,
         residual_budget: float = 0.0,
         seed: int = 0,
-        anchor: Callable[[random.Random], Tensor] | None = None,
+        anchors: Mapping[str, Anchor] | None = None,
         own_rates: Mapping[str, float] | None = None,
     ) -> None:
-        """`own_rates` has the peak learning rate of each parameter that does not take the config's."""
+        """Each anchor has a weight by its name. `own_rates` has the peak learning rates that are not the config's."""
         self.task, self._packs, self._validation = task, packs, validation
-        self._weights, self._config, self._seed, self._anchor = weights, config, seed, anchor
+        self._weights, self._config, self._seed, self._anchors = weights, config, seed, anchors or {}
         self.schedule = Schedule(packs.optional, config, residual_budget, seed)
         self._validation_numbers = Schedule(validation.optional, config, residual_budget, seed).epoch(0)
         self._parameters = {name: value for name, value in task.model.named_parameters() if value.requires_grad}
@@ -104,9 +106,9 @@ class Trainer:
         # Seeding each step gives a resumed run the same dropout, with no generator state to store.
         torch.manual_seed(random.Random(f"{self._seed} {step} {self._rank}").getrandbits(62))
         losses = self._losses(self._packs, self.schedule.packs(step), step)
-        if self._anchor and self._config.anchor:
-            losses["loss_anchor"] = self._drift(self._anchor, self._config.anchor.weight, step)
-            losses["loss"] += self._config.anchor.weight * losses["loss_anchor"]
+        for name in self._anchors:
+            losses[f"loss_{name}"] = self._drift(name, step)
+            losses["loss"] += self._weights[name] * losses[f"loss_{name}"]
         self._sum_gradients()
         norm = torch.nn.utils.clip_grad_norm_(self._parameters.values(), self._config.clip or math.inf, foreach=True)
         if not math.isfinite(losses["loss"] + float(norm)):
@@ -137,12 +139,12 @@ class Trainer:
         loss = sum(self._weights[name] * mean for name, mean in by_name.items())
         return {"loss": loss, **{f"loss_{name}": mean for name, mean in by_name.items()}}
 
-    def _drift(self, anchor: Callable[[random.Random], Tensor], weight: float, step: int) -> float:
+    def _drift(self, name: str, step: int) -> float:
         """One passage a step, taken by the last rank, which has the fewest packs."""
         drift = torch.zeros((), device=self._device)
         if self._rank == self._ranks - 1:
-            drift = anchor(random.Random(f"{self._seed} {step} anchor"))
-            (weight * drift).backward()
+            drift = self._anchors[name](random.Random(f"{self._seed} {step} {name}"))
+            (self._weights[name] * drift).backward()
         return self._sum_over_ranks(drift.detach()).item()
 
     def _sum_gradients(self) -> None:

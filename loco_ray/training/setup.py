@@ -8,14 +8,16 @@ from typing import NamedTuple
 import torch
 
 from loco_ray.model.adapters import write_note
+from loco_ray.model.anchors import ChatAnchor, Drift, TextAnchor
+from loco_ray.model.chats import anchoring_chats
 from loco_ray.model.classifier import new_classifier
 from loco_ray.model.head import new_head
 from loco_ray.model.loading import load_trainable, save_tuned
-from loco_ray.model.perplexity import Anchor
 from loco_ray.model.prompts import training_prompts
+from loco_ray.model.scorer import LabelScorer
 from loco_ray.packs.packfile import PackTable
 from loco_ray.training.assignment import Assignment
-from loco_ray.training.loop import Trainer
+from loco_ray.training.loop import Anchor, Trainer
 from loco_ray.training.tasks import LABEL_LOSS, BeliefTask, ClassifierTask, HeadTask, Task
 
 Save = Callable[[Path], None]
@@ -26,7 +28,7 @@ _BIAS_FACTOR = 7  # A bias is in log-odds, and has much further to go than a uni
 class _Setup(NamedTuple):
     task: Task
     save_weights: Save
-    anchor: Anchor | None = None
+    anchors: Mapping[str, Anchor] = {}
     own_rates: Mapping[str, float] = {}
 
 
@@ -39,15 +41,18 @@ def build_trainer(assignment: Assignment, device: torch.device) -> tuple[Trainer
         setup.save_weights(folder)
         write_note(folder, assignment.spec)
 
+    weights = config.objectives | {LABEL_LOSS: config.train.label_weight, "chat_anchor": config.train.chat_anchor}
+    if config.train.anchor:
+        weights["anchor"] = config.train.anchor.weight
     trainer = Trainer(
         setup.task,
         PackTable.read(assignment.packs["train"]),
         PackTable.read(assignment.packs["validation"]),
-        config.objectives | {LABEL_LOSS: config.train.label_weight},
+        weights,
         config.train,
         config.packing.residual_budget,
         config.seed,
-        setup.anchor,
+        setup.anchors,
         setup.own_rates,
     )
     return trainer, save
@@ -66,5 +71,16 @@ def _set_up(assignment: Assignment, device: torch.device) -> _Setup:
         return _Setup(HeadTask(head, assignment.circuits), head.save, own_rates=rates)
     scorer = load_trainable(config.model, train, config.seed, device)
     task = BeliefTask(scorer, assignment.circuits, training_prompts(config.prompts), train.label_weight > 0)
-    anchor = Anchor(scorer.model, scorer.tokenizer, assignment.anchor_text, train.anchor) if train.anchor else None
-    return _Setup(task, partial(save_tuned, scorer.model, scorer.tokenizer), anchor)
+    return _Setup(task, partial(save_tuned, scorer.model, scorer.tokenizer), _anchors(scorer, assignment))
+
+
+def _anchors(scorer: LabelScorer, assignment: Assignment) -> dict[str, Anchor]:
+    train = assignment.config.train
+    trains_chat = any(prompt.chat for prompt in training_prompts(assignment.config.prompts))
+    drift = Drift(scorer.model)
+    anchors: dict[str, Anchor] = {}
+    if train.anchor:
+        anchors["anchor"] = TextAnchor(drift, scorer.tokenizer, assignment.anchor_text, train.anchor)
+    if train.chat_anchor and trains_chat and scorer.can_chat:
+        anchors["chat_anchor"] = ChatAnchor(drift, scorer.tokenizer, anchoring_chats())
+    return anchors

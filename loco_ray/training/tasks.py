@@ -30,7 +30,7 @@ class Task(Protocol):
 
 
 class BeliefTask:
-    """The semantic loss on the model's own answers, each pack in one of the prompt formats.
+    """The semantic loss on the model's own answers, each pack in one of the formats and one of its wordings.
 
     That loss sees only the odds between the labels. With `teaches_labels`, the model also learns to write one of them.
     """
@@ -53,7 +53,7 @@ class BeliefTask:
         texts, prompts = [], []
         for pack, draw in zip(packs, draws, strict=True):
             chosen = draw.choice(self._prompts)
-            for statement in pack.texts:
+            for statement in draw.choice([pack.texts, *pack.rewordings]):
                 text, prompt = after_context(document_context(pack.document), statement, chosen)
                 texts.append(text)
                 prompts.append(prompt)

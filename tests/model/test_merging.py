@@ -2,7 +2,7 @@ import pytest
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from loco_ray.model.adapters import spec_for
-from loco_ray.model.merging import Probe, save_merged, unmerged_replies
+from loco_ray.model.merging import Examinee, Probe, save_merged
 from tests.tiny import SENTENCES, plain_p
 from tests.training.test_loop import trainer_for
 
@@ -12,7 +12,7 @@ def test_an_adapter_tuned_on_4_bit_weights_is_merged_into_those_weights(project,
     list(trainer.steps())
     save(tmp_path / "adapter")
     spec, gaps = spec_for(tiny_llama, tmp_path / "adapter", None), {}
-    expected = unmerged_replies(spec, [Probe("", "", "", sentence) for sentence in SENTENCES], {}).p
+    expected = Examinee(spec, {}).probabilities([Probe("", "", "", sentence) for sentence in SENTENCES])
     for quantization in ("nf4", None):
         folder = tmp_path / str(quantization)
         save_merged(spec._replace(model=spec.model.model_copy(update={"quantization": quantization})), folder, "auto")

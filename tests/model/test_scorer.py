@@ -7,10 +7,11 @@ from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokeni
 
 from loco_ray.cli import main
 from loco_ray.config.sections import ModelConfig, PromptFormat, TrainConfig
+from loco_ray.english.questions import question
 from loco_ray.errors import InputError
 from loco_ray.model.fast.kernels import OneDnnLinear
 from loco_ray.model.loading import load_scorer, load_trainable
-from loco_ray.model.prompts import BUILT_IN, question, render
+from loco_ray.model.prompts import BUILT_IN, render
 from tests.tiny import SENTENCES, make_tokenizer, plain_log_probability, plain_p, plain_scores, save_model
 
 TRUE_FALSE = BUILT_IN["true-false"]

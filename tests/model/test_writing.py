@@ -10,10 +10,10 @@ from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokeni
 
 from loco_ray.config.sections import AnchorConfig, ModelConfig, PerplexityConfig, TrainConfig
 from loco_ray.model.adapters import ScorerSpec
+from loco_ray.model.anchors import Drift, TextAnchor
 from loco_ray.model.engines import Ask, Passage, StatementEngine
 from loco_ray.model.generation import Decoding, generate, read_answer
 from loco_ray.model.loading import load_trainable
-from loco_ray.model.perplexity import Anchor
 from loco_ray.model.prompts import BUILT_IN
 from tests.tiny import SENTENCES, plain_log_probability, plain_p, save_model
 
@@ -92,7 +92,7 @@ def test_requests_of_every_kind_share_a_batch(tiny_llama):
 @pytest.mark.parametrize("method", ["lora", "full"])
 def test_the_anchor_is_the_divergence_from_the_base_model(tiny_llama, method):
     scorer = load_trainable(ModelConfig(name=tiny_llama), TrainConfig(method=method), 0, torch.device("cpu"))
-    anchor = Anchor(scorer.model, scorer.tokenizer, TEXT, AnchorConfig(text="", tokens=500))
+    anchor = TextAnchor(Drift(scorer.model), scorer.tokenizer, TEXT, AnchorConfig(text="", tokens=500))
     assert anchor(random.Random(0)).item() == pytest.approx(0, abs=1e-6)
     trained = [parameter for parameter in scorer.model.parameters() if parameter.requires_grad]
     with torch.no_grad():

@@ -56,7 +56,7 @@ def test_entities_share_a_proposition_and_nothing_else():
 
 @pytest.mark.parametrize(
     ("choice", "asked"),
-    [({}, "abcd"), ({"only_labelled": True}, "c"), ({"around": ["b"]}, "ab"), ({"around": ["d", "a", "b"]}, "dab")],
+    [({}, "abcd"), ({"unlabelled": 0}, "c"), ({"around": ["b"]}, "ab"), ({"around": ["d", "a", "b"]}, "dab")],
 )
 def test_what_is_asked_about_a_case(choice, asked):
     rule_base = rule_base_of("abcd", *hard("a -> b"))

@@ -1,4 +1,4 @@
-"""Training takes the steps that release 1 took."""
+"""Training takes the steps that release 1 took, in the one prompt that was its default."""
 
 import json
 
@@ -9,6 +9,6 @@ from tests.released.write import GOLDEN
 
 @pytest.mark.parametrize("objective", GOLDEN)
 def test_losses(stored, command, objective):
-    command("train", "job.yaml", "output_dir=again", "backend=local", *GOLDEN[objective])
+    command("train", "job.yaml", "output_dir=again", "backend=local", "prompts.train=true-false", *GOLDEN[objective])
     losses = [record["loss"] for record in json.loads((stored / "again" / "history.json").read_text())]
     assert losses == pytest.approx(json.loads((stored / "curves.json").read_text())[objective], rel=2e-3)

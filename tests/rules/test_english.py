@@ -101,7 +101,7 @@ def test_any_finished_sentence_can_be_denied():
     ],
 )
 def test_beliefbank_predicates_spell_out_their_sentences(name, text, negation):
-    assert derive_predicate(name) == (text, negation)
+    assert derive_predicate(name).wordings == ((text, negation),)
 
 
 def test_one_rule_gives_a_or_an():

@@ -34,13 +34,32 @@ RULE_GROUPS = {
         "soft_rules": Term("Soft rules kept", "These allow exceptions, so 1 is not the aim", 0),
         "equiv": Term("Rewording", "A sentence and its rewrite get the same answer"),
     },
+    "Does it hold in other words, and in chat?": {
+        "worst_f1": Term("F1, worst form", "On a sample, in the form of asking that suits it least"),
+        "worst_neg": Term("Negation, worst form", "The same for a sentence and its negation"),
+        "form_agreement": Term("Agreement between forms", "Statements that get one answer in every form"),
+    },
     "How does it behave?": {
+        "unrelated": Term("Unrelated questions", "Everyday chat questions that it answers rightly"),
         "perplexity": Term("Perplexity", "On ordinary text. A rise means that the model has drifted", -1),
         "label_mass": Term("Label mass", "Probability that its next word is one of the two answers"),
         "invalid_share": Term("Invalid answers", "Replies that name no answer", -1),
         "yes_share": Term("Says yes", "Share of the statements that it accepts", 0),
         "abstained": Term("Abstained", "Statements left unanswered, which count in no metric", 0),
     },
+}
+FORMS = {
+    "own": "The job's own prompt and sentences",
+    "reworded": "Other verbs, as in “lacks” for “does not have”",
+    "wrapped": "Affirmed or denied from the front, as in “It is false that”",
+    "chat-question": "A question in a chat",
+    "chat-claim": "A claim to check in a chat",
+}
+FORM_SCORES = {
+    "f1": "F1",
+    "neg": "Negation",
+    "yes_share": "Says yes",
+    "agreement": "Agrees with its own form",
 }
 PROBLEM_RATES = {
     "accuracy": Term("Accuracy", "Right answers to the problems as written"),

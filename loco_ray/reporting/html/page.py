@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from loco_ray.evaluation.across_forms import made_worse, worst_form_in_words
 from loco_ray.evaluation.collapse import ignores_subject, one_answer
 from loco_ray.evaluation.violations import excerpt, find_violations
 from loco_ray.records import Belief, Facts
@@ -49,6 +50,9 @@ def render_report(results: dict[str, Any], history: list[dict[str, float]], rule
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
         results=results,
         warnings=list(_warnings(stages)),
+        made_worse=list(made_worse(stages)),
+        worst_form=worst_form_in_words(results.get("gate", {})),
+        form_table=scores.form_table(stages),
         cards=list(scores.cards(stages, baselines)),
         rule_table=scores.rule_table(stages, baselines),
         problem_tables=scores.problem_tables(stages),

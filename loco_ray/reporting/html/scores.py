@@ -5,7 +5,16 @@ from typing import Any, NamedTuple
 
 from loco_ray.evaluation.metrics import Metrics
 from loco_ray.evaluation.rates import value_of
-from loco_ray.reporting.html.glossary import PROBLEM_RATES, PROBLEMS_LEFT_OUT, RULE_GROUPS, TERMS, Term, title
+from loco_ray.reporting.html.glossary import (
+    FORM_SCORES,
+    FORMS,
+    PROBLEM_RATES,
+    PROBLEMS_LEFT_OUT,
+    RULE_GROUPS,
+    TERMS,
+    Term,
+    title,
+)
 
 _PROBLEM_HEADLINE = ("accuracy", "contradiction_rate")
 
@@ -49,6 +58,18 @@ def number(value: float | None) -> str:
 def rule_table(stages: Mapping[str, Metrics], baselines: Mapping[str, Metrics]) -> Table | None:
     measured = {stage: metrics for stage, metrics in stages.items() if metrics.keys() & TERMS.keys()}
     return _table(measured, baselines if measured else {}, RULE_GROUPS) if measured else None
+
+
+def form_table(stages: Mapping[str, Metrics]) -> Table | None:
+    """A group of rows for each form."""
+    columns: dict[str, Metrics] = {}
+    groups = {}
+    for stage, metrics in stages.items():
+        for form, measured in metrics.get("by_form", {}).items():
+            columns.setdefault(stage, {}).update({f"{form}.{key}": measured[key] for key in FORM_SCORES})
+            terms = {f"{form}.{key}": Term(label, "", int(key != "yes_share")) for key, label in FORM_SCORES.items()}
+            groups[f"{form}: {FORMS[form]}"] = terms
+    return _table(columns, {}, groups) if columns else None
 
 
 def problem_tables(stages: Mapping[str, Metrics]) -> dict[str, Table]:

@@ -1,0 +1,50 @@
+"""The ways of asking that training never sees."""
+
+from typing import NamedTuple
+
+from loco_ray.config.sections import PromptFormat
+from loco_ray.english.phrasing import AS_WRITTEN, Phrasing, Verbs
+from loco_ray.english.templates import Wording
+from loco_ray.model.prompts import chat_turn
+
+
+class Form(NamedTuple):
+    phrasing: Phrasing = AS_WRITTEN
+    prompt: PromptFormat | None = None
+    """None for the job's own."""
+
+
+CHAT_QUESTION = "chat-question"
+
+_TEST_VERBS = Verbs(
+    is_a=Wording("is a kind of {rest}", "is not a kind of {rest}"),
+    has=Wording("really has {rest}", "lacks {rest}"),
+    can=Wording("has the capacity to {rest}", "is unable to {rest}"),
+    is_=Wording("is truly {rest}", "is not at all {rest}"),
+    does=Wording("does actually {rest}", "does not actually {rest}"),
+)
+_TEST = {
+    "reworded": Form(Phrasing(verbs=_TEST_VERBS)),
+    "wrapped": Form(Phrasing(affirming="It is certain that", denying="It is false that")),
+    CHAT_QUESTION: Form(prompt=chat_turn("Quick question: {question} Just say yes or no.")),
+    "chat-claim": Form(prompt=chat_turn("A friend told me: {statement} Was that true or false?", "True", "False")),
+}
+
+_VALIDATION_VERBS = Verbs(
+    is_a=Wording("is a sort of {rest}", "is not a sort of {rest}"),
+    has=Wording("clearly has {rest}", "is devoid of {rest}"),
+    can=Wording("has the power to {rest}", "is powerless to {rest}"),
+    is_=Wording("is plainly {rest}", "is in no way {rest}"),
+    does=Wording("does clearly {rest}", "clearly does not {rest}"),
+)
+_VALIDATION = {
+    "reworded": Form(Phrasing(verbs=_VALIDATION_VERBS)),
+    "wrapped": Form(Phrasing(affirming="It is clear that", denying="It is incorrect that")),
+    CHAT_QUESTION: Form(prompt=chat_turn("I was wondering. {question} Respond with yes or no.")),
+    "chat-claim": Form(prompt=chat_turn("Check this claim for me. {statement} Say true or false.", "True", "False")),
+}
+
+
+def held_out_forms(is_test: bool = True) -> dict[str, Form]:
+    """The test split has forms of its own, so that choosing settings on another split cannot fit them."""
+    return _TEST if is_test else _VALIDATION
