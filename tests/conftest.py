@@ -93,7 +93,9 @@ rules:
         f"""output_dir: {tmp_path / "run"}
 data: {{rules: rules.yaml, facts: facts.csv}}
 model: {{name: {tiny_llama}}}
+prompts: {{train: true-false}}
 packing: {{statements: 4}}
+evaluation: {{held_out: 0}}
 train: {{epochs: 2, warmup: 1, packs_per_step: 3, learning_rate: 0.003}}
 resources: {{cpus: 1, gpu: false}}
 """

@@ -31,7 +31,7 @@ def user_turn(tokenizer: Any, message: str) -> str:
         [{"role": "user", "content": message}],
         tokenize=False,
         add_generation_prompt=True,
-        strftime_now=_CHAT_DATE.strftime,
+        strftime_now=lambda layout: _CHAT_DATE.strftime(layout),
         enable_thinking=False,
         thinking=False,
     )
