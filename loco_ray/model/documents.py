@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 
+from loco_ray.config.sections import PromptFormat
 from loco_ray.errors import InputError
 from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.encoding import QuestionEncoder
 from loco_ray.model.lengths import read_limits
 from loco_ray.model.prompts import after_context, document_context
 
-_MARGIN = 16  # A shorter sentence may take more tokens, and a text's ends may split differently inside a prompt.
+# A shorter or a reworded sentence may take more tokens, and a text's ends may split differently inside a prompt.
+_MARGIN = 16
 
 
 class TextFitter:
-    def __init__(self, spec: ScorerSpec, longest_statement: str) -> None:
+    def __init__(self, spec: ScorerSpec, longest_statement: str, other_prompts: Sequence[PromptFormat] = ()) -> None:
         config, self._tokenizer, context = read_limits(spec.model)
         if spec.model.readout == "head":
             around = self._tokenizer.num_special_tokens_to_add()
@@ -23,9 +25,10 @@ class TextFitter:
                 chat_template=spec.model.chat_template,
                 max_tokens=None,
             )
-            text, prompt = after_context(document_context("a"), longest_statement, spec.prompt)
-            (question,) = encoder.encode([text], [prompt])
-            around = len(question.prompt) + max(map(len, question.labels)) + _MARGIN
+            short_text, prompts = document_context("a"), [spec.prompt, *other_prompts]
+            asks = [after_context(short_text, longest_statement, prompt) for prompt in prompts]
+            questions = encoder.encode([text for text, _ in asks], [prompt for _, prompt in asks])
+            around = max(len(each.prompt) + max(map(len, each.labels)) for each in questions) + _MARGIN
         self.limit: int = min(context - around, (spec.texts and spec.texts.max_tokens) or context)
         if self.limit < 1:
             raise InputError(f"{spec.model.name} reads {context} tokens, and the prompt leaves none for a text.")

@@ -10,6 +10,7 @@ from loco_ray.config.sections import MANNER_KEYS, Config, ModelConfig, as_list
 from loco_ray.correction import find_corrector
 from loco_ray.english.symmetry import RULES, ensure_parser
 from loco_ray.errors import InputError
+from loco_ray.evaluation.forms import held_out_forms
 from loco_ray.evaluation.gate import check_predicate_names
 from loco_ray.io.files import folder_signature, hash_file, hash_json
 from loco_ray.io.storage import Location, location
@@ -128,6 +129,9 @@ def plan_job(config: Config, command: str) -> Job:
     if rules and revision:
         check_readout(config, has_texts=bool(rules.texts))
         prompts = [*training_prompts(config.prompts), *other_prompts(config.prompts).values()]
+        if config.evaluation.held_out:
+            forms = held_out_forms(config.evaluation.split == "test")
+            prompts += [form.prompt for form in forms.values() if form.prompt]
         rules = fitted_to_model(rules, _base_spec(config, rules), prompts)
         config = with_item_defaults(config, rules)
     job = Job(config, plan, rules, problems, {key: hash_file(path) for key, path in paths.items()}, revision)

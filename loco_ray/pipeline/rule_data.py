@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from operator import attrgetter
 from typing import Any
 
 from loco_ray.config.sections import Config, DataConfig, PromptFormat, TextsConfig
@@ -82,8 +81,7 @@ def fitted_to_model(data: RuleData, spec: ScorerSpec, other_prompts: list[Prompt
 
     assert data.text_settings
     sentence = longest_sentence(data.as_written, data.text_settings.called)
-    prompts = [spec.prompt, *(prompt for prompt in other_prompts if prompt != spec.prompt)]
-    fitter = min((TextFitter(spec._replace(prompt=prompt), sentence) for prompt in prompts), key=attrgetter("limit"))
+    fitter = TextFitter(spec, sentence, other_prompts)
     subjects = list(data.texts)
     starts = {subjects[number]: start for number, start in fitter.starts(list(data.texts.values())).items()}
     policy = data.text_settings.too_long

@@ -15,7 +15,7 @@ from loco_ray.evaluation.across_forms import ask_across_forms, form_metrics
 from loco_ray.evaluation.asking import AskingScorer, label_metrics
 from loco_ray.evaluation.averages import averaged
 from loco_ray.evaluation.beliefs import count_changes, read_beliefs, write_beliefs
-from loco_ray.evaluation.collapse import varied_beliefs
+from loco_ray.evaluation.collapse import constant_answer_warnings, varied_beliefs
 from loco_ray.evaluation.forms import held_out_forms
 from loco_ray.evaluation.metrics import Metrics, baseline_metrics, compute_metrics
 from loco_ray.evaluation.predict import Scored, Scorer, as_beliefs, predict
@@ -39,7 +39,7 @@ from loco_ray.pipeline.plan import TRAINING_SPLITS
 from loco_ray.pipeline.results import Results
 from loco_ray.pipeline.tools import circuit_cache, correction_resources, rewrite_sentences
 from loco_ray.pipeline.track import Track
-from loco_ray.progress import Bar
+from loco_ray.progress import Bar, warn
 from loco_ray.records import Belief, Case, Facts
 from loco_ray.reporting.html import ReportRules
 from loco_ray.rules.cases import cases_of
@@ -113,6 +113,9 @@ class RuleTrack(Track):
         baselines = baseline_metrics(self._rule_base, facts, asked)
         for name, depths in baseline_depths(self._rule_base, facts, asked).items():
             baselines[name] |= depths
+        last = self.job.plan.stages[-1]
+        for sentence in constant_answer_warnings(results.document["stages"][last], baselines, self._beliefs[last]):
+            warn(sentence)
         results.document |= {
             "baselines": baselines,
             "evaluated": {"split": self.config.evaluation.split, "subjects": len(facts), "sha256": hash_json(facts)},

@@ -105,7 +105,7 @@ class Trainer:
         self.task.model.train()
         # Seeding each step gives a resumed run the same dropout, with no generator state to store.
         torch.manual_seed(random.Random(f"{self._seed} {step} {self._rank}").getrandbits(62))
-        losses = self._losses(self._packs, self.schedule.packs(step), step)
+        losses = self._losses(self._packs, self.schedule.packs(step), step, step / self.schedule.steps)
         for name in self._anchors:
             losses[f"loss_{name}"] = self._drift(name, step)
             losses["loss"] += self._weights[name] * losses[f"loss_{name}"]
@@ -120,7 +120,7 @@ class Trainer:
         self._optimizer.zero_grad()
         return {**losses, "learning_rate": rate, "gradient_norm": float(norm)}
 
-    def _losses(self, table: PackTable, numbers: list[int], occasion: object) -> Record:
+    def _losses(self, table: PackTable, numbers: list[int], occasion: object, progress: float = 1) -> Record:
         """The mean of each objective over all ranks' packs; with gradients on, this rank's are accumulated."""
         packs = {number: table[number] for number in numbers}
         totals = self.task.counts(packs.values())
@@ -129,7 +129,7 @@ class Trainer:
         mine, size = numbers[self._rank :: self._ranks], self._config.packs_per_batch
         for batch in (mine[start : start + size] for start in range(0, len(mine), size)):
             draws = [random.Random(f"{self._seed} {occasion} {number}") for number in batch]
-            sums = self.task.sums([packs[number] for number in batch], draws)
+            sums = self.task.sums([packs[number] for number in batch], draws, progress)
             shares = {name: value / totals[name] for name, value in sums.items()}
             if torch.is_grad_enabled():
                 torch.stack([self._weights[name] * share for name, share in shares.items()]).sum().backward()

@@ -25,8 +25,11 @@ class Task(Protocol):
     def counts(self, packs: Collection[Pack]) -> dict[str, float]:
         """Each loss's normaliser."""
 
-    def sums(self, packs: Sequence[Pack], draws: Sequence[random.Random]) -> dict[str, Tensor]:
-        """Each objective's loss, summed. A pack's random choices come from its own draw, whichever worker has it."""
+    def sums(self, packs: Sequence[Pack], draws: Sequence[random.Random], progress: float = 1) -> dict[str, Tensor]:
+        """Each objective's loss, summed. A pack's random choices come from its own draw, whichever worker has it.
+
+        `progress` is the share of training that is behind.
+        """
 
 
 class BeliefTask:
@@ -49,7 +52,7 @@ class BeliefTask:
     def counts(self, packs: Collection[Pack]) -> dict[str, float]:
         return counts(packs) | ({LABEL_LOSS: sum(len(pack.texts) for pack in packs)} if self._teaches_labels else {})
 
-    def sums(self, packs: Sequence[Pack], draws: Sequence[random.Random]) -> dict[str, Tensor]:
+    def sums(self, packs: Sequence[Pack], draws: Sequence[random.Random], progress: float = 1) -> dict[str, Tensor]:
         texts, prompts = [], []
         for pack, draw in zip(packs, draws, strict=True):
             chosen = draw.choice(self._prompts)
@@ -73,7 +76,7 @@ class HeadTask:
     def counts(self, packs: Collection[Pack]) -> dict[str, float]:
         return counts(packs)
 
-    def sums(self, packs: Sequence[Pack], draws: Sequence[random.Random]) -> dict[str, Tensor]:
+    def sums(self, packs: Sequence[Pack], draws: Sequence[random.Random], progress: float = 1) -> dict[str, Tensor]:
         log_odds = self.model(self.model.encode([pack.document for pack in packs]))
         columns, width = self.model.columns, log_odds.shape[1]
         places = [row * width + columns[name] for row, pack in enumerate(packs) for name in pack.texts]
@@ -89,6 +92,6 @@ class ClassifierTask:
     def counts(self, packs: Collection[Pack]) -> dict[str, float]:
         return counts(packs)
 
-    def sums(self, packs: Sequence[Pack], draws: Sequence[random.Random]) -> dict[str, Tensor]:
+    def sums(self, packs: Sequence[Pack], draws: Sequence[random.Random], progress: float = 1) -> dict[str, Tensor]:
         logits, states = self.model(self.model.encode([text for pack in packs for text in pack.texts]))
         return classifier_loss(packs, logits, states, self._consistency_weight)

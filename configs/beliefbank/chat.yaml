@@ -1,0 +1,19 @@
+# As cpu.yaml, but in varied forms, chat among them, and also under the rules alone on nouns that have no facts.
+data_dir: data
+data:
+  rules: beliefbank/constraints_v2.json
+  facts: beliefbank/calibration_facts.json
+  test_facts: beliefbank/silver_facts.json
+  unlabelled: configs/beliefbank/nouns.txt  # Model-written. None is a subject of BeliefBank's facts.
+  train_on: t1
+model:
+  name: HuggingFaceTB/SmolLM2-135M-Instruct
+objectives: joint
+packing:
+  residual_budget: 0.25
+  unlabelled_weight: 0.3
+train:
+  epochs: 4
+evaluation:
+  unlabelled: 0  # As in the paper, only what has a fact is asked.
+  held_out: 1020  # Twelve facts of each subject.
