@@ -1,5 +1,6 @@
 """Statements as token ids: a prompt, and the two labels that may follow it."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from loco_ray.model.prompts import render
 Tokens = tuple[int, ...]
 
 _CHAT_DATE = datetime(2024, 7, 26)
+_TODAY = re.compile(r"""strftime_now\(\s*(["'])(?P<layout>.*?)\1\s*\)""")
 
 
 class Question(NamedTuple):
@@ -27,11 +29,13 @@ class _Text(NamedTuple):
 
 def user_turn(tokenizer: Any, message: str) -> str:
     """A chat up to where the model's reply begins. It is the same on any day, and asks for no thinking."""
+    # A template can be handed no function, so its calls for the date are replaced in its text.
+    template = _TODAY.sub(lambda call: repr(_CHAT_DATE.strftime(call["layout"])), tokenizer.get_chat_template())
     return tokenizer.apply_chat_template(
         [{"role": "user", "content": message}],
         tokenize=False,
         add_generation_prompt=True,
-        strftime_now=lambda layout: _CHAT_DATE.strftime(layout),
+        chat_template=template,
         enable_thinking=False,
         thinking=False,
     )
