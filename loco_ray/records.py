@@ -138,6 +138,8 @@ class Pack:
     """The text that the sentences are about. For a head, `texts` holds the predicates' names."""
     rewordings: list[list[str]] = field(default_factory=list)
     """Each has all of `texts` in other words."""
+    affirmations: list[str] = field(default_factory=list)
+    """For varied training: each text, or for a negated one the sentence that it denies."""
 
 
 @dataclass(frozen=True)

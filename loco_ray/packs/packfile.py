@@ -31,6 +31,7 @@ _SCHEMA = pa.schema(
         "groups": pa.list_(_GROUP),
         "document": pa.string(),
         "rewordings": pa.list_(pa.list_(pa.string())),
+        "affirmations": pa.list_(pa.string()),
     }
 )
 

@@ -14,7 +14,7 @@ class Reworder:
     """One phrasing serves a whole pack, so that its sentences still share their openings."""
 
     def __init__(self, rule_base: RuleBase, is_varied: bool, seed: int) -> None:
-        self._rule_base = rule_base
+        self._rule_base, self._is_varied = rule_base, is_varied
         self._draw_phrasing = varied_phrasing if is_varied else own_phrasing
         self._rewords = is_varied or any(predicate.others for predicate in rule_base.predicates.values())
         self._seed = seed
@@ -34,4 +34,7 @@ class Reworder:
         for _ in range(_REWORDINGS):
             phrased = self._rule_base.phrased(self._draw_phrasing(draw))
             rewordings.append([phrased.sentence(self._statements[text]) for text in pack.texts])
-        return replace(pack, rewordings=rewordings)
+        return replace(pack, rewordings=rewordings, affirmations=self._affirmations(pack) if self._is_varied else [])
+
+    def _affirmations(self, pack: Pack) -> list[str]:
+        return [self._rule_base.sentence(self._statements[text]._replace(negated=False)) for text in pack.texts]

@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.distributed as dist
@@ -16,8 +16,13 @@ from loco_ray.training.schedule import Schedule
 from loco_ray.training.tasks import Task
 
 Record = dict[str, float]
-Anchor = Callable[[random.Random], Tensor]
-"""How far the model has moved from the base model, on a passage that it draws."""
+
+
+class Anchor(NamedTuple):
+    drift: Callable[[random.Random], Tensor]
+    """How far the model has moved from the base model, on a passage that it draws."""
+    start: float = 0.0
+    """The share of training after which it applies."""
 
 
 class Trainer:
@@ -105,8 +110,9 @@ class Trainer:
         self.task.model.train()
         # Seeding each step gives a resumed run the same dropout, with no generator state to store.
         torch.manual_seed(random.Random(f"{self._seed} {step} {self._rank}").getrandbits(62))
-        losses = self._losses(self._packs, self.schedule.packs(step), step, step / self.schedule.steps)
-        for name in self._anchors:
+        progress = step / self.schedule.steps
+        losses = self._losses(self._packs, self.schedule.packs(step), step, progress)
+        for name in [name for name, anchor in self._anchors.items() if progress >= anchor.start]:
             losses[f"loss_{name}"] = self._drift(name, step)
             losses["loss"] += self._weights[name] * losses[f"loss_{name}"]
         self._sum_gradients()
@@ -143,7 +149,7 @@ class Trainer:
         """One passage a step, taken by the last rank, which has the fewest packs."""
         drift = torch.zeros((), device=self._device)
         if self._rank == self._ranks - 1:
-            drift = self._anchors[name](random.Random(f"{self._seed} {step} {name}"))
+            drift = self._anchors[name].drift(random.Random(f"{self._seed} {step} {name}"))
             (self._weights[name] * drift).backward()
         return self._sum_over_ranks(drift.detach()).item()
 

@@ -13,10 +13,11 @@ from loco_ray.model.chats import anchoring_chats
 from loco_ray.model.classifier import new_classifier
 from loco_ray.model.head import new_head
 from loco_ray.model.loading import load_trainable, save_tuned
-from loco_ray.model.prompts import training_prompts
+from loco_ray.model.prompts import is_varied, training_prompts
 from loco_ray.model.scorer import LabelScorer
 from loco_ray.packs.packfile import PackTable
 from loco_ray.training.assignment import Assignment
+from loco_ray.training.curriculum import ALL_FORMS_FROM
 from loco_ray.training.loop import Anchor, Trainer
 from loco_ray.training.tasks import LABEL_LOSS, BeliefTask, ClassifierTask, HeadTask, Task
 
@@ -80,7 +81,8 @@ def _anchors(scorer: LabelScorer, assignment: Assignment) -> dict[str, Anchor]:
     drift = Drift(scorer.model)
     anchors: dict[str, Anchor] = {}
     if train.anchor:
-        anchors["anchor"] = TextAnchor(drift, scorer.tokenizer, assignment.anchor_text, train.anchor)
+        anchors["anchor"] = Anchor(TextAnchor(drift, scorer.tokenizer, assignment.anchor_text, train.anchor))
     if train.chat_anchor and trains_chat and scorer.can_chat:
-        anchors["chat_anchor"] = ChatAnchor(drift, scorer.tokenizer, anchoring_chats())
+        start = ALL_FORMS_FROM if is_varied(assignment.config.prompts) else 0
+        anchors["chat_anchor"] = Anchor(ChatAnchor(drift, scorer.tokenizer, anchoring_chats()), start)
     return anchors

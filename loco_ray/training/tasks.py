@@ -13,6 +13,7 @@ from loco_ray.model.head import PredicateHead
 from loco_ray.model.prompts import after_context, document_context
 from loco_ray.model.scorer import LabelScorer
 from loco_ray.records import Circuit, Pack
+from loco_ray.training.curriculum import lesson
 from loco_ray.training.objectives import PackedSemanticLoss, classifier_loss, counts
 
 LABEL_LOSS = "labels"
@@ -33,7 +34,7 @@ class Task(Protocol):
 
 
 class BeliefTask:
-    """The semantic loss on the model's own answers, each pack in one of the formats and one of its wordings.
+    """The semantic loss on the model's own answers, each pack in the form that the curriculum gives it.
 
     That loss sees only the odds between the labels. With `teaches_labels`, the model also learns to write one of them.
     """
@@ -54,16 +55,20 @@ class BeliefTask:
 
     def sums(self, packs: Sequence[Pack], draws: Sequence[random.Random], progress: float = 1) -> dict[str, Tensor]:
         texts, prompts = [], []
+        signs: list[int] = []
         for pack, draw in zip(packs, draws, strict=True):
-            chosen = draw.choice(self._prompts)
-            for statement in draw.choice([pack.texts, *pack.rewordings]):
-                text, prompt = after_context(document_context(pack.document), statement, chosen)
+            chosen = lesson(pack, self._prompts, draw, progress)
+            signs += chosen.signs
+            for sentence in chosen.sentences:
+                text, prompt = after_context(document_context(pack.document), sentence, chosen.prompt)
                 texts.append(text)
                 prompts.append(prompt)
-        if not self._teaches_labels:
-            return self._loss(packs, self._scorer.log_odds(texts, prompts))
-        log_odds, log_mass = self._scorer.log_odds_and_mass(texts, prompts)
-        return self._loss(packs, log_odds) | {LABEL_LOSS: -log_mass.sum()}
+        if self._teaches_labels:
+            log_odds, log_mass = self._scorer.log_odds_and_mass(texts, prompts)
+            label_loss = {LABEL_LOSS: -log_mass.sum()}
+        else:
+            log_odds, label_loss = self._scorer.log_odds(texts, prompts), {}
+        return self._loss(packs, log_odds * log_odds.new_tensor(signs)) | label_loss
 
 
 class HeadTask:
