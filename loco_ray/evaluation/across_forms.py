@@ -4,6 +4,7 @@ import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import ceil
+from typing import Any
 
 from loco_ray.evaluation.asking import AskingScorer, label_metrics
 from loco_ray.evaluation.collapse import one_answer
@@ -53,7 +54,7 @@ def form_metrics(scorer: AskingScorer, facts: Facts, asked: Mapping[str, Sequenc
     }
 
 
-def worst_form_in_words(metrics: Metrics) -> str:
+def worst_form_in_words(metrics: Mapping[str, Any]) -> str:
     """Empty where no held-out form was asked."""
     if "worst_form" not in metrics:
         return ""

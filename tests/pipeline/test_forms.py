@@ -25,6 +25,7 @@ from loco_ray.packs.packfile import PackTable
 from loco_ray.reporting.html import render_report
 from loco_ray.rules.cases import cases_of
 from loco_ray.rules.formats.rules import read_rules
+from loco_ray.training.curriculum import lesson
 from tests.conftest import ROOT
 from tests.jobs import run_here, trainer_for
 
@@ -193,14 +194,35 @@ def test_the_users_wordings_are_trained_in_any_prompt(project):
     assert not any(text.startswith("It is") for text in said)
 
 
+def test_varied_training_asks_plain_sentences_then_negations_then_every_form(project):
+    prompts = training_prompts(PromptsConfig())
+    pack = next(pack for pack in packs_of(project, VARIED) if "Pingu is not a fish." in pack.texts)
+    place = pack.texts.index("Pingu is not a fish.")
+
+    def asked(progress):
+        lessons = [lesson(pack, prompts, random.Random(seed), progress) for seed in range(40)]
+        return {(chosen.prompt.template, chosen.sentences[place], chosen.signs[place]) for chosen in lessons}
+
+    plain = BUILT_IN["true-false"].template
+    assert asked(0) == asked(0.24) == {(plain, "Pingu is a fish.", -1)}
+    assert asked(0.25) == asked(0.49) == {(plain, "Pingu is not a fish.", 1)}
+    templates, wordings, signs = map(set, zip(*asked(0.5), strict=True))
+    assert (len(templates) > 2, len(wordings) > 2, signs) == (True, True, {1})
+
+
 def test_a_heavier_chat_anchor_drifts_less(project):
     def drift(weight):
-        trainer, _ = trainer_for(project, VARIED, f"train.chat_anchor={weight}", "train.epochs=4")
+        trainer, _ = trainer_for(project, "prompts.train=chat", f"train.chat_anchor={weight}", "train.epochs=4")
         first, *_, third_last, second_last, last = (step["loss_chat_anchor"] for step in trainer.steps())
         assert first == pytest.approx(0, abs=1e-6)
         return third_last + second_last + last
 
     assert drift(1000) < drift(0.001) / 2
+
+
+def test_varied_training_anchors_chat_once_it_asks_in_chat(project):
+    trainer, _ = trainer_for(project, VARIED, "train.max_steps=4")
+    assert ["loss_chat_anchor" in step for step in trainer.steps()] == [False, False, True, True]
 
 
 def test_names_with_no_fact_are_trained_on_unless_they_are_held_out(project):
