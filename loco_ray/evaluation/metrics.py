@@ -45,7 +45,7 @@ def named_predicate(name: str) -> str | None:
     return predicate if predicate and score in PREDICATE_SCORES else None
 
 
-def metric_value(metrics: Metrics, name: str) -> float | None:
+def metric_value(metrics: Mapping[str, Any], name: str) -> float | None:
     """The number of a metric, or of one predicate's score, such as `recall:bird`."""
     if predicate := named_predicate(name):
         return metrics.get("per_predicate", {}).get(predicate, {}).get(name.partition(":")[0])
