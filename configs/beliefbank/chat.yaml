@@ -16,4 +16,4 @@ train:
   epochs: 4
 evaluation:
   unlabelled: 0  # As in the paper, only what has a fact is asked.
-  held_out: 1020  # Twelve facts of each subject.
+  held_out: 2550  # Thirty facts of each subject.

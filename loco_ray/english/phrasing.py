@@ -21,12 +21,17 @@ class Verbs(NamedTuple):
 
 # Each finds what follows the verb in the plain negation, which only a sentence with no trap has.
 _KINDS = {
-    "is_a": re.compile(r"is not (?P<article>an?) (?P<rest>(?!(?:kind|type|sort|example)\b)[\w-]+(?: [\w-]+){0,2}\.)"),
+    "is_a": re.compile(
+        r"is not (?P<article>an?) (?!(?:kind|type|sort|example)\b|.*\b(?:of|in|to|for|old|long|away|late|ago)\b)"
+        r"(?P<rest>[\w-]+(?: [\w-]+){0,2}\.)"
+    ),
     "has": re.compile(r"does not have (?P<rest>(?!to\b).+)"),
     "can": re.compile(r"cannot (?P<rest>.+)"),
-    "is_": re.compile(r"is not (?P<rest>.+)"),
+    "is_": re.compile(r"is not (?!.*\bto\b)(?P<rest>.+)"),
     "does": re.compile(r"does not (?P<rest>(?!have\b).+)"),
 }
+# "Lacks more than five" and "is anything but over five" say something else than "not".
+_AMOUNT = re.compile(r"\d|\b(?:than|least|over|under|above|below|within|up to|exactly|about|enough|too|very|or)\b")
 
 
 class Phrasing(NamedTuple):
@@ -63,7 +68,7 @@ _TRAINING_VERBS = (
     ),
     Verbs(
         is_a=Wording("is an example of {article} {rest}", "is something other than {article} {rest}"),
-        has=Wording("comes with {rest}", "is missing {rest}"),
+        has=Wording("has got {rest}", "goes without {rest}"),
         can=Wording("has the ability to {rest}", "has no way to {rest}"),
         is_=Wording("is certainly {rest}", "is anything but {rest}"),
     ),
@@ -74,7 +79,7 @@ _TRAINING_AFFIRMING = (
     "It is a fact that",
     "It is right to say that",
     "It is accurate that",
-    "It is well known that",
+    "It is safe to say that",
 )
 _TRAINING_DENYING = (
     NOT_TRUE,
@@ -114,6 +119,8 @@ def _phrased(wording: Wording, phrasing: Phrasing) -> Wording:
 def _with_verbs(wording: Wording, verbs: Verbs) -> Wording:
     opening = f"{SUBJECT} "
     if not wording.negated.startswith(opening) or wording.negated != negated(wording.text):
+        return wording
+    if _AMOUNT.search(wording.text):
         return wording
     for kind, pattern in _KINDS.items():
         found = pattern.fullmatch(wording.negated.removeprefix(opening))

@@ -57,14 +57,22 @@ _NOT_VERBS = _words("always sometimes perhaps thus as its his this us unless plu
 _SCOPE_TRAPS = re.compile(
     r"\b(and|but|if|unless|because|either|neither|nor|not|no|never|none|cannot|only|also|still|already|some\w*"
     r"|nothing|nobody|nowhere|any\w*|both|hardly|scarcely|barely|always|often|usually|rarely|seldom|probably|possibly"
-    r"|several|few|every\w*|all|most|many|each)\b|n't|[,;:?]|[.!] ",
+    r"|several|few|every\w*|all|most|many|each|could have)\b|n't|[,;:?]|[.!] ",
     re.IGNORECASE,
+)
+# A last word in -s is taken for a noun, unless only a verb or "is" and one word come before it.
+_SECOND_VERB = re.compile(
+    r"\b(?:and|or|but) (?:(?:is|are|was|were|has|can|will|[wc]ould|must|may|sh(?:all|ould))\b|\w+(?<!s)s \w"
+    r"|\w+[^e]ed (?:an?|the)\b)|^(?:is )?\w+ (?:and|or|but) \w+(?<!s)s\b"
 )
 _PERFECT = re.compile(
     r"been|got|had|made|done|gone|seen|won|lost|built|run|come|become|begun|left|kept|slept|found|met|sent|spent|held"
-    r"|told|sold|read|heard|put|set|cut|hit|fed|led|sung|swum|drunk|\w+(?:[^e]ed|aid|[ao]ught|[dklstvz]en|[ao]wn|orn)"
+    r"|told|sold|read|heard|put|set|cut|hit|fed|led|sung|swum|drunk|quit|shut|split|spread|hurt|let|felt|dealt|meant"
+    r"|struck|stuck|sunk|shrunk|hung|sat|shot|fled|bred|lent|bent|burnt|learnt|gotten|\w*(?:gone|stood|held|done)"
+    r"|\w*(?:agreed|guaranteed|freed)|\w+(?:[^e]ed|aid|[ao]ught|[dklstvz]en|[ao]wn|orn)"
 )
-_SUBJECTS_VERB = re.compile(r"((?:^|\bthat )\{x\} )(\w+)")
+_ADVERB = re.compile(r"\w+ly|just|ever|since|long|now|once|twice|yet")
+_SUBJECTS_VERB = re.compile(r"((?:^|\bthat )\{x\} (?:really |clearly )?)(\w+)")
 _CLAUSES = (
     re.compile(r"((?:The |This |An? )?\{x\}|It|He|She) (\w+)(.*)"),
     # Where the subject's end is not marked, only a verb that cannot be a noun shows it.
@@ -129,15 +137,28 @@ def negated(sentence: str) -> str | None:
     if not clause or _SCOPE_TRAPS.search(sentence):
         return None
     subject, verb, rest = clause.groups()
+    if has_second_verb(verb + rest):
+        return None
     if verb in _AUXILIARY_NEGATIONS:
         return f"{subject} {_AUXILIARY_NEGATIONS[verb]}{rest}"
     following = re.findall(r"\w+", rest)
     if verb == "has":
-        # "has webbed feet" and "has laid eggs" negate differently, and look alike.
-        return None if not following or _PERFECT.fullmatch(following[0]) else f"{subject} does not have{rest}"
+        return f"{subject} does not have{rest}" if is_possession(rest) else None
     base = _base_form(verb)
     is_noun = following and following[0] in _AUXILIARY_NEGATIONS
     return f"{subject} does not {base}{rest}" if base and not is_noun else None
+
+
+def has_second_verb(predicate: str) -> bool:
+    """As in "is exempt or pays tax"."""
+    return bool(_SECOND_VERB.search(predicate))
+
+
+def is_possession(after_has: str) -> bool:
+    """False where it may be a perfect tense: "has webbed feet" and "has laid eggs" look alike."""
+    words = re.findall(r"\w+", after_has)
+    first = next((word for word in words if not _ADVERB.fullmatch(word)), "".join(words[-1:]))
+    return bool(first) and not _PERFECT.fullmatch(first)
 
 
 def denial(sentence: str, subject: str = "") -> str:
