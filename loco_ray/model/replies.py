@@ -9,7 +9,9 @@ _EMPHASIS = re.compile(r"[*_`#]")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 _VERDICT = re.compile(r"\banswer\s*(?::|is\b:?)\s*([^.\n]*)", re.IGNORECASE)
 _CLAUSE_END = re.compile(r"[.!?;:\n]|,(?= *(?:it|the|this)\b)|\b(?:so|but|because|therefore|thus|hence)\b", re.I)
-_DOUBT_BEFORE = re.compile(r"\b(not|no|never|neither|nor|cannot|if|whether|unless|than|unlikely)\b|n['\u2019]t\b", re.I)
+_DOUBT_BEFORE = re.compile(
+    r"\b(not|no|never|neither|nor|cannot|if|whether|unless|than|unlikely|may|might|could)\b|n['\u2019]t\b", re.I
+)
 _DOUBT_AFTER = re.compile(r"\)?(\?| (is|was|would be) (not|wrong|incorrect|false)\b| (isn|can)['\u2019]t| cannot\b)")
 # "A fox is ..." opens with an article, "A is right" with an option.
 _NOUN_PHRASE = re.compile(r" +(?!(?:is|was|and|or|because|since|seems|must|would|could)\b)\w")

@@ -149,6 +149,16 @@ def test_a_question_with_no_reply_costs_only_its_own_answer(server, model, capsy
     assert len(server.requests) == requests
 
 
+def test_an_error_that_only_holds_a_filters_words_is_no_filter(server, model):
+    echo = {"detail": [{"loc": ["logprobs"], "input": {"messages": [{"content": "true, by moderation"}]}}]}
+    refusal = {"status": 422, "body": json.dumps(echo)}
+    server.answer = lambda request: refusal if "logprobs" in request else completion("true")
+    assert score(model(), "true, by moderation") == [(1, 1)]
+    server.answer = lambda _: error(403, "Access from your region is prohibited")
+    with pytest.raises(InputError, match="HTTP 403"):
+        score(model(), "a")
+
+
 def test_a_model_that_never_answers_is_an_error(model):
     with pytest.raises(InputError, match=r"no reply of tiny says 'true' or 'false'\. The first is 'Hello'"):
         score(model(), "Hello", "Goodbye")

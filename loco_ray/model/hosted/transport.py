@@ -24,7 +24,8 @@ _BACKOFF = tenacity.wait_exponential(0.5, max=60) + tenacity.wait_random(0, 0.5)
 _QUOTED = 300
 # Providers agree on little but the status, so an error's words count too.
 _FILTER = re.compile(
-    r"content[ _-]?(filter|policy|management|exists risk)|moderation|data_?inspection|prohibited|flagged|safety",
+    r"content[ _-]?(filter|policy|management|exists risk)|moderation|data_?inspection|prohibited_content"
+    r"|(prompt|input|content) was flagged|safety (system|filter|setting|reason)",
     re.IGNORECASE,
 )
 _NO_CREDIT = re.compile(r"insufficient[ _](quota|balance|credits)|billing_hard_limit|credit balance", re.IGNORECASE)
@@ -126,9 +127,9 @@ class Transport:
             raise _RateLimit(cause, _asked_wait(headers))
         if status == 408 or status >= 500:
             raise _Setback(cause, min(_asked_wait(headers), _LONGEST_WAIT))
-        if status in (400, 403, 422, 451) and _FILTER.search(body):
+        if status in (400, 403, 422, 451) and _FILTER.search(_without_echo(body)):
             return FILTERED
-        message = self._located(f"{cause} {self._advice(status)}")
+        message = self._located(f"{cause} {self._advice(status)}".rstrip())
         # OpenAI refuses log-probabilities with a 403.
         if status in (400, 422) or (status == 403 and "logprobs" in body):
             refusal = Refusal(message)
@@ -137,6 +138,8 @@ class Transport:
         raise InputError(message)
 
     def _advice(self, status: int) -> str:
+        if status in (400, 422):
+            return ""
         if status not in (401, 403):
             return "Check the base URL, which usually ends in /v1, and the model's name."
         action = "Check" if self._endpoint.key else "Put"
@@ -148,6 +151,11 @@ class Transport:
 
     def _located(self, cause: str) -> str:
         return self._endpoint.without_key(f"{self._endpoint.name} at {self._endpoint.url}: {cause}")
+
+
+def _without_echo(body: str) -> str:
+    """A server may quote the request back, and the user's sentences can hold any word."""
+    return re.sub(r"""\\?["']content\\?["']: ?(\\?["']).*?\1(?=\s*[,}])""", "", body)
 
 
 def _patience(retries: int) -> Callable[[tenacity.RetryCallState], bool]:
