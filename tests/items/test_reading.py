@@ -77,6 +77,8 @@ def test_a_column_for_each_predicate_states_only_what_it_holds(tmp_path, rules):
         ("a.txt", "owl\r\n\r\n  sea lion \r\nNA\r\nowl", ["owl", "sea lion", "NA"], ""),
         ("a.txt", '"Hi" Jo\nParis, Texas\nbody\n', ['"Hi" Jo', "Paris, Texas", "body"], ""),
         ("a.txt", "Name\nowl\n", ["owl"], ""),
+        ("a.txt", "Animals:\n- owl\n- cod\n", ["owl", "cod"], "'Animals:' is taken for a heading"),
+        ("a.txt", '1. "owl",\n2. "cod",\n3. "emu"\n', ["owl", "cod", "emu"], ""),
         ("a.txt", "My list\nname;legs\nowl;2\n", ["owl"], ""),
         ("a.csv", "Species\nowl\ncod\n", ["owl", "cod"], "a.csv:1: 'Species' is taken for the column's heading"),
         ("a.csv", "owl\nitem\ncod\n", ["cod"], "a.csv:2: 'item' is taken for the column's heading"),

@@ -48,6 +48,21 @@ def test_a_table_lists_wordings_in_one_cell(tmp_path, between):
     assert texts == ["{x} is a car.", "{x} is a motor.", "{x} is an auto."]
 
 
+@pytest.mark.parametrize("cell", [["{x} is an auto."], "- {x} is an auto.\n"])
+def test_a_cell_of_wordings_may_be_a_list(tmp_path, cell):
+    row = {"predicate": "car", "text": "{x} is a car.", "wordings": cell, "rule": "car | ~car"}
+    (other,) = read(tmp_path, json.dumps(row), "rules.jsonl").predicates["car"].others
+    assert other == ("{x} is an auto.", "{x} is not an auto.")
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"), [("{x} is a van; {x} is an auto.", "where each wording ends"), ("{x} is not a car.", "denies")]
+)
+def test_a_doubtful_cell_of_wordings_is_refused(tmp_path, cell, cause):
+    with pytest.raises(InputError, match=f"rules.csv:2: .*{cause}"):
+        read(tmp_path, f"predicate,text,wordings,rule\ncar,{{x}} is a car.,{cell},car | ~car\n", "rules.csv")
+
+
 @pytest.mark.parametrize(
     ("wording", "cause"),
     [
@@ -86,3 +101,10 @@ def test_a_sentence_with_a_trap_or_a_negation_of_its_own_keeps_its_words(tmp_pat
         text, negated = said(rule_base, "Rex", "p", varied_phrasing(random.Random(seed)))
         assert text.endswith(plain)
         assert negated == rule_base.say("Rex", "p", False) or re.fullmatch(f"It is .* that {plain}", negated)
+
+
+@pytest.mark.parametrize("rest", ["has more than 50 staff", "has at least two directors", "is likely to default"])
+def test_a_sentence_about_an_amount_keeps_its_verb(tmp_path, rest):
+    rule_base = read(tmp_path, f"predicates:\n  p: '{{x}} {rest}.'\n  q: '{{x}} is here.'\nrules: [p -> q]\n")
+    for seed in range(50):
+        assert said(rule_base, "Rex", "p", varied_phrasing(random.Random(seed)))[0].endswith(f"Rex {rest}.")

@@ -1,7 +1,8 @@
 """Lists with no known header: a text file with an entry on each line, or a table of one column."""
 
+import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from loco_ray.errors import located
 from loco_ray.io.cells import name_key
@@ -13,13 +14,16 @@ from loco_ray.progress import warn
 
 _COLUMN = "item"
 _LINES_EXAMINED = 30
+_HEADING = re.compile(r"#+ .*|[\w ]{1,30}:|names|items|subjects|texts", re.IGNORECASE)
+_MARKS = tuple(map(re.compile, (r"\s*(?:[-*•]|\d+[.)]) +(.+)", r"(.+),\s*", r'\s*"([^"]+)"\s*')))
+"""A bullet or a number, a comma at the end, and quotes."""
 
 
 def read_table_or_list(path: Location, fits: Fits, lenient: bool) -> tuple[Table, bool]:
     """The table, and whether it is a bare list, whose one column has no name that says what it holds."""
     suffix = path.suffix.lower()
     if suffix == ".txt" and _is_list(file := TextFile(path), fits):
-        return Table(str(path), None, {_COLUMN: _COLUMN}, _lines(file)), True
+        return Table(str(path), None, {_COLUMN: _COLUMN}, _entries(file)), True
     table = read_table(path, fits, lenient)
     if len(table.columns) != 1:
         return table, False
@@ -42,9 +46,40 @@ def _is_list(file: TextFile, fits: Fits) -> bool:
     for separator in ",;|":
         rows = [[name_key(cell.strip('" ')) for cell in line.split(separator)] for line in lines]
         widths = {len(row) for row in rows}
-        if any(len(row) > 1 and fits(row) for row in rows) or (len(rows) > 2 and len(widths) == 1 and widths != {1}):
+        if any(len(row) > 1 and fits(row) for row in rows):
             return False
+        if len(rows) > 2 and len(widths) == 1 and widths != {1} and all(row[-1] for row in rows):
+            raise located(
+                file.path,
+                None,
+                f"every line has a {separator!r}, so this may be a table or a list. For a table, head a column 'name' "
+                "or 'text', or use --columns. For a list, put each line in quotes, under a first line 'name'.",
+            )
     return True
+
+
+def _entries(file: TextFile) -> Iterator[Row]:
+    """The lines, without a heading, and without the marks of a list where each of the first lines has them."""
+    lines = _lines(file)
+    opening = list(islice(lines, _LINES_EXAMINED))
+    is_heading = [bool(_HEADING.fullmatch(cells[_COLUMN].strip())) for _, cells in opening]
+    if is_heading[1:] and is_heading[0] and not any(is_heading[1:]):
+        number, cells = opening.pop(0)
+        warn(f"{file.path}:{number}: {cells[_COLUMN].strip()!r} is taken for a heading, and is left out.")
+    marks: list[re.Pattern[str]] = []
+    for mark in _MARKS:
+        unmarked = sum(not mark.fullmatch(_unmarked(cells[_COLUMN], marks)) for _, cells in opening)
+        if len(opening) > 1 and unmarked <= (len(opening) > 2):  # The last line may lack its comma.
+            marks.append(mark)
+    for number, cells in chain(opening, lines):
+        yield number, {_COLUMN: _unmarked(cells[_COLUMN], marks)}
+
+
+def _unmarked(line: str, marks: list[re.Pattern[str]]) -> str:
+    for mark in marks:
+        if found := mark.fullmatch(line):
+            line = found[1]
+    return line
 
 
 def _lines(file: TextFile) -> Iterator[Row]:

@@ -7,10 +7,13 @@ from typing import Any
 
 from loco_ray.english import templates
 from loco_ray.errors import located
-from loco_ray.io.cells import number_cell, text_cell
+from loco_ray.io.cells import is_missing, number_cell, text_cell
+from loco_ray.io.tables import Table
+from loco_ray.progress import warn
 from loco_ray.rules.rulebase import Predicate, Rule
 
 SENTENCE_COLUMNS = ("text", "sentence", "negated", "wordings")
+_BETWEEN_WORDINGS = re.compile(r"[|\n]")
 
 
 def checked_predicate(
@@ -27,6 +30,8 @@ def checked_predicate(
         wordings.append(templates.Wording(text, negated))
     if len({templates.SUBJECT in sentence for wording in wordings for sentence in wording}) > 1:
         raise located(source, line, f"either all sentences of {name!r} hold {templates.SUBJECT}, or none does.")
+    if denials := {wording.text for wording in wordings[1:]} & {wording.negated for wording in wordings}:
+        raise located(source, line, f"{denials.pop()!r} both says and denies {name!r}. Wordings must mean the same.")
     first, *others = dict.fromkeys(wordings)
     return Predicate(first.text, first.negated, tuple(others))
 
@@ -58,7 +63,24 @@ def predicate_in_row(source: object, line: int, name: str, row: dict[str, Any], 
         return Predicate(*default)
     text, negated = cell_of(row, ("text", "sentence")), text_cell(row.get("negated"))
     written = [(text or default[0], negated) if text or negated else default]
-    if cell_of(row, ("wordings",)):
-        others = map(text_cell, re.split(r"[|\n]", str(row["wordings"])))
-        written += [(other, "") for other in others if other]
-    return checked_predicate(source, line, name, written, "Give its negation in a 'negated' column.")
+    written += [(other, "") for other in _listed_wordings(source, line, row.get("wordings"))]
+    return checked_predicate(source, line, name, written, "Give the negation of its text in a 'negated' column.")
+
+
+def warn_of_unread_wordings(table: Table) -> None:
+    for key, name in table.columns.items():
+        if "wording" in key and key != "wordings":
+            warn(f"{table.source}: the column {name!r} is not read. Put all other wordings in one, named 'wordings'.")
+
+
+def _listed_wordings(source: object, line: int, cell: Any) -> list[str]:
+    if isinstance(cell, list | tuple):
+        entries = list(cell)
+    elif is_missing(cell):
+        entries = []
+    else:
+        entries = _BETWEEN_WORDINGS.split(str(cell))
+    wordings = [text_cell(entry).lstrip("-*• ") for entry in entries]
+    if any(wording.startswith(("[", "{'")) or ";" in wording for wording in wordings):
+        raise located(source, line, "cannot tell where each wording ends. Put a | between them, with no brackets or ;.")
+    return list(filter(None, wordings))

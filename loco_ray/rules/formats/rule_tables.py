@@ -15,7 +15,13 @@ from loco_ray.logic.formula import Formula, Op, literal, render
 from loco_ray.logic.parser import parse
 from loco_ray.progress import warn
 from loco_ray.rules.formats.combining import Declared, Formulas, RuleFile
-from loco_ray.rules.formats.rule_parts import SENTENCE_COLUMNS, cell_of, checked_weight, predicate_in_row
+from loco_ray.rules.formats.rule_parts import (
+    SENTENCE_COLUMNS,
+    cell_of,
+    checked_weight,
+    predicate_in_row,
+    warn_of_unread_wordings,
+)
 from loco_ray.rules.formats.taxonomies import TABLE_FORMS, parents
 from loco_ray.rules.formats.taxonomy import Taxonomy
 from loco_ray.rules.rulebase import Predicate, Rule, RuleBase
@@ -75,6 +81,7 @@ def _taxonomy(path: Location, tables: list[Table]) -> Taxonomy | None:
 def _declared(tables: list[tuple[Table, list[Row]]]) -> dict[str, Declared]:
     declared: dict[str, Declared] = {}
     for table, rows in tables:
+        warn_of_unread_wordings(table)
         for line, row in rows:
             if name := text_cell(row.get("predicate")):
                 predicate = predicate_in_row(table.source, line, name, row, predicate_sentences(name))
