@@ -160,7 +160,9 @@ class PromptFormat(Section):
 
 class PromptsConfig(Section):
     train: Names = Field(["varied"], min_length=1, description="Formats to draw from. `varied` is a set, with chat.")
-    evaluate: str | None = Field(None, description="The format to evaluate in. Unset: the first of `train`.")
+    evaluate: str | None = Field(
+        None, description="The format to evaluate in. Unset: `true-false`, or the first that `train` names."
+    )
     also_evaluate: Names = Field([], description="More formats, reported under `by_prompt` and `prompt_average`.")
     custom: dict[str, PromptFormat] = Field({}, description="Your own prompt formats, by name.")
 

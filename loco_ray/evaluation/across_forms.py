@@ -59,7 +59,7 @@ def worst_form_in_words(metrics: Mapping[str, Any]) -> str:
     if "worst_form" not in metrics:
         return ""
     figures = [f"{key} is {value:.4f}" for key in FORM_KEYS if (value := metric_value(metrics, key)) is not None]
-    return f"Its worst form is {metrics['worst_form']}: {', '.join(figures)}."
+    return f"Over all forms, {', '.join(figures)}. The lowest score is in the form {metrics['worst_form']}."
 
 
 def made_worse(stages: Mapping[str, Metrics]) -> Iterator[str]:
@@ -85,12 +85,15 @@ def _fall(key: str, before: Metrics, after: Metrics) -> str | None:
 
 
 def _sample(scores: Sequence[Scored], size: int, rng: random.Random) -> list[Scored]:
-    """Spread over many cases, with enough of each for its rules to apply. What has a fact comes first."""
+    """Spread over many cases, with enough of each for its rules to apply. A true fact comes first, then other facts."""
     cases = rng.sample(scores, min(len(scores), ceil(size / _FEWEST_PER_CASE)))
     sample = []
     for scored in cases:
         places = rng.sample(range(len(scored.predicates)), len(scored.predicates))
         places.sort(key=lambda place: scored.predicates[place] not in scored.case.facts)
+        # In a large taxonomy nearly every fact is false, and F1 needs some that are true.
+        true = next((place for place in places if scored.case.facts.get(scored.predicates[place])), None)
+        places.sort(key=lambda place: place != true)
         sample.append(scored.only(sorted(places[: ceil(size / len(cases))])))
     return sample
 

@@ -30,12 +30,19 @@ def constant_answer_warnings(
         own = value_of(metrics.get(key))
         scores = {name: value_of(baselines.get(name, {}).get(key)) or 0.0 for name in _CONSTANT_ANSWERS}
         best = max(scores, key=scores.__getitem__)
-        if own is not None and scores[best] > own:
+        if own is not None and scores[best] > own and (key == "f1" or not _knows_more(metrics, baselines[best])):
             warnings.append(
                 f"A constant answer wins on `{key}`: {_CONSTANT_ANSWERS[best]} scores {scores[best]:.4f}, "
                 f"and the model {own:.4f}."
             )
     return warnings
+
+
+def _knows_more(metrics: Metrics, baseline: Metrics) -> bool:
+    """Saying no keeps every implication, so a good model too is a little behind it on the rules."""
+    if (f1 := value_of(metrics.get("f1"))) is not None:
+        return f1 > (value_of(baseline.get("f1")) or 0)
+    return (value_of(metrics.get("neg")) or 0) >= _NEARLY_ALL
 
 
 def one_answer(metrics: Metrics) -> Iterator[str]:

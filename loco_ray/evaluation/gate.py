@@ -11,6 +11,8 @@ from loco_ray.evaluation.metrics import SCORE_KEYS, Metrics, metric_value, named
 from loco_ray.rules.rulebase import RuleBase
 
 GATED_KEYS = (*SCORE_KEYS, *FORM_KEYS, "unrelated", "equiv", "label_mass")
+_UNCORRECTED_KEYS = ("worst_form", *FORM_KEYS, "unrelated")
+"""No corrector stands behind a chat, so these are the model's own at a corrected stage too."""
 
 
 def check_metric_names(gate: GateConfig) -> None:
@@ -32,7 +34,8 @@ def judge(gate: GateConfig, stages: Mapping[str, Metrics]) -> dict[str, Any]:
     """A metric that is undefined fails: a model that believes nothing has not shown that it is consistent."""
     model = "tuned" if "tuned" in stages else "base"
     stage = gate.stage or model
-    metrics = {"varied_answers": varied_answers(stages[stage]).as_share()} | stages[stage]
+    uncorrected = {key: value for key, value in stages[model].items() if key in _UNCORRECTED_KEYS}
+    metrics = {"varied_answers": varied_answers(stages[stage]).as_share()} | uncorrected | stages[stage]
     checks = [_check(name, metric_value(metrics, name), "at least", limit) for name, limit in _floors(gate, metrics)]
     if gate.max_perplexity_rise is not None:
         rise = stages[model]["perplexity"] / stages["base"]["perplexity"] - 1

@@ -67,7 +67,9 @@ def export(folder: RunFolder, out: Location, dtype: str, tolerance: float, force
     if check.get("written_invalid"):
         warn("the model does not always write a label. A higher train.label_weight teaches that.")
     if (chat := check.get("chat")) and min(chat["as_reported"], chat["opposite"]) < _FAIR_IN_CHAT * chat["statements"]:
-        warn("in chat, the model does not answer as it was measured. prompts.train=varied tunes it for chat too.")
+        warn(
+            "in chat, the model does not answer as it was measured. That takes prompts.train=varied, and enough steps."
+        )
     return check
 
 

@@ -109,7 +109,7 @@ class Job:
 def plan_job(config: Config, command: str) -> Job:
     folder = RunFolder(config.output_dir)
     folder.require_open()
-    if folder.has_training() or folder.results_file.exists():
+    if folder.has_begun():
         config = as_begun(config, folder.settings())
     plan = make_plan(config, command, is_tuned=bool(config.evaluation.adapter or folder.weights()))
     if config.evaluation.adapter and command == "evaluate":

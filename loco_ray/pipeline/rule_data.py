@@ -7,6 +7,7 @@ from typing import Any
 
 from loco_ray.config.sections import Config, DataConfig, PromptFormat, TextsConfig
 from loco_ray.errors import InputError, located
+from loco_ray.io.cells import name_key
 from loco_ray.io.storage import Location
 from loco_ray.model.adapters import ScorerSpec
 from loco_ray.papers.conceptnet import completed
@@ -17,6 +18,7 @@ from loco_ray.records import Facts
 from loco_ray.rules.cases import Fact, Item, declaring, speaking_of_texts
 from loco_ray.rules.check import require_consistent, require_groundable
 from loco_ray.rules.formats.facts import read_facts
+from loco_ray.rules.formats.item_table import Habits
 from loco_ray.rules.formats.items import read_items
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.rulebase import RuleBase
@@ -65,9 +67,10 @@ def read_rule_data(config: Config, paths: dict[str, Location], required: list[st
         warn(f"{paths['items']}: no training item has a label, so the model learns from the rules alone.")
     splits = completed(rule_base, splits, config.data, config.seed)
     if "unlabelled" in paths:
-        splits = _with_unlabelled(
-            splits, read_items(paths["unlabelled"], rule_base, config.data.columns), paths["unlabelled"]
-        )
+        names = read_items(paths["unlabelled"], rule_base, config.data.columns, Habits(told="names"))
+        splits = _with_unlabelled(splits, names, paths["unlabelled"])
+        if "train" in required and "joint" not in config.objectives:
+            warn("only the objective joint learns from data.unlabelled.")
     _warn_of_no_negative(splits)
     return RuleData(rule_base, splits, texts, config.texts if texts else None)
 
@@ -105,10 +108,10 @@ def _split_facts(rule_base: RuleBase, data: DataConfig, paths: dict[str, Locatio
 def _with_unlabelled(splits: Splits, items: list[Item], path: Location) -> Splits:
     """A subject that has facts keeps them and its split, so that training never meets a test subject."""
     for item in items:
-        if item.text or item.stated:
+        if item.stated:
             raise located(path, item.line, "data.unlabelled takes bare names. Give texts and labels as data.items.")
-    known = {subject for facts in splits for subject in facts}
-    new: Facts = {item.subject: {} for item in items if item.subject not in known}
+    known = {name_key(subject) for facts in splits for subject in facts}
+    new: Facts = {item.subject: {} for item in items if name_key(item.subject) not in known}
     return splits._replace(train=splits.train | new)
 
 

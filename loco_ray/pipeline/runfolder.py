@@ -42,6 +42,10 @@ class RunFolder:
     def predictions(self, stage: str) -> Location:
         return self.path / "predictions" / f"{stage}.csv"
 
+    def has_begun(self) -> bool:
+        """Whether a stage has left something that a later job would build on."""
+        return self.config.exists() and (self._inputs.exists() or self.has_training() or self.results_file.exists())
+
     def has_training(self) -> bool:
         return bool(self.weights() or files_in(self.checkpoints))
 

@@ -83,7 +83,7 @@ and subtract `centre`. A predicate's log-odds are then 20 times the cosine with 
 These three are in `predicates.safetensors`, whose metadata lists the predicates in order."""
 _RAW_INPUTS = 'tokenizer(prompt.rstrip(" "), return_tensors="pt", return_token_type_ids=False)'
 _CHAT_INPUTS = """tokenizer.apply_chat_template(
-    [{"role": "user", "content": prompt}], add_generation_prompt=True, return_tensors="pt"
+    [{"role": "user", "content": prompt}], add_generation_prompt=True, enable_thinking=False, return_tensors="pt"
 )"""
 
 

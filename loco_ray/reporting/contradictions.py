@@ -14,7 +14,7 @@ _NEGATION = "negation"
 def contradiction_summary(contradictions: Sequence[Contradiction], beliefs: Sequence[Belief]) -> str:
     """How many there are, and a few of them."""
     subjects = len({belief.subject for belief in beliefs})
-    lines = [f"Contradictions: {len(contradictions):,}, about {subjects:,} subjects."]
+    lines = [f"Subjects asked about: {subjects:,}. Contradictions: {len(contradictions):,}."]
     broken = [each for each in contradictions if each["kind"] != _NEGATION]
     if broken:
         lines += ["", f"A rule is broken in {len(broken):,}:"]
@@ -25,6 +25,8 @@ def contradiction_summary(contradictions: Sequence[Contradiction], beliefs: Sequ
         lines += [f"  {_in_words(each)}" for each in _varied(alike, _SHOWN // 2)]
     if unanswered := sum(belief.abstained for belief in beliefs):
         lines += ["", f"{unanswered:,} of the {len(beliefs):,} statements got no answer, and are left out."]
+    if unpaired := sum(belief.p_negated is None and not belief.abstained for belief in beliefs):
+        lines += ["", f"{unpaired:,} of the {len(beliefs):,} statements have no answer to their negation."]
     return "\n".join(lines)
 
 

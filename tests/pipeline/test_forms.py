@@ -28,6 +28,7 @@ from loco_ray.rules.formats.rules import read_rules
 from loco_ray.training.curriculum import lesson
 from tests.conftest import ROOT
 from tests.jobs import run_here, trainer_for
+from tests.rules.rule_bases import rule_base_of
 
 VARIED = "prompts.train=varied"
 DEMO = read_rules([ROOT / "loco_ray" / "demo" / "rules.yaml"])
@@ -57,16 +58,45 @@ def test_training_and_the_two_held_out_sets_share_no_words_and_no_prompt():
 @pytest.mark.parametrize(
     ("statement", "asked"),
     [
-        ("A hen does lay eggs.", "Does a hen lay eggs?"),
+        ("A great white shark has gills.", "Does a great white shark have gills?"),
+        ("Rex can bark.", "Can Rex bark?"),
+        ("A can opener is a tool.", "Is a can opener a tool?"),
         ("It is untrue that a hen is a fish.", "Is it untrue that a hen is a fish?"),
         ("It is not true that a hen swims.", "Is it true that it is not true that a hen swims?"),
         ("A hen lives where it is warm.", "Is it true that a hen lives where it is warm?"),
-        ("A tin can is metal.", "Is it true that a tin can is metal?"),
         ("Is a hen a bird?", "Is a hen a bird?"),
     ],
 )
 def test_a_question_keeps_its_statements_meaning(statement, asked):
     assert question(statement) == asked
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "has expired",
+        "shall have a director",
+        "says the product is broken",
+        "thinks prices are high",
+        "asks whether the shop is open",
+        "expires after the invoice is paid",
+        "does business in Europe",
+        "helps people do taxes",
+        "is red and has wheels",
+        "trash can holds water",
+        "sells can openers",
+    ],
+)
+def test_a_sentence_whose_verb_is_in_doubt_is_asked_whole(rest):
+    assert question(f"Acme {rest}.") == f"Is it true that Acme {rest}?"
+
+
+def test_the_held_out_sample_has_a_true_fact_of_each_case_however_rare():
+    rules = rule_base_of([f"p{number}" for number in range(200)], [])
+    facts = {name: {other: other == "p7" for other in rules.predicates} for name in ("owl", "cod")}
+    scorer = AskingScorer(KnowsOnlyTheWordNot(), rules, BUILT_IN["true-false"])
+    sample = ask_across_forms(scorer, predict(scorer, rules, cases_of(facts)), {}, 16)["own"]
+    assert [(len(scored.predicates), "p7" in scored.predicates) for scored in sample] == [(8, True)] * 2
 
 
 def test_a_chat_turn_has_no_date_of_today_and_no_thinking(tiny_llama):
@@ -126,7 +156,9 @@ def test_the_worst_form_shows_a_model_that_has_only_learnt_the_word_not():
     stage = metrics["by_form"]["own"] | metrics
     gate = judge(GateConfig(min_f1=0.9, at_least={"worst_f1": 0.9}), {"tuned": stage})
     assert [check["passed"] for check in gate["checks"]] == [True, False]
-    assert "Its worst form is wrapped: worst_f1 is 0.6667, worst_neg is 0.0000" in verdict(gate)
+    assert "worst_neg is 0.0000, form_agreement is 0.5000. The lowest score is in the form wrapped" in verdict(gate)
+    corrected = GateConfig(stage="corrected", at_least={"worst_f1": 0.6})
+    assert judge(corrected, {"tuned": stage, "corrected": metrics["by_form"]["own"]})["passed"]
 
 
 def test_a_warning_leads_the_report_when_tuning_made_a_form_worse():
@@ -226,7 +258,7 @@ def test_varied_training_anchors_chat_once_it_asks_in_chat(project):
 
 
 def test_names_with_no_fact_are_trained_on_unless_they_are_held_out(project):
-    (project.parent / "names.csv").write_text("name\nnewt\nowl\nwren\n")
+    (project.parent / "names.csv").write_text("name\nnewt\nowl\nGentoo\nwren\n")
     packs = packs_of(project, "data.unlabelled=names.csv")
     assert {pack.subject for pack in packs} == {"Pingu", "wren", "carp", "stone", "newt"}
     assert all(pack.optional for pack in packs if pack.subject == "newt")

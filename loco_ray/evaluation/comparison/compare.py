@@ -20,7 +20,7 @@ _FEW_UNITS = 10
 _DIFFERENCES = {
     "rules": "their rules differ",
     "facts": "their evaluated facts differ",
-    "sentences": "the sentences put to the model differ",
+    "sentences": "the sentences put to the model differ (evaluation.unlabelled=0 asks only those that have a fact)",
     "texts": "their items' texts differ",
     "problems": "their problems differ",
     "rewrites": "their rewrites differ (these depend on the seed and on the symmetry settings)",
