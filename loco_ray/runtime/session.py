@@ -25,7 +25,8 @@ _LOOPBACK_ONLY = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Otherwise Ray finds its address by way of a public one.
     "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
 }
-_QUICK_TRAINING = {
+_QUICK = {
+    "RAY_worker_niceness": "0",  # At Ray's own 15, any other busy program all but stops the job.
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # A process of its own, for nodes that a cloud takes back.
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "1",
 }
@@ -64,7 +65,7 @@ def ray_session(log: Path | None = None, cpus: int | None = None) -> Iterator[No
         if not _connected():
             address = cluster_address()
             _own_ray = not address
-            stack.enter_context(_environment(_ALWAYS if address else _ALWAYS | _LOOPBACK_ONLY | _QUICK_TRAINING))
+            stack.enter_context(_environment(_ALWAYS if address else _ALWAYS | _LOOPBACK_ONLY | _QUICK))
             home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="loco-ray-home-")))
             stack.enter_context(_ray_ended_afterwards())
             if address:

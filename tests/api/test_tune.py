@@ -24,6 +24,7 @@ def test_data_in_memory_tunes_the_weights_that_its_files_did(stored, monkeypatch
     monkeypatch.setenv("RAY_DEDUP_LOGS", "mine")
     settings = yaml.safe_load((stored / "job.yaml").read_text())
     del settings["data"]
+    settings["prompts"] = {"train": "true-false"}  # As that release trained.
     rules, facts = yaml.safe_load((stored / "rules.yaml").read_text()), pd.read_csv("facts.csv").set_index("subject")
 
     def host():

@@ -99,6 +99,7 @@ def autoscaling_cluster(folder, variables):
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_FAKE_CLUSTER": "1",
+        "RAY_worker_niceness": "0",  # Other tests run beside it.
         "RAY_enable_autoscaler_v2": "1",
         "AUTOSCALER_UPDATE_INTERVAL_S": "1",
         "RAY_CLOUD_INSTANCE_ID": _HEAD_ID,

@@ -145,7 +145,8 @@ def test_other_prompt_formats(job, tmp_path):
 
 @pytest.mark.parametrize(("answers", "temperature"), [("greedy", None), ("sampled", 0.7)])
 def test_written_answers(job, answers, temperature):
-    results, backend = job("evaluate", f"evaluation={{answers: {answers}, new_tokens: 3, temperature: 0.7}}", "seed=5")
+    writing = f"evaluation={{answers: {answers}, new_tokens: 3, temperature: 0.7, held_out: 0}}"
+    results, backend = job("evaluate", writing, "seed=5")
     assert {(ask.new_tokens, ask.temperature, ask.seed) for ask in backend.asked} == {(3, temperature, 5)}
     base = results["stages"]["base"]
     assert base["replies"] == {"positive": 6, "negative": 5, "invalid": 1}

@@ -19,6 +19,10 @@ def test_the_local_ray_is_kept_from_reaching_outside(cluster):
         assert environment["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] == "0"
 
 
+def test_workers_give_way_to_no_other_program(cluster):
+    assert ray.get(ray.remote(lambda: os.nice(0)).remote()) == os.nice(0)
+
+
 def test_a_stray_call_cannot_start_another_ray(cluster):
     assert not ray._private.auto_init_hook.enable_auto_connect
 
