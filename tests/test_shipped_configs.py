@@ -31,6 +31,9 @@ def test_configs(request, path, tmp_path, tiny_llama, tiny_bert):
         overrides.append(f"data_dir={data_dir}")
     if "MiniLM" in shipped.model.name and shipped.data:
         overrides.append(f"model.name={tiny_bert}")
+    if shipped.data and shipped.data.unlabelled:
+        (tmp_path / "nouns.txt").write_text((ROOT / shipped.data.unlabelled).read_text().splitlines()[0])
+        overrides.append(f"data.unlabelled={tmp_path}/nouns.txt")
     if shipped.perplexity:
         overrides += ["perplexity.window=64", "perplexity.max_tokens=128", f"perplexity.text={ROOT}/README.md"]
     if shipped.train.anchor:

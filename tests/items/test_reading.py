@@ -99,9 +99,15 @@ def test_a_bare_list_holds_texts_if_a_line_is_long_or_the_model_knows_texts(tmp_
     assert read_items(written(tmp_path / "b.txt", "Bread"), rules, habits=Habits("texts"))[0].text == "Bread"
 
 
-@pytest.mark.parametrize("content", ["Species\tLegs\nowl\t2\n", "Species,Legs\nowl,2\ncod,0\n"])
-def test_a_table_in_a_text_file_is_not_taken_for_a_list(tmp_path, rules, content):
-    with pytest.raises(InputError, match="no 'text' or 'subject' column among: Species, Legs"):
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("Species\tLegs\nowl\t2\n", "no 'text' or 'subject' column among: Species, Legs"),
+        ("Species,Legs\nowl,2\ncod,0\n", "this may be a table or a list"),
+    ],
+)
+def test_a_table_in_a_text_file_is_not_taken_for_a_list(tmp_path, rules, content, message):
+    with pytest.raises(InputError, match=message):
         read_items(written(tmp_path / "a.txt", content), rules)
 
 

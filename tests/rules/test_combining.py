@@ -57,7 +57,9 @@ def test_options_apply_to_an_ontology_but_not_to_its_defined_classes(tmp_path):
 def test_a_template_serves_each_class_that_has_no_sentence(tmp_path):
     path = written(tmp_path / "t.csv", "class,parent,text\nCats and Dogs,Pets,\nFish,Pets,{x} swims.")
     rule_base = read_rules(path, TaxonomyConfig(template="{x} is about {name}."))
-    assert rule_base.predicates["Cats and Dogs"] == ("{x} is about Cats and Dogs.", "{x} is not about Cats and Dogs.")
+    assert rule_base.predicates["Cats and Dogs"].wordings == (
+        ("{x} is about Cats and Dogs.", "{x} is not about Cats and Dogs."),
+    )
     assert rule_base.predicates["Fish"].text == "{x} swims."
     rule_base = read_rules(path, TaxonomyConfig(template="The topic of {x} must be {path}."))
     assert (
