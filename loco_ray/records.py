@@ -5,18 +5,21 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
     import numpy as np
 
 T = TypeVar("T")
 
-Facts = dict[str, Mapping[str, bool]]
-"""Truth by subject, then by predicate."""
+Facts = dict[str, Mapping[Any, bool]]
+"""Truth by subject, then by `Key`."""
 
 EVERY_SUBJECT = ""
 """The subject of a row about a plain proposition, which holds for all subjects alike."""
+
+TEXT_MARKS = ("(A)", "(B)")
+"""What a model is told to call the first and the second of two texts."""
 
 LABELS = ("true", "false", "unknown")
 """A reasoning problem's answers, in the order of a classifier's outputs."""
@@ -36,6 +39,33 @@ RUN_FORMAT = 1
 class Entity(NamedTuple):
     name: str
     text: str = ""
+    group: str = ""
+
+
+class RowId(NamedTuple):
+    """What a row of facts or of beliefs is about. Only a rule base with relations fills the last two."""
+
+    subject: str
+    predicate: str
+    object: str = ""
+    group: str = ""
+
+    @property
+    def key(self) -> Key:
+        return self if self.object or self.group else self.predicate
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        return (self.subject, self.object) if self.object else (self.subject,)
+
+    @property
+    def pair(self) -> tuple[str, ...]:
+        """The same for all rows about these entities, whichever comes first."""
+        return (self.group, *sorted(self.arguments))
+
+
+Key = str | RowId
+"""What tells one subject's rows apart: the predicate, where that is enough."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +74,7 @@ class Case:
 
     id: str
     entities: tuple[Entity, ...]
-    facts: Mapping[str, bool] = field(default_factory=dict)
+    facts: Mapping[Any, bool] = field(default_factory=dict)
     shared: frozenset[str] = frozenset()
     """The plain propositions that have one value for all of its entities, and belong to none of them."""
 
@@ -61,10 +91,62 @@ class Case:
         """What a head reads: the text, or the name where there is none."""
         return self.text or self.id
 
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        """Whom a sentence about it names."""
+        return (self.id,)
+
+    def row(self, predicate: str) -> RowId:
+        return RowId(self.id, predicate)
+
+
+@dataclass(frozen=True)
+class GroupCase(Case):
+    """Entities that rules relate, each to the others of its group. Its facts are by `RowId`."""
+
+    pairs: tuple[tuple[int, int], ...] | None = None
+    """The places of the entities of each pair that occurs, in either order. None stands for all pairs."""
+    context: str = ""
+    """A text that the entities share, such as the question that they answer."""
+
+    @property
+    def text(self) -> str:
+        """It has none as a whole: each statement has its own."""
+        return ""
+
+
+@dataclass(frozen=True)
+class Focus(Case):
+    """The one or two entities of a group that a statement is about, in its order. A proposition has none."""
+
+    context: str = ""
+
+    @property
+    def text(self) -> str:
+        lines = [self.context] if self.context else []
+        for mark, entity in zip(TEXT_MARKS, self.entities, strict=False):
+            if entity.text:
+                lines.append(f"{mark} {entity.text}")
+        return "\n".join(lines)
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        """A model never sees the id of an entity that has a text."""
+        marked = zip(TEXT_MARKS, self.entities, strict=False)
+        return tuple(mark if entity.text else entity.name for mark, entity in marked) or (EVERY_SUBJECT,)
+
+    def row(self, predicate: str) -> RowId:
+        subject, other, *_ = [*(entity.name for entity in self.entities), "", ""]
+        return RowId(subject, predicate, other, self.id)
+
 
 class Atom(NamedTuple):
     predicate: str
-    arguments: tuple[str, ...]
+    arguments: tuple[Any, ...]
+    """Variables in a rule, places in a ground rule, and names in a statement."""
+
+    def __str__(self) -> str:
+        return f"{self.predicate}({', '.join(map(str, self.arguments))})" if self.arguments else self.predicate
 
 
 class Statement(NamedTuple):
@@ -140,6 +222,8 @@ class Pack:
     """Each has all of `texts` in other words."""
     affirmations: list[str] = field(default_factory=list)
     """For varied training: each text, or for a negated one the sentence that it denies."""
+    documents: list[str] = field(default_factory=list)
+    """In place of `document`, one for each sentence, where they are about pairs of texts."""
 
 
 @dataclass(frozen=True)
@@ -157,6 +241,16 @@ class Belief:
     reason: str = ""
     extra: tuple[tuple[str, str], ...] = ()
     """The user's other columns, carried through."""
+    object: str = ""
+    group: str = ""
+
+    @property
+    def row(self) -> RowId:
+        return RowId(self.subject, self.predicate, self.object, self.group)
+
+    @property
+    def key(self) -> Key:
+        return self.row if self.object or self.group else self.predicate
 
     @property
     def believed(self) -> bool:
@@ -178,7 +272,22 @@ def _logit(p: float) -> float:
     return math.log(max(p, _LEAST_PROBABILITY)) - math.log(max(1 - p, _LEAST_PROBABILITY))
 
 
-def share_propositions(table: Mapping[str, Mapping[str, T]]) -> Mapping[str, Mapping[str, T]]:
+def by_row(facts: Facts) -> dict[RowId, bool]:
+    rows = {}
+    for subject, known in facts.items():
+        for key, value in known.items():
+            rows[key if isinstance(key, RowId) else RowId(subject, key)] = value
+    return rows
+
+
+def by_subject(rows: Mapping[RowId, bool]) -> Facts:
+    table: dict[str, dict[Key, bool]] = {}
+    for row, value in rows.items():
+        table.setdefault(row.subject, {})[row.key] = value
+    return dict(table)
+
+
+def share_propositions(table: Mapping[str, Mapping[Any, T]]) -> Mapping[str, Mapping[Any, T]]:
     """Each subject's rows together with those that hold for every subject."""
     if not (shared := table.get(EVERY_SUBJECT)):
         return table

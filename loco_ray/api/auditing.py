@@ -5,16 +5,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from loco_ray.api.groups import Groups, read_groups, require_relations_for
 from loco_ray.api.inputs import Source, as_file, as_location, plain_strings
 from loco_ray.api.results import Beliefs, Metrics
 from loco_ray.api.tables import Rules, as_columns, as_rule_base, closes
 from loco_ray.config.sections import ModelConfig
 from loco_ray.errors import InputError
-from loco_ray.evaluation.predict import as_beliefs
+from loco_ray.evaluation.predict import as_one_table
 from loco_ray.evaluation.violations import violation_rows
 from loco_ray.io.files import default_cache_dir
 from loco_ray.model.hosted import Endpoint, HostedModel
 from loco_ray.pipeline.predictor import Predictor, warn_of_cuts
+from loco_ray.pipeline.relating import ask_groups
 from loco_ray.pipeline.runfolder import RunFolder
 from loco_ray.pipeline.tuned import habits_of, hosted_predictor, open_predictor
 from loco_ray.records import Belief, Case, Facts
@@ -25,6 +27,7 @@ from loco_ray.rules.closure import facts_of
 from loco_ray.rules.formats.facts import read_facts
 from loco_ray.rules.formats.item_table import Habits, role_of_strings
 from loco_ray.rules.formats.items import read_items
+from loco_ray.rules.groups import naming_texts
 from loco_ray.rules.rulebase import RuleBase
 
 _DEFAULT_MODEL = ModelConfig().name
@@ -60,6 +63,7 @@ def audit(
     model: str | os.PathLike[str] | None = None,
     *,
     facts: Source | None = None,
+    pairs: Source | None = None,
     columns: Mapping[str, str] | None = None,
     unlisted: str = "false",
     taxonomy: Mapping[str, Any] | None = None,
@@ -72,16 +76,20 @@ def audit(
     """Where a model, as it is, contradicts the rules or itself. Labels are not needed, and are scored if there.
 
     For an untuned model, plain strings are names if none has more than four words, and otherwise texts.
+    With relations, the pairs that are listed or have facts are asked, or else all the pairs of each group.
     With `url`, `model` is a name at that OpenAI-compatible endpoint, and the arguments after `url` apply.
     """
-    if (items is None) == (facts is None):
-        raise InputError("give items or facts, and not both.")
+    if items is None and facts is None and pairs is None:
+        raise InputError("give items or facts to ask about.")
     if url is not None and not model:
         raise InputError("a URL needs the name of a model at that endpoint.")
     if url is None and (max_requests is not None or fresh):
         raise InputError("--max-requests and --fresh are for an endpoint, and there is no --url.")
     name = os.fspath(model or _DEFAULT_MODEL)
     rule_base = as_rule_base(rules, taxonomy)
+    require_relations_for(pairs, rule_base)
+    if items is not None and facts is not None and not rule_base.relates:
+        raise InputError("give items or facts, and not both.")
     if url is None:
         folder = as_location(name)
         predictor = open_predictor(folder if RunFolder(folder).job_file.exists() else None, name, rule_base)
@@ -90,6 +98,9 @@ def audit(
         endpoint = Endpoint(url, name, key_variable, concurrency)
         predictor = hosted_predictor(HostedModel(endpoint, default_cache_dir(), max_requests, fresh), rule_base)
         habits = Habits()
+    if rule_base.relates:
+        groups = read_groups(rule_base, items, facts, pairs, as_columns(columns), habits, closes(unlisted))
+        return _audit_groups(predictor, groups, name, is_hosted=url is not None)
     if facts is None:
         cases = _item_cases(items, rule_base, columns, habits, closes(unlisted))
     else:
@@ -100,6 +111,18 @@ def audit(
     if url is not None:
         beliefs = Beliefs(map(_without_invalid_replies, beliefs))
     return _findings(predictor.worded(cases), cases, beliefs, name)
+
+
+def _audit_groups(predictor: Predictor, groups: Groups, model: str, is_hosted: bool) -> Audit:
+    roster = groups.roster
+    asked = ask_groups(predictor, roster, groups.truths, "Asking the model")
+    if not asked:
+        raise InputError("there is nothing to ask: no group has two entities.")
+    rule_base, facts = naming_texts(predictor.rule_base, roster), fact_table(groups.facts)
+    beliefs = Beliefs(map(_without_invalid_replies, asked) if is_hosted else asked, rule_base)
+    contradictions = violation_rows(rule_base, "base", beliefs, roster.contexts)
+    report_rules = ReportRules(rule_base, facts, {"base": beliefs}, roster.contexts)
+    return Audit(Metrics.of(rule_base, facts, beliefs, roster.texts), contradictions, beliefs, report_rules, model)
 
 
 def _item_cases(
@@ -124,7 +147,7 @@ def _ask(predictor: Predictor, cases: list[Case]) -> Beliefs:
     """About every predicate, whichever have facts."""
     scores = predictor.score(cases, "Asking the model")
     warn_of_cuts(sum(case.text != scored.case.text for case, scored in zip(cases, scores, strict=True)))
-    return Beliefs(as_beliefs(predictor.worded(cases), scores))
+    return Beliefs(as_one_table(predictor.worded(cases), scores))
 
 
 def _without_invalid_replies(belief: Belief) -> Belief:

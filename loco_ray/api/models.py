@@ -4,11 +4,14 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from loco_ray.api.groups import read_groups, require_relations_for
 from loco_ray.api.inputs import InMemory, Source, as_file, as_location, plain_strings
+from loco_ray.api.results import Beliefs
 from loco_ray.api.tables import Rules, as_columns, as_rule_base
 from loco_ray.errors import InputError
 from loco_ray.io.storage import Location
 from loco_ray.pipeline.predictor import Prediction, Predictor, warn_of_cuts
+from loco_ray.pipeline.relating import PairPrediction, ask_groups, corrector_for, pair_predictions
 from loco_ray.pipeline.tuned import habits_of, open_predictor
 from loco_ray.progress import Bar
 from loco_ray.records import Case
@@ -27,14 +30,34 @@ class Predictions(list[Prediction]):
         return pd.DataFrame(self, columns=Prediction._fields)
 
 
+class PairPredictions(list[PairPrediction]):
+    def __init__(self, predictions: list[PairPrediction], beliefs: Beliefs) -> None:
+        super().__init__(predictions)
+        self.beliefs, self.ranking, self.clusters = beliefs, beliefs.ranking, beliefs.clusters
+
+    def to_pandas(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self, columns=PairPrediction._fields)
+
+
 class Model:
     """A model with its rules. Its weights are loaded by the first prediction, and kept."""
 
     def __init__(self, predictor: Predictor) -> None:
         self._predictor = predictor
+        self._corrector = corrector_for(predictor)
 
-    def predict(self, items: Source, *, columns: Mapping[str, str] | None = None) -> Predictions:
-        """The labels of each item, in order. `items` is a table, plain texts, or names for a model tuned on names."""
+    def predict(
+        self, items: Source, *, pairs: Source | None = None, columns: Mapping[str, str] | None = None
+    ) -> Predictions | PairPredictions:
+        """The labels of each item, in order. `items` is a table, plain texts, or names for a model tuned on names.
+
+        With relations, the labels of each pair that `pairs` or the items list, or else of all pairs of each group.
+        """
+        require_relations_for(pairs, self._predictor.rule_base)
+        if self._predictor.rule_base.relates:
+            return self._relate(items, pairs, columns)
         cases = self._cases(items, columns)
         size = self._predictor.batch_size
         predictions = Predictions()
@@ -44,6 +67,12 @@ class Model:
                 bar.advance(len(predictions) - bar.done)
         warn_of_cuts(sum(prediction.was_cut for prediction in predictions))
         return predictions
+
+    def _relate(self, items: Source, pairs: Source | None, columns: Mapping[str, str] | None) -> PairPredictions:
+        predictor, rule_base = self._predictor, self._predictor.rule_base
+        roster, _, listed = read_groups(rule_base, items, None, pairs, as_columns(columns), habits_of(predictor.spec))
+        corrected = Beliefs(self._corrector(ask_groups(predictor, roster, title="Predicting")), rule_base)
+        return PairPredictions(pair_predictions(corrected, [pair.row for pair in listed]), corrected)
 
     def _cases(self, items: Source, columns: Mapping[str, str] | None) -> list[Case]:
         strings, items = plain_strings(items)

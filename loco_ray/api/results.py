@@ -1,18 +1,19 @@
 """What the API gives back."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 from loco_ray.evaluation.beliefs import belief_rows, count_changes, write_beliefs
 from loco_ray.evaluation.collapse import constant_answer_warnings
-from loco_ray.evaluation.metrics import baseline_metrics, compute_metrics
+from loco_ray.evaluation.metrics import metrics_and_baselines
 from loco_ray.evaluation.rates import value_of
 from loco_ray.io.storage import Location, location
 from loco_ray.records import Belief, Facts
 from loco_ray.reporting.terminal import metrics_table
+from loco_ray.rules.groups import EntityId
 from loco_ray.rules.rulebase import RuleBase
 
 if TYPE_CHECKING:
@@ -39,9 +40,10 @@ class Metrics(Mapping[str, Any]):
         return cls(entries, {name: cls(each) for name, each in baselines.items()}, warnings)
 
     @classmethod
-    def of(cls, rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief]) -> "Metrics":
-        entries = compute_metrics(rule_base, facts, beliefs)
-        return cls.beside(entries, baseline_metrics(rule_base, facts, beliefs), beliefs)
+    def of(
+        cls, rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief], texts: Mapping[EntityId, str] = {}
+    ) -> "Metrics":
+        return cls.beside(*metrics_and_baselines(rule_base, facts, beliefs, texts), beliefs)
 
     def __getitem__(self, key: str) -> Any:
         return self.entries[key]
@@ -56,7 +58,7 @@ class Metrics(Mapping[str, Any]):
         if key not in vars(self).get("entries", ()):
             raise AttributeError(f"there is no metric {key!r}")
         entry = self.entries[key]
-        is_table = isinstance(entry, dict) and (key == "per_predicate" or "value" not in entry)
+        is_table = isinstance(entry, dict) and (key in ("per_predicate", "per_rule") or "value" not in entry)
         return entry if is_table else value_of(entry)
 
     def __repr__(self) -> str:
@@ -73,6 +75,25 @@ class Beliefs(list[Belief]):
 
     settings: Mapping[str, Any] = {}
     """Those of the corrector that made it, if one did."""
+
+    def __init__(self, beliefs: Iterable[Belief] = (), rule_base: RuleBase | None = None) -> None:
+        super().__init__(beliefs)
+        self._rule_base = rule_base
+
+    def ranking(self) -> list[dict[str, Any]]:
+        """For each relation that is an order, a row for each entity with its `rank`, from the top down."""
+        return self.arranged("ranking")
+
+    def clusters(self) -> list[dict[str, Any]]:
+        """For each relation that is an equivalence, a row for each entity with its `cluster`."""
+        return self.arranged("clusters")
+
+    def arranged(self, kind: str) -> list[dict[str, Any]]:
+        from loco_ray.correction.arrangements import ARRANGEMENTS, relations_for
+
+        relations_for(kind, self._rule_base)
+        assert self._rule_base
+        return ARRANGEMENTS[kind](self._rule_base, self)
 
     @property
     def changed(self) -> int:

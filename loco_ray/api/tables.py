@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from loco_ray.api.groups import read_groups
 from loco_ray.api.inputs import Source, as_file
 from loco_ray.api.results import Beliefs, Metrics
 from loco_ray.config.loading import load_section
@@ -11,6 +12,7 @@ from loco_ray.config.sections import ColumnsConfig, CorrectCommandConfig, TextsC
 from loco_ray.config.taxonomy import TaxonomyConfig
 from loco_ray.errors import InputError
 from loco_ray.evaluation.beliefs import read_beliefs
+from loco_ray.evaluation.group_answers import turned_as_asked
 from loco_ray.evaluation.metrics import with_truth
 from loco_ray.progress import warn
 from loco_ray.rules.cases import Fact, Item, declaring, fact_table, speaking_of_texts
@@ -19,6 +21,7 @@ from loco_ray.rules.closure import facts_of, stated_facts
 from loco_ray.rules.formats.facts import read_facts
 from loco_ray.rules.formats.items import read_items
 from loco_ray.rules.formats.rules import read_rules
+from loco_ray.rules.groups import Roster, naming_texts
 from loco_ray.rules.rulebase import RuleBase
 
 Rules = Source | Sequence[Source]
@@ -35,6 +38,9 @@ def check(
 ) -> Findings:
     """The conflicts among the rules, and between them and the facts or the items' labels."""
     rule_base = as_rule_base(rules, taxonomy)
+    if rule_base.relates:
+        groups = read_groups(rule_base, items, facts, columns=as_columns(columns), closes=False)
+        return find_conflicts(naming_texts(rule_base, groups.roster), groups.facts)
     if items is None:
         return find_conflicts(rule_base, _facts(facts, rule_base))
     listed = _items(items, facts, rule_base, columns)
@@ -55,17 +61,21 @@ def metrics(
 ) -> Metrics:
     """How consistent the beliefs are, and how right where there are facts or labelled items."""
     rule_base = as_rule_base(rules, taxonomy)
-    if items is None:
+    table = read_beliefs(as_file(beliefs, "beliefs"), rule_base, as_columns(columns))
+    roster = Roster()
+    if rule_base.relates:
+        roster, stated, _ = read_groups(rule_base, items, facts, columns=as_columns(columns), closes=closes(unlisted))
+        truths = fact_table(turned_as_asked(rule_base, stated, {belief.row for belief in table}))
+    elif items is None:
         truths = fact_table(_facts(facts, rule_base))
     else:
         listed = _items(items, facts, rule_base, columns)
         declared = declaring(rule_base, (name for item in listed for name in item.stated))
         truths = facts_of(declared, listed, "items", closes(unlisted))
-    table = read_beliefs(as_file(beliefs, "beliefs"), rule_base)
     total = sum(map(len, truths.values()))
     if unanswered := total - len(with_truth(truths, table)):
         warn(f"{unanswered:,} of {total:,} facts have no belief, and are left out.")
-    return Metrics.of(rule_base, truths, table)
+    return Metrics.of(rule_base, truths, table, roster.texts)
 
 
 def correct(
@@ -95,10 +105,10 @@ def correct(
     if not kind.uses_nli and (tune_on or rules is None):
         raise InputError(f"--method {method} needs --rules, and has nothing to tune.")
     rule_base = None if rules is None else as_rule_base(rules, taxonomy)
-    table = read_beliefs(as_file(beliefs, "beliefs"), rule_base)
+    table = read_beliefs(as_file(beliefs, "beliefs"), rule_base, as_columns(columns))
     if rule_base and not kind.uses_nli:
         require_consistent(replace(rule_base, limits=config.compiler.limits), [], rule_base.source)
-    if items is not None:
+    if items is not None and not (rule_base and rule_base.relates):
         if not rule_base:
             raise InputError("--items needs --rules.")
         rule_base = _speaking_of(rule_base, _items(items, None, rule_base, columns))
@@ -107,7 +117,7 @@ def correct(
         if tune_on:
             validation = read_beliefs(as_file(tune_on[0], "beliefs"), rule_base)
             corrector.tune(validation, fact_table(_facts(tune_on[1], rule_base)))
-        corrected = Beliefs(corrector(table))
+        corrected = Beliefs(corrector(table), rule_base)
     corrected.settings = corrector.settings
     return corrected
 

@@ -7,6 +7,7 @@ from loco_ray.commands.common import (
     add_command,
     add_items,
     add_json_flag,
+    add_pairs,
     add_rules,
     add_unlisted,
     columns_of,
@@ -23,7 +24,10 @@ def register(commands: Any) -> None:
     parser = add_command(commands, "audit", "Find where a model, as it is, contradicts the rules or itself.", run)
     add_rules(parser, required=True)
     add_items(parser)
-    parser.add_argument("--facts", type=location, help="a facts table, in place of --items")
+    parser.add_argument(
+        "--facts", type=location, help="a facts table, in place of --items, or with relations beside it"
+    )
+    add_pairs(parser)
     about = "a Hugging Face model's name or folder, a run folder, or a model's name at --url"
     parser.add_argument("--model", required=True, help=about)
     parser.add_argument("--report", type=output_location, metavar="FILE", help="also write a page of HTML")
@@ -46,12 +50,13 @@ def _add_endpoint(group: Any) -> None:
 def run(options: Namespace) -> int:
     from loco_ray.api.auditing import audit
 
-    require_apart([options.report, options.beliefs], [options.items, options.facts, *options.rules])
+    require_apart([options.report, options.beliefs], [options.items, options.facts, options.pairs, *options.rules])
     found = audit(
         options.rules,
         options.items,
         options.model,
         facts=options.facts,
+        pairs=options.pairs,
         columns=columns_of(options),
         unlisted=options.unlisted,
         taxonomy=taxonomy_of(options),

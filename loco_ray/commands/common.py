@@ -5,11 +5,17 @@ import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from loco_ray.errors import InputError, located
 from loco_ray.io.files import in_job_upload, lasting_directory, require_place
 from loco_ray.io.storage import STORAGE_VARIABLE, Location, location
+
+if TYPE_CHECKING:
+    from loco_ray.api.results import Beliefs
+    from loco_ray.rules.rulebase import RuleBase
+
+_ARRANGEMENTS = {"ranking": "an order", "clusters": "an equivalence"}
 
 
 def add_command(commands: Any, name: str, summary: str, run: Callable[[Namespace], int]) -> ArgumentParser:
@@ -67,13 +73,46 @@ def add_items(parser: ArgumentParser) -> None:
     add_columns(parser)
 
 
+def add_pairs(parser: ArgumentParser) -> None:
+    about = "with relations: a table of the pairs to ask, by subject and object (default: all pairs of each group)"
+    parser.add_argument("--pairs", type=location, metavar="FILE", help=about)
+
+
+def add_arrangements(parser: ArgumentParser) -> None:
+    for kind, relation in _ARRANGEMENTS.items():
+        about = f"also write the {kind}, where a relation is {relation}"
+        parser.add_argument(f"--{kind}", type=output_location, metavar="FILE", help=about)
+
+
+def arrangements_of(options: Namespace) -> dict[str, Location]:
+    return {kind: getattr(options, kind) for kind in _ARRANGEMENTS if getattr(options, kind)}
+
+
+def require_arrangements(options: Namespace, rule_base: "RuleBase | None") -> None:
+    """Refuses, before any work, a ranking or clusters that the rules do not make."""
+    for kind, path in arrangements_of(options).items():
+        from loco_ray.correction.arrangements import relations_for
+        from loco_ray.io.tables import require_writable
+
+        require_writable(path)
+        relations_for(kind, rule_base)
+
+
+def write_arrangements(options: Namespace, corrected: "Beliefs") -> None:
+    from loco_ray.io.tables import write_rows
+
+    for kind, path in arrangements_of(options).items():
+        rows = corrected.arranged(kind)
+        write_rows(path, list(rows[0]) if rows else ["subject"], rows)
+
+
 def add_unlisted(parser: ArgumentParser) -> None:
     about = "what an item's labels and the rules omit (default: false)"
     parser.add_argument("--unlisted", choices=["false", "unknown"], default="false", help=about)
 
 
 def add_columns(parser: ArgumentParser) -> None:
-    about = "names the items' subject, text, labels or split column; repeat it for several"
+    about = "names the items' subject, text, labels, split, object, group or context column; repeat it for several"
     parser.add_argument("--columns", action="append", metavar="ROLE=NAME", help=about)
 
 

@@ -4,15 +4,19 @@ from argparse import Namespace
 from typing import Any
 
 from loco_ray.commands.common import (
+    add_arrangements,
     add_command,
     add_items,
     add_json_flag,
     add_rules,
+    arrangements_of,
     columns_of,
     output_location,
     print_json,
     require_apart,
+    require_arrangements,
     taxonomy_of,
+    write_arrangements,
 )
 from loco_ray.correction import CORRECTORS
 from loco_ray.io.storage import location
@@ -28,6 +32,7 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "--out", type=output_location, required=True, help="the corrected table: .csv, .tsv, .jsonl, .parquet or .xlsx"
     )
+    add_arrangements(parser)
     parser.add_argument(
         "--tune-on", type=location, nargs=2, metavar=("BELIEFS", "FACTS"), help="validation data for flip or maxsat"
     )
@@ -42,7 +47,7 @@ def register(commands: Any) -> None:
 
 
 def run(options: Namespace) -> int:
-    from loco_ray.api.tables import correct
+    from loco_ray.api.tables import as_rule_base, correct
     from loco_ray.config.loading import load_section
     from loco_ray.config.sections import CorrectCommandConfig
     from loco_ray.io.tables import WORKBOOKS
@@ -54,6 +59,9 @@ def run(options: Namespace) -> int:
     replaceable = options.beliefs.suffix.lower() not in WORKBOOKS
     inputs = [*(options.rules or []), *(options.tune_on or []), options.items]
     require_apart([options.out], inputs if replaceable else [*inputs, options.beliefs])
+    if arranged := arrangements_of(options):
+        require_apart([*arranged.values()], [*inputs, options.beliefs, options.out])
+        require_arrangements(options, as_rule_base(options.rules, taxonomy_of(options)) if options.rules else None)
     corrected = correct(
         options.beliefs,
         options.rules,
@@ -68,6 +76,7 @@ def run(options: Namespace) -> int:
         chosen = [f"correction.{options.method}.{key}={value}" for key, value in corrected.settings.items()]
         say(f"Tuned: {' '.join(chosen)}")
     corrected.save(options.out)
+    write_arrangements(options, corrected)
     counts = {"beliefs": len(corrected), "changed": corrected.changed, "abstained": corrected.abstained}
     if options.json:
         print_json(counts)

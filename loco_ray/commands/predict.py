@@ -4,15 +4,19 @@ from argparse import BooleanOptionalAction, Namespace
 from typing import TYPE_CHECKING, Any
 
 from loco_ray.commands.common import (
+    add_arrangements,
     add_columns,
     add_command,
     add_json_flag,
     add_overrides,
+    add_pairs,
     add_rules,
+    arrangements_of,
     columns_of,
     output_location,
     print_json,
     require_apart,
+    require_arrangements,
     taxonomy_of,
 )
 from loco_ray.errors import InputError
@@ -37,6 +41,8 @@ def register(commands: Any) -> None:
         "--abstain-below", type=float, default=0.0, metavar="P", help="give no labels with a lower confidence"
     )
     add_columns(parser)
+    add_pairs(parser)
+    add_arrangements(parser)
     parser.add_argument("--ray", action=BooleanOptionalAction, help="use Ray Data (default: unless the file is small)")
     add_overrides(parser, "resources.replicas=4")
     add_json_flag(parser)
@@ -44,6 +50,7 @@ def register(commands: Any) -> None:
 
 def run(options: Namespace) -> int:
     from loco_ray.api.backends import make_backend
+    from loco_ray.api.groups import require_relations_for
     from loco_ray.api.models import predictor_for
     from loco_ray.api.tables import as_columns
     from loco_ray.config.loading import load_section
@@ -54,7 +61,8 @@ def run(options: Namespace) -> int:
     if bool(options.folder) == bool(options.model) or not (options.folder or options.rules):
         raise InputError("give --run FOLDER, or else --rules and --model.")
     resources = load_section(PredictCommandConfig, None, options.overrides, {}).resources
-    require_apart([options.out, options.beliefs], [options.items, *(options.rules or [])])
+    outputs = [options.out, options.beliefs, *arrangements_of(options).values()]
+    require_apart(outputs, [options.items, options.pairs, *(options.rules or [])])
     for table in filter(None, [options.out, options.beliefs]):
         require_writable(table)
     predictor = predictor_for(options.folder, options.model, options.rules, taxonomy_of(options))
@@ -65,6 +73,12 @@ def run(options: Namespace) -> int:
         uses_ray = is_large if options.ray is None else options.ray
         return make_backend("ray" if uses_ray else "local", resources)
 
+    if predictor.rule_base.relates:
+        from loco_ray.commands.predict_pairs import predict_pairs
+
+        return predict_pairs(options, predictor, backend_for)
+    require_relations_for(options.pairs, predictor.rule_base)
+    require_arrangements(options, predictor.rule_base)
     counts = Labelling(predictor, options.items, options.out, as_columns(columns_of(options)), options.beliefs).run(
         backend_for
     )

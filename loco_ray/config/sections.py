@@ -57,6 +57,9 @@ class ColumnsConfig(Section):
     text: str | None = Field(None, description="The column of texts.")
     labels: str | None = Field(None, description="The column of labels.")
     split: str | None = Field(None, description="The column that says train, validation or test.")
+    object: str | None = Field(None, description="With relations: the column of a pair's second entity.")
+    group: str | None = Field(None, description="With relations: the column of groups.")
+    context: str | None = Field(None, description="With relations: the column of a group's shared text.")
 
 
 class TextsConfig(Section):
@@ -73,7 +76,7 @@ class DataConfig(Section):
     test_items: str | None = Field(None, description="Test items in a file of their own.")
     columns: ColumnsConfig = Field(ColumnsConfig(), description="The items' columns, where their names are unusual.")
     unlisted: Literal["false", "unknown"] = Field("false", description="What an item's labels and the rules omit.")
-    facts: str | None = Field(None, description="In place of `items`: a table of known facts.")
+    facts: str | None = Field(None, description="Known facts: in place of `items`, or with relations, beside them.")
     test_facts: str | None = Field(None, description="Test facts in a file of their own.")
     unlabelled: str | None = Field(None, description="Beside `facts`: a list of names to train on by the rules alone.")
     train_on: Literal["all", "t1"] = Field("all", description="`t1` keeps T2 facts out of training.")
@@ -91,8 +94,10 @@ class DataConfig(Section):
 
     @model_validator(mode="after")
     def _items_or_facts(self) -> Self:
-        if bool(self.items) == bool(self.facts):
+        if not (self.items or self.facts):
             raise ValueError("give either data.items or data.facts.")
+        if self.items and self.facts:  # Only relations allow both, and the rule base is not read yet.
+            return self
         for_facts = self.test_facts or self.unlabelled or self.negatives or self.proof_depth or self.train_on != "all"
         if self.items and for_facts:
             raise ValueError("test_facts, unlabelled, train_on, negatives and proof_depth go only with data.facts.")
@@ -144,6 +149,7 @@ class ModelConfig(Section):
     attention: Literal["sdpa", "eager"] | None = Field(None, description="Unset: the model's own attention code.")
     probability: Literal["normalised", "raw"] = Field("normalised", description="`raw` ignores the negative label.")
     chat_template: bool = Field(False, description="Put every prompt in a user's turn of a chat.")
+    negations: bool = Field(True, description="False neither asks nor trains negated sentences: half the cost.")
     quantization: Literal["nf4"] | None = Field(None, description="Load 4-bit weights. Needs the `qlora` extra.")
     fast: bool = Field(True, description="False turns off every speed-up, to rule them out as a fault's cause.")
     prefix_tree: bool = Field(True, description="Compute shared prefixes once. False forces padded batches.")
@@ -325,7 +331,7 @@ class ServeConfig(Section):
     max_body_bytes: PositiveInt = Field(2**20, description="A larger request gets status 413.")
     max_characters: PositiveInt = Field(2000, description="A longer statement or name gets status 422.")
     max_statements: PositiveInt = Field(256, description="A request with more statements or predicates gets 422.")
-    max_items: PositiveInt = Field(1024, description="A request to `/predict` with more items gets status 422.")
+    max_items: PositiveInt = Field(1024, description="A request to `/predict` with more items or pairs gets 422.")
     max_queue: PositiveInt = Field(256, description="With more requests in progress, the next gets status 503.")
 
     @model_validator(mode="after")

@@ -24,6 +24,8 @@ class NliCorrector(Corrector):
 
     def __init__(self, resources: Resources) -> None:
         super().__init__(resources)
+        if resources.rule_base and resources.rule_base.relates:
+            raise InputError(f"{self.section} compares answers about one subject. With relations, use exact.")
         assert resources.judge
         self._judge = resources.judge()
 

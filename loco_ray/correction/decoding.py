@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loco_ray.correction.exact import TIE_BREAK
 from loco_ray.correction.parts import Part, Parts
+from loco_ray.correction.verdicts import SETTLED, TIE_BREAK
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.logic.inference import log_of_likelier
 from loco_ray.rules.grounding import ANY_SUBJECT, ground
@@ -25,11 +25,19 @@ class Decoder:
         components = rule_base.components
         parts = Parts(circuits).of([ground(component, ANY_SUBJECT) for component in components])
         self._parts: list[tuple[Part, list[str], np.ndarray]] = []
+        self._is_proposition = np.array([name in rule_base.propositions for name in numbers], bool)
         self._is_free = np.ones(len(numbers), bool)
         for part, component in zip(parts, components, strict=True):
             columns = np.array([numbers[name] for name in component.predicates])
             self._parts.append((part, list(component.predicates), columns))
             self._is_free[columns] = False
+
+    def with_propositions_settled(self, log_odds: np.ndarray) -> np.ndarray:
+        """The log-odds, certain of the plain propositions' own best answers, so that all subjects get the same."""
+        if not self._is_proposition.any():
+            return log_odds
+        settled = self(log_odds[:1] * self._is_proposition).answers
+        return np.where(self._is_proposition & ~self._is_free, np.where(settled, SETTLED, -SETTLED), log_odds)
 
     def __call__(self, log_odds: np.ndarray) -> Decoded:
         """`log_odds` is [cases, predicates], in the rule base's order."""

@@ -3,34 +3,25 @@
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, compress
-from typing import Any, NamedTuple
-
-import numpy as np
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from loco_ray.correction.corrector import Corrector, Resources
-from loco_ray.correction.parts import Part, Parts
-from loco_ray.correction.reasons import EQUALLY_PROBABLE, NEGATION_OUTWEIGHS
-from loco_ray.progress import Bar
-from loco_ray.records import EVERY_SUBJECT, Belief, Case, Entity
-from loco_ray.rules.grounding import ANY_SUBJECT, GroundRules, LocalAtom, ground, row_of
+from loco_ray.correction.parts import Parts
+from loco_ray.correction.reasons import NEGATION_OUTWEIGHS
+from loco_ray.correction.verdicts import SETTLED, Asked, Verdict, evidence, solve
+from loco_ray.progress import Bar, warn
+from loco_ray.records import EVERY_SUBJECT, Belief, Case, Entity, RowId
+from loco_ray.rules.grounding import ANY_SUBJECT, GroundRules, ground, row_of
 
-Key = tuple[str, str]
-"""A subject and a predicate."""
-
-Asked = dict[LocalAtom, Belief]
-"""One case's beliefs about one component."""
-
-MAY_NOT_BE_BEST = "The search reached its time limit, so this may not be the best answer."
-
-TIE_BREAK = 1e-6
-"""The log-odds that keep the model's own answer where its evidence is even."""
+if TYPE_CHECKING:
+    from loco_ray.correction.groups import GroupSolver
 
 
-class _Verdict(NamedTuple):
-    answer: bool
-    posterior: float | None
-    reason: str = ""
+class _Settled(Belief):
+    @property
+    def log_odds(self) -> float:
+        return SETTLED if self.p else -SETTLED
 
 
 class ExactCorrector(Corrector):
@@ -49,22 +40,54 @@ class ExactCorrector(Corrector):
 
     def prepare(self) -> None:
         """Compile every component for one subject. After that, several threads may call at once."""
-        self._parts.of([ground(component, ANY_SUBJECT) for component in self._rule_base.components])
+        self._parts.of([ground(component, ANY_SUBJECT) for component in self._rule_base.of_one.components])
 
     def __call__(self, beliefs: Sequence[Belief]) -> list[Belief]:
-        table = {(belief.subject, belief.predicate): belief for belief in beliefs}
+        table = {belief.row: belief for belief in beliefs}
+        verdicts = self._verdicts(table)
+        if self.config.abstain_below and (kept := sum(verdict.posterior is None for verdict in verdicts.values())):
+            warn(f"{kept:,} answers were found by a search, and have no posterior to abstain by.")
+        return [self._answered(belief, *(verdicts.get(row) or _unruled(belief))) for row, belief in table.items()]
+
+    def apart_from_others(self, beliefs: Sequence[Belief]) -> list[Belief]:
+        """One subject's beliefs, where other subjects' are corrected in calls of their own.
+
+        The plain propositions are settled first and by themselves, so that every subject gets the same.
+        """
+        are_shared = self._rule_base.propositions.__contains__
+        shared = [replace(belief, subject=EVERY_SUBJECT) for belief in beliefs if are_shared(belief.predicate)]
+        verdicts = self._verdicts({belief.row: belief for belief in shared})
+        settled = {belief.predicate: verdicts.get(belief.row) or _unruled(belief) for belief in shared}
+        table = {belief.row: belief for belief in beliefs if not are_shared(belief.predicate)}
+        for name, verdict in settled.items():
+            table[RowId(EVERY_SUBJECT, name)] = _Settled(EVERY_SUBJECT, name, float(verdict.answer))
+        verdicts = self._verdicts(table)
+        return [
+            self._answered(belief, *(settled.get(belief.predicate) or verdicts.get(belief.row) or _unruled(belief)))
+            for belief in beliefs
+        ]
+
+    @cached_property
+    def _groups(self) -> "GroupSolver":
+        from loco_ray.correction.groups import GroupSolver  # SciPy's optimisers are slow to import.
+
+        return GroupSolver(self._rule_base, self.resources.circuits)
+
+    def _verdicts(self, table: dict[RowId, Belief]) -> dict[RowId, Verdict]:
+        if self._rule_base.relates:
+            return dict(self._groups.verdicts(table))
         touched = list(self._touched(table.values()))
         parts = self._parts.of([rules for rules, _ in touched])
         work = [(part, cases) for part, (_, cases) in zip(parts, touched, strict=True)]
         searches = sum(len(cases) for part, cases in work if not part.diagram)
-        verdicts: dict[Key, _Verdict] = {}
+        verdicts: dict[RowId, Verdict] = {}
         with Bar("Correcting by MaxSAT" if searches > 1 else "", searches, "searches") as bar:
             for part, cases in work:
                 for start in range(0, len(cases), part.rows_at_once):
-                    verdicts.update(_solve(part, cases[start : start + part.rows_at_once]))
+                    verdicts.update(solve(part, cases[start : start + part.rows_at_once]))
                     if not part.diagram:
                         bar.advance()
-        return [self._answered(belief, *(verdicts.get(key) or _unruled(belief))) for key, belief in table.items()]
+        return verdicts
 
     def _touched(self, beliefs: Collection[Belief]) -> Iterator[tuple[GroundRules, list[Asked]]]:
         """Each component that the beliefs touch, with its cases. Subjects that share a proposition are one case."""
@@ -95,13 +118,9 @@ class ExactCorrector(Corrector):
         return replace(belief, answer=answer, abstained=False, posterior=posterior, reason=reason)
 
 
-def _evidence(belief: Belief) -> float:
-    return belief.log_odds or (TIE_BREAK if belief.p > 0.5 else -TIE_BREAK)
-
-
-def _unruled(belief: Belief) -> _Verdict:
-    log_odds = _evidence(belief)
-    return _Verdict(log_odds > 0, 1 / (1 + math.exp(-log_odds)))
+def _unruled(belief: Belief) -> Verdict:
+    log_odds = evidence(belief)
+    return Verdict(log_odds > 0, 1 / (1 + math.exp(-log_odds)))
 
 
 def _apart(beliefs: list[Belief]) -> list[Asked]:
@@ -115,34 +134,3 @@ def _apart(beliefs: list[Belief]) -> list[Asked]:
 def _together(rules: GroundRules, case: Case, beliefs: list[Belief]) -> Asked:
     atoms = {row_of(case, atom): atom for rule in rules.rules for atom in rule.predicates}
     return {atoms[key]: belief for belief in beliefs if (key := (belief.subject, belief.predicate)) in atoms}
-
-
-def _solve(part: Part, cases: list[Asked]) -> Iterator[tuple[Key, _Verdict]]:
-    atoms = list(dict.fromkeys(chain.from_iterable(cases)))
-    places = {atom: place for place, atom in enumerate(atoms)}
-    columns = [list(map(places.__getitem__, asked)) for asked in cases]
-    log_odds = np.zeros((len(cases), len(atoms)))
-    for row, asked in enumerate(cases):
-        log_odds[row, columns[row]] = list(map(_evidence, asked.values()))
-    best, inference, is_optimal = part.solve(*part.evidence(atoms, log_odds))
-    marginals = inference.marginals() if inference else np.full(log_odds.shape, None)
-    for row, asked in enumerate(cases):
-        answers = dict(zip(asked, best[row, columns[row]].tolist(), strict=True))
-        against_evidence = compress(asked, best[row, columns[row]] != (log_odds[row, columns[row]] > 0))
-        overruled = [atom for atom in against_evidence if answers[atom] != (asked[atom].p > 0.5)]
-        kept = dict.fromkeys(compress(part.indicators, best[row, len(atoms) :]), True)
-        reasons = dict(zip(overruled, _reasons(part, overruled, answers | kept, is_optimal), strict=True))
-        for (atom, belief), posterior in zip(asked.items(), marginals[row, columns[row]].tolist(), strict=True):
-            yield (belief.subject, belief.predicate), _Verdict(answers[atom], posterior, reasons.get(atom, ""))
-
-
-def _reasons(part: Part, overruled: list[LocalAtom], fixed: dict[Any, bool], is_optimal: bool) -> Iterator[str]:
-    if not overruled:
-        return
-    for reason in part.explainer.why(overruled, fixed):
-        if is_optimal:
-            yield reason
-        elif reason == EQUALLY_PROBABLE:
-            yield MAY_NOT_BE_BEST
-        else:
-            yield f"{MAY_NOT_BE_BEST} {reason}"

@@ -5,8 +5,9 @@ from functools import cache, cached_property, lru_cache
 from typing import Any
 
 from loco_ray.logic.bitwise import Verdict, verdict
+from loco_ray.logic.deadline import Undecided
 from loco_ray.logic.formula import Formula, variables
-from loco_ray.logic.sat import Theory, Undecided
+from loco_ray.logic.sat import Theory
 from loco_ray.records import Limits
 
 NEGATION_OUTWEIGHS = "The model's answer to the negated sentence outweighs it."
@@ -43,7 +44,7 @@ class Explainer:
         for variable in overruled:
             mentions = self._mentioning[variable]
             if broken := [self._rules[index][0] for index, place in mentions if fragile(index) >> place & 1]:
-                yield _listing("would break", broken, _RULES_NAMED)
+                yield would_break(broken)
             else:
                 yield self._chain(fixed | {variable: not fixed[variable]})
 
@@ -70,6 +71,10 @@ class Explainer:
     @cached_property
     def _theory(self) -> Theory:
         return Theory([formula for _, formula in self._rules], self._limits)
+
+
+def would_break(rules: list[str]) -> str:
+    return _listing("would break", rules, _RULES_NAMED)
 
 
 def _listing(verb: str, rules: list[str], most: int | None) -> str:

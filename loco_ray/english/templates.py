@@ -1,12 +1,14 @@
 """Enough English to name a subject and to negate a simple sentence, with no parser."""
 
 import re
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from loco_ray.english.sentences import split_sentences
 
 SUBJECT = "{x}"
+OBJECT = "{y}"
 NOT_TRUE = "It is not true that"
 
 
@@ -73,6 +75,7 @@ _PERFECT = re.compile(
 )
 _ADVERB = re.compile(r"\w+ly|just|ever|since|long|now|once|twice|yet")
 _SUBJECTS_VERB = re.compile(r"((?:^|\bthat )\{x\} (?:really |clearly )?)(\w+)")
+_OBJECT_HELD, _BRACES_HELD = "\ufdd0\ufdd1"  # Code points that no text may hold.
 _CLAUSES = (
     re.compile(r"((?:The |This |An? )?\{x\}|It|He|She) (\w+)(.*)"),
     # Where the subject's end is not marked, only a verb that cannot be a noun shows it.
@@ -122,6 +125,14 @@ def fill(template: str, subject: str, wording: str | None = None) -> str:
     if template.startswith(SUBJECT) and phrase.split()[0].islower():
         return phrase[0].upper() + phrase[1:] + template.removeprefix(SUBJECT).replace(SUBJECT, phrase)
     return template.replace(SUBJECT, phrase)
+
+
+def fill_pair(template: str, names: Sequence[str], wordings: Mapping[str, str]) -> str:
+    """As `fill`, for a subject and an object. A name that holds a placeholder stays text."""
+    subject, other = names
+    half = fill(template.replace(OBJECT, _OBJECT_HELD), subject, wordings.get(subject))
+    half = half.replace(SUBJECT, _BRACES_HELD).replace(_OBJECT_HELD, SUBJECT)
+    return fill(half, other, wordings.get(other)).replace(_BRACES_HELD, SUBJECT)
 
 
 def wrapped(sentence: str, opening: str) -> str | None:

@@ -20,14 +20,15 @@ FORM_KEYS = ("worst_f1", "worst_neg", "form_agreement")
 
 _FEWEST_PER_CASE = 8
 _CLEARLY_WORSE = 0.05
-_LEFT_OUT = ("per_predicate",)
+_LEFT_OUT = ("per_predicate", "per_rule")
 
 
 def ask_across_forms(
     scorer: AskingScorer, scores: Sequence[Scored], forms: Mapping[str, Form], size: int
 ) -> dict[str, list[Scored]]:
     """By form, the scores of one seeded sample of what `scores` holds."""
-    own = _sample(scores, size, random.Random(scorer.seed))
+    sample = _whole_pairs if scorer.rule_base.relates else _sample
+    own = sample(scores, size, random.Random(scorer.seed))
     requests = [Request(scored.case, scored.predicates) for scored in own]
     asked = {OWN: own}
     for name, form in forms.items():
@@ -95,6 +96,20 @@ def _sample(scores: Sequence[Scored], size: int, rng: random.Random) -> list[Sco
         true = next((place for place in places if scored.case.facts.get(scored.predicates[place])), None)
         places.sort(key=lambda place: place != true)
         sample.append(scored.only(sorted(places[: ceil(size / len(cases))])))
+    return sample
+
+
+def _whole_pairs(scores: Sequence[Scored], size: int, rng: random.Random) -> list[Scored]:
+    """Each pair both ways round, so that a swap shows."""
+    by_pair: dict[tuple[str, ...], list[Scored]] = {}
+    for scored in scores:
+        by_pair.setdefault(scored.case.row("").pair, []).append(scored)
+    sample: list[Scored] = []
+    for own in rng.sample(list(by_pair.values()), len(by_pair)):
+        if size <= 0:
+            break
+        sample += own
+        size -= sum(len(scored.predicates) for scored in own)
     return sample
 
 

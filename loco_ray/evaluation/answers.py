@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from loco_ray.logic.bitwise import Verdict
-from loco_ray.records import EVERY_SUBJECT, Belief, Facts
+from loco_ray.logic.bitwise import Verdict, as_mask
+from loco_ray.records import EVERY_SUBJECT, Belief, Facts, T
 
 NO, YES, NEITHER = 0, 1, -1
 OUTCOMES = {"tp": (YES, YES), "fp": (NO, YES), "fn": (YES, NO), "tn": (NO, NO)}
@@ -33,12 +33,12 @@ class Answers:
 
     @classmethod
     def of(cls, facts: Facts, beliefs: Sequence[Belief]) -> "Answers":
-        subjects, subject = _numbered(belief.subject for belief in beliefs)
-        predicates, predicate = _numbered(belief.predicate for belief in beliefs)
+        subjects, subject = numbered(belief.subject for belief in beliefs)
+        predicates, predicate = numbered(belief.predicate for belief in beliefs)
         known = [facts.get(name, {}) for name in subjects]
-        truth = _coded(facts.get(belief.subject, {}).get(belief.predicate) for belief in beliefs)
-        believed = _coded(None if belief.abstained else belief.believed for belief in beliefs)
-        negation_believed = _coded(belief.negation_believed for belief in beliefs)
+        truth = coded(facts.get(belief.subject, {}).get(belief.predicate) for belief in beliefs)
+        believed = coded(None if belief.abstained else belief.believed for belief in beliefs)
+        negation_believed = coded(belief.negation_believed for belief in beliefs)
         columns = _fact_columns(known, facts.get(EVERY_SUBJECT, {}))
         return cls(subjects, predicates, subject, predicate, truth, believed, negation_believed, columns)
 
@@ -48,9 +48,9 @@ class Answers:
         commonest = commonly_true[self.predicate]
         yes = np.ones(len(self.truth), bool)
         return {
-            "always_yes": self._answered(yes, yes),
-            "always_no": self._answered(~yes, ~yes),
-            "ignore_subject": self._answered(commonest, ~commonest),
+            "always_yes": self.answered(yes, yes),
+            "always_no": self.answered(~yes, ~yes),
+            "ignore_subject": self.answered(commonest, ~commonest),
         }
 
     @cached_property
@@ -85,35 +85,26 @@ class Answers:
             columns[name] = _filled(columns[name], everyone, values[row] == YES)
         return columns
 
-    def _answered(self, believed: np.ndarray, negation_believed: np.ndarray) -> "Answers":
+    def answered(self, believed: np.ndarray, negation_believed: np.ndarray) -> "Answers":
         where_asked = np.where(self.negation_believed == NEITHER, NEITHER, negation_believed)
         return replace(self, believed=believed.astype(np.int8), negation_believed=where_asked)
 
 
-def as_mask(flags: np.ndarray) -> int:
-    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
-
-
-def as_flags(mask: int, width: int) -> np.ndarray:
-    packed = np.frombuffer(mask.to_bytes((width + 7) // 8, "little"), np.uint8)
-    return np.unpackbits(packed, count=width, bitorder="little")
-
-
-def _numbered(names: Iterable[str]) -> tuple[list[str], np.ndarray]:
+def numbered(names: Iterable[T]) -> tuple[list[T], np.ndarray]:
     """The distinct names in order of appearance, and each entry's place among them."""
-    places: dict[str, int] = {}
+    places: dict[T, int] = {}
     numbers = np.array([places.setdefault(name, len(places)) for name in names], np.int64)
     return list(places), numbers
 
 
-def _coded(values: Iterable[bool | None]) -> np.ndarray:
+def coded(values: Iterable[bool | None]) -> np.ndarray:
     return np.array([NEITHER if value is None else value for value in values], np.int8)
 
 
 def _fact_columns(by_subject: list[Mapping[str, bool]], shared: Mapping[str, bool]) -> dict[str, Verdict]:
-    predicates, predicate = _numbered(name for known in by_subject for name in known)
+    predicates, predicate = numbered(name for known in by_subject for name in known)
     subject = np.repeat(np.arange(len(by_subject)), np.array([len(known) for known in by_subject], np.int64))
-    values = _coded(value for known in by_subject for value in known.values())
+    values = coded(value for known in by_subject for value in known.values())
     columns = _columns(predicates, predicate, subject, values)
     for name, value in shared.items():
         columns[name] = _filled(columns.get(name, Verdict()), (1 << len(by_subject)) - 1, value)

@@ -32,6 +32,7 @@ class AskingScorer:
     seed: int = 0
     title: str = ""
     """Of the progress bar; with none, nothing is shown."""
+    negations: bool = True
 
     def score(self, requests: Sequence[Request]) -> list[Scored]:
         questions = [self._questions(*request) for request in requests]
@@ -40,9 +41,10 @@ class AskingScorer:
         replies = self.ask({question for own in questions for question in own}, each and each * ceil(_REQUEST / each))
         scores = []
         for request, own in zip(requests, questions, strict=True):
-            table = np.array([replies[question] for question in own]).reshape(-1, 2, 2)
+            table = np.array([replies[question] for question in own]).reshape(-1, 1 + self.negations, 2)
             log_odds = logit(table[..., 0])
-            scores.append(Scored(*request, log_odds[:, 0], log_odds[:, 1], table[..., 1].mean(1)))
+            negated = log_odds[:, 1] if self.negations else None
+            scores.append(Scored(*request, log_odds[:, 0], negated, table[..., 1].mean(1)))
         return scores
 
     def ask(self, questions: Collection[Question], per_request: int = 0) -> dict[Question, tuple[float, float]]:
@@ -55,10 +57,11 @@ class AskingScorer:
 
     def _questions(self, case: Case, predicates: Sequence[str]) -> list[Question]:
         document = document_context(case.text)
+        signs = (True, False) if self.negations else (True,)
         questions = []
         for name in predicates:
             context = document + rules_about(self.rule_base, case, name, self.settings.rules_in_prompt)
-            questions += [(context, self.rule_base.say(case.id, name, true)) for true in (True, False)]
+            questions += [(context, self.rule_base.say(case.arguments, name, true)) for true in signs]
         return questions
 
 

@@ -83,7 +83,7 @@ def _treats_subjects_alike(beliefs: Sequence[Belief]) -> Iterator[str]:
     """As `ignores_subject`, where no facts say how the subjects differ."""
     accepted: dict[str, set[str]] = {}
     for belief in beliefs:
-        if belief.subject != EVERY_SUBJECT and not belief.abstained:
+        if belief.subject != EVERY_SUBJECT and not (belief.abstained or belief.object or belief.group):
             own = accepted.setdefault(belief.subject, set())
             if belief.believed:
                 own.add(belief.predicate)

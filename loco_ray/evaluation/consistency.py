@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loco_ray.evaluation.answers import NEITHER, Answers, as_mask
-from loco_ray.logic.bitwise import UNKNOWN, Verdict, verdict
+from loco_ray.evaluation.answers import NEITHER, Answers
+from loco_ray.logic.bitwise import UNKNOWN, Verdict, as_mask, verdict
 from loco_ray.logic.formula import Formula, as_implication, as_literal
 from loco_ray.rules.grounding import ANY_SUBJECT, ground
 from loco_ray.rules.rulebase import Rule, RuleBase
 
 
-class _Columns(NamedTuple):
+class Columns(NamedTuple):
     truth: dict[str, Verdict]
     believed: dict[str, Verdict]
     negation_believed: dict[str, Verdict]
@@ -38,7 +38,7 @@ def subject_checks(rule_base: RuleBase, answers: Answers) -> Iterator[tuple[str,
 
     `neg` is not among them, since it counts rows and not subjects.
     """
-    columns = _Columns(answers.facts, answers.columns(answers.believed), answers.columns(answers.negation_believed))
+    columns = Columns(answers.facts, answers.columns(answers.believed), answers.columns(answers.negation_believed))
     inconsistent = 0
     for name, negation in columns.negation_believed.items():
         inconsistent |= negation.known & ~(negation.true ^ columns.believed[name].true)
@@ -46,12 +46,12 @@ def subject_checks(rule_base: RuleBase, answers: Answers) -> Iterator[tuple[str,
         yield "rules" if rule.weight is None else "soft_rules", asked, broken
         if rule.weight is None:
             inconsistent |= broken
-            for key, applicable, violated in _implication_checks(rule.formula, columns):
+            for key, applicable, violated in implication_checks(rule.formula, columns):
                 yield key, asked & applicable, violated
     yield "subjects_consistent", as_mask(answers.having(answers.believed != NEITHER)), inconsistent
 
 
-def _implication_checks(formula: Formula, columns: _Columns) -> Iterator[tuple[str, int, int]]:
+def implication_checks(formula: Formula, columns: Columns) -> Iterator[tuple[str, int, int]]:
     """The metrics of this rule, each with the subjects that it applies to and those that would violate it."""
     if not (sides := as_implication(formula)):
         return
@@ -65,6 +65,6 @@ def _implication_checks(formula: Formula, columns: _Columns) -> Iterator[tuple[s
         yield "self_rev", denial.known & _denial(columns, *second).true, denial.false
 
 
-def _denial(columns: _Columns, name: str, sign: bool) -> Verdict:
+def _denial(columns: Columns, name: str, sign: bool) -> Verdict:
     """The belief in the sentence that denies a literal."""
     return (columns.negation_believed if sign else columns.believed).get(name, UNKNOWN)

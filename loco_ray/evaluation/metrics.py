@@ -6,25 +6,54 @@ from typing import Any
 from loco_ray.evaluation.answers import NEITHER, YES, Answers
 from loco_ray.evaluation.consistency import negation_pairs, subject_checks
 from loco_ray.evaluation.factuality import PREDICATE_SCORES, factuality
+from loco_ray.evaluation.group_answers import GroupAnswers
+from loco_ray.evaluation.group_checks import group_checks, per_rule
 from loco_ray.evaluation.rates import Rate, value_of
 from loco_ray.records import Belief, Facts
+from loco_ray.rules.groups import EntityId
 from loco_ray.rules.rulebase import RuleBase
 
 F1_KEYS = ("f1", "f1_t1", "f1_t2", "f1_contested")
 LABELLING_KEYS = ("precision", "recall", "macro_f1", "exact_match")
 CONSISTENCY_KEYS = ("imp", "rev", "neg", "self_imp", "self_rev", "rules", "soft_rules", "subjects_consistent")
-SCORE_KEYS = (*F1_KEYS, *LABELLING_KEYS, *CONSISTENCY_KEYS)
+RELATION_KEYS = ("pair_accuracy", "swap", "triples")
+"""Only a rule base with relations has these."""
+SCORE_KEYS = (*RELATION_KEYS, *F1_KEYS, *LABELLING_KEYS, *CONSISTENCY_KEYS)
 
 Metrics = dict[str, Any]
 
 
 def compute_metrics(rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief]) -> Metrics:
-    return _measure(rule_base, Answers.of(facts, beliefs))
+    if rule_base.relates:
+        return group_metrics(GroupAnswers.of(rule_base, facts, beliefs))
+    answers = Answers.of(facts, beliefs)
+    return _measure(rule_base, answers, _consistency(rule_base, answers))
+
+
+def group_metrics(table: GroupAnswers) -> Metrics:
+    rates = {key: Rate() for key in (*CONSISTENCY_KEYS, *RELATION_KEYS)}
+    for key, _, fails in group_checks(table):
+        rates[key].total += len(fails)
+        rates[key].count += int(fails.sum())
+    return _measure(table.rule_base, table.answers, rates) | {"per_rule": per_rule(table)}
 
 
 def baseline_metrics(rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief]) -> dict[str, Metrics]:
     """What answering without thought would score on the same statements."""
-    return {name: _measure(rule_base, answers) for name, answers in Answers.of(facts, beliefs).baselines().items()}
+    baselines = Answers.of(facts, beliefs).baselines()
+    return {name: _measure(rule_base, each, _consistency(rule_base, each)) for name, each in baselines.items()}
+
+
+def metrics_and_baselines(
+    rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief], texts: Mapping[EntityId, str] = {}
+) -> tuple[Metrics, dict[str, Metrics]]:
+    """`texts` has those of the entities that relations join."""
+    if not rule_base.relates:
+        return compute_metrics(rule_base, facts, beliefs), baseline_metrics(rule_base, facts, beliefs)
+    from loco_ray.evaluation.pair_baselines import pair_baselines  # SciPy is slow to import.
+
+    table = GroupAnswers.of(rule_base, facts, beliefs)
+    return group_metrics(table), {name: group_metrics(each) for name, each in pair_baselines(table, texts).items()}
 
 
 def baseline_beliefs(facts: Facts, beliefs: Sequence[Belief]) -> dict[str, list[Belief]]:
@@ -52,6 +81,11 @@ def metric_value(metrics: Mapping[str, Any], name: str) -> float | None:
     return value_of(metrics.get(name))
 
 
+def rule_rates(metrics: Metrics, prefix: str) -> Metrics:
+    """Each rule's rate as a metric of its own, for a table."""
+    return {prefix + name: rate for name, rate in metrics.get("per_rule", {}).items()}
+
+
 def f1_score(outcomes: Mapping[tuple[bool, bool], int]) -> float | None:
     """From counts by (truth, answer), with true as the positive class."""
     hits, misses = outcomes[True, True], outcomes[True, False] + outcomes[False, True]
@@ -60,14 +94,14 @@ def f1_score(outcomes: Mapping[tuple[bool, bool], int]) -> float | None:
 
 def with_truth(facts: Facts, beliefs: Sequence[Belief]) -> list[tuple[Belief, bool]]:
     """The beliefs that have a fact."""
-    return [(b, truth) for b in beliefs if (truth := facts.get(b.subject, {}).get(b.predicate)) is not None]
+    return [(b, truth) for b in beliefs if (truth := facts.get(b.subject, {}).get(b.key)) is not None]
 
 
-def _measure(rule_base: RuleBase, answers: Answers) -> Metrics:
+def _measure(rule_base: RuleBase, answers: Answers, rates: Mapping[str, Rate]) -> Metrics:
     answered = int((answers.believed != NEITHER).sum())
     return {
         **factuality(rule_base, answers),
-        **{key: rate.as_violations() for key, rate in _consistency(rule_base, answers).items()},
+        **{key: rate.as_violations() for key, rate in rates.items()},
         "statements": len(answers.believed),
         "abstained": len(answers.believed) - answered,
         "yes_share": int((answers.believed == YES).sum()) / answered if answered else None,

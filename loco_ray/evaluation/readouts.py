@@ -30,4 +30,6 @@ def scorer_for(
 ) -> Scorer:
     if spec.model.readout == "head":
         return HeadScorer(model, rule_base, title)
-    return AskingScorer(model, rule_base, spec.prompt, settings or EvaluationConfig(), seed, title)
+    return AskingScorer(
+        model, rule_base, spec.prompt, settings or EvaluationConfig(), seed, title, spec.model.negations
+    )

@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loco_ray.evaluation.answers import Answers, as_flags
+from loco_ray.evaluation.answers import Answers
 from loco_ray.evaluation.beliefs import belief_table
 from loco_ray.evaluation.consistency import negation_pairs, rule_checks
+from loco_ray.evaluation.group_answers import GroupAnswers
+from loco_ray.logic.bitwise import as_flags
 from loco_ray.records import Belief, share_propositions
 from loco_ray.rules.rulebase import Rule, RuleBase
+from loco_ray.rules.verdicts import broken as broken_instances
 
 COLUMNS = ["stage", "subject", "rule", "kind", "contradiction", "excerpt"]
 _EXCERPT_LENGTH = 100
@@ -18,6 +21,7 @@ _MOST_REJECTED = 12
 
 class Violation(NamedTuple):
     subject: str
+    """With relations, the group, or where there is none the first entity."""
     rule: Rule | None
     """None where a sentence and its negation got the same answer."""
     beliefs: list[Belief]
@@ -33,11 +37,14 @@ class Violation(NamedTuple):
     def claims(self, rule_base: RuleBase) -> list[tuple[bool, str]]:
         """Whether each sentence was accepted, and the sentence."""
         asked = [(belief, True) for belief in self.beliefs] + ([] if self.rule else [(self.beliefs[0], False)])
-        return [(b.believed, rule_base.say(b.subject, b.predicate, affirmed)) for b, affirmed in asked]
+        return [(b.believed, rule_base.say(b.row.arguments, b.predicate, affirmed)) for b, affirmed in asked]
 
 
 def find_violations(rule_base: RuleBase, beliefs: Sequence[Belief]) -> Iterator[Violation]:
     """Subject by subject in the order of the rules, and then the negation pairs."""
+    if rule_base.relates:
+        yield from _in_groups(GroupAnswers.of(rule_base, {}, beliefs))
+        return
     answers = Answers.of({}, beliefs)
     broken_by: dict[int, list[Rule]] = {}
     for rule, _, broken in rule_checks(rule_base, answers.columns(answers.believed)):
@@ -51,6 +58,18 @@ def find_violations(rule_base: RuleBase, beliefs: Sequence[Belief]) -> Iterator[
     _, alike = negation_pairs(answers)
     for row in np.flatnonzero(alike).tolist():
         yield Violation(beliefs[row].subject, None, [beliefs[row]])
+
+
+def _in_groups(table: GroupAnswers) -> Iterator[Violation]:
+    def about(rule: Rule | None, rows: list[int]) -> Violation:
+        beliefs = [table.beliefs[row] for row in rows]
+        return Violation(next(filter(None, (each.group or each.subject for each in beliefs)), ""), rule, beliefs)
+
+    for instances in table.asked:
+        for rows in table.row_of_atom[instances.atoms[broken_instances(instances, table.believed)]].tolist():
+            yield about(instances.rule, rows)
+    for row in np.flatnonzero(negation_pairs(table.answers)[1]).tolist():
+        yield about(None, [row])
 
 
 def violation_rows(

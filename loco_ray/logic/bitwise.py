@@ -5,6 +5,8 @@ from functools import reduce
 from operator import and_, or_, xor
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from loco_ray.logic.formula import Formula, Op
 
 
@@ -50,6 +52,15 @@ def verdict(formula: Formula, values: Mapping[Any, Verdict]) -> Verdict:
     if formula.kind == "at_most_one":
         return Verdict(~maybe_two, surely_two)
     return Verdict(surely_one & ~maybe_two, surely_two | ~maybe_one)
+
+
+def as_mask(flags: np.ndarray) -> int:
+    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
+
+
+def as_flags(mask: int, width: int) -> np.ndarray:
+    packed = np.frombuffer(mask.to_bytes((width + 7) // 8, "little"), np.uint8)
+    return np.unpackbits(packed, count=width, bitorder="little")
 
 
 def _at_least_one_and_two(masks: list[int]) -> tuple[int, int]:

@@ -5,11 +5,16 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from loco_ray.errors import InputError
 from loco_ray.progress import say
 from loco_ray.records import Limits
 
 DEFAULT_LIMITS = Limits()
 _REPORT_SECONDS = 10
+
+
+class Undecided(InputError):
+    """The solver reached its time limit."""
 
 
 class Deadline:
@@ -21,6 +26,13 @@ class Deadline:
     @property
     def left(self) -> float:
         return max(0.0, self._started + self._seconds - time.monotonic())
+
+    def require_time(self, rules: int) -> None:
+        if not self.left:
+            raise Undecided(
+                f"the SAT solver could not tell within {self._seconds:g} s what these "
+                f"{rules:,} rules allow. Simplify them, or raise compiler.seconds."
+            )
 
     def report(self) -> None:
         """Say that the work goes on, unless that was said lately."""

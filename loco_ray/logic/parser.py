@@ -5,7 +5,8 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from loco_ray.errors import InputError, suggest
-from loco_ray.logic.formula import Formula, Op
+from loco_ray.logic.formula import Formula, Op, rename
+from loco_ray.records import Atom
 
 MAX_DEPTH = 64
 
@@ -16,6 +17,14 @@ _TOKEN = re.compile(
     r"""(?P<symbol><->|->|[~&^|(),])|["“](?P<quoted>[^"”]+)["”]|(?P<name>\w(?:[\w'.]|-(?!>))*)|(?P<stray>\S)"""
 )
 _FUNCTIONS = {"exactly_one": "exactly_one", "at_most_one": "at_most_one", "at_least_one": "|"}
+_SHORTHANDS = {
+    "transitive": "a(x, y) & a(y, z) -> a(x, z)",
+    "symmetric": "a(x, y) <-> a(y, x)",
+    "asymmetric": "a(x, y) -> ~a(y, x)",
+    "inverse": "a(x, y) <-> b(y, x)",
+}
+_VARIABLE = re.compile(r"[A-Za-z]\d*'*")
+_ARGUMENTS = ("no arguments", "one argument", "two arguments")
 _LOOSEST_FIRST = ("<->", "->", "|", "^", "&")
 _WORDS = {"~": "not", "&": "and", "|": "or"}
 _MISTAKEN_FOR = {"~": "! ¬", "&": "∧", "->": "= → -", "<->": "<"}
@@ -41,15 +50,28 @@ class _Token(NamedTuple):
 
 
 def parse(
-    text: str, known: Collection[str] | None = None, max_depth: int = MAX_DEPTH, lookup: Lookup = lambda _: None
+    text: str,
+    known: Collection[str] | None = None,
+    max_depth: int = MAX_DEPTH,
+    lookup: Lookup = lambda _: None,
+    arity: Callable[[str], int] = lambda _: 1,
 ) -> Formula:
-    """Variables come back as strings. Where `known` is given, any other name is an error, unless `lookup` finds it."""
-    return _Parser(text, known, max_depth, lookup).parse()
+    """The formula over predicates' names, or over an `Atom` for each where it speaks of several entities.
+
+    Where `known` is given, any other name is an error, unless `lookup` finds it.
+    """
+    return _Parser(text, known, max_depth, lookup, arity).parse()
 
 
 class _Parser:
-    def __init__(self, text: str, known: Collection[str] | None, max_depth: int, lookup: Lookup) -> None:
+    def __init__(
+        self, text: str, known: Collection[str] | None, max_depth: int, lookup: Lookup, arity: Callable[[str], int]
+    ) -> None:
         self.text, self.known, self.max_depth, self.lookup = text, known, max_depth, lookup
+        self.arity = arity
+        self.entities: set[str] = set()
+        self.bare: dict[str, int] = {}
+        """The predicates that were given no arguments, each with its first column."""
         kinds = ((match.lastgroup or "", match) for match in _TOKEN.finditer(text))
         self.tokens = [_Token(kind, match[kind], match.start() + 1) for kind, match in kinds]
         self.tokens.append(_Token("end", "", len(text.rstrip()) + 1))
@@ -63,7 +85,18 @@ class _Parser:
         formula = self.binary(0, 0)
         if self.next.kind != "end":
             raise self.unexpected("an operator")
-        return formula
+        relates = len(self.entities) > 1
+        for name, column in self.bare.items():
+            if self.arity(name) > (0 if relates else 1):
+                raise self.miscounted(name, column)
+        if relates:
+            return rename(formula, lambda atom: atom if isinstance(atom, Atom) else Atom(atom, ()))
+        return rename(formula, lambda atom: getattr(atom, "predicate", atom)) if self.entities else formula
+
+    def miscounted(self, name: str, column: int) -> FormulaError:
+        count = self.arity(name)
+        example = Atom(name, ("x", "y")[:count])
+        return FormulaError(self.text, column, f"{name!r} takes {_ARGUMENTS[count]}, as in {example}.")
 
     def accept(self, symbol: str) -> bool:
         found = self.next.kind == "symbol" and self.next.text == symbol
@@ -123,9 +156,10 @@ class _Parser:
         if token.kind not in ("name", "quoted"):
             raise self.unexpected("a predicate")
         self.position += 1
-        if token.kind == "name" and self.accept("("):
+        if self.accept("("):
             return self.call(token, depth)
         if name := self.meaning(token.text, token.column):
+            self.bare.setdefault(name, token.column)
             return name
         runs_on = token.kind == "name" and self.next.kind in ("name", "quoted")
         is_spaced = runs_on and self.next.text.lower() not in _WORDS.values()
@@ -133,13 +167,67 @@ class _Parser:
         raise FormulaError(self.text, token.column, f"unknown predicate {token.text!r}.{hint}")
 
     def call(self, function: _Token, depth: int) -> Formula:
-        if function.text not in _FUNCTIONS:
-            hint = suggest(function.text, _FUNCTIONS) or " Predicates take no arguments in a rule."
-            raise FormulaError(self.text, function.column, f"unknown function {function.text!r}.{hint}")
+        if function.kind == "quoted" or function.text not in _FUNCTIONS:
+            return self.application(function)
         args = [self.binary(0, depth + 1)]
         while self.accept(","):
             args.append(self.binary(0, depth + 1))
         return self.closed(Op(_FUNCTIONS[function.text], tuple(args)))
+
+    def application(self, head: _Token) -> Formula:
+        """A predicate with its variables, or a shorthand with its relations."""
+        name = self.meaning(head.text, head.column) if self.known else None
+        if not name and head.text not in _SHORTHANDS:
+            hint = suggest(head.text, [*_FUNCTIONS, *_SHORTHANDS, *(self.known or ())])
+            hint = hint or " A predicate that takes arguments needs a sentence."
+            raise FormulaError(self.text, head.column, f"unknown function {head.text!r}.{hint}")
+        arguments = [self.argument()]
+        while self.accept(","):
+            arguments.append(self.argument())
+        is_shorthand = head.text in _SHORTHANDS and (not name or arguments[0].text in (self.known or ()))
+        return self.closed(self.shorthand(head, arguments) if is_shorthand else self.atom(name or "", head, arguments))
+
+    def argument(self) -> _Token:
+        if self.next.kind not in ("name", "quoted"):
+            raise self.unexpected("a name")
+        self.position += 1
+        return self.tokens[self.position - 1]
+
+    def atom(self, name: str, head: _Token, arguments: list[_Token]) -> Atom:
+        if len(arguments) != self.arity(name):
+            raise self.miscounted(name, head.column)
+        for argument in arguments:
+            if argument.kind != "name" or not _VARIABLE.fullmatch(argument.text):
+                cause = (
+                    f"{argument.text!r} is not a variable. A rule holds for all entities: write a letter, such as x."
+                )
+                raise FormulaError(self.text, argument.column, cause)
+        entities = tuple(argument.text for argument in arguments)
+        if len(set(entities)) < len(entities):
+            raise FormulaError(self.text, arguments[1].column, f"{name!r} relates distinct entities.")
+        self.entities.update(entities)
+        return Atom(name, entities)
+
+    def shorthand(self, head: _Token, arguments: list[_Token]) -> Formula:
+        wanted = "ab" if head.text == "inverse" else "a"
+        if len(arguments) != len(wanted):
+            example = Atom(head.text, ("better", "worse")[: len(wanted)])
+            raise FormulaError(self.text, head.column, f"{head.text} takes {_ARGUMENTS[len(wanted)]}, as in {example}.")
+        relations = dict(zip(wanted, map(self.relation, arguments), strict=True))
+        pattern = parse(_SHORTHANDS[head.text], wanted, arity=lambda _: 2)
+        self.entities.update("xy")
+        return rename(pattern, lambda atom: atom._replace(predicate=relations[atom.predicate]))
+
+    def relation(self, token: _Token) -> str:
+        name = self.meaning(token.text, token.column)
+        if not name:
+            cause = f"unknown predicate {token.text!r}.{suggest(token.text, self.known or ())}"
+            raise FormulaError(self.text, token.column, cause)
+        if self.arity(name) != 2:
+            raise FormulaError(
+                self.text, token.column, f"{name!r} is no relation: it needs a sentence with {{x}} and {{y}}."
+            )
+        return name
 
     def closed(self, formula: Formula) -> Formula:
         if not self.accept(")"):

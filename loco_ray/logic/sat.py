@@ -7,7 +7,6 @@ from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from pysat.solvers import Solver
 
-from loco_ray.errors import InputError
 from loco_ray.logic.cnf import Clause, Constraints, Encoder
 from loco_ray.logic.deadline import DEFAULT_LIMITS, Deadline
 from loco_ray.logic.formula import Formula
@@ -17,13 +16,9 @@ from loco_ray.records import Limits
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_SOLVER = "minisat22"  # Glucose looks at its budget only when it restarts, which it can put off for long.
+SOLVER = "minisat22"  # Glucose looks at its budget only when it restarts, which it can put off for long.
 _CONFLICTS_BETWEEN_CLOCKS = 5_000
 _SMALL_THEORIES_KEPT = 8
-
-
-class Undecided(InputError):
-    """The solver reached its time limit."""
 
 
 class Conflict(NamedTuple):
@@ -31,6 +26,17 @@ class Conflict(NamedTuple):
 
     formulas: list[int]
     variables: list[Any]
+
+
+def solve_within(solver: Solver, assumptions: list[int], deadline: Deadline, rules: int) -> bool:
+    """An easy question is answered whatever the clock says, since a low limit may be meant for compiling."""
+    while True:
+        solver.conf_budget(_CONFLICTS_BETWEEN_CLOCKS)
+        verdict = solver.solve_limited(assumptions=assumptions)
+        deadline.report()
+        if verdict is not None:
+            return verdict
+        deadline.require_time(rules)
 
 
 def _in_turn(question: "Callable[Concatenate[Theory, P], T]") -> "Callable[Concatenate[Theory, P], T]":
@@ -150,18 +156,7 @@ class Theory:
         return needed[::-1]
 
     def _solve(self, solver: Solver, assumptions: list[int], deadline: Deadline) -> bool:
-        """An easy question is answered whatever the clock says, since a low limit may be meant for compiling."""
-        while True:
-            solver.conf_budget(_CONFLICTS_BETWEEN_CLOCKS)
-            verdict = solver.solve_limited(assumptions=assumptions)
-            deadline.report()
-            if verdict is not None:
-                return verdict
-            if not deadline.left:
-                raise Undecided(
-                    f"the SAT solver could not tell within {self._limits.seconds:g} s what these "
-                    f"{len(self._formulas):,} rules allow. Simplify them, or raise compiler.seconds."
-                )
+        return solve_within(solver, assumptions, deadline, len(self._formulas))
 
     def _deadline(self) -> Deadline:
         return Deadline("Solving the rules", self._limits)
@@ -178,7 +173,7 @@ class Theory:
         return self._loaded(guarded), switches
 
     def _loaded(self, clauses: list[Clause]) -> Solver:
-        solver = Solver(name=_SOLVER, bootstrap_with=self._encoder.definitions + clauses)
+        solver = Solver(name=SOLVER, bootstrap_with=self._encoder.definitions + clauses)
         solver.set_phases([-number for number in self._encoder.ids.values()])  # Which also declares each variable.
         return solver
 

@@ -49,6 +49,9 @@ def write_note(folder: Path, spec: ScorerSpec) -> None:
     if spec.texts or spec.model.readout != "ask":
         settings["readout"] = spec.model.readout
         note |= {"format_version": FORMAT_VERSION, "texts": spec.texts and spec.texts.model_dump()}
+    if not spec.model.negations:
+        settings["negations"] = False
+        note["format_version"] = FORMAT_VERSION
     if columns := spec.columns.model_dump(exclude_none=True):
         note["columns"] = columns
     write_json(folder / NOTE, note)

@@ -1,6 +1,7 @@
 """Keeps items' texts within what a model reads, and says which of them were too long."""
 
 from collections.abc import Sequence
+from copy import copy
 
 from loco_ray.config.sections import PromptFormat
 from loco_ray.errors import InputError
@@ -11,6 +12,7 @@ from loco_ray.model.prompts import after_context, document_context
 
 # A shorter or a reworded sentence may take more tokens, and a text's ends may split differently inside a prompt.
 _MARGIN = 16
+_MARK_TOKENS = 6
 
 
 class TextFitter:
@@ -29,9 +31,16 @@ class TextFitter:
             asks = [after_context(short_text, longest_statement, prompt) for prompt in prompts]
             questions = encoder.encode([text for text, _ in asks], [prompt for _, prompt in asks])
             around = max(len(each.prompt) + max(map(len, each.labels)) for each in questions) + _MARGIN
-        self.limit: int = min(context - around, (spec.texts and spec.texts.max_tokens) or context)
+        self._room: int = context - around
+        self.limit: int = min(self._room, (spec.texts and spec.texts.max_tokens) or context)
         if self.limit < 1:
             raise InputError(f"{spec.model.name} reads {context} tokens, and the prompt leaves none for a text.")
+
+    def share(self, parts: int) -> "TextFitter":
+        """For one of several texts that a prompt holds."""
+        shared = copy(self)
+        shared.limit = max(1, min(self.limit, self._room // parts - _MARK_TOKENS))
+        return shared
 
     def starts(self, texts: Sequence[str]) -> dict[int, str]:
         """For each text that is too long, by its place: as much of its start as fits."""

@@ -39,7 +39,7 @@ class _Draft(NamedTuple):
     """A constraint, before it is put to a case."""
 
     template: Template
-    origin: str
+    origin: str | Atom
     weight: float = 1.0
     optional: bool = False
     share: float = 1.0
@@ -55,20 +55,23 @@ class ConstraintMaker:
         self._templates: dict[tuple, list[Template]] = {}
         self.taken_apart: set[str] = set()
 
-    def constraints(self, objective: str, case: Case) -> Iterator[Constraint]:
-        weight = self._weight_of(case)
-        for draft in OBJECTIVES[objective](self, ground(self._rule_base, case), case):
+    def constraints(self, objective: str, case: Case, rules: GroundRules | None = None) -> Iterator[Constraint]:
+        """A group comes with its ground `rules`, and its facts and statements are over their local atoms."""
+        rules = rules or ground(self._rule_base, case)
+        weight = self._weight_of(case, rules)
+        for draft in OBJECTIVES[objective](self, rules, case):
             shape, slots = draft.template
             if slots and weight:
-                statements = tuple(Statement(Atom(name, (case.id,)), negated) for name, negated in slots)
+                statements = tuple(Statement(_atom(case, name), negated) for name, negated in slots)
+                origin = str(draft.origin)
                 yield Constraint(
-                    objective, shape, statements, weight * draft.weight, draft.origin, draft.optional, draft.share
+                    objective, shape, statements, weight * draft.weight, origin, draft.optional, draft.share
                 )
 
-    def _weight_of(self, case: Case) -> float:
+    def _weight_of(self, case: Case, rules: GroundRules) -> float:
         if not case.facts:
             return self._packing.unlabelled_weight
-        return self._packing.partial_weight if len(case.facts) < len(self._rule_base.predicates) else 1.0
+        return self._packing.partial_weight if len(case.facts) < len(rules.atoms) else 1.0
 
     def _template(self, formula: Formula) -> Template:
         return shape_of(formula if self._asks_negations else without_negations(formula))
@@ -78,7 +81,7 @@ class ConstraintMaker:
 
     def _factors(self, objective: str, rule: Rule, known: Known) -> list[Template]:
         """None at all where the facts settle the matter: they can break only a soft rule."""
-        key = (objective, rule.name, *map(known.get, rule.predicates))
+        key = (objective, rule.formula if rule.relates else rule.name, *map(known.get, rule.predicates))
         if key not in self._templates:
             own = {name: known[name] for name in rule.predicates if name in known}
             formula = RULE_OBJECTIVES[objective](rule.formula, own)
@@ -102,7 +105,7 @@ class ConstraintMaker:
     def _joint(self, rules: GroundRules, case: Case) -> Iterator[_Draft]:
         """Facts, hard rules and negation pairs as one formula, in its independent factors; then the soft rules."""
         forced = dict(case.facts.items())
-        is_complete = self._rule_base.predicates.keys() <= forced.keys()
+        is_complete = all(map(forced.__contains__, rules.atoms))
         if not is_complete:
             forced = rules.theory.forced(forced)
         for name, value in self._taught(rules, case.id, forced):
@@ -116,7 +119,7 @@ class ConstraintMaker:
             members = [open_rules[index] for index in indices]
             settled.update(name for _, rest in members for name in variables(rest))
             yield from self._component(members)
-        for name in self._rule_base.predicates if self._asks_negations else ():
+        for name in rules.atoms if self._asks_negations else ():
             if name not in settled:
                 yield _Draft((_OPPOSITES, [(name, False), (name, True)]), name, optional=True)
 
@@ -156,6 +159,10 @@ class ConstraintMaker:
             self.taken_apart.add(name)
             for rule, rest in members:
                 yield _Draft(self._with_opposites(rest), rule.name, optional=True)
+
+
+def _atom(case: Case, name: str | Atom) -> Atom:
+    return name if isinstance(name, Atom) else Atom(name, (case.id,))
 
 
 def _is_vacuous(rule: Rule, known: Known) -> bool:

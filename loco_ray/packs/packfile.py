@@ -32,6 +32,7 @@ _SCHEMA = pa.schema(
         "document": pa.string(),
         "rewordings": pa.list_(pa.list_(pa.string())),
         "affirmations": pa.list_(pa.string()),
+        "documents": pa.list_(pa.string()),
     }
 )
 

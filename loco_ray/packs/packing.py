@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ class Row:
 
     objective: str
     shape: str
-    texts: Sequence[str]
+    texts: Sequence[Any]
     origin: str
     weight: float = 1.0
     count: float = 1
@@ -45,7 +46,7 @@ def pack_subject(
             if row.optional == optional:
                 runs.setdefault(tuple(row.texts if optional else row.texts[:1]), []).append(row)
         shuffled = random.Random(f"{seed} {subject}").sample(list(runs.values()), len(runs))
-        for rows in _fill(chain.from_iterable(shuffled), size):
+        for rows in fill(chain.from_iterable(shuffled), size):
             yield make_pack(rows, subject)
 
 
@@ -74,7 +75,7 @@ def make_pack(rows: Sequence[Row], subject: str = "") -> Pack:
     return Pack(subject, list(index), groups, any(row.optional for row in rows))
 
 
-def _fill(rows: Iterable[Row], size: int) -> Iterator[list[Row]]:
+def fill(rows: Iterable[Row], size: int) -> Iterator[list[Row]]:
     members: list[Row] = []
     texts: set[str] = set()
     for row in rows:

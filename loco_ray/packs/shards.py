@@ -14,6 +14,7 @@ from loco_ray.packs.packfile import FORMAT_VERSION, to_table
 from loco_ray.packs.packing import pack_for_head, pack_subject
 from loco_ray.packs.rewording import Reworder
 from loco_ray.records import HEAD_OBJECTIVES, Case, Constraint, Pack
+from loco_ray.rules.grounding import GroundRules
 from loco_ray.rules.rulebase import RuleBase
 
 
@@ -46,6 +47,11 @@ class CasePacker:
     readout: str = "ask"
     is_varied: bool = False
     """Whether sentences are also put in derived words."""
+    negations: bool = True
+
+    @property
+    def asks_negations(self) -> bool:
+        return self.negations and self.readout == "ask"
 
     def __call__(self, shard: CaseShard) -> Summary:
         packs, taken_apart = self.packs(shard.cases)
@@ -53,7 +59,7 @@ class CasePacker:
 
     def packs(self, cases: Sequence[Case]) -> tuple[list[Pack], list[str]]:
         """The cases' packs, and a rule of each component that had to be taken apart."""
-        maker = ConstraintMaker(self.rule_base, self.packing, self.too_hard, asks_negations=self.readout == "ask")
+        maker = ConstraintMaker(self.rule_base, self.packing, self.too_hard, self.asks_negations)
         packs = list(self._for_asking(maker, cases) if self.readout == "ask" else self._for_head(maker, cases))
         return packs, sorted(maker.taken_apart)
 
@@ -72,10 +78,12 @@ class CasePacker:
             if pack := alike[id(case.facts)]:
                 yield replace(pack, subject=case.id, document=case.document)
 
-    def _constraints(self, maker: ConstraintMaker, case: Case) -> Iterator[Constraint]:
+    def _constraints(
+        self, maker: ConstraintMaker, case: Case, rules: GroundRules | None = None
+    ) -> Iterator[Constraint]:
         for name in self.objectives:
             if name in OBJECTIVES:
-                yield from maker.constraints(name, case)
+                yield from maker.constraints(name, case, rules)
 
 
 def write_packs(packs: Sequence[Pack], folder: Location, split: str, name: str) -> Summary:
@@ -90,5 +98,5 @@ def write_packs(packs: Sequence[Pack], folder: Location, split: str, name: str) 
         "statements": sum(len(pack.texts) for pack in packs),
     }
     shapes = {group.shape: group.origin for group in groups if group.objective not in HEAD_OBJECTIVES}
-    version = FORMAT_VERSION if any(pack.document or pack.rewordings for pack in packs) else 1
+    version = FORMAT_VERSION if any(pack.document or pack.documents or pack.rewordings for pack in packs) else 1
     return Summary(split, path.name, totals, shapes, format_version=version)

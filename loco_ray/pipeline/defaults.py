@@ -24,7 +24,7 @@ def with_item_defaults(config: Config, data: RuleData) -> Config:
     """A job that asks about facts keeps the config's own defaults."""
     assert config.data
     readout = config.model.readout
-    if readout == "ask" and not config.data.items:
+    if data.groups or (readout == "ask" and not config.data.items):
         return config
     predicates = len(data.as_written.predicates)
     settled = sum(len(known) >= predicates for known in data.splits.train.values())

@@ -19,9 +19,10 @@ from loco_ray.model.adapters import NOTE, spec_for
 from loco_ray.pipeline.runfolder import RunFolder
 from loco_ray.pipeline.tuned import rules_of, tuned_spec
 from loco_ray.progress import say, warn
-from loco_ray.records import Belief
+from loco_ray.records import Belief, Case, Entity, Focus
 from loco_ray.reporting.card import model_card
 from loco_ray.rules.cases import speaking_of_texts
+from loco_ray.rules.groups import EntityId
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.rules.stored import store_rules
 from loco_ray.rules.verbalise import topics
@@ -42,10 +43,11 @@ def export(folder: RunFolder, out: Location, dtype: str, tolerance: float, force
 
     spec, rule_base = tuned_spec(folder.path), _rules_if_known(folder)
     words = topics(rule_base) if rule_base else {}
-    texts = {row["subject"]: row["text"] for _, row in read_rows(folder.texts)} if spec.texts else {}
+    texts = _evaluated_texts(folder)
     beliefs = read_beliefs(folder.beliefs("tuned"), ours=True)
     beliefs = random.Random(0).sample(beliefs, min(_CHECKED_WITH_TEXTS if texts else _CHECKED, len(beliefs)))
-    probes = [Probe(b.subject, texts.get(b.subject, ""), b.predicate, b.text) for b in beliefs]
+    cases = [_as_asked(belief, texts, bool(rule_base and rule_base.relates)) for belief in beliefs]
+    probes = [Probe(b.subject, case.text, b.predicate, b.text) for b, case in zip(beliefs, cases, strict=True)]
     say("Scoring with the tuned weights")
     expected = Examinee(spec, words).probabilities(probes)
     with atomic(out, last=NOTE) as draft:
@@ -58,8 +60,15 @@ def export(folder: RunFolder, out: Location, dtype: str, tolerance: float, force
             check["written_as_reported"] = sum(a == b.believed for a, b in zip(written, beliefs, strict=True))
             check["written_invalid"] = written.count(None)
         if rule_base and merged.can_chat:
-            said = speaking_of_texts(rule_base, texts, spec.texts.called) if spec.texts else rule_base
-            check["chat"] = _in_chat(merged, said, probes[:_CHECKED_IN_CHAT], beliefs[:_CHECKED_IN_CHAT])
+            said = (
+                speaking_of_texts(rule_base, [name for _, name in texts], spec.texts.called)
+                if spec.texts
+                else rule_base
+            )
+            denials = [said.say(case.arguments, b.predicate, False) for b, case in zip(beliefs, cases, strict=True)]
+            check["chat"] = _in_chat(
+                merged, probes[:_CHECKED_IN_CHAT], denials[:_CHECKED_IN_CHAT], beliefs[:_CHECKED_IN_CHAT]
+            )
         if rule_base:
             _add_what_predicting_needs(draft, rule_base, folder)
         is_encoder_decoder = read_json(draft / "config.json").get("is_encoder_decoder", False)
@@ -73,12 +82,26 @@ def export(folder: RunFolder, out: Location, dtype: str, tolerance: float, force
     return check
 
 
-def _in_chat(model: "Examinee", rule_base: RuleBase, probes: list["Probe"], beliefs: list[Belief]) -> dict[str, int]:
+def _evaluated_texts(folder: RunFolder) -> dict[EntityId, str]:
+    rows = read_rows(folder.texts) if folder.texts.exists() else ()
+    return {(row.get("group", ""), row["subject"]): row["text"] for _, row in rows}
+
+
+def _as_asked(belief: Belief, texts: dict[EntityId, str], relates: bool) -> Case:
+    """What the belief is about, with the texts that the model read."""
+    group = belief.group
+    if not relates:
+        return Case.about(belief.subject, text=texts.get((group, belief.subject), ""))
+    entities = tuple(Entity(name, texts.get((group, name), ""), group) for name in belief.row.arguments if name)
+    return Focus(group, entities, context=texts.get((group, ""), ""))
+
+
+def _in_chat(model: "Examinee", probes: list["Probe"], denials: list[str], beliefs: list[Belief]) -> dict[str, int]:
     """What the model writes to each statement and to its negation, asked in words that training never sees."""
     prompt = held_out_forms()[CHAT_QUESTION].prompt
     assert prompt
-    denials = [probe._replace(statement=rule_base.say(probe.subject, probe.predicate, False)) for probe in probes]
-    affirmed, denied = model.written(probes, prompt), model.written(denials, prompt)
+    negated = [probe._replace(statement=denial) for probe, denial in zip(probes, denials, strict=True)]
+    affirmed, denied = model.written(probes, prompt), model.written(negated, prompt)
     return {
         "statements": len(probes),
         "as_reported": sum(answer == belief.believed for answer, belief in zip(affirmed, beliefs, strict=True)),

@@ -86,12 +86,13 @@ class Job:
         if stage == "tuned":
             return self.inputs("base") | {"the tuned weights": folder_signature(self.tuned_weights)}
         # Only the length of a problem or a text makes packs depend on more of the model than its readout.
-        has_lengths = self.problems or (self.rules and self.rules.texts)
+        has_lengths = self.problems or (self.rules and self.rules.text_settings)
         keys = _STAGE_KEYS[stage] - ({"model", "prompts"} if stage == "packs" and not has_lengths else set())
         flat = flatten(self.config.model_dump(mode="json", include=keys))
         inputs = {key: value for key, value in flat.items() if ".".join(key.split(".")[:2]) not in _IGNORED_KEYS}
         inputs |= {f"the file of {key}": digest for key, digest in self.hashes.items()}
         inputs["model.readout"] = self.config.model.readout
+        inputs["model.negations"] = self.config.model.negations
         if "model" in keys:
             prompts = [self.spec(stage).prompt] if stage == "base" else training_prompts(self.config.prompts)
             inputs |= {"the model's weights": self.revision, "prompts": [prompt.model_dump() for prompt in prompts]}

@@ -66,6 +66,8 @@ class Predictor:
     def abstaining_below(self, confidence: float) -> "Predictor":
         if not 0 <= confidence <= 1:
             raise InputError(f"the confidence to abstain below is {confidence}; expected a number from 0 to 1.")
+        if confidence and self.rule_base.relates:
+            raise InputError("with relations, no confidence is calibrated to abstain by.")
         if confidence and not self.calibration:
             raise InputError(
                 "abstaining needs a confidence that was calibrated, and this model's is not. Tune it on items with a "
@@ -77,25 +79,36 @@ class Predictor:
 
     def prepare(self) -> None:
         """Does now what the first prediction would have to do, short of loading the model."""
-        self.decoder(np.zeros((1, len(self.rule_base.predicates))))
+        if not self.rule_base.relates:
+            self.decoder(np.zeros((1, len(self.rule_base.predicates))))
         if self.spec.texts:
             self.fitter.starts([])
 
     def __call__(self, cases: Sequence[Case]) -> list[Prediction]:
         return self.decide(cases, self.score(cases))
 
-    def score(self, cases: Sequence[Case], title: str = "", around: Collection[str] | None = None) -> list[Scored]:
+    def score(
+        self,
+        cases: Sequence[Case],
+        title: str = "",
+        around: Collection[str] | None = None,
+        unlabelled: int | None = None,
+    ) -> list[Scored]:
         """The case of each result holds the text as the model read it."""
         if self.fits_texts:
             cases = self._fitted(cases)
         self.pool = self.pool or LocalPool(engine_for(self.spec, self.rule_base))
         rule_base = self.worded(cases)
-        return predict(scorer_for(self.spec, self.pool, rule_base, title=title), rule_base, cases, around=around)
+        scorer = scorer_for(self.spec, self.pool, rule_base, title=title)
+        return predict(scorer, rule_base, cases, around=around, unlabelled=unlabelled)
 
     def decide(self, cases: Sequence[Case], scores: Sequence[Scored]) -> list[Prediction]:
         if not cases:
             return []
-        decoded = self.decoder(np.stack([scored.evidence for scored in scores]))
+        evidence = np.stack([scored.evidence for scored in scores])
+        if all(scored.is_about_a_name for scored in scores):
+            evidence = self.decoder.with_propositions_settled(evidence)
+        decoded = self.decoder(evidence)
         confidences = (self.calibration or np.exp)(decoded.log_probability).tolist()
         names = np.array(list(self.rule_base.predicates), object)
         predictions = []

@@ -22,7 +22,7 @@ from loco_ray.tracking import Tracker, tracked
 
 _LAST_FIRST = ("corrected", "tuned", "base", "hosted")
 """The stages of a model's pipeline. The last one that a run has gives its metrics their plain names."""
-_DETAILS = ("f1_counts", "per_predicate", "unrelated_replies")
+_DETAILS = ("f1_counts", "per_predicate", "per_rule", "unrelated_replies")
 
 
 @contextmanager

@@ -12,15 +12,17 @@ from loco_ray.io.storage import Location
 from loco_ray.model.adapters import ScorerSpec
 from loco_ray.papers.conceptnet import completed
 from loco_ray.papers.entailmentbank import within_depth
+from loco_ray.pipeline.group_data import GroupData, fitted_roster, parts_of, read_group_data
 from loco_ray.pipeline.item_data import read_item_data
 from loco_ray.progress import warn
-from loco_ray.records import Facts
+from loco_ray.records import Facts, by_subject
 from loco_ray.rules.cases import Fact, Item, declaring, speaking_of_texts
 from loco_ray.rules.check import require_consistent, require_groundable
 from loco_ray.rules.formats.facts import read_facts
 from loco_ray.rules.formats.item_table import Habits
 from loco_ray.rules.formats.items import read_items
 from loco_ray.rules.formats.rules import read_rules
+from loco_ray.rules.groups import is_for_all_groups
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.rules.splits import Splits, split_facts
 from loco_ray.rules.verbalise import longest_sentence
@@ -40,6 +42,8 @@ class RuleData:
     """By subject, where items have them."""
     text_settings: TextsConfig | None = None
     long_texts: Mapping[str, Any] | None = None
+    groups: GroupData | None = None
+    """With relations. It holds the texts then."""
 
     @cached_property
     def rule_base(self) -> RuleBase:
@@ -55,14 +59,17 @@ def read_rule_data(config: Config, paths: dict[str, Location], required: list[st
     rule_base = replace(rule_base, limits=config.compiler.limits)
     if impossible := require_consistent(rule_base, [], rule_base.source).impossible:
         warn(f"the rules never let these be true: {'; '.join(impossible[:10])}{'; ...' if impossible[10:] else ''}")
+    if rule_base.relates:
+        return _with_groups(rule_base, config, paths, required)
+    if config.data.items and config.data.facts:
+        raise InputError("give either data.items or data.facts. Only a rule base with relations takes both.")
     if config.data.items:
         rule_base, splits, texts = read_item_data(rule_base, config.data, paths, config.seed)
     else:
         splits, texts = _split_facts(rule_base, config.data, paths, config.seed), {}
     for split in required:
         if not getattr(splits, split):
-            advice = f"Check the split column, and {_KEYS_THAT_FILL[split]}."
-            raise InputError(f"{paths.get('facts') or paths['items']}: the {split} split is empty. {advice}")
+            raise _empty(split, paths)
     if config.data.items and "train" in required and not any(splits.train.values()):
         warn(f"{paths['items']}: no training item has a label, so the model learns from the rules alone.")
     splits = completed(rule_base, splits, config.data, config.seed)
@@ -77,14 +84,21 @@ def read_rule_data(config: Config, paths: dict[str, Location], required: list[st
 
 def fitted_to_model(data: RuleData, spec: ScorerSpec, other_prompts: list[PromptFormat]) -> RuleData:
     """The data as this model can take it: with no text too long, and for a head, no predicate undeclared."""
-    if not data.texts:
+    if data.groups and spec.model.readout == "head":
+        raise InputError(f"relations need model.readout=ask, and {spec.model.name} is read by a head.")
+    if not data.text_settings:
         named = (name for facts in data.splits for known in facts.values() for name in known)
         return replace(data, as_written=declaring(data.as_written, named)) if spec.model.readout == "head" else data
     from loco_ray.model.documents import TextFitter
 
-    assert data.text_settings
     sentence = longest_sentence(data.as_written, data.text_settings.called)
     fitter = TextFitter(spec, sentence, other_prompts)
+    if data.groups:
+        roster, cut = fitted_roster(data.groups.roster, fitter, data.text_settings)
+        if cut:
+            warn(f"{cut:,} texts are too long to stand beside another. The model reads only their start.")
+        note = {"policy": data.text_settings.too_long, "limit": fitter.share(parts_of(roster)).limit, "count": cut}
+        return replace(data, groups=data.groups._replace(roster=roster), long_texts=note)
     subjects = list(data.texts)
     starts = {subjects[number]: start for number, start in fitter.starts(list(data.texts.values())).items()}
     policy = data.text_settings.too_long
@@ -97,6 +111,21 @@ def fitted_to_model(data: RuleData, spec: ScorerSpec, other_prompts: list[Prompt
         warn(f"{cause}. The model reads only their start.")
     note = {"policy": policy, "limit": fitter.limit, "count": len(starts)}
     return replace(data, texts={**data.texts, **starts}, long_texts=note)
+
+
+def _with_groups(rule_base: RuleBase, config: Config, paths: dict[str, Location], required: list[str]) -> RuleData:
+    groups = read_group_data(rule_base, config, paths)
+    for split in required:
+        if all(map(is_for_all_groups, groups.splits[split].rows)):
+            raise _empty(split, paths)
+    splits = Splits(*(by_subject(groups.splits[split].facts) for split in Splits._fields))
+    has_texts = groups.roster.has_texts
+    return RuleData(rule_base, splits, text_settings=config.texts if has_texts else None, groups=groups)
+
+
+def _empty(split: str, paths: dict[str, Location]) -> InputError:
+    advice = f"Check the split column, and {_KEYS_THAT_FILL[split]}."
+    return InputError(f"{paths.get('facts') or paths['items']}: the {split} split is empty. {advice}")
 
 
 def _split_facts(rule_base: RuleBase, data: DataConfig, paths: dict[str, Location], seed: int) -> Splits:

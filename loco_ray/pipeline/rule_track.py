@@ -18,7 +18,7 @@ from loco_ray.evaluation.beliefs import count_changes, read_beliefs, write_belie
 from loco_ray.evaluation.collapse import constant_answer_warnings, varied_beliefs
 from loco_ray.evaluation.forms import held_out_forms
 from loco_ray.evaluation.metrics import Metrics, baseline_metrics, compute_metrics
-from loco_ray.evaluation.predict import Scored, Scorer, as_beliefs, predict
+from loco_ray.evaluation.predict import Scored, Scorer, as_one_table, predict
 from loco_ray.evaluation.rates import Rate
 from loco_ray.evaluation.readouts import scorer_for
 from loco_ray.evaluation.subject_counts import write_subject_counts
@@ -51,6 +51,8 @@ _FEWEST_ITEMS_PER_SHARD = 100  # Most items' labels settle every rule, and leave
 
 
 class RuleTrack(Track):
+    _packer = CasePacker
+
     def __init__(self, job: Job, backend: Backend) -> None:
         super().__init__(job, backend)
         assert job.rules
@@ -61,7 +63,7 @@ class RuleTrack(Track):
     def packs(self, folder: Location, too_hard: Collection[str]) -> Iterator[Summary]:
         config = self.config
         if OBJECTIVES.keys() & config.objectives.keys():
-            packer = CasePacker(
+            packer = self._packer(
                 self._rule_base,
                 config.objectives,
                 config.packing,
@@ -70,6 +72,7 @@ class RuleTrack(Track):
                 too_hard,
                 config.model.readout,
                 is_varied(config.prompts),
+                config.model.negations,
             )
             shards = [shard for split in TRAINING_SPLITS for shard in self._shards(split)]
             with Bar("Grounding", len(shards), "shards") as bar:
@@ -172,11 +175,13 @@ class RuleTrack(Track):
         scores = self._score(own, self._evaluated, stage)
         metrics = label_metrics(scores, config.evaluation)
         if others := other_prompts(config.prompts):
-            by_prompt = {evaluation_name(config.prompts): self._metrics(as_beliefs(self._rule_base, scores)) | metrics}
+            by_prompt = {
+                evaluation_name(config.prompts): self._metrics(as_one_table(self._rule_base, scores)) | metrics
+            }
             for name, prompt in others.items():
                 table = f"{stage}-as-{quote(name, safe='')}"
                 other = self._score(scorer(f" as {name}", prompt), self._evaluated, table)
-                by_prompt[name] = self._metrics(as_beliefs(self._rule_base, other))
+                by_prompt[name] = self._metrics(as_one_table(self._rule_base, other))
                 by_prompt[name] |= label_metrics(other, config.evaluation)
             metrics |= {"by_prompt": by_prompt, "prompt_average": averaged(list(by_prompt.values()))}
         if config.evaluation.held_out and isinstance(own, AskingScorer):
@@ -214,13 +219,16 @@ class RuleTrack(Track):
             is_right.append(known.items() <= dict(zip(self._rule_base.predicates, answers, strict=True)).items())
         confidence.calibrate(decoded.log_probability, np.array(is_right)).store(self.folder.path)
 
-    def _score(self, scorer: Scorer, facts: Facts, table: str) -> list[Scored]:
+    def _predict(self, scorer: Scorer, facts: Facts) -> list[Scored]:
         cases = [Case.about(subject, known, self._texts.get(subject, "")) for subject, known in facts.items()]
         evaluation = self.config.evaluation
         unlabelled = 0 if evaluation.facts_per_subject else evaluation.unlabelled
         # Items are answered whole, as `predict` will answer them.
-        scores = predict(scorer, self._rule_base, cases, unlabelled=None if self._has_items else unlabelled)
-        write_beliefs(self.folder.beliefs(table), as_beliefs(self._rule_base, scores))
+        return predict(scorer, self._rule_base, cases, unlabelled=None if self._has_items else unlabelled)
+
+    def _score(self, scorer: Scorer, facts: Facts, table: str) -> list[Scored]:
+        scores = self._predict(scorer, facts)
+        write_beliefs(self.folder.beliefs(table), as_one_table(self._rule_base, scores))
         return scores
 
     def _correct(self, stage: str, results: Results) -> None:

@@ -47,6 +47,8 @@ def check_settings(config: Config, plan: Plan) -> None:
     require_rules([*(config.symmetry.rules or []), *config.symmetry.held_out])
     if config.hosted and not config.problems:
         raise InputError("a hosted model is evaluated on problems, and the config has no 'problems' section.")
+    if "neg" in config.objectives and not config.model.negations:
+        raise InputError("the objective neg teaches negated sentences, and model.negations is false.")
     if config.model.quantization and config.train.method == "full":
         raise InputError("quantised weights cannot be tuned in full. Use train.method=lora.")
     if config.model.quantization and not plan.asked.prepares and not find_spec("bitsandbytes"):

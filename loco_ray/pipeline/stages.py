@@ -1,5 +1,6 @@
 """Takes a job through the stages of its plan."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from loco_ray.io.storage import remove
 from loco_ray.model.engines import ClassifierEngine
 from loco_ray.packs.packfile import FORMAT_VERSION as PACK_VERSION
 from loco_ray.pipeline.backend import Backend
+from loco_ray.pipeline.group_track import GroupTrack
 from loco_ray.pipeline.job import Job
 from loco_ray.pipeline.perplexity_track import PerplexityTrack
 from loco_ray.pipeline.prepare import MANIFEST, prepare
@@ -21,6 +23,7 @@ from loco_ray.pipeline.publish import log_results
 from loco_ray.pipeline.results import Results
 from loco_ray.pipeline.rule_track import RuleTrack
 from loco_ray.pipeline.tools import circuit_cache
+from loco_ray.pipeline.track import Track
 from loco_ray.pipeline.tuning import Follower
 from loco_ray.progress import warn
 from loco_ray.reporting.html import render_report
@@ -28,7 +31,16 @@ from loco_ray.rules.verbalise import topics
 from loco_ray.tracking import Tracker
 from loco_ray.training.assignment import Assignment
 
-_TRACKS = {"data": RuleTrack, "perplexity": PerplexityTrack, "problems": ProblemTrack}
+
+def _data_track(job: Job, backend: Backend) -> RuleTrack:
+    return GroupTrack(job, backend) if job.rules and job.rules.groups else RuleTrack(job, backend)
+
+
+_TRACKS: dict[str, Callable[[Job, Backend], Track]] = {
+    "data": _data_track,
+    "perplexity": PerplexityTrack,
+    "problems": ProblemTrack,
+}
 """By the section of the config that gives a job the track."""
 
 

@@ -10,6 +10,7 @@ from loco_ray.evaluation.gate import verdict
 from loco_ray.evaluation.metrics import SCORE_KEYS
 from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.prompts import BUILT_IN, document_context, render
+from loco_ray.records import Entity, Focus
 from loco_ray.reporting.terminal import forms_table, metrics_table
 
 _CARD = """\
@@ -32,7 +33,7 @@ With loco-ray, the labels are corrected so that they obey the rules in `rule-bas
 ```python
 import loco_ray
 
-for prediction in loco_ray.load(".").predict([{item!r}]):  # This folder.
+for prediction in loco_ray.load(".").predict({items!r}):  # This folder.
     print(prediction.labels, prediction.confidence)
 ```
 
@@ -96,23 +97,24 @@ def model_card(
     stages = {stage: results["stages"][stage] for stage in ("base", "tuned") if stage in results["stages"]}
     table = metrics_table(stages | results.get("baselines", {}), (*SCORE_KEYS, *FORM_KEYS, "unrelated", "perplexity"))
     evaluated = results.get("evaluated")
-    parts = (
-        [f"On the {evaluated['split']} split, {evaluated['subjects']} subjects, before any correction:"]
-        if evaluated
-        else []
-    )
+    unit = evaluated and evaluated.get("unit")  # Only relations have one.
+    items, document = _example_items(bool(spec.texts), relates=bool(unit))
+    parts = []
+    if evaluated:
+        counted = f"{evaluated['subjects']} {unit or 'subject'}s"
+        parts.append(f"On the {evaluated['split']} split, {counted}, before any correction:")
     parts += [_as_code(each) for each in (table, forms_table(stages)) if each]
     if "gate" in results:
         parts.append(verdict(results["gate"]))
-    asking = _HEAD if spec.model.readout == "head" else _how_to_ask(spec, example, is_encoder_decoder)
+    asking = _HEAD if spec.model.readout == "head" else _how_to_ask(spec, document, example, is_encoder_decoder)
     if "chat" in check:
-        message = document_context("Your text." if spec.texts else "") + render(BUILT_IN["chat"], example)
+        message = document_context(document) + render(BUILT_IN["chat"], example)
         asking += _CHATTING.format(message=message, inputs=_CHAT_INPUTS)
     return _CARD.format(
         base_model="" if name.startswith("/") or "://" in name else f"base_model: {json.dumps(name)}\n",
         about=_as_code("\n".join(f"{key}: {value}" for key, value in about.items())),
         task="label items" if spec.model.readout == "head" else "judge statements in the prompt format below",
-        item="Your text." if spec.texts else "a name",
+        items=items,
         asking=asking,
         results="\n\n".join(parts),
         check=check_in_words(check),
@@ -138,11 +140,21 @@ def check_in_words(check: Mapping[str, Any]) -> str:
     return words
 
 
-def _how_to_ask(spec: ScorerSpec, example: str, is_encoder_decoder: bool) -> str:
+def _example_items(has_texts: bool, relates: bool) -> tuple[list[str], str]:
+    """What `predict` takes, and what the model then reads ahead of the prompt."""
+    if not has_texts:
+        return ["a name", "another name"] if relates else ["a name"], ""
+    if not relates:
+        return ["Your text."], "Your text."
+    texts = ["One text.", "Another text."]
+    return texts, Focus("", tuple(Entity("", text) for text in texts)).text
+
+
+def _how_to_ask(spec: ScorerSpec, document: str, example: str, is_encoder_decoder: bool) -> str:
     prompt = spec.prompt
     return _ASKING.format(
         model_class="AutoModelForSeq2SeqLM" if is_encoder_decoder else "AutoModelForCausalLM",
-        template=document_context("Your text." if spec.texts else "") + prompt.template,
+        template=document_context(document) + prompt.template,
         slot="{statement}" if "{statement}" in prompt.template else "{question}",
         example=example if "{statement}" in prompt.template else question(example),
         inputs=_CHAT_INPUTS if spec.model.chat_template or prompt.chat else _RAW_INPUTS,

@@ -12,7 +12,7 @@ def comparison_tables(comparison: dict[str, Any]) -> Iterator[str]:
     """For each run after the first, a table for the rule base and one for each set of problems."""
     reference, *others = (f"{run['run']}:{run['stage']}" for run in comparison["runs"])
     rules = comparison["rules"]
-    sections = [(f"{rules['subjects']:,} subjects", rules)] if rules else []
+    sections = [(f"{rules['subjects']:,} {rules.get('unit', 'subject')}s", rules)] if rules else []
     sections += [(f"{part['stories']:,} stories of {name}", part) for name, part in comparison["problems"].items()]
     header = ["", "reference", "this run", "difference", f"{comparison['bootstrap']['confidence']:.0%} interval", ""]
     for number, label in enumerate(others, 1):

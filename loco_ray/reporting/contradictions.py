@@ -13,7 +13,7 @@ _NEGATION = "negation"
 
 def contradiction_summary(contradictions: Sequence[Contradiction], beliefs: Sequence[Belief]) -> str:
     """How many there are, and a few of them."""
-    subjects = len({belief.subject for belief in beliefs})
+    subjects = len({(belief.group, name) for belief in beliefs for name in belief.row.arguments if name})
     lines = [f"Subjects asked about: {subjects:,}. Contradictions: {len(contradictions):,}."]
     broken = [each for each in contradictions if each["kind"] != _NEGATION]
     if broken:

@@ -3,11 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from loco_ray.evaluation.metrics import SCORE_KEYS, Metrics
+from loco_ray.evaluation.metrics import SCORE_KEYS, Metrics, rule_rates
 from loco_ray.evaluation.rates import value_of
 
 
 def metrics_table(columns: Mapping[str, Metrics], keys: Sequence[str] = SCORE_KEYS) -> str:
+    by_rule = {name: rule_rates(metrics, "rule: ") for name, metrics in columns.items()}
+    keys = [*keys, *dict.fromkeys(key for rates in by_rule.values() for key in rates)]
+    columns = {name: metrics | by_rule[name] for name, metrics in columns.items()}
     shown = [key for key in keys if any(value_of(metrics.get(key)) is not None for metrics in columns.values())]
     rows = [[key, *(_cell(metrics.get(key)) for metrics in columns.values())] for key in shown]
     return text_table([["", *(name.replace("_", " ") for name in columns)], *rows])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from loco_ray.errors import located
 from loco_ray.io.cells import text_cell
-from loco_ray.records import Case, Facts, share_propositions
+from loco_ray.records import Case, Facts, RowId, by_subject, share_propositions
 from loco_ray.rules.rulebase import RuleBase
 
 _SPLITS = {"": None, "train": "train", "test": "test"}
@@ -19,6 +19,12 @@ class Fact(NamedTuple):
     value: bool
     split: str | None = None
     line: int | None = None
+    object: str = ""
+    group: str = ""
+
+    @property
+    def row(self) -> RowId:
+        return RowId(self.subject, self.predicate, self.object, self.group)
 
 
 class Item(NamedTuple):
@@ -29,6 +35,9 @@ class Item(NamedTuple):
     """Whether it lists all that is true of it, as a cell of labels does."""
     split: str | None = None
     line: int | None = None
+    object: str = ""
+    group: str = ""
+    context: str = ""
 
 
 def split_cell(source: object, line: int | None, cell: object) -> str | None:
@@ -38,10 +47,7 @@ def split_cell(source: object, line: int | None, cell: object) -> str | None:
 
 
 def fact_table(facts: Iterable[Fact]) -> Facts:
-    table: dict[str, dict[str, bool]] = {}
-    for fact in facts:
-        table.setdefault(fact.subject, {})[fact.predicate] = fact.value
-    return dict(table)
+    return by_subject({fact.row: fact.value for fact in facts})
 
 
 def cases_of(facts: Facts, texts: Mapping[str, str] | None = None) -> list[Case]:

@@ -3,19 +3,22 @@
 Ground rules speak of a case's entities by their place in it, so cases of one size share them, and their circuits too.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 from weakref import WeakKeyDictionary
 
 from loco_ray.logic.formula import rename
 from loco_ray.logic.sat import Theory
-from loco_ray.records import EVERY_SUBJECT, Case, Limits
+from loco_ray.records import EVERY_SUBJECT, Atom, Case, GroupCase, Limits
+from loco_ray.rules.graph import Graph, group_numbers
+from loco_ray.rules.joins import Instances, Joiner
 from loco_ray.rules.rulebase import Rule, RuleBase
 
 ANY_SUBJECT = Case.about("any subject")
 """Stands for all the cases of one entity, where they are handled together."""
+_LARGEST_KEPT = 40
 
 
 class PlacedAtom(NamedTuple):
@@ -23,16 +26,24 @@ class PlacedAtom(NamedTuple):
     place: int
 
 
-LocalAtom = str | PlacedAtom
+LocalAtom = str | PlacedAtom | Atom
 """A variable of a ground rule. Where a predicate has one value in the whole case, it is the predicate's name."""
 
 
 class GroundRules:
-    def __init__(self, rules: list[Rule], limits: Limits) -> None:
+    def __init__(self, rules: list[Rule], limits: Limits, atoms: Collection[Any] = ()) -> None:
         self._limits = limits
         self.rules = rules
-        self.hard = [rule for rule in rules if rule.weight is None]
-        self.soft = [rule for rule in rules if rule.weight is not None]
+        self.atoms = atoms
+        """All that can be asked about the case."""
+
+    @cached_property
+    def hard(self) -> list[Rule]:
+        return [rule for rule in self.rules if rule.weight is None]
+
+    @cached_property
+    def soft(self) -> list[Rule]:
+        return [rule for rule in self.rules if rule.weight is not None]
 
     @cached_property
     def theory(self) -> Theory:
@@ -58,21 +69,58 @@ class GroundRules:
         return index
 
 
+class JoinedRules(GroundRules):
+    """A group's ground rules as arrays of atoms' numbers. They are spelt out as formulas only for those who ask."""
+
+    def __init__(self, rule_base: RuleBase, case: GroupCase) -> None:
+        self._limits = rule_base.limits
+        self.graph = Graph(rule_base, case)
+        self.joiner = Joiner(self.graph)
+        self.instances = [self.joiner.instances(rule) for rule in rule_base.rules]
+
+    @cached_property
+    def atoms(self) -> Collection[Any]:  # type: ignore[override]
+        return dict.fromkeys(map(self.graph.atom, range(self.graph.atom_count)))
+
+    @cached_property
+    def rules(self) -> list[Rule]:  # type: ignore[override]
+        return [rule for instances in self.instances for rule in self.spelt_out(instances)]
+
+    def spelt_out(self, instances: Instances) -> list[Rule]:
+        rule = instances.rule
+        spelt = []
+        for numbers in instances.atoms.tolist():
+            local = dict(zip(rule.predicates, map(self.graph.atom, numbers), strict=True))
+            spelt.append(replace(rule, formula=rename(rule.formula, local.__getitem__)))
+        return spelt
+
+
 _known: WeakKeyDictionary[RuleBase, dict[tuple, GroundRules]] = WeakKeyDictionary()
 
 
+@overload
+def ground(rule_base: RuleBase, case: GroupCase) -> JoinedRules: ...
+@overload
+def ground(rule_base: RuleBase, case: Case) -> GroundRules: ...
 def ground(rule_base: RuleBase, case: Case) -> GroundRules:
-    """Each rule for each entity of the case, over local atoms. Like cases get the same object."""
+    """Each rule for all distinct entities of the case, over local atoms. Like cases get the same object."""
     by_shape = _known.setdefault(rule_base, {})
+    if isinstance(case, GroupCase):
+        if case.pairs is not None or len(case.entities) > _LARGEST_KEPT or group_numbers(case).any():
+            return JoinedRules(rule_base, case)
+        if (len(case.entities),) not in by_shape:
+            by_shape[len(case.entities),] = JoinedRules(rule_base, replace(case, shared=rule_base.propositions))
+        return by_shape[len(case.entities),]
     entities = len(case.entities)
     shared = case.shared if entities > 1 else frozenset()
     shape = (entities, shared)
     if shape not in by_shape:
-        by_shape[shape] = GroundRules(_instances(rule_base.rules, entities, shared), rule_base.limits)
+        alone = rule_base.of_one
+        by_shape[shape] = GroundRules(_instances(alone.rules, entities, shared), rule_base.limits, alone.predicates)
     return by_shape[shape]
 
 
-def row_of(case: Case, atom: LocalAtom) -> tuple[str, str]:
+def row_of(case: Case, atom: str | PlacedAtom) -> tuple[str, str]:
     """The subject and the predicate under which a table holds this atom."""
     if isinstance(atom, PlacedAtom):
         return case.entities[atom.place].name, atom.predicate

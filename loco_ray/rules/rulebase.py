@@ -12,7 +12,7 @@ from loco_ray.english.templates import Wording
 from loco_ray.errors import InputError, located, suggest
 from loco_ray.io.cells import name_key
 from loco_ray.logic.deadline import DEFAULT_LIMITS
-from loco_ray.logic.formula import Formula, as_implication, components, variables
+from loco_ray.logic.formula import Formula, Op, as_implication, components, variables
 from loco_ray.records import EVERY_SUBJECT, Atom, Limits, Statement
 
 _PATH_STEP = re.compile(r"(?<![-=<])>")
@@ -28,6 +28,11 @@ class Predicate(NamedTuple):
     @property
     def has_subject(self) -> bool:
         return templates.SUBJECT in self.text
+
+    @property
+    def arity(self) -> int:
+        """0 for a plain proposition, and 2 for a relation."""
+        return self.has_subject + (templates.OBJECT in self.text)
 
     @property
     def wordings(self) -> tuple[Wording, ...]:
@@ -59,8 +64,22 @@ class Rule:
     """The file of that line, where the rule base has several."""
 
     @cached_property
-    def predicates(self) -> list[str]:
+    def predicates(self) -> list[Any]:
+        """Its atoms. In a rule about one subject, these are the predicates' names."""
         return variables(self.formula)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(map(predicate_of, self.predicates)))
+
+    @cached_property
+    def relates(self) -> bool:
+        """Whether it speaks of several entities."""
+        return any(isinstance(atom, Atom) for atom in self.predicates)
+
+
+def predicate_of(atom: str | Atom) -> str:
+    return atom.predicate if isinstance(atom, Atom) else atom
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,20 +105,41 @@ class RuleBase:
         return frozenset(name for name, predicate in self.predicates.items() if not predicate.has_subject)
 
     @cached_property
+    def relations(self) -> list[str]:
+        return [name for name, predicate in self.predicates.items() if predicate.arity == 2]
+
+    @cached_property
+    def relates(self) -> bool:
+        """Whether a sentence or a rule speaks of several entities, so that cases are groups."""
+        return bool(self.relations) or any(rule.relates for rule in self.rules)
+
+    @cached_property
+    def of_one(self) -> "RuleBase":
+        """The predicates and the rules that speak of one entity at most."""
+        if not self.relates:
+            return self
+        predicates = {name: predicate for name, predicate in self.predicates.items() if predicate.arity < 2}
+        return replace(self, predicates=predicates, rules=[rule for rule in self.rules if not rule.relates])
+
+    def arity(self, name: str) -> int:
+        predicate = self.find(name)
+        return predicate.arity if predicate else 1
+
+    @cached_property
     def t2_predicates(self) -> frozenset[str]:
         """Those that are a consequent and never an antecedent."""
         sides = [pair for rule in self.rules if (pair := as_implication(rule.formula))]
-        antecedents = {name for antecedent, _ in sides for name in variables(antecedent)}
-        return frozenset(name for _, consequent in sides for name in variables(consequent)) - antecedents
+        antecedents = {predicate_of(atom) for antecedent, _ in sides for atom in variables(antecedent)}
+        return frozenset(predicate_of(atom) for _, consequent in sides for atom in variables(consequent)) - antecedents
 
     @cached_property
     def components(self) -> list["RuleBase"]:
         """The parts that no rule joins to each other, each with its own predicates."""
         parts = []
-        for numbers in components([rule.formula for rule in self.rules]):
+        for numbers in components([Op("&", tuple(rule.names)) for rule in self.rules]):
             rules = [self.rules[number] for number in numbers]
-            predicates = {name: self.predicates[name] for rule in rules for name in rule.predicates}
-            parts.append(RuleBase(self.source, predicates, rules))
+            predicates = {name: self.predicates[name] for rule in rules for name in rule.names}
+            parts.append(RuleBase(self.source, predicates, rules, limits=self.limits))
         return parts
 
     def connected(self, name: str) -> tuple[str, ...]:
@@ -183,8 +223,8 @@ class RuleBase:
         whole = [name for name, reached in ends.items() if any(not self.classes[each].parents for each in reached)]
         return whole or [name for name, reached in ends.items() if reached]
 
-    def row_problem(self, subject: str, name: str) -> str | None:
-        """Why a fact or belief about this subject and predicate is unusable, if it is."""
+    def row_problem(self, subject: str, name: str, other: str = "") -> str | None:
+        """Why a fact or belief about this subject, predicate and object is unusable, if it is."""
         predicate = self.find(name)
         if predicate is None and len(self.candidates(name)) > 1:
             return self.ambiguity(name)
@@ -192,29 +232,37 @@ class RuleBase:
             return f"the predicate {name!r} is not in {self.source}.{suggest(name, self.predicates)}"
         if subject == EVERY_SUBJECT and predicate.has_subject:
             return f"the subject is empty, but {name!r} speaks of one."
-        return None
+        if not other:
+            return f"{name!r} relates two entities, and needs an 'object'." if predicate.arity == 2 else None
+        if predicate.arity < 2:
+            return f"the object is {other!r}, but {name!r} takes none."
+        return f"{name!r} relates distinct entities, and this row has {other!r} twice." if other == subject else None
 
-    def require_row(self, source: object, line: int | None, subject: str, written: str) -> str:
+    def require_row(self, source: object, line: int | None, subject: str, written: str, other: str = "") -> str:
         """Gives the predicate's own name."""
         name = self.resolve(written) or written
-        if problem := self.row_problem(subject, name):
+        if problem := self.row_problem(subject, name, other):
             raise located(source, line, problem)
         return name
 
     def sentence(self, statement: Statement) -> str:
         predicate = self.find(statement.atom.predicate)
         assert predicate
-        (subject,) = statement.atom.arguments
         wording = self.phrasing.of(predicate.wordings)
         template = wording.negated if statement.negated else wording.text
+        if predicate.arity == 2:
+            return templates.fill_pair(template, statement.atom.arguments, self.wordings)
+        subject = statement.atom.arguments[0]
         return templates.fill(template, subject, self.wordings.get(subject))
 
     def phrased(self, phrasing: Phrasing) -> "RuleBase":
         """The same rules, whose sentences come out in other words."""
         return replace(self, phrasing=phrasing)
 
-    def say(self, subject: str, predicate: str, true: bool = True) -> str:
-        return self.sentence(Statement(Atom(predicate, (subject,)), negated=not true))
+    def say(self, about: str | tuple[str, ...], predicate: str, true: bool = True) -> str:
+        """`about` is a subject, or all the arguments."""
+        arguments = (about,) if isinstance(about, str) else about
+        return self.sentence(Statement(Atom(predicate, arguments), negated=not true))
 
 
 def _index(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:

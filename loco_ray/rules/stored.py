@@ -8,7 +8,7 @@ from loco_ray.io.files import read_json, require_format, write_json
 from loco_ray.io.storage import Location
 from loco_ray.logic.formula import rename, shape_of
 from loco_ray.logic.parser import MAX_DEPTH, parse
-from loco_ray.records import Limits
+from loco_ray.records import Atom, Limits
 from loco_ray.rules.rulebase import Class, Predicate, Rule, RuleBase
 
 FILE_NAME = "rule-base.json"
@@ -21,9 +21,9 @@ def store_rules(folder: Location, rule_base: RuleBase) -> None:
     for rule in rule_base.rules:
         shape, slots = shape_of(rule.formula)  # So that no name needs quoting.
         rules.append({"name": rule.name, "shape": shape, "slots": slots, "weight": rule.weight})
-    has_wordings = any(predicate.others for predicate in rule_base.predicates.values())
+    is_new = rule_base.relates or any(predicate.others for predicate in rule_base.predicates.values())
     document = {
-        "format_version": FORMAT_VERSION if has_wordings else 1,
+        "format_version": FORMAT_VERSION if is_new else 1,
         "predicates": {name: predicate.as_dict() for name, predicate in rule_base.predicates.items()},
         "rules": rules,
         "wordings": rule_base.wordings,
@@ -53,6 +53,7 @@ def _predicate(text: str, negated: str, wordings: Sequence[dict[str, str]] = ())
     return Predicate(text, negated, tuple(Wording(**wording) for wording in wordings))
 
 
-def _rule(name: str, shape: str, slots: list[str], weight: float | None) -> Rule:
+def _rule(name: str, shape: str, slots: list[str | list], weight: float | None) -> Rule:
     formula = parse(shape, max_depth=4 * MAX_DEPTH)  # A shape spells out every bracket.
-    return Rule(name, rename(formula, lambda slot: slots[int(slot[1:])]), weight)
+    atoms = [slot if isinstance(slot, str) else Atom(slot[0], tuple(slot[1])) for slot in slots]
+    return Rule(name, rename(formula, lambda slot: atoms[int(slot[1:])]), weight)

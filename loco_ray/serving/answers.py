@@ -4,11 +4,13 @@ import asyncio
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
 from loco_ray.config.sections import CorrectionConfig, ServeConfig
+from loco_ray.correction.arrangements import ARRANGEMENTS
 from loco_ray.correction.corrector import Resources
 from loco_ray.correction.exact import ExactCorrector
 from loco_ray.errors import InputError
@@ -17,8 +19,11 @@ from loco_ray.io.cells import text_cell
 from loco_ray.io.files import default_cache_dir
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.pipeline.predictor import Prediction, Predictor
+from loco_ray.pipeline.relating import Related, ask_groups, pair_predictions
 from loco_ray.pipeline.tuned import habits_of
-from loco_ray.records import Belief, Case
+from loco_ray.records import Belief, Case, RowId
+from loco_ray.rules.formats.item_table import role_of_strings
+from loco_ray.rules.groups import Roster
 
 T = TypeVar("T")
 Replica = Callable[[Sequence[Any], bool], Awaitable[Any]]
@@ -43,6 +48,7 @@ class Answerer:
         self._predictor = replace(predictor, pool=self._pool)
         self._rule_base = predictor.rule_base
         self._reads_names = habits_of(predictor.spec).told == "names"
+        self._most_pairs = config.max_items
         self._threads = ThreadPoolExecutor(config.max_queue)  # So that a slow request holds up no other.
         self._settled: OrderedDict[tuple[str, str], asyncio.Task[dict[str, Belief]]] = OrderedDict()
         largest = max((len(component.predicates) for component in self._rule_base.components), default=1)
@@ -79,6 +85,45 @@ class Answerer:
             predictions += await self._in_thread(abstaining.decide, batch, scores)
         return predictions
 
+    @property
+    def relates(self) -> bool:
+        return self._rule_base.relates
+
+    async def relate(self, items: list[tuple[str, str]], pairs: list[tuple[str, str]], context: str) -> Related:
+        """The items are one group. With no pairs listed, all are answered."""
+        roster = Roster(contexts={"": context} if context else {})
+        for number, (subject, text) in enumerate(items):
+            is_name = self._reads_names or not text or (not subject and not self._reads_texts(items))
+            name = text_cell(subject or text) if is_name else text_cell(subject) or str(number + 1)
+            if not name or ("", name) in roster.texts:
+                raise InputError(f"body.items.{number}: each item needs a subject or a text, and its own name.")
+            roster.texts["", name] = "" if is_name else text
+        if roster.has_texts and not all(roster.texts.values()):
+            raise InputError("body.items: either every item has a text, or none has.")
+        for number, pair in enumerate(pairs):
+            subject, other = map(text_cell, pair)
+            if subject == other or not roster.texts.keys() >= {("", subject), ("", other)}:
+                raise InputError(f"body.pairs.{number}: expected the subjects of two different items.")
+            roster.pairs.append(RowId(subject, "", other))
+        if roster.pair_count > self._most_pairs:
+            raise InputError(f"body: {roster.pair_count:,} pairs are over the limit of {self._most_pairs:,}.")
+        return await self._in_thread(self._relate, roster)
+
+    def _reads_texts(self, items: list[tuple[str, str]]) -> bool:
+        return role_of_strings((text for _, text in items), habits_of(self._predictor.spec)) == "text"
+
+    def _relate(self, roster: Roster) -> Related:
+        corrected = self._corrector(ask_groups(self._predictor, roster))
+        arrangements = {}
+        for kind, arrange in ARRANGEMENTS.items():
+            with suppress(InputError):  # The rules make no such relation.
+                arrangements[kind] = arrange(self._rule_base, corrected)
+        return Related(pair_predictions(corrected, roster.pairs), arrangements)
+
+    def _is_related(self, name: str) -> bool:
+        in_rules = (each.relates for each in self._rule_base.components if name in each.predicates)
+        return self.relates and (name in self._rule_base.relations or any(in_rules))
+
     async def answer(self, subject: str, predicates: list[str] | None) -> list[Belief]:
         self._require_rules()
         if self._predictor.spec.texts:
@@ -88,6 +133,8 @@ class Answerer:
         if predicates:
             names = [self._rule_base.resolve(text_cell(written)) or written for written in predicates]
         for name in names:
+            if self._is_related(name):
+                raise InputError(f"the answer to {name!r} depends on other entities. Send them together to /predict.")
             if problem := self._rule_base.row_problem(subject, name):
                 raise InputError(problem.replace(self._rule_base.source, "the rule base"))
         beliefs: dict[str, Belief] = {}
@@ -112,7 +159,8 @@ class Answerer:
 
     def _settle(self, subject: str, predicate: str) -> dict[str, Belief]:
         scores = self._predictor.score([Case.about(subject)], around=[predicate])
-        return {belief.predicate: belief for belief in self._corrector(as_beliefs(self._rule_base, scores))}
+        beliefs = as_beliefs(self._rule_base, scores)
+        return {belief.predicate: belief for belief in self._corrector.apart_from_others(beliefs)}
 
     async def _in_thread(self, work: Callable[..., T], *arguments: Any) -> T:
         self._pool.loop = asyncio.get_running_loop()

@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 from loco_ray.config.sections import ServeConfig
 from loco_ray.errors import InputError, ModelUnavailable
 from loco_ray.pipeline.predictor import Prediction
+from loco_ray.pipeline.relating import Related
 from loco_ray.records import Belief
 
 _OPEN_PATHS = ("/health", "/openapi.json")
@@ -31,6 +32,11 @@ class Service(Protocol):
     async def answer(self, subject: str, predicates: list[str] | None) -> list[Belief]: ...
 
     async def predict(self, items: list[tuple[str, str]], abstain_below: float) -> list[Prediction]: ...
+
+    @property
+    def relates(self) -> bool: ...
+
+    async def relate(self, items: list[tuple[str, str]], pairs: list[tuple[str, str]], context: str) -> Related: ...
 
     async def fault(self) -> str | None: ...
 
@@ -60,6 +66,8 @@ class Answers(BaseModel):
 
 
 class Labelled(BaseModel):
+    subject: str | None = Field(None, description="Given only with relations.")
+    object: str | None = Field(None, description="Given only for a pair.")
     labels: list[str] | None = Field(description="Every true predicate. Null where the service abstains.")
     confidence: float
     cut: bool = Field(False, description="Given only where the text was too long, and only its start was read.")
@@ -67,6 +75,8 @@ class Labelled(BaseModel):
 
 class Predictions(BaseModel):
     predictions: list[Labelled]
+    ranking: list[dict[str, Any]] | None = Field(None, description="Given only where a relation is an order.")
+    clusters: list[dict[str, Any]] | None = Field(None, description="Given only where one is an equivalence.")
 
 
 class Refusal(BaseModel):
@@ -96,6 +106,8 @@ def build_api(service: Service, config: ServeConfig, token: str | None) -> FastA
 
     document = Annotated[str, StringConstraints(pattern=r"\S")]
 
+    name = Annotated[phrase, Field(coerce_numbers_to_str=True)]
+
     class Item(BaseModel):
         model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
         subject: phrase | None = None
@@ -105,6 +117,8 @@ def build_api(service: Service, config: ServeConfig, token: str | None) -> FastA
         model_config = ConfigDict(extra="forbid")
         items: list[document | Item] = Field(min_length=1, max_length=config.max_items)
         abstain_below: float = Field(0.0, ge=0, le=1)
+        pairs: list[tuple[name, name]] = Field([], max_length=config.max_items, description="Unset: all pairs.")
+        context: str = Field("", description="With relations: a text that the items share.")
 
     @api.get("/health", responses={503: {"model": Refusal, "description": "No replica of the model can answer."}})
     async def health() -> dict[str, str]:
@@ -118,6 +132,12 @@ def build_api(service: Service, config: ServeConfig, token: str | None) -> FastA
         items = [
             ("", item) if isinstance(item, str) else (item.subject or "", item.text or "") for item in request.items
         ]
+        if service.relates:
+            if request.abstain_below:
+                raise InputError("body.abstain_below: with relations, no confidence is calibrated to abstain by.")
+            return _as_reply(await service.relate(items, request.pairs, request.context))
+        if request.pairs or request.context:
+            raise InputError("body: pairs and context are for relations, and this rule base has none.")
         replies = []
         for _, labels, confidence, abstained, was_cut in await service.predict(items, request.abstain_below):
             replies.append(Labelled(labels=None if abstained else labels, confidence=confidence, cut=was_cut))
@@ -136,6 +156,13 @@ def build_api(service: Service, config: ServeConfig, token: str | None) -> FastA
         return Answers(subject=request.subject, answers=[Answer(**vars(belief)) for belief in beliefs])
 
     return api
+
+
+def _as_reply(related: Related) -> Predictions:
+    replies = []
+    for subject, other, _, labels, confidence in related.predictions:
+        replies.append(Labelled(subject=subject, object=other or None, labels=labels, confidence=confidence))
+    return Predictions(predictions=replies, **related.arrangements)
 
 
 def _refusal(status: int, cause: str, **headers: str) -> JSONResponse:

@@ -59,8 +59,9 @@ class BeliefTask:
         for pack, draw in zip(packs, draws, strict=True):
             chosen = lesson(pack, self._prompts, draw, progress)
             signs += chosen.signs
-            for sentence in chosen.sentences:
-                text, prompt = after_context(document_context(pack.document), sentence, chosen.prompt)
+            documents = pack.documents or [pack.document] * len(pack.texts)
+            for document, sentence in zip(documents, chosen.sentences, strict=True):
+                text, prompt = after_context(document_context(document), sentence, chosen.prompt)
                 texts.append(text)
                 prompts.append(prompt)
         if self._teaches_labels:

@@ -11,7 +11,8 @@ from pysat.formula import WCNF
 from loco_ray.config.sections import CorrectionConfig
 from loco_ray.correction.corrector import Resources
 from loco_ray.correction.decoding import Decoder
-from loco_ray.correction.exact import MAY_NOT_BE_BEST, ExactCorrector
+from loco_ray.correction.exact import ExactCorrector
+from loco_ray.correction.verdicts import MAY_NOT_BE_BEST
 from loco_ray.io.files import read_json
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.logic.compiler import Compiler, Failure

@@ -11,7 +11,7 @@ import pytest
 from loco_ray.cli import main
 from loco_ray.evaluation.comparison import bootstrap
 from loco_ray.evaluation.comparison.bootstrap import paired_differences
-from loco_ray.evaluation.metrics import F1_KEYS, SCORE_KEYS, compute_metrics
+from loco_ray.evaluation.metrics import F1_KEYS, RELATION_KEYS, SCORE_KEYS, compute_metrics
 from loco_ray.evaluation.rates import value_of
 from loco_ray.io.files import read_json, write_json
 from loco_ray.records import LABELS, Belief
@@ -91,7 +91,7 @@ def test_intervals_equal_those_from_measuring_each_resampled_table_anew(tmp_path
         )
         draws.append([compute_metrics(rule_base, drawn, table) for table in tables])
     stages = results_of(rules)["stages"].values()
-    for key in {*SCORE_KEYS} - {"f1_contested"}:  # What is contested is not decided anew for a draw.
+    for key in {*SCORE_KEYS} - {"f1_contested", *RELATION_KEYS}:  # What is contested is not decided anew for a draw.
         interval = np.percentile([value_of(tuned[key]) - value_of(base[key]) for base, tuned in draws], [2.5, 97.5])
         assert [measured[key]["differences"][1][end] for end in ("low", "high")] == pytest.approx(interval)
         assert measured[key]["values"] == pytest.approx([value_of(metrics[key]) for metrics in stages])
@@ -222,7 +222,7 @@ def test_unusable_runs_are_explained(tmp_path, compare):
     write_json(tmp_path / "cut" / "subjects.json", counts | {"subjects": counts["subjects"][1:]})
     counts["per_predicate"]["base"]["bird"]["tp"] = [len(counts["subjects"])]
     write_json(tmp_path / "beyond" / "subjects.json", counts)
-    write_json(tmp_path / "newer" / "subjects.json", counts | {"format_version": 2})
+    write_json(tmp_path / "newer" / "subjects.json", counts | {"format_version": 3})
     write_json(tmp_path / "odd" / "results.json", {"format_version": 1, "stages": 3})
     for other, cause in {
         "nowhere": "nowhere is neither a run folder nor an MLflow run id",

@@ -43,7 +43,7 @@ def test_names_may_hold_hyphens_and_quotes_allow_anything():
         ("bird -> ¬flies", 9, "Did you mean '~'?"),
         ("bird -> fleis", 9, "unknown predicate 'fleis'. Did you mean 'flies'?"),
         ("exacly_one(bird, flies)", 1, "Did you mean 'exactly_one'?"),
-        ("bird(x) -> flies(x)", 1, "Predicates take no arguments"),
+        ("bird(x, y) -> flies(x)", 1, "'bird' takes one argument"),
         ("at_most_one()", 13, "expected a predicate"),
         ("(" * 500 + "bird", 66, "nested more than 64 levels"),
         ("~" * 5000 + "bird", 66, "nested more than 64 levels"),

@@ -8,10 +8,11 @@ import pytest
 
 from loco_ray.logic.bitwise import Verdict, verdict
 from loco_ray.logic.cnf import Encoder
+from loco_ray.logic.deadline import Undecided
 from loco_ray.logic.formula import FALSE, TRUE, Op, components, conjoin, substitute, variables
 from loco_ray.logic.maxsat import MaxSat
 from loco_ray.logic.parser import parse
-from loco_ray.logic.sat import Theory, Undecided
+from loco_ray.logic.sat import Theory
 from loco_ray.records import Limits
 from tests.logic.truth_tables import is_true, models, random_tree, text_of, worlds
 

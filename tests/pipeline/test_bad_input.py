@@ -36,7 +36,7 @@ def refusal(capsys, project, *overrides, command="run"):
         ("model.name=./no/such/folder", "cannot load the model"),
         ("model.name=.", "not a model folder"),
         ("gate.max_perplexity_rise=0.1", "needs a 'perplexity' section"),
-        ("gate.at_least.f2=0.5", "unknown metric 'f2'. Known: f1, "),
+        ("gate.at_least.f2=0.5", "unknown metric 'f2'. Known: pair_accuracy, swap, triples, f1, "),
         ("perplexity={text: rules.yaml, window: 9999}", "reads 512 tokens"),
         ("prompts.evaluate=yes-no-cot", "evaluation.answers=greedy"),
         ("storage=ftp://host/folder", "not a local path, s3://"),

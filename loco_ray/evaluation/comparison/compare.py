@@ -42,7 +42,9 @@ def compare_runs(runs: Sequence[Run]) -> dict[str, Any]:
                 raise InputError(f"{runs[0].label} and {run.label} cannot be compared on {what}: {cause}.")
         measured = _measure(present, unit)
         if measured[unit] < _FEW_UNITS:
-            warnings.append(f"{what} has too few {unit} ({measured[unit]}) for the intervals to be trusted.")
+            warnings.append(
+                f"{what} has too few {_plural(present[0], unit)} ({measured[unit]}) for the intervals to be trusted."
+            )
         return measured
 
     rules = section("the rule base", "subjects", [run.rules for run in runs])
@@ -69,12 +71,16 @@ def compare_runs(runs: Sequence[Run]) -> dict[str, Any]:
     }
 
 
+def _plural(tally: Tally, unit: str) -> str:
+    return f"{tally.unit}s" if tally.unit else unit
+
+
 def _what_differs(first: Tally, other: Tally, unit: str) -> list[str]:
     changed = [key for key in _DIFFERENCES if first.hashes.get(key) != other.hashes.get(key)]
     if first.units != other.units:
         odd = sorted(set(first.units) ^ set(other.units))
         example = f", such as {odd[0]!r}," if unit == "subjects" and odd else ""
-        sizes = f"they have {len(first.units):,} and {len(other.units):,} {unit}"
+        sizes = f"they have {len(first.units):,} and {len(other.units):,} {_plural(first, unit)}"
         return [_DIFFERENCES[key] for key in changed if key == "rules"] + [
             f"{sizes}, of which {len(odd):,}{example} only in one"
         ]
@@ -91,10 +97,12 @@ def _measure(tallies: list[Tally], unit: str) -> dict[str, Any]:
     values, differences = ratios(counts.sum(axis=0)), paired_differences(counts, fixed)
     compared = {key: Compared(values[:, n], [run[n] for run in differences]) for n, key in enumerate(keys)}
     measured: dict[str, Any] = {unit: fixed.count(False), "metrics": {}}
+    if tallies[0].unit:
+        measured["unit"] = tallies[0].unit
     outcomes = [tally.per_predicate for tally in tallies if tally.per_predicate is not None]
     if len(outcomes) == len(tallies):
         compared["macro_f1"], by_predicate = compare_predicates(outcomes, fixed)
-        compared = {key: compared[key] for key in SCORE_KEYS}
+        compared = {key: compared[key] for key in SCORE_KEYS if key in compared}
         measured["per_predicate"] = {name: {"f1": _entry("f1", each)} for name, each in by_predicate.items()}
     measured["metrics"] = {key: _entry(key, each) for key, each in compared.items()}
     return measured

@@ -6,7 +6,7 @@ import numpy as np
 
 from loco_ray.evaluation.comparison.predicate_f1 import Outcomes
 from loco_ray.evaluation.invariance import invariance_metrics
-from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS
+from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS, RELATION_KEYS
 from loco_ray.io.files import hash_json
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import read_rows, text_cell
@@ -26,6 +26,8 @@ class Tally(NamedTuple):
     metrics: dict[str, np.ndarray]
     """[units, 2]: the terms of each metric's numerator and denominator."""
     per_predicate: Outcomes | None = None
+    unit: str = ""
+    """With relations, `group` or `pair`."""
 
 
 def subject_tally(document: dict[str, Any], stage: str) -> Tally:
@@ -37,10 +39,11 @@ def subject_tally(document: dict[str, Any], stage: str) -> Tally:
     metrics["precision"] = np.stack([tp, tp + fp], axis=1)
     metrics["recall"] = np.stack([tp, tp + fn], axis=1)
     metrics["exact_match"] = _exact_matches(document, stage)
-    for key in CONSISTENCY_KEYS:
+    for key in (*CONSISTENCY_KEYS, *(RELATION_KEYS if "unit" in document else ())):
         violated, applicable = (np.array(counts[key][cell]) for cell in ("violated", "applicable"))
         metrics[key] = np.stack([applicable - violated, applicable], axis=1)
-    return Tally(document["subjects"], document["sha256"], metrics, document.get("per_predicate", {}).get(stage))
+    per_predicate = document.get("per_predicate", {}).get(stage)
+    return Tally(document["subjects"], document["sha256"], metrics, per_predicate, document.get("unit", ""))
 
 
 def _exact_matches(document: dict[str, Any], stage: str) -> np.ndarray:

@@ -26,7 +26,7 @@ def calibration(facts: Facts, beliefs: Sequence[Belief]) -> Calibration | None:
     members: list[list[float]] = [[] for _ in range(_BINS)]
     true = [0] * _BINS
     for belief in beliefs:
-        truth = facts.get(belief.subject, {}).get(belief.predicate)
+        truth = facts.get(belief.subject, {}).get(belief.key)
         p = belief.p if belief.answer is None else belief.posterior
         if truth is not None and p is not None and not belief.abstained:
             number = min(int(p * _BINS), _BINS - 1)

@@ -38,23 +38,27 @@ class Stage(NamedTuple):
     violations: Sequence[Violation]
 
 
+def _identity(violation: Violation) -> tuple:
+    return violation.subject, violation.rule, *(belief.row for belief in violation.beliefs)
+
+
 def changes(rule_base: RuleBase, facts: Facts, before: Stage, after: Stage) -> Changes:
     earlier = belief_table(belief for belief in before.beliefs if not belief.abstained)
     by_outcome: dict[tuple[bool, bool], list[tuple[Belief, Belief]]] = {}
     for new in after.beliefs:
-        old = earlier.get(new.subject, {}).get(new.predicate)
-        truth = facts.get(new.subject, {}).get(new.predicate)
+        old = earlier.get(new.subject, {}).get(new.key)
+        truth = facts.get(new.subject, {}).get(new.key)
         if old and truth is not None and not new.abstained and not old.believed == new.believed == truth:
             by_outcome.setdefault((old.believed == truth, new.believed == truth), []).append((old, new))
 
     def flips(was_right: bool) -> Flips:
         pairs = sorted(by_outcome.get((was_right, not was_right), []), key=lambda pair: -abs(pair[1].p - pair[0].p))
         largest = [
-            Flip(new.subject, rule_base.say(new.subject, new.predicate), new.believed, old.p, new.p)
+            Flip(new.subject, rule_base.say(new.row.arguments, new.predicate), new.believed, old.p, new.p)
             for old, new in pairs[:_EXAMPLES]
         ]
         return Flips(len(pairs), largest)
 
-    had, has = ({(v.subject, v.name, v.rule) for v in stage.violations} for stage in (before, after))
+    had, has = (set(map(_identity, stage.violations)) for stage in (before, after))
     still_wrong = len(by_outcome.get((False, False), []))
     return Changes(flips(False), flips(True), still_wrong, len(had - has), len(has - had), len(had & has))

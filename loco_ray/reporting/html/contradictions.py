@@ -61,7 +61,8 @@ def _top(violations: Violations, order: Iterable[str], name_of: Callable[[Violat
 def _entry(rule_base: RuleBase, stage: str, violation: Violation) -> Entry:
     rule, beliefs = violation.rule, violation.beliefs
     # Two accepted siblings break an exclusion, whatever is said of the others.
-    if rule and substitute(rule.formula, {b.predicate: True for b in beliefs if b.believed}) == FALSE:
+    accepted = {atom: True for atom, b in zip(rule.predicates, beliefs, strict=True) if b.believed} if rule else {}
+    if rule and substitute(rule.formula, accepted) == FALSE:
         beliefs = [belief for belief in beliefs if belief.believed]
     if len(beliefs) > _MOST_CLAIMS:
         beliefs = sorted(beliefs, key=lambda belief: not belief.believed)

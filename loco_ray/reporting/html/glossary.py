@@ -14,6 +14,7 @@ class Term(NamedTuple):
 
 RULE_GROUPS = {
     "Is it right?": {
+        "pair_accuracy": Term("Pair accuracy", "Labelled pairs with every answer right"),
         "f1": Term("F1", "Agreement with the facts, over all of them"),
         "precision": Term("Precision", "Of the statements that it accepts, those that are true"),
         "recall": Term("Recall", "Of the true statements, those that it accepts"),
@@ -24,6 +25,8 @@ RULE_GROUPS = {
         "f1_t2": Term("F1, T2", "On predicates that only follow from others"),
     },
     "Is it consistent?": {
+        "swap": Term("Swapping", "A pair's two answers agree, whichever entity comes first"),
+        "triples": Term("Sound triples", "Three winners do not go round, and two matches make a third"),
         "rules": Term("Hard rules kept", "Of all checks of a hard rule on a subject"),
         "neg": Term("Negation", "A sentence and its negation get opposite answers"),
         "subjects_consistent": Term("Consistent subjects", "Those that break no hard rule and no negation"),

@@ -27,4 +27,5 @@ def mistakes(stage: str, metrics: Metrics, facts: Facts, beliefs: Sequence[Belie
         return None
     imperfect.sort(key=lambda name: (scored[name]["f1"], -scored[name]["fp"] - scored[name]["fn"], name))
     worst = {name: scored[name] for name in imperfect[:_TOP]}
-    return Mistakes(stage, len(scored), worst, commonest_confusions(Answers.of(facts, beliefs), _TOP))
+    confusions = [] if "per_rule" in metrics else commonest_confusions(Answers.of(facts, beliefs), _TOP)
+    return Mistakes(stage, len(scored), worst, confusions)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from loco_ray.evaluation.metrics import Metrics
+from loco_ray.evaluation.metrics import Metrics, rule_rates
 from loco_ray.evaluation.rates import value_of
 from loco_ray.reporting.html.glossary import (
     FORM_SCORES,
@@ -57,7 +57,15 @@ def number(value: float | None) -> str:
 
 def rule_table(stages: Mapping[str, Metrics], baselines: Mapping[str, Metrics]) -> Table | None:
     measured = {stage: metrics for stage, metrics in stages.items() if metrics.keys() & TERMS.keys()}
-    return _table(measured, baselines if measured else {}, RULE_GROUPS) if measured else None
+    if not measured:
+        return None
+    names = dict.fromkeys(name for metrics in measured.values() for name in metrics.get("per_rule", {}))
+    by_rule = {f"per_rule.{name}": Term(name, "Of its checks, those that are kept") for name in names}
+    return _table(_with_rules(measured), _with_rules(baselines), RULE_GROUPS | {"Rule by rule": by_rule})
+
+
+def _with_rules(columns: Mapping[str, Metrics]) -> dict[str, Metrics]:
+    return {name: metrics | rule_rates(metrics, "per_rule.") for name, metrics in columns.items()}
 
 
 def form_table(stages: Mapping[str, Metrics]) -> Table | None:
@@ -109,6 +117,8 @@ def cards(stages: Mapping[str, Metrics], baselines: Mapping[str, Metrics]) -> It
     headline = ["f1", second, "rules", "subjects_consistent"]
     if not _defined(stages, "neg"):  # A head, whose job is to label.
         headline = ["f1", "macro_f1", "exact_match", "rules"]
+    if _defined(stages, "swap") or _defined(stages, "triples"):
+        headline = ["pair_accuracy", "swap", "triples", "rules"]
     for key in headline:
         if values := _defined(stages, key):
             yield Card(TERMS[key], values, max(_defined(baselines, key).values(), default=None))

@@ -19,7 +19,11 @@ USUAL_NAMES = {
     "text": ("text", "description", "document", "content", "body", "sentence", "utterance"),
     "labels": ("labels", "label", "category", "categories", "class", "classes", "tags", "intent"),
     "split": ("split",),
+    "object": ("object",),
+    "group": ("group",),
+    "context": ("context", "question", "prompt", "query"),
 }
+RELATION_ROLES = ("object", "group", "context")
 _IDS = ("id", "item_id", "sku")
 _LONGEST_NAME = 4
 _ROWS_EXAMINED = 1000
@@ -71,6 +75,8 @@ class ItemTable:
         self._text = self.column("text")
         self._subject = self.column("subject")
         claimed = {self._text, self._subject, *map(name_key, self._named.values()), *USUAL_NAMES["labels"], "split"}
+        self.relation_columns = {role: self.column(role) for role in RELATION_ROLES if rule_base.relates}
+        claimed.update(self.relation_columns.values())
         others = {key: name for key, name in self.table.columns.items() if key not in claimed}
         self.predicate_columns = {key: name for key, name in others.items() if rule_base.candidates(name)}
         understood = {*self.predicate_columns, *USUAL_NAMES["subject"]}
@@ -93,7 +99,8 @@ class ItemTable:
             if key not in keys:
                 raise self.table.header_error(f"no {self._named[role]!r} column", suggest(key, keys))
             return key
-        taken = set(map(name_key, self._named.values()))
+        may_share = "group" if role == "context" else None  # A question can name the group and be its text.
+        taken = {name_key(name) for other, name in self._named.items() if other != may_share}
         found = [key for key in USUAL_NAMES[role] if key in keys and key not in taken]
         if role == "subject" and not self._text:  # The model is told the subject then, and an id would tell it nothing.
             found.sort(key=_IDS.__contains__)
@@ -109,6 +116,8 @@ class ItemTable:
             cell = cells.get(self._text) if self._text else ""
             text = "" if cell is None or (isinstance(cell, float) and isnan(cell)) else str(cell)
             error = cells.error if isinstance(cells, BadRow) else self._lack(line, subject, text)
+            if subject and self.cell("object", cells) and not isinstance(cells, BadRow):
+                error = None  # A pair's entities have their texts in rows of their own.
             if isinstance(cell, list | tuple | dict):
                 error = located(self.table.source, line, f"the text is a {type(cell).__name__}; expected one text.")
             if error and not self._lenient:
@@ -128,6 +137,11 @@ class ItemTable:
             say(f"{table.source}: an entry is long, so all are read as texts. For names, head the list with 'name'.")
         self._named = {role: name}
         return table._replace(rows=chain(first, table.rows))
+
+    def cell(self, role: str, cells: dict[str, Any]) -> str:
+        """A row's object, group or context. They mean nothing to a rule base with no relation."""
+        key = self.relation_columns.get(role)
+        return text_cell(cells.get(key)) if key else ""
 
     def _habits_that_apply(self) -> dict[str, str]:
         free = self.table.columns.keys() - set(map(name_key, self._named.values()))

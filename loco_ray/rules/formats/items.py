@@ -18,6 +18,7 @@ from loco_ray.rules.rulebase import RuleBase
 
 _QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
 _ROWS_SEARCHED_FOR_LABELS = 100
+_ANY = " "  # A subject that no cell can hold.
 
 
 def read_items(
@@ -27,7 +28,7 @@ def read_items(
     require_size(path, MAX_TABLE_BYTES)
     rows = ItemTable(path, rule_base, columns, habits)
     source = rows.table.source
-    labels = _Labels(rows, rule_base)
+    labels = Labels(rows, rule_base)
     split_column = rows.column("split")
     items: dict[tuple[str, str], Item] = {}
     ids: set[str] = set()
@@ -64,7 +65,7 @@ def _warn_of_texts_that_disagree(source: object, items: Iterable[Item]) -> None:
         )
 
 
-class _Labels:
+class Labels:
     """Reads a row's labels: from their column, from `predicate` and `value`, or from a column for each predicate."""
 
     def __init__(self, rows: ItemTable, rule_base: RuleBase) -> None:
@@ -72,27 +73,30 @@ class _Labels:
         self._column = rows.column("labels")
         self._wide = {}
         for key, name in () if self._column else rows.predicate_columns.items():
-            self._wide[key] = rule_base.require_row(self._source, rows.table.line, "any", name)
+            self._wide[key] = rule_base.resolve(name) or rule_base.require_row(self._source, rows.table.line, "", name)
         self._passed_over = list(rows.predicate_columns.values()) if self._column else []
         self._holds_facts = not self._column and {"predicate", "value"} <= rows.spare_columns.keys()
         self._spare, self._rows = rows.spare_columns, 0
         self._like_labels: Counter[str] = Counter()
         self._written_in = lru_cache(2**16)(self._split)
 
-    def of(self, line: int, cells: dict[str, Any]) -> tuple[dict[str, bool], bool]:
-        """What the row states, and whether that is a list of all that is true."""
+    def of(self, line: int, cells: dict[str, Any], other: str = "") -> tuple[dict[str, bool], bool]:
+        """What the row states, and whether that is a list of all that is true. `other` is its object."""
         if self._holds_facts:
-            name = self._rule_base.require_row(self._source, line, "any", text_cell(cells.get("predicate")))
+            name = self._rule_base.require_row(self._source, line, _ANY, text_cell(cells.get("predicate")), other)
             return {name: truth_cell(self._source, line, "value", cells.get("value"))}, False
         self._look_for_labels(cells)
         if not self._column:
             given = {name: cells.get(key) for key, name in self._wide.items() if not is_missing(cells.get(key))}
+            for name in given if self._rule_base.relates else ():
+                self._rule_base.require_row(self._source, line, _ANY, name, other)
             return {name: truth_cell(self._source, line, name, cell) for name, cell in given.items()}, False
         cell = cells.get(self._column)
         written = list(map(text_cell, cell)) if isinstance(cell, list | tuple) else self._written_in(text_cell(cell))
         if written is None or (written and not any(written)):
             return {}, False
-        return {self._rule_base.require_row(self._source, line, "any", name): True for name in written if name}, True
+        names = [self._rule_base.require_row(self._source, line, _ANY, name, other) for name in written if name]
+        return dict.fromkeys(names, True), True
 
     def warn_of_unread_columns(self) -> None:
         if self._passed_over:

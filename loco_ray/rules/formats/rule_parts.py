@@ -22,14 +22,18 @@ def checked_predicate(
     """Each wording is a sentence and its negation, which may be empty. `remedy` says how this format gives one."""
     wordings = []
     for text, given in written:
-        if stray := re.search(r"\{(?!x\})\s*+\w*+\s*\}", f"{text} {given}"):
-            raise located(source, line, f"{stray[0]} is not a placeholder: write {templates.SUBJECT} for the subject.")
+        if stray := re.search(r"\{(?![xy]\})\s*+\w*+\s*\}", f"{text} {given}"):
+            advice = f"write {templates.SUBJECT} for the subject, and {templates.OBJECT} for a relation's object"
+            raise located(source, line, f"{stray[0]} is not a placeholder: {advice}.")
+        if templates.OBJECT in text and templates.SUBJECT not in text:
+            raise located(source, line, f"{text!r} has an object, {templates.OBJECT}, and no {templates.SUBJECT}.")
         negated = given or templates.negated(text) or templates.wrapped(text, templates.NOT_TRUE)
         if not negated:
             raise located(source, line, f"cannot safely negate {text!r}, which is not one statement. {remedy}")
         wordings.append(templates.Wording(text, negated))
-    if len({templates.SUBJECT in sentence for wording in wordings for sentence in wording}) > 1:
-        raise located(source, line, f"either all sentences of {name!r} hold {templates.SUBJECT}, or none does.")
+    for placeholder in (templates.SUBJECT, templates.OBJECT):
+        if len({placeholder in sentence for wording in wordings for sentence in wording}) > 1:
+            raise located(source, line, f"either all sentences of {name!r} hold {placeholder}, or none does.")
     if denials := {wording.text for wording in wordings[1:]} & {wording.negated for wording in wordings}:
         raise located(source, line, f"{denials.pop()!r} both says and denies {name!r}. Wordings must mean the same.")
     first, *others = dict.fromkeys(wordings)

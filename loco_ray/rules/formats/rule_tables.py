@@ -27,6 +27,7 @@ from loco_ray.rules.formats.taxonomy import Taxonomy
 from loco_ray.rules.rulebase import Predicate, Rule, RuleBase
 
 _FORMULA, _IF, _THEN = ("rule", "formula"), ("if", "antecedent"), ("then", "consequent")
+_VARIABLES = re.compile(r"\(\s*[A-Za-z]\d*'*\s*(,\s*[A-Za-z]\d*'*\s*)?\)")
 _ONE_NAME = re.compile(r"(?i:(not\s+|~\s*)?(?!.*\b(?:and|or|not)\b))(\w(?:[\w'. -])*)")
 
 
@@ -116,7 +117,7 @@ def _rule(source: str, line: int, row: dict[str, Any], known: RuleBase) -> Rule 
         return None
     try:
         if antecedent and consequent:
-            formula: Formula = Op("->", (_side(antecedent, known), _side(consequent, known)))
+            formula = _implication(antecedent, consequent, known)
             name = name or text or render(formula)  # Beside if and then, a `rule` cell is the rule's title.
         elif text and not (antecedent or consequent):
             formula, name = _parsed(text, known), name or " ".join(text.split())
@@ -128,18 +129,25 @@ def _rule(source: str, line: int, row: dict[str, Any], known: RuleBase) -> Rule 
     return Rule(name, formula, weight, line)
 
 
+def _implication(antecedent: str, consequent: str, known: RuleBase) -> Formula:
+    """Sides that have variables are read as one formula, since they share them."""
+    if any(_VARIABLES.search(side) and not known.candidates(side) for side in (antecedent, consequent)):
+        return _parsed(f"({antecedent}) -> ({consequent})", known)
+    return Op("->", (_side(antecedent, known), _side(consequent, known)))
+
+
 def _side(text: str, known: RuleBase) -> Formula:
     """A cell that holds one predicate, or its denial, needs no quotes."""
     for written, value in ((text, True), (re.sub(r"(?i)^not\s+", "", text), False)):
         if name := (written if written in known.predicates else known.class_named(written)):
-            return literal(name, value)
+            return literal(_parsed(f'"{name}"', known) if known.arity(name) == 2 else name, value)
     if one := _ONE_NAME.fullmatch(text):
         return literal(_parsed(f'"{one[2]}"', known), not one[1])
     return _parsed(text, known)
 
 
 def _parsed(text: str, known: RuleBase) -> Formula:
-    return parse(text, known.predicates or None, lookup=known.class_named)
+    return parse(text, known.predicates or None, lookup=known.class_named, arity=known.arity)
 
 
 def _derived(path: Location, rules: list[Rule]) -> dict[str, Predicate]:

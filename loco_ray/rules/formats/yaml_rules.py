@@ -88,12 +88,14 @@ def _validated(path: Location, document: Document) -> _File:
         models: dict[tuple, type[BaseModel]] = {(): _File, ("predicates",): _Predicate, ("rules",): _Rule}
         known = models.get(place[:-2], _Wording).model_fields
         cause = f"unknown key {key!r}." + (suggest(key, known) or f" Expected {', '.join(known)}.")
+        if ")" in key:
+            cause = f"unknown key {key!r}. Inside {{...}}, a rule that has a comma needs quotes."
     raise located(path, document.line(*place), cause)
 
 
 def _rule(path: Location, document: Document, index: int, entry: _Rule, known: RuleBase) -> Rule:
     try:
-        formula = parse(entry.rule, known.predicates, lookup=known.class_named)
+        formula = parse(entry.rule, known.predicates, lookup=known.class_named, arity=known.arity)
     except FormulaError as error:
         raise located(path, document.line("rules", index, "rule"), str(error)) from None
     line = document.line("rules", index, "weight")

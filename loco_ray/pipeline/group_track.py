@@ -1,0 +1,99 @@
+"""The way through a job of a rule base with relations, whose cases are groups."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from loco_ray.evaluation.group_answers import GroupAnswers
+from loco_ray.evaluation.metrics import Metrics, group_metrics
+from loco_ray.evaluation.pair_baselines import pair_baselines
+from loco_ray.evaluation.predict import Scored, Scorer, predict
+from loco_ray.evaluation.subject_counts import write_group_counts
+from loco_ray.evaluation.violations import COLUMNS, violation_rows
+from loco_ray.io.files import hash_json
+from loco_ray.io.tables import write_rows
+from loco_ray.packs.groups import PAIRS_PER_PIECE, GroupPacker, pieces
+from loco_ray.packs.shards import CaseShard
+from loco_ray.pipeline.backend import Backend
+from loco_ray.pipeline.job import Job
+from loco_ray.pipeline.results import Results
+from loco_ray.pipeline.rule_track import RuleTrack
+from loco_ray.records import Facts, GroupCase, by_subject
+from loco_ray.reporting.html import ReportRules
+from loco_ray.rules.group_splits import SplitRows, sample_rows
+from loco_ray.rules.groups import naming_texts, require_groundable_groups, with_pairs_to_ask
+
+_HELD_OUT_OF = {"train": ("validation", "test"), "validation": ("test",)}
+
+
+class GroupTrack(RuleTrack):
+    _packer = GroupPacker
+
+    def __init__(self, job: Job, backend: Backend) -> None:
+        super().__init__(job, backend)
+        assert job.rules and job.rules.groups
+        self._roster, self._rows_by_split, self._whole_texts = job.rules.groups
+        self._has_items = False  # No confidence is calibrated for pairs.
+        if job.plan.stages:
+            require_groundable_groups(self._rule_base, self._cases)
+
+    def finish(self, results: Results) -> ReportRules | None:
+        if not self._beliefs:
+            return None
+        self._correct(self.job.plan.stages[-1], results)
+        rule_base, facts = naming_texts(self._rule_base, self._roster), self._evaluated
+        violations = []
+        for stage, beliefs in self._beliefs.items():
+            violations += violation_rows(rule_base, stage, beliefs, self._roster.contexts)
+        write_rows(self.folder.violations, COLUMNS, violations)
+        tables = {stage: GroupAnswers.of(rule_base, facts, beliefs) for stage, beliefs in self._beliefs.items()}
+        last = tables[self.job.plan.stages[-1]]
+        baselines = pair_baselines(last, self._whole_texts, self._splits.train)
+        documents = self._write_documents()
+        write_group_counts(self.folder.subjects, tables | baselines, documents)
+        evaluated: Metrics = {"split": self.config.evaluation.split, "subjects": len(last.answers.subjects)}
+        evaluated |= {"unit": last.unit, "sha256": hash_json(sorted(self._evaluated_rows.facts.items()))}
+        results.document |= {
+            "baselines": {name: group_metrics(table) for name, table in baselines.items()},
+            "evaluated": evaluated,
+        }
+        return ReportRules(rule_base, facts, self._beliefs, self._roster.contexts)
+
+    def _shards(self, split: str) -> Iterator[CaseShard]:
+        held_out = {row.pair for other in _HELD_OUT_OF[split] for row in self._rows_by_split[other].rows if row.object}
+        shards: list[list[GroupCase]] = []
+        room = 0
+        for case in sorted(self._rows_by_split[split].cases(self._rule_base, self._roster), key=lambda case: case.id):
+            for piece in pieces(self._rule_base, case, held_out, self.config.seed):
+                if room <= 0:
+                    shards.append([])
+                    room = PAIRS_PER_PIECE
+                shards[-1].append(piece)
+                room -= len(piece.pairs or piece.entities)
+        return (CaseShard(split, f"{number:05}", cases) for number, cases in enumerate(shards))
+
+    @cached_property
+    def _evaluated_rows(self) -> SplitRows:
+        evaluation = self.config.evaluation
+        whole = self._rows_by_split[evaluation.split]
+        return sample_rows(whole, evaluation.subjects, evaluation.facts_per_subject, self.config.seed)
+
+    @cached_property
+    def _evaluated(self) -> Facts:
+        return by_subject(self._evaluated_rows.facts)
+
+    @cached_property
+    def _cases(self) -> list[GroupCase]:
+        return list(map(with_pairs_to_ask, self._evaluated_rows.cases(self._rule_base, self._roster)))
+
+    def _predict(self, scorer: Scorer, facts: Facts) -> list[Scored]:
+        return predict(scorer, self._rule_base, self._cases, unlabelled=0)
+
+    def _write_documents(self) -> list[dict[str, str]]:
+        """The texts of the evaluated entities, and with no subject, those that their groups share."""
+        rows = []
+        for case in self._cases:
+            named = [("", case.context), *((entity.name, entity.text) for entity in case.entities)]
+            rows += [{"group": case.id, "subject": name, "text": text} for name, text in named if text]
+        if rows:
+            write_rows(self.folder.texts, ["group", "subject", "text"], rows)
+        return rows

@@ -1,0 +1,151 @@
+"""Items under a rule base with relations. A row is an entity, or with an object, a pair; either may have labels."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from loco_ray.config.sections import ColumnsConfig
+from loco_ray.errors import located, suggest
+from loco_ray.io.cells import text_cell
+from loco_ray.io.storage import Location
+from loco_ray.io.tables import Table
+from loco_ray.io.text import MAX_TABLE_BYTES, require_size
+from loco_ray.records import EVERY_SUBJECT, RowId
+from loco_ray.rules.cases import Fact, Item, split_cell
+from loco_ray.rules.closure import listed_facts
+from loco_ray.rules.formats.item_table import RELATION_ROLES, Habits, ItemTable
+from loco_ray.rules.formats.items import Labels
+from loco_ray.rules.formats.pair_table import PAIR_ROLES, read_pair_table, restored_ids
+from loco_ray.rules.formats.row_ids import described, require_agreeing_scopes
+from loco_ray.rules.groups import Roster
+from loco_ray.rules.rulebase import RuleBase
+from loco_ray.rules.traits import forward, traits_of
+
+
+class ListedPair(NamedTuple):
+    row: RowId
+    cells: dict[str, Any]
+    """By the columns' names as written."""
+
+
+def read_roster(
+    path: Location,
+    rule_base: RuleBase,
+    columns: ColumnsConfig | None = None,
+    habits: Habits | None = None,
+    closes: bool = True,
+) -> tuple[Roster, list[Fact], list[ListedPair]]:
+    """The entities, what the labels say, and the rows of pairs. If it `closes`, what labels leave out is false."""
+    require_size(path, MAX_TABLE_BYTES)
+    table = ItemTable(path, rule_base, columns, habits)
+    items, listed = _rows(table, rule_base)
+    roster = _roster(table.table.source, items)
+    facts: dict[RowId, Fact] = {}
+    for item in items:
+        for fact in _facts(rule_base, item, closes):
+            earlier = facts.setdefault(fact.row, fact)
+            if earlier.value != fact.value:
+                cause = f"{described(fact.row)} has another value on line {earlier.line}."
+                raise located(table.table.source, item.line, cause)
+    return roster, list(facts.values()), listed
+
+
+def read_pairs(path: Location, rule_base: RuleBase, roster: Roster, columns: ColumnsConfig | None) -> list[ListedPair]:
+    """A table of its own, whose names are those of the roster's entities."""
+    require_size(path, MAX_TABLE_BYTES)
+    table = read_pair_table(path, lambda keys: "object" in keys, rule_base, columns)
+    table.require(["subject", "object"])
+    listed, lines = [], {}
+    for line, cells in table.rows:
+        subject, other, group = (text_cell(cells.get(role)) for role in PAIR_ROLES)
+        if not (subject and other):
+            raise located(table.source, line, f"the {'object' if subject else 'subject'} is empty.")
+        _require_distinct(table.source, line, subject, other)
+        listed.append(_listed(table, RowId(subject, "", other, group), cells))
+        lines[listed[-1].row] = line
+    if not listed:
+        raise located(table.source, None, "holds no pairs.")
+    require_agreeing_scopes(table.source, lines)
+    require_known(table.source, lines.items(), roster, always=bool(roster.texts))
+    return listed
+
+
+def _listed(table: Table, row: RowId, cells: dict[str, Any]) -> ListedPair:
+    return ListedPair(row, {name: cells.get(key) for key, name in table.columns.items()})
+
+
+def _require_distinct(source: object, line: int, subject: str, other: str) -> None:
+    if other == subject:
+        raise located(source, line, f"a pair is of distinct entities, and this row has {other!r} twice.")
+
+
+def _rows(table: ItemTable, rule_base: RuleBase) -> tuple[list[Item], list[ListedPair]]:
+    source = table.table.source
+    labels = Labels(table, rule_base)
+    split_column = table.column("split")
+    items, listed = [], []
+    rows = list(table)
+    restored = restored_ids((table.cell("object", row.cells) for row in rows), (row.subject for row in rows))
+    for line, subject, text, cells, _ in rows:
+        other, group, context = (table.cell(role, cells) for role in RELATION_ROLES)
+        other = restored.get(other, other)
+        _require_distinct(source, line, subject, other)
+        if context and not table.column("group"):  # Then the answers to one question are a group.
+            group = context
+        split = split_cell(source, line, cells.get(split_column) if split_column else None)
+        items.append(Item(subject, text, *labels.of(line, cells, other), split, line, other, group, context))
+        if other:
+            listed.append(_listed(table.table, RowId(subject, "", other, group), cells))
+    if not items:
+        raise located(source, None, "holds no items.")
+    labels.warn_of_unread_columns()
+    return items, listed
+
+
+def _roster(source: object, items: list[Item]) -> Roster:
+    lines = {RowId(item.subject, "", item.object, item.group): item.line for item in items}
+    require_agreeing_scopes(source, lines)
+    roster = Roster(pairs=[row for row in lines if row.object])
+    for item in items:
+        if item.text and (roster.texts.get((item.group, item.subject)) or item.text) != item.text:
+            raise located(source, item.line, f"{item.subject!r} has another text above. Give each text its own id.")
+        if item.context and roster.contexts.setdefault(item.group, item.context) != item.context:
+            raise located(source, item.line, f"the group {item.group!r} has another shared text above.")
+        roster.texts[item.group, item.subject] = item.text or roster.texts.get((item.group, item.subject), "")
+        if item.object:
+            roster.texts.setdefault((item.group, item.object), "")
+        if item.split:
+            roster.splits[RowId(item.subject, "", item.object, item.group)] = item.split
+    require_known(source, lines.items(), roster)
+    return roster
+
+
+def require_known(
+    source: object, lines: Iterable[tuple[RowId, int | None]], roster: Roster, always: bool = False
+) -> None:
+    """Where entities have texts, a name with none would be put to the model as if it meant something."""
+    has_texts = roster.has_texts
+    if not (has_texts or always):
+        return
+    known = {entity for entity, text in roster.texts.items() if text or not has_texts}
+    for row, line in lines:
+        for name in row.arguments:
+            if name != EVERY_SUBJECT and (row.group, name) not in known:
+                where = f" in the group {row.group!r}" if row.group else ""
+                hint = suggest(name, [other for group, other in roster.texts if group == row.group and other != name])
+                if not row.group and any(group for group, _ in roster.texts):
+                    hint = " The items have groups, so this table needs a 'group' column."
+                raise located(source, line, f"no item{' with a text' * has_texts} is called {name!r}{where}.{hint}")
+
+
+def _facts(rule_base: RuleBase, item: Item, closes: bool) -> list[Fact]:
+    if not (item.stated or item.is_closed):
+        return []
+    if not item.object:
+        own = listed_facts(rule_base.of_one, [item], closes)
+        return [fact._replace(group=item.group) for fact in own if fact.predicate not in rule_base.propositions]
+    known = {forward(name): value for name, value in item.stated.items()}
+    if item.is_closed and closes:
+        traits = traits_of(rule_base)
+        known = {forward(name): False for name in rule_base.relations} | traits.forced(known)
+    stated = {name: known[forward(name)] for name in rule_base.relations if forward(name) in known}
+    return [Fact(item.subject, *each, item.split, item.line, item.object, item.group) for each in stated.items()]

@@ -1,0 +1,152 @@
+"""The cases of a rule base with relations: groups of entities, made from the rows of tables."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from math import comb, perm
+
+from loco_ray.records import EVERY_SUBJECT, Entity, Focus, GroupCase, RowId
+from loco_ray.rules.graph import require_pairs
+from loco_ray.rules.joins import require_tuples
+from loco_ray.rules.rulebase import RuleBase
+
+EntityId = tuple[str, str]
+"""A group and a name. One name in two groups is two entities."""
+
+MOST_IN_A_CIRCUIT = 5
+"""Entities. The circuit of an order has 2,185 elements for five, and 34,567 for six."""
+MOST_WITH_ALL_PAIRS = 20
+"""Up to this many entities, the rules are put to all pairs of a group, whether or not they occur."""
+_MOST_TUPLES_WITH_ALL_PAIRS = 200_000
+
+
+@dataclass
+class Roster:
+    """What a table of items says of groups, beside any facts."""
+
+    texts: dict[EntityId, str] = field(default_factory=dict)
+    """Every entity, with an empty text where it has only a name."""
+    contexts: dict[str, str] = field(default_factory=dict)
+    pairs: list[RowId] = field(default_factory=list)
+    """Those that are listed, as rows with no predicate."""
+    splits: dict[RowId, str] = field(default_factory=dict)
+    """Of the rows that name one."""
+
+    @property
+    def has_texts(self) -> bool:
+        return any(self.texts.values())
+
+    @property
+    def pair_count(self) -> int:
+        """Those that are listed, or else all."""
+        return len(self.pairs) or sum(comb(size, 2) for size in Counter(group for group, _ in self.texts).values())
+
+    def entity_rows(self) -> list[RowId]:
+        return [RowId(name, "", "", group) for group, name in self.texts]
+
+
+def as_one_case(rule_base: RuleBase, rows: Iterable[RowId], roster: Roster | None = None) -> GroupCase:
+    """The entities and the pairs that occur in these rows, of however many groups."""
+    texts = roster.texts if roster else {}
+    places: dict[EntityId, int] = {}
+    pairs: dict[tuple[int, int], None] = {}
+    owned = set()
+    for subject, predicate, other, group in rows:
+        if group:
+            owned.add(predicate)
+        if subject != EVERY_SUBJECT:
+            first = places.setdefault((group, subject), len(places))
+            if other:
+                pairs[first, places.setdefault((group, other), len(places))] = None
+    entities = tuple(Entity(name, texts.get((group, name), ""), group) for group, name in places)
+    groups = {entity.group for entity in entities}
+    name = groups.pop() if len(groups) == 1 else ""
+    context = roster.contexts.get(name, "") if roster else ""
+    shared = frozenset() if context else rule_base.propositions - owned
+    return GroupCase(name, entities, {}, shared, tuple(pairs), context)
+
+
+def group_cases(
+    rule_base: RuleBase, facts: Mapping[RowId, bool], rows: Iterable[RowId] = (), roster: Roster | None = None
+) -> list[GroupCase]:
+    """A case for each group of the facts and the other rows, with the facts that hold for all groups too."""
+    common = {row: value for row, value in facts.items() if is_for_all_groups(row)}
+    by_group: dict[str, list[RowId]] = {}
+    for row in chain(rows, facts):
+        if not is_for_all_groups(row):
+            by_group.setdefault(row.group, []).append(row)
+    cases = []
+    for own in by_group.values():
+        known = common | {row: facts[row] for row in own if row in facts}
+        case = as_one_case(rule_base, own, roster)
+        if case.entities:
+            cases.append(replace(case, facts=known))
+    return cases
+
+
+def with_pairs_to_ask(case: GroupCase) -> GroupCase:
+    """Those that occur, or all where none does."""
+    return case if case.pairs else replace(case, pairs=None)
+
+
+def cases_to_solve(component: RuleBase, rows: Sequence[RowId]) -> Iterator[tuple[GroupCase, list[RowId]]]:
+    """The cases whose answers depend on each other under these connected rules, each with its rows.
+
+    They are the groups; all of them as one, if they share a proposition; or single pairs, if no rule spans more.
+    """
+    own = [row for row in rows if row.predicate in component.predicates]
+    widest = widest_rule(component)
+    is_shared = component.propositions - {row.predicate for row in own if row.group}
+    stands_alone = {predicate.arity for predicate in component.predicates.values()} == {widest}
+    parts: dict[object, list[RowId]] = {}
+    for row in own:
+        if stands_alone:
+            parts.setdefault(row.pair, []).append(row)
+        else:
+            parts.setdefault(None if is_shared else row.group, []).append(row)
+    for part in parts.values():
+        case = as_one_case(component, part)
+        if not case.entities:  # Rows of propositions alone.
+            case = replace(case, entities=(Entity(EVERY_SUBJECT, "", part[0].group),))
+        yield widened(component, case), part
+
+
+def is_for_all_groups(row: RowId) -> bool:
+    return row.subject == EVERY_SUBJECT and not row.group
+
+
+def widened(rule_base: RuleBase, case: GroupCase) -> GroupCase:
+    """With all pairs, where the groups are small enough: a pair that does not occur can still tie others together."""
+    largest = max(Counter(entity.group for entity in case.entities).values(), default=0)
+    is_small = largest <= MOST_WITH_ALL_PAIRS and largest ** widest_rule(rule_base) <= _MOST_TUPLES_WITH_ALL_PAIRS
+    return replace(case, pairs=None) if is_small else case
+
+
+def require_groundable_groups(rule_base: RuleBase, cases: Iterable[GroupCase]) -> None:
+    """Refuses a group whose answers could not be checked, before a model is asked for them."""
+    widest = widest_rule(rule_base)
+    for case in cases:
+        if case.pairs is None:
+            require_pairs(comb(len(case.entities), 2))
+            require_tuples("the rules", perm(len(case.entities), widest))
+        elif widest > 2:
+            degrees = Counter(chain.from_iterable(case.pairs))
+            require_tuples("the rules", sum(min(degrees[first], degrees[second]) for first, second in case.pairs))
+
+
+def widest_rule(rule_base: RuleBase) -> int:
+    """The most variables in one rule."""
+    related = [rule.predicates for rule in rule_base.rules if rule.relates]
+    return max((len({name for atom in atoms for name in atom.arguments}) for atoms in related), default=1)
+
+
+def focus(case: GroupCase, places: Iterable[int]) -> Focus:
+    entities = tuple(case.entities[place] for place in places)
+    return Focus(case.id, entities, context=case.context)
+
+
+def naming_texts(rule_base: RuleBase, roster: Roster) -> RuleBase:
+    """The rule base for sentences that people read, in which a text goes by its id."""
+    ids = {name: name for (_, name), text in roster.texts.items() if text}
+    return replace(rule_base, wordings=ids | rule_base.wordings) if ids else rule_base
