@@ -82,3 +82,27 @@ def test_quoted_texts_are_unquoted_and_an_edited_file_is_left_alone(tmp_path):
     assert (tmp_path / "rules.yaml").read_text() == "mine"
     with (tmp_path / "dev.csv").open(encoding="utf-8-sig", newline="") as file:
         assert list(csv.reader(file)) == [["id", "text", "labels"], ["a1", 'She said "hi", twice', "joy;neutral"]]
+
+
+def test_verbphysics_has_two_facts_for_each_agreed_label(data_dir, tmp_path):
+    convert("verbphysics", data_dir / "verbphysics", tmp_path)
+    upstream = pd.read_csv(data_dir / "verbphysics" / "train-5" / "test.csv", keep_default_na=False)
+    facts = pd.read_csv(tmp_path / "test.csv", keep_default_na=False)
+    assert len(facts) == 2 * 6007
+    for predicate, label in (("heavier", 1), ("as_heavy", 0)):
+        true = facts[(facts.predicate == predicate) & facts.value]
+        expected = upstream[(upstream["weight-maj"] == label) & (upstream["weight-agree"] >= 2)]
+        assert true[["subject", "object"]].values.tolist() == expected[["obj1", "obj2"]].values.tolist()
+
+
+def test_ukpconvarg1_keeps_a_debate_apart_and_lets_the_lower_rank_win(data_dir, tmp_path):
+    convert("ukpconvarg1", data_dir / "ukpconvarg1", tmp_path)
+    pairs = rows(tmp_path / "test_pairs.csv")
+    topics = {row["group"] for row in pairs}
+    assert len(topics) == 2
+    assert not topics & {row["group"] for row in rows(tmp_path / "pairs.csv")}
+    lines = (
+        line for name in topics for line in (data_dir / f"ukpconvarg1/arguments/{name}.csv").read_text().split("\n")[1:]
+    )
+    ranks = {cells[0]: float(cells[1]) for line in lines if len(cells := line.split("\t")) == 3}
+    assert all((row["value"] == "true") == (ranks[row["subject"]] < ranks[row["object"]]) for row in pairs)

@@ -130,4 +130,7 @@ def test_the_catalogue_matches_the_public_data(run, mirror, data_dir):
         *(f"goemotions/{split}.csv" for split in ("train", "dev", "test")),
         *(f"hwu64/scenarios_{split}.csv" for split in ("train_5", "valid", "test")),
         *("hwu64/rules.yaml", "hwu64/scenarios.yaml", "goemotions/rules.yaml"),
+        *(f"verbphysics/{split}.csv" for split in ("train", "dev", "test")),
+        *(f"ukpconvarg1/{split}{table}.csv" for split in ("", "dev_", "test_") for table in ("arguments", "pairs")),
+        *(f"{name}/{rules}.yaml" for name in ("verbphysics", "ukpconvarg1") for rules in ("rules", "transitive")),
     }

@@ -92,3 +92,39 @@ goemotions:
     train.tsv: {size: 3519053, sha256: 1c254a142be5c00e80d819b9ae1bbd36d94b2eeb8f4b1271846508d57e57d9c5}
     dev.tsv: {size: 439059, sha256: 575489c079c9de1097062a01738f998590d6b7ead66dd1c9fd1d2ba01fd8bc62}
     test.tsv: {size: 436706, sha256: 0587b2dd8b27b97352adbfc3fb083d46005c8946657fdc2b1ca8b1cc7f1f8be4}
+verbphysics:
+  about: "VerbPhysics: which of two objects is bigger, heavier, stronger, more rigid or faster"
+  credit: Forbes and Choi (2017)
+  licence: MIT
+  repository: uwnlp/verbphysics
+  commit: 7028b3acd7f70e967433453929b8bdbce73bbe28
+  folder: data/verbphysics/objects
+  files:
+    train-5/train.csv: {size: 7465, sha256: cc34304053f3c96cf39afe05e110371099cf90431561e5f77995ab397e3f359f}
+    train-5/dev.csv: {size: 67820, sha256: bdf6ada738c3c3562066ba218e2ac01098089658a71cb992ecfe28548efc0007}
+    train-5/test.csv: {size: 75365, sha256: 62d2236b86b3c99c4b6a633767109fe496bab6c3ddd30ae7d20cc1861abf86e8}
+ukpconvarg1:
+  about: "UKPConvArg1: the arguments of eight debates, ranked by how convincing people found them"
+  credit: Habernal and Gurevych (2016)
+  licence: CC BY 4.0
+  repository: UKPLab/acl2016-convincing-arguments
+  commit: ca9d24e41b8805ff2e1d3585d552b49bb64a65f7
+  folder: data/UKPConvArg1-Ranking-CSV
+  into: arguments/
+  files:
+    ban-plastic-water-bottles_no-bad-for-the-economy.csv: {size: 8022, sha256: 09b22038bcf7c1848096887a8c27970760abd0c09586b49c9b635f5d1dec94bc}
+    ban-plastic-water-bottles_yes-emergencies-only.csv: {size: 7333, sha256: b355cc200f43ecce6a9c96fe7b237be0cfd60ee531e480fcc894d17ea682c313}
+    christianity-or-atheism-_atheism.csv: {size: 7725, sha256: b453cc85e42b4245269e991270cd777ef102ad82209e2c526cc633730e7d5447}
+    christianity-or-atheism-_christianity.csv: {size: 6421, sha256: b7d46ad8d143eaa33809f3abd6236af78d5557bd3ab7502c6522c180b8b0ff6c}
+    evolution-vs-creation_creation.csv: {size: 8423, sha256: 1c28ff014cbc091abaa0b3d81fd0c94087c7f456ce13550727065f2c7e8d93d5}
+    evolution-vs-creation_evolution.csv: {size: 12579, sha256: f4c5689c656a1b9a5f1f73f610108773f996fc182ee4248c5d3e974c6668b11a}
+    human-growth-and-development-should-parents-use-spanking-as-an-option-to-discipline-_no.csv: {size: 7061, sha256: 918ac04ff8d839c15a8939aaaea208492e2527c236b8df24de84540a145f2090}
+    human-growth-and-development-should-parents-use-spanking-as-an-option-to-discipline-_yes.csv: {size: 6151, sha256: 7ef41ff4349dcdab27374b92d805f27602dedcf40fc687e8250b9874ede39fb8}
+    india-has-the-potential-to-lead-the-world-_no-against.csv: {size: 8925, sha256: 4b3d4e8844ed1c3a5ad58cb0b2306e625fc55e72155f56ab309bae57c30d3973}
+    india-has-the-potential-to-lead-the-world-_yes-for.csv: {size: 10279, sha256: 4f1f70637776e128b371d37fc617a2a61024e958d002e676484e4393e4351154}
+    is-the-school-uniform-a-good-or-bad-idea-_bad.csv: {size: 7611, sha256: f9e325e02839ca069e4661474f474fd1a72ae0ca37f4938351d1082c77066106}
+    is-the-school-uniform-a-good-or-bad-idea-_good.csv: {size: 11484, sha256: c8da2747acfd769a3604b132bbeda17fc1b13d8567828cbaf560669077f170c8}
+    should-physical-education-be-mandatory-in-schools-_no-.csv: {size: 6619, sha256: f172a6ef7a3817c4d14c550adb6b5689a766ce052ba8d10ec3e4ab1fba4f118f}
+    should-physical-education-be-mandatory-in-schools-_yes-.csv: {size: 8010, sha256: 0ee5ada5bfbcd39c99a4709c3f3976f30e9f4096086a12e88836873ed3bb7fd6}
+    tv-is-better-than-books_books.csv: {size: 6099, sha256: 0befe790292122bce7c48b9ca8058450b107202243b1dcd38bef7be87085bcea}
+    tv-is-better-than-books_tv.csv: {size: 7105, sha256: 75b337c4e31ddc353fb1e25e3b49161291eb0684c97bf78b6b688bc60562a457}

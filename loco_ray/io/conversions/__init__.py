@@ -4,13 +4,18 @@ from collections.abc import Callable
 
 import yaml
 
-from loco_ray.io.conversions import goemotions, hwu64
-from loco_ray.io.conversions.converted import Converted, Item
+from loco_ray.io.conversions import goemotions, hwu64, ukpconvarg1, verbphysics
+from loco_ray.io.conversions.converted import Converted
 from loco_ray.io.files import write_text
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import write_rows
 
-CONVERTERS: dict[str, Callable[[Location], Converted]] = {"hwu64": hwu64.convert, "goemotions": goemotions.convert}
+CONVERTERS: dict[str, Callable[[Location], Converted]] = {
+    "hwu64": hwu64.convert,
+    "goemotions": goemotions.convert,
+    "verbphysics": verbphysics.convert,
+    "ukpconvarg1": ukpconvarg1.convert,
+}
 
 
 def convert(name: str, source: Location, target: Location) -> list[Location]:
@@ -19,10 +24,11 @@ def convert(name: str, source: Location, target: Location) -> list[Location]:
     written = []
     for file, rules in converted.rule_files.items():
         if not (target / file).exists():
-            write_text(target / file, yaml.safe_dump(rules._asdict(), sort_keys=False, width=120))
+            parts = {key: part for key, part in rules._asdict().items() if part}
+            write_text(target / file, yaml.safe_dump(parts, sort_keys=False, width=120))
             written.append(target / file)
     for file, items in converted.tables.items():
         if not (target / file).exists():
-            write_rows(target / file, Item._fields, (item._asdict() for item in items))
+            write_rows(target / file, items[0]._fields, (item._asdict() for item in items))
             written.append(target / file)
     return written

@@ -1,7 +1,7 @@
 """What a conversion gives."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Item(NamedTuple):
@@ -10,16 +10,25 @@ class Item(NamedTuple):
     labels: str
 
 
+class PairFact(NamedTuple):
+    group: str
+    subject: str
+    predicate: str
+    object: str
+    value: bool
+
+
 class RuleFile(NamedTuple):
-    predicates: dict[str, str]
-    rules: list[dict[str, str]]
+    predicates: dict[str, Any]
+    rules: list[Any]
 
 
 class Converted(NamedTuple):
     """Each part is by file name."""
 
     rule_files: dict[str, RuleFile]
-    tables: dict[str, list[Item]]
+    tables: dict[str, list[Any]]
+    """Their rows are named tuples."""
 
 
 def union_rule(parent: str, members: Iterable[str]) -> dict[str, str]:
