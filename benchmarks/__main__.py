@@ -17,6 +17,7 @@ BENCHMARKS = {
     "circuits": "circuits:measure",
     "exact": "exact:measure",
     "taxonomy": "taxonomy:measure",
+    "relations": "relations:measure",
     "serving": "serving:measure",
     "through_serve": "through_serve:measure",
 }

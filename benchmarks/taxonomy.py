@@ -3,19 +3,15 @@
 The inputs are generated. Start-up, reading and writing count, and so does the compiler's process.
 """
 
-import csv
-import os
 import random
-import resource
-import subprocess
-import sys
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import median
 
 from benchmarks.common import Result, ratio
+from benchmarks.whole_commands import command, processor_seconds, write_csv
 from loco_ray.logic.compiler import Compiler, Failure
 from loco_ray.records import Limits
 
@@ -42,7 +38,7 @@ def measure(data: Path, rounds: int) -> Result:
         seconds: dict[str, list[float]] = {side: [] for side in sides}
         for _ in range(rounds):
             for side, work in sides.items():
-                seconds[side].append(_processor_seconds(work))
+                seconds[side].append(processor_seconds(work))
     return {
         "check_ratio": ratio(seconds["check_10000"], seconds["check_1000"]),
         "correct_ratio": ratio(seconds["correct_5000"], seconds["correct_500"]),
@@ -51,29 +47,14 @@ def measure(data: Path, rounds: int) -> Result:
     }
 
 
-def _processor_seconds(work: Callable[[], object]) -> float:
-    def spent() -> float:
-        usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-        return sum(usage.ru_utime + usage.ru_stime for usage in usages)
-
-    start = spent()
-    work()
-    return spent() - start
-
-
-def _command(*arguments: object) -> None:
-    one_thread = os.environ | {"OMP_NUM_THREADS": "1"}  # Idle threads spin, and that would count.
-    subprocess.run([sys.executable, "-m", "loco_ray", *map(str, arguments)], check=True, env=one_thread)
-
-
 def _check(folder: Path) -> None:
-    _command("check", "--rules", folder / "rules.csv", "--facts", folder / "facts.csv")
+    command("check", "--rules", folder / "rules.csv", "--facts", folder / "facts.csv")
 
 
 def _correct(folder: Path, *settings: str) -> None:
     (rules,) = folder.glob("rules.*")
     files = ["--rules", rules, "--beliefs", folder / "beliefs.csv", "--out", folder / "corrected.csv"]
-    _command("correct", *files, f"cache_dir={folder / 'cache'}", *settings)
+    command("correct", *files, f"cache_dir={folder / 'cache'}", *settings)
 
 
 def _correct_uncached(folder: Path) -> None:
@@ -105,9 +86,9 @@ def _tree(folder: Path, labels: int, subjects: int) -> Path:
             facts.append((f"item{subject}", f"k{label}", label in path))
             beliefs.append((f"item{subject}", f"k{label}", confidence if is_believed else 1 - confidence))
     links = [(f"k{label}", f"k{parent}", "yes") for label, parent in parents.items()]
-    _write(folder / "rules.csv", "class,parent,exclusive", links)
-    _write(folder / "facts.csv", "subject,predicate,value", facts)
-    _write(folder / "beliefs.csv", "subject,predicate,p", beliefs)
+    write_csv(folder / "rules.csv", "class,parent,exclusive", links)
+    write_csv(folder / "facts.csv", "subject,predicate,value", facts)
+    write_csv(folder / "beliefs.csv", "subject,predicate,p", beliefs)
     return folder
 
 
@@ -115,15 +96,9 @@ def _tangle(folder: Path, labels: int = 500, rules: int = 600) -> Path:
     """A folder with random rules of three predicates, which no compiler survives, and one subject's beliefs."""
     rng = random.Random(0)
     names = [f"k{label}" for label in range(labels)]
-    _write(folder / "beliefs.csv", "subject,predicate,p", [("item", name, rng.uniform(0.3, 0.99)) for name in names])
+    write_csv(folder / "beliefs.csv", "subject,predicate,p", [("item", name, rng.uniform(0.3, 0.99)) for name in names])
     lines = ["predicates:", *(f'  {name}: "{{x}} is a {name}."' for name in names), "rules:"]
     for _ in range(rules):
         lines.append("  - {} & {} -> ~{}".format(*rng.sample(names, 3)))
     (folder / "rules.yaml").write_text("\n".join(lines))
     return folder
-
-
-def _write(path: Path, header: str, rows: Iterable[tuple[object, ...]]) -> None:
-    path.parent.mkdir(exist_ok=True)
-    with path.open("w", newline="") as file:
-        csv.writer(file).writerows([header.split(","), *rows])
