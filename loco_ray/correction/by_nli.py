@@ -2,15 +2,13 @@
 
 import random
 from abc import abstractmethod
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from loco_ray.config.sections import CorrectionConfig
+from loco_ray.correction.choosing import choose
 from loco_ray.correction.corrector import Corrector, Resources
 from loco_ray.correction.relations import Claim, Judge, claim_batches
-from loco_ray.errors import InputError
-from loco_ray.evaluation.metrics import f1_score, with_truth
 from loco_ray.progress import Bar
 from loco_ray.records import Belief, Facts
 
@@ -51,9 +49,7 @@ class NliCorrector(Corrector):
         return [corrected[belief.subject, belief.predicate] for belief in beliefs]
 
     def tune(self, beliefs: Sequence[Belief], facts: Facts) -> None:
-        """Seeded random search for F1. The given settings compete too, and win ties."""
-        if not with_truth(facts, beliefs):
-            raise InputError("there is nothing to tune on: none of the validation beliefs has a fact.")
+        """Seeded random search, in which the given settings compete."""
         batches = self._batches(beliefs)
         rng = random.Random(0)
         candidates = [self.config]
@@ -61,13 +57,10 @@ class NliCorrector(Corrector):
             drawn = getattr(self.config, self.section).model_copy(update=self.draw_settings(rng))
             candidates.append(self.config.model_copy(update={self.section: drawn}))
 
-        def f1(candidate: CorrectionConfig) -> float:
-            answers = [belief for claims in batches for belief in self.correct_batch(claims, self._judge, candidate)]
-            bar.advance()
-            return f1_score(Counter((truth, belief.believed) for belief, truth in with_truth(facts, answers))) or 0.0
+        def correct(candidate: CorrectionConfig) -> list[Belief]:
+            return [belief for claims in batches for belief in self.correct_batch(claims, self._judge, candidate)]
 
-        with Bar(f"Tuning {self.section}", len(candidates), "trials") as bar:
-            self.config = max(candidates, key=f1)
+        self.config = choose(self.section, candidates, correct, beliefs, facts)
 
     def _batches(self, beliefs: Sequence[Belief]) -> list[list[Claim]]:
         return list(claim_batches(beliefs, self.resources.rule_base, self.config))

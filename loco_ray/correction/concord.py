@@ -1,4 +1,4 @@
-"""ConCoRD (Mitchell et al., 2022): MaxSAT over the model's answers and the NLI relations between them."""
+"""ConCoRD (Mitchell et al., 2022): MaxSAT over the model's answers and the NLI relations between their sentences."""
 
 import random
 from collections.abc import Sequence
@@ -6,39 +6,55 @@ from typing import Any
 
 import numpy as np
 
-from loco_ray.config.sections import CorrectionConfig
+from loco_ray.config.sections import CorrectionConfig, MaxSatConfig
 from loco_ray.correction.by_nli import NliCorrector, between
 from loco_ray.correction.relations import Claim, Judge, relation_matrix
 from loco_ray.logic.pairwise import best_values
 from loco_ray.records import Belief, Limits
 
-_ENTAILS = 0
-
 
 def correct_by_maxsat(claims: Sequence[Claim], judge: Judge, config: CorrectionConfig, limits: Limits) -> list[Belief]:
-    """Variable i says that the model's answer i stands."""
-    beta, threshold = config.maxsat.beta, config.maxsat.threshold
-    sentences = [claim.sentences[claim.leaning] for claim in claims]
-    relations = relation_matrix(judge, sentences)
-    weights = np.where(relations > threshold, (1 - beta) * -np.log(np.maximum(1 - relations, 1e-12)), 0)
-    gains = np.array([beta * abs(claim.belief.log_odds) for claim in claims])
-    values = best_values(gains, weights[..., _ENTAILS], weights[..., 1], limits)
-    # An answer that nothing weighs on is left alone, whatever the solver set it to.
-    stands = np.array([values[i] or not (weights[i].any() or weights[:, i].any()) for i in range(len(claims))])
+    """Variable i says that sentence i is true."""
+    implies, excludes = _clause_weights(relation_matrix(judge, claims), config.maxsat)
+    # ConCoRD's entailment correction. Without it, "false" keeps every entailment for nothing.
+    support = (implies.sum(0) + implies.sum(1)) / 2
+    gains = config.maxsat.beta * np.array([claim.log_odds for claim in claims]) + support
+    given = np.array([claim.leaning for claim in claims])
+    values = best_values(gains, implies, np.triu(excludes), limits)
+    # Where both values are worth the same, the model's answer stands, whatever the solver chose.
+    for index in np.flatnonzero(values != given):
+        worth_of_true = gains[index] + (implies[:, index] - excludes[index]) @ values - implies[index] @ ~values
+        if abs(worth_of_true) < 1e-9:
+            values[index] = given[index]
 
     def reason(index: int) -> str:
-        clashes = (weights[index, :, 1] + weights[:, index, 1]) * stands
-        lost_consequences = weights[index, :, _ENTAILS] * ~stands
-        if not (clashes.any() or lost_consequences.any()):
-            return "Both answers weigh the same."
-        if clashes.max() >= lost_consequences.max():
-            return f"The model's answer contradicts: {sentences[clashes.argmax()]}"
-        return f"The model's answer entails one that was rejected: {sentences[lost_consequences.argmax()]}"
+        if not values[index]:
+            pulls = {"contradicts": excludes[index] * values, "entails one that was rejected": implies[index] * ~values}
+        elif (premises := implies[:, index] * values).any():
+            pulls = {"is entailed by": premises}
+        else:
+            pulls = {"is part of an entailment with": implies[index] + implies[:, index]}
+        relation, weights = max(pulls.items(), key=lambda pull: pull[1].max())
+        return f"The sentence {relation}: {claims[weights.argmax()].sentence}"
 
     return [
-        claim.answered(claim.leaning == bool(stands[i]), "" if stands[i] else reason(i))
-        for i, claim in enumerate(claims)
+        claim.answered(bool(values[index]), "" if values[index] == given[index] else reason(index))
+        for index, claim in enumerate(claims)
     ]
+
+
+def _clause_weights(relations: np.ndarray, config: MaxSatConfig) -> tuple[np.ndarray, np.ndarray]:
+    """Of "i implies j", and of "not both i and j". A pair has only the kind of relation that is the stronger."""
+    entails, contradicts = relations[..., 0], relations[..., 1]
+    likely = np.where(contradicts > 0.5, contradicts, np.inf)
+    contradicts = np.nan_to_num(np.minimum(likely, likely.T), posinf=0)
+    is_contradiction = contradicts > np.maximum(entails, entails.T)
+
+    def weights(probability: np.ndarray) -> np.ndarray:
+        surprise = -np.log(np.maximum(1 - probability, 1e-12))
+        return np.where(probability > config.threshold, (1 - config.beta) * surprise, 0)
+
+    return weights(entails * ~is_contradiction), weights(contradicts * is_contradiction)
 
 
 class ConcordCorrector(NliCorrector):

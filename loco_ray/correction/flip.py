@@ -32,25 +32,37 @@ def scores(confidence: np.ndarray, relations: np.ndarray, kind: str, nli_weight:
     return nli_weight * support + (1 - nli_weight) * confidence
 
 
+def between_answers(affirmative: np.ndarray, answers: np.ndarray) -> np.ndarray:
+    """The relations between the answers, from those between their affirmative sentences."""
+    premise, hypothesis = answers[:, None], answers[None, :]
+    # That b entails a is also that not-a entails not-b. Nothing else follows from a denial.
+    from_denial = affirmative[..., 0].T
+    gives_true = np.where(premise, affirmative[..., 0], 0)
+    gives_false = np.where(premise, affirmative[..., 1], from_denial)
+    return np.stack([np.where(hypothesis, gives_true, gives_false), np.where(hypothesis, gives_false, gives_true)], -1)
+
+
 def correct_by_flipping(claims: Sequence[Claim], judge: Judge, config: CorrectionConfig) -> list[Belief]:
     settings = _settings(config.flip)
-    answers = [claim.leaning for claim in claims]
-    confidence = 1 / (1 + np.exp(-np.abs([claim.belief.log_odds for claim in claims])))
+    affirmative = relation_matrix(judge, claims)
+    answers = np.array([claim.leaning for claim in claims])
+    confidence = 1 / (1 + np.exp(-np.abs([claim.log_odds for claim in claims])))
     reasons: dict[int, str] = {}
     # A lone statement has nothing to contradict. A flipped one stays flipped, so that none can swing to and fro.
     while len(claims) > 1 and len(reasons) < min(settings["max_flips"], len(claims)):
-        sentences = [claim.sentences[answer] for claim, answer in zip(claims, answers, strict=True)]
-        relations = relation_matrix(judge, sentences)
+        relations = between_answers(affirmative, answers)
         current = scores(confidence, relations, config.flip.score, settings["nli_weight"])
         current[list(reasons)] = np.inf
         worst = int(current.argmin())
         if current[worst] >= settings["min_score"]:
             break
         against = confidence * relations[:, worst, 1]
-        rival = f" Most at odds with: {sentences[against.argmax()]}" if against.max() > 0 else ""
-        reasons[worst] = f"Its score, {current[worst]:.3f}, was under {settings['min_score']:g}.{rival}"
+        rival = int(against.argmax())
+        said = "yes" if answers[rival] else "no"
+        at_odds = f" Most at odds with {said} to: {claims[rival].sentence}" if against[rival] > 0 else ""
+        reasons[worst] = f"Its score, {current[worst]:.3f}, was under {settings['min_score']:g}.{at_odds}"
         answers[worst], confidence[worst] = not answers[worst], 1 - confidence[worst]
-    return [claim.answered(answers[index], reasons.get(index, "")) for index, claim in enumerate(claims)]
+    return [claim.answered(bool(answers[index]), reasons.get(index, "")) for index, claim in enumerate(claims)]
 
 
 def _settings(config: FlipConfig) -> dict[str, float]:

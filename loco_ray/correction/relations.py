@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from loco_ray.config.sections import CorrectionConfig
-from loco_ray.correction.reasons import NEGATION_OUTWEIGHS
 from loco_ray.english import templates
 from loco_ray.errors import InputError, located
 from loco_ray.evaluation.beliefs import belief_table
@@ -31,20 +30,20 @@ _PAIRS_PER_COMMIT = 2048
 
 
 class Claim(NamedTuple):
+    """A belief as the papers take it: from the affirmative sentence alone."""
+
     belief: Belief
-    sentences: tuple[str, str]
-    """What a no says, and what a yes says."""
+    sentence: str
 
     @property
     def leaning(self) -> bool:
-        log_odds = self.belief.log_odds
-        return log_odds > 0 if log_odds else self.belief.p > 0.5
+        return self.belief.p > 0.5
+
+    @property
+    def log_odds(self) -> float:
+        return replace(self.belief, p_negated=None).log_odds
 
     def answered(self, answer: bool, reason: str) -> Belief:
-        if answer == (self.belief.p > 0.5):
-            reason = ""
-        elif answer == self.leaning:
-            reason = NEGATION_OUTWEIGHS
         return replace(self.belief, answer=answer, abstained=False, posterior=None, reason=reason)
 
 
@@ -57,11 +56,15 @@ def claim_batches(
         count = -(-len(group) // config.batch)
         mixed = random.Random(0).sample(group, len(group)) if count > 1 else group
         for start in range(count):
-            yield [Claim(belief, _sentences(belief, rule_base)) for belief in mixed[start::count]]
+            yield [Claim(belief, _sentence(belief, rule_base)) for belief in mixed[start::count]]
 
 
-def relation_matrix(judge: Judge, sentences: Sequence[str]) -> np.ndarray:
-    """[premise, hypothesis, 2], with zeros on the diagonal."""
+def relation_matrix(judge: Judge, claims: Sequence[Claim]) -> np.ndarray:
+    """[premise, hypothesis, 2], with zeros on the diagonal.
+
+    No negated sentence is judged, because NLI models mostly take any two of them for a contradiction.
+    """
+    sentences = [claim.sentence for claim in claims]
     apart = ~np.eye(len(sentences), dtype=bool)
     matrix = np.zeros((*apart.shape, 2))
     matrix[apart] = judge([(sentences[premise], sentences[hypothesis]) for premise, hypothesis in np.argwhere(apart)])
@@ -104,16 +107,14 @@ class CachedJudge:
                 self._known |= judged
 
 
-def _sentences(belief: Belief, rule_base: RuleBase | None) -> tuple[str, str]:
+def _sentence(belief: Belief, rule_base: RuleBase | None) -> str:
     if rule_base:
-        return rule_base.say(belief.subject, belief.predicate, False), rule_base.say(belief.subject, belief.predicate)
+        return rule_base.say(belief.subject, belief.predicate)
+    if belief.text:
+        return belief.text
     if belief.subject and (predicate := derive_predicate(belief.predicate)):
-        no, yes = (templates.fill(text, belief.subject) for text in (predicate.negated, predicate.text))
-        if belief.text in ("", yes):
-            return no, yes
-    if not belief.text:
-        raise InputError(
-            f"the NLI model needs a sentence for {belief.predicate!r} of {belief.subject!r}. "
-            "Give the rule base, or add a 'text' column to the beliefs."
-        )
-    return templates.denial(belief.text, belief.subject), belief.text
+        return templates.fill(predicate.text, belief.subject)
+    raise InputError(
+        f"the NLI model needs a sentence for {belief.predicate!r} of {belief.subject!r}. "
+        "Give the rule base, or add a 'text' column to the beliefs."
+    )

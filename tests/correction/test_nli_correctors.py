@@ -1,6 +1,7 @@
 import math
 import random
-from itertools import permutations, product
+from functools import partial
+from itertools import combinations, permutations, product
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from loco_ray import InputError
 from loco_ray.config.sections import CorrectionConfig
 from loco_ray.correction import find_corrector
 from loco_ray.correction.corrector import Resources
-from loco_ray.correction.flip import scores
+from loco_ray.correction.flip import between_answers, scores
 from loco_ray.correction.relations import CachedJudge
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.logic.pairwise import best_values
@@ -75,12 +76,23 @@ def test_the_three_scores_of_a_worked_case(kind, support):
 def test_flip_with_the_posters_settings(kind, verdict):
     corrected = correct("flip", beliefs_of(a=0.9, b=0.8, c=0.6), RELATIONS, flip={"score": kind})
     assert answers(corrected) == [True, True, False]
-    assert [belief.reason for belief in corrected] == ["", "", f"Its score, {verdict}. Most at odds with: Tom a"]
+    assert [belief.reason for belief in corrected] == ["", "", f"Its score, {verdict}. Most at odds with yes to: Tom a"]
 
 
-def test_a_no_is_judged_by_its_negated_sentence():
-    corrected = correct("flip", beliefs_of(a=0.9, b=0.4), {("a", "b'"): (0, 1), ("a", "b"): (1, 0)})
-    assert answers(corrected) == [True, True]
+@pytest.mark.parametrize(("entails", "contradicts"), [(1, 0), (0, 1)])
+def test_relations_between_answers_are_what_the_affirmative_relation_implies(entails, contradicts):
+    affirmative = np.zeros((2, 2, 2))
+    affirmative[0, 1], affirmative[1, 0] = (entails, contradicts), (0, contradicts)
+    worlds = [(a, b) for a, b in product((False, True), repeat=2) if not (a and b != bool(entails))]
+    for said in product((False, True), repeat=2):
+        relations = between_answers(affirmative, np.array(said))
+        for premise, hypothesis in permutations(range(2)):
+            holds = [world[hypothesis] == said[hypothesis] for world in worlds if world[premise] == said[premise]]
+            assert relations[premise, hypothesis].tolist() == [all(holds), not any(holds)]
+
+
+def test_a_no_gives_way_to_a_surer_yes_that_entails_its_sentence():
+    assert answers(correct("flip", beliefs_of(a=0.9, b=0.4), {("a", "b"): (1, 0)})) == [True, True]
 
 
 def test_no_answer_flips_twice_and_flips_are_bounded():
@@ -90,36 +102,41 @@ def test_no_answer_flips_twice_and_flips_are_bounded():
 
 
 @pytest.mark.parametrize("method", ["flip", "maxsat"])
-def test_a_lone_answer_follows_its_own_evidence(method):
-    beliefs = [Belief("Tom", "a", 0.51), Belief("Ann", "a", 0.6, 0.9), Belief("Sue", "a", 1.0, 1.0)]
+def test_the_negated_sentence_has_no_say(method):
+    beliefs = [Belief("Tom", "a", 0.51), Belief("Ann", "a", 0.6, 0.9), Belief("Sue", "a", 0.5, 0.1)]
     corrected = correct(method, beliefs, {}, flip={"score": "max"})
-    assert answers(corrected) == [True, False, True]
-    assert ["negated sentence outweighs" in belief.reason for belief in corrected] == [False, True, False]
+    assert [(belief.answer, belief.reason) for belief in corrected] == [(True, ""), (True, ""), (False, "")]
+
+
+def concords_worth(true, p, relations, beta, threshold):
+    total = sum(beta * math.log(p[name] / (1 - p[name])) for name in p if true[name])
+    for a, b in combinations(p, 2):
+        directions = {(a, b): relations[a, b], (b, a): relations[b, a]}
+        contradiction = min((c for _, c in directions.values() if c > 0.5), default=0)
+        if contradiction > max(e for e, _ in directions.values()):
+            if contradiction > threshold and not (true[a] and true[b]):
+                total -= (1 - beta) * math.log(1 - contradiction)
+            continue
+        for (premise, hypothesis), (entailment, _) in directions.items():
+            if entailment > threshold:
+                kept = not true[premise] or true[hypothesis]
+                total -= (1 - beta) * math.log(1 - entailment) * (kept + (true[premise] + true[hypothesis]) / 2)
+    return total
 
 
 def test_maxsat_equals_brute_force():
     rng, names, changed = random.Random(0), "abcde", 0
     for _ in range(80):
-        p, beta = (
-            {name: rng.choice([0.5, rng.random(), rng.random()]) for name in names},
-            rng.choice([0, 0.3, 0.753, 1]),
-        )
-        said = {name: name if p[name] > 0.5 else f"{name}'" for name in names}
-        relations = {pair: rng.sample([0, rng.uniform(0.3, 0.9999)], 2) for pair in permutations(said.values(), 2)}
-
-        def worth(stands, p=p, beta=beta, relations=relations):
-            total = sum(beta * abs(math.log(p[name] / (1 - p[name]))) for name in names if stands[name])
-            for (premise, hypothesis), relation in relations.items():
-                kept = not stands[premise[0]] or stands[hypothesis[0]] == (relation[0] > 0)
-                total += kept * (max(relation) > 0.8) * (1 - beta) * -math.log(1 - max(relation))
-            return total
-
+        p = {name: rng.choice([0.5, rng.random(), rng.random()]) for name in names}
+        beta = rng.choice([0, 0.3, 0.753, 1])
+        relations = {pair: rng.sample([0, rng.uniform(0.3, 0.9999)], 2) for pair in permutations(names, 2)}
         corrected = correct("maxsat", beliefs_of(**p), relations, maxsat={"beta": beta, "threshold": 0.8})
-        stands = {belief.predicate: belief.answer == (belief.p > 0.5) for belief in corrected}
+        worth = partial(concords_worth, p=p, relations=relations, beta=beta, threshold=0.8)
         everything = (dict(zip(names, values, strict=True)) for values in product((False, True), repeat=len(names)))
-        assert worth(stands) == pytest.approx(max(map(worth, everything)), abs=1e-4)
-        assert [not belief.reason for belief in corrected] == list(stands.values())
-        changed += len(names) - sum(stands.values())
+        assert worth({b.predicate: b.answer for b in corrected}) == pytest.approx(max(map(worth, everything)), abs=1e-4)
+        is_changed = [belief.answer != (belief.p > 0.5) for belief in corrected]
+        assert [bool(belief.reason) for belief in corrected] == is_changed
+        changed += sum(is_changed)
     assert changed > 50
 
 
@@ -131,9 +148,12 @@ def test_maxsat_answers_at_the_time_limit_and_says_so(capsys):
     assert "time limit of 0.05 s on a batch of 150 answers, so they may not be the best" in capsys.readouterr().err
 
 
-def test_maxsat_names_the_answer_in_the_way():
-    corrected = correct("maxsat", beliefs_of(a=0.9, b=0.6), {("a", "b"): (0, 0.99)})
-    assert [belief.reason for belief in corrected] == ["", "The model's answer contradicts: Tom a"]
+@pytest.mark.parametrize(
+    ("b", "relation", "reason"), [(0.6, (0, 0.99), "contradicts: Tom a"), (0.4, (0.99, 0), "is entailed by: Tom a")]
+)
+def test_maxsat_names_the_sentence_that_decided(b, relation, reason):
+    corrected = correct("maxsat", beliefs_of(a=0.9, b=b), {("a", "b"): relation})
+    assert [belief.reason for belief in corrected] == ["", f"The sentence {reason}"]
 
 
 @pytest.mark.parametrize(("config", "pairs"), [({}, 60), ({"batch": 4}, 24), ({"across_subjects": True}, 132)])
@@ -147,22 +167,27 @@ def test_answers_are_compared_within_their_batch(config, pairs):
 def test_without_rules_sentences_come_from_the_text_or_the_predicate():
     beliefs, judge = [Belief("emu", "IsA,bird", 0.9), Belief("emu", "flies", 0.1, text="An emu flies.")], TableJudge({})
     correct_by_nli("flip", beliefs, None, judge, CorrectionConfig())
-    assert judge.asked[0] == ("An emu is a bird.", "An emu does not fly.")
+    assert judge.asked[0] == ("An emu is a bird.", "An emu flies.")
     for belief in (Belief("emu", "flies", 0.1), Belief("", "IsA,bird", 0.1)):
         with pytest.raises(InputError, match="add a 'text' column"):
             correct_by_nli("flip", [belief], None, judge, CorrectionConfig())
 
 
 @pytest.mark.parametrize("method", ["flip", "maxsat"])
-def test_tuning_finds_settings_that_mend_what_the_defaults_leave(method):
-    beliefs, judge, given = beliefs_of(a=0.99, b=0.55, c=0.99), TableJudge({("a", "b"): (0, 0.6)}), CorrectionConfig()
-    facts = {"Tom": {"a": True, "b": False, "c": True}}
-    tuned = tune(method, beliefs, facts, RULE_BASE, judge, given)
-    assert answers(correct_by_nli(method, beliefs, RULE_BASE, judge, given)) == [True, True, True]
-    assert answers(correct_by_nli(method, beliefs, RULE_BASE, judge, tuned)) == [True, False, True]
-    assert tune(method, beliefs, {"Tom": dict.fromkeys("abc", True)}, RULE_BASE, judge, given) == given
+def test_tuned_settings_are_kept_only_where_other_subjects_bear_them_out(method, capsys):
+    beliefs = [Belief(name, *said) for name in ("Tom", "Ann") for said in {"a": 0.99, "b": 0.55, "c": 0.99}.items()]
+    judge, given = TableJudge({("a", "b"): (0, 0.6)}), CorrectionConfig()
+    b_is_false = {"a": True, "b": False, "c": True}
+    tuned = tune(method, beliefs, {"Tom": b_is_false, "Ann": b_is_false}, RULE_BASE, judge, given)
+    assert answers(correct_by_nli(method, beliefs, RULE_BASE, judge, given)) == [True, True, True] * 2
+    assert answers(correct_by_nli(method, beliefs, RULE_BASE, judge, tuned)) == [True, False, True] * 2
+
+    # On Tom alone the tuned settings are perfect, but nobody else shows that they hold.
+    assert tune(method, beliefs, {"Tom": b_is_false}, RULE_BASE, judge, given) == given
+    assert tune(method, beliefs, {"Tom": b_is_false, "Ann": {"a": True}}, RULE_BASE, judge, given) == given
+    assert "keeps its given settings, which have an F1 of 0.857 on 2 validation" in capsys.readouterr().err
     with pytest.raises(InputError, match="nothing to tune on"):
-        tune(method, beliefs, {"Ann": {"a": True}}, RULE_BASE, judge, given)
+        tune(method, beliefs, {"Sue": {"a": True}}, RULE_BASE, judge, given)
 
 
 def test_the_cache_asks_once_for_each_pair_and_model_revision(tmp_path):
