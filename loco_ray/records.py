@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
@@ -260,6 +260,12 @@ class Belief:
     def log_odds(self) -> float:
         """For the statement, with those of its negation counted against it."""
         return _logit(self.p) - (0.0 if self.p_negated is None else _logit(self.p_negated))
+
+    def with_negation_weighed(self, weight: float) -> Belief:
+        """With the log-odds of its negated sentence scaled."""
+        if self.p_negated is None or weight == 1:
+            return self
+        return replace(self, p_negated=1 / (1 + math.exp(-weight * _logit(self.p_negated))))
 
     @property
     def negation_believed(self) -> bool | None:

@@ -102,8 +102,8 @@ def correct(
     if config.correction.model_fields_set & {"methods", "tune"}:
         warn("only a job reads correction.methods and correction.tune. Here, use --method and --tune-on.")
     kind = find_corrector(method)
-    if not kind.uses_nli and (tune_on or rules is None):
-        raise InputError(f"--method {method} needs --rules, and has nothing to tune.")
+    if not kind.uses_nli and rules is None:
+        raise InputError(f"--method {method} needs --rules.")
     rule_base = None if rules is None else as_rule_base(rules, taxonomy)
     table = read_beliefs(as_file(beliefs, "beliefs"), rule_base, as_columns(columns))
     if rule_base and not kind.uses_nli:

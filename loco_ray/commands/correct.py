@@ -18,7 +18,7 @@ from loco_ray.commands.common import (
     taxonomy_of,
     write_arrangements,
 )
-from loco_ray.correction import CORRECTORS
+from loco_ray.correction import CORRECTORS, find_corrector
 from loco_ray.io.storage import location
 from loco_ray.progress import say
 
@@ -34,7 +34,11 @@ def register(commands: Any) -> None:
     )
     add_arrangements(parser)
     parser.add_argument(
-        "--tune-on", type=location, nargs=2, metavar=("BELIEFS", "FACTS"), help="validation data for flip or maxsat"
+        "--tune-on",
+        type=location,
+        nargs=2,
+        metavar=("BELIEFS", "FACTS"),
+        help="validation data to choose the settings on",
     )
     parser.add_argument(
         "overrides",
@@ -73,7 +77,8 @@ def run(options: Namespace) -> int:
         **settings,
     )
     if options.tune_on:
-        chosen = [f"correction.{options.method}.{key}={value}" for key, value in corrected.settings.items()]
+        section = f"correction.{options.method}" if find_corrector(options.method).uses_nli else "correction"
+        chosen = [f"{section}.{key}={value}" for key, value in corrected.settings.items()]
         say(f"Tuned: {' '.join(chosen)}")
     corrected.save(options.out)
     write_arrangements(options, corrected)

@@ -287,10 +287,11 @@ class MaxSatConfig(Section):
 class CorrectionConfig(Section):
     methods: list[str] = Field(["exact"], description="Any of `exact`, `flip` and `maxsat`; `null` for none.")
     abstain_below: Share = Field(0.0, description="For `exact`: give no answer whose posterior is lower.")
+    negation_weight: Share = Field(1.0, description="For `exact`: how much the negated sentence's log-odds count.")
     nli_model: str = Field("cross-encoder/nli-deberta-v3-xsmall", description="The NLI model of `flip` and `maxsat`.")
     batch: Annotated[int, Field(ge=2)] = Field(100, description="The most answers compared with each other.")
     across_subjects: bool = Field(False, description="Compare answers about different subjects too.")
-    tune: bool = Field(False, description="Choose the settings of `flip` and `maxsat` on the validation split.")
+    tune: bool = Field(False, description="Choose the correctors' settings on the validation split.")
     flip: FlipConfig = Field(FlipConfig(), description="The greedy corrector. Unset values depend on `score`.")
     maxsat: MaxSatConfig = Field(MaxSatConfig(), description="The corrector that solves for the best compromise.")
 

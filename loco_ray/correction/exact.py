@@ -6,16 +6,19 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from loco_ray.correction.choosing import choose
 from loco_ray.correction.corrector import Corrector, Resources
 from loco_ray.correction.parts import Parts
 from loco_ray.correction.reasons import NEGATION_OUTWEIGHS
 from loco_ray.correction.verdicts import SETTLED, Asked, Verdict, evidence, solve
 from loco_ray.progress import Bar, warn
-from loco_ray.records import EVERY_SUBJECT, Belief, Case, Entity, RowId
+from loco_ray.records import EVERY_SUBJECT, Belief, Case, Entity, Facts, RowId
 from loco_ray.rules.grounding import ANY_SUBJECT, GroundRules, ground, row_of
 
 if TYPE_CHECKING:
     from loco_ray.correction.groups import GroupSolver
+
+_NEGATION_WEIGHTS = (1.0, 0.75, 0.5, 0.25, 0.0)
 
 
 class _Settled(Belief):
@@ -36,18 +39,30 @@ class ExactCorrector(Corrector):
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {"abstain_below": self.config.abstain_below}
+        return self.config.model_dump(include={"abstain_below", "negation_weight"})
+
+    def tune(self, beliefs: Sequence[Belief], facts: Facts) -> None:
+        if all(belief.p_negated is None for belief in beliefs):
+            return
+        given = self.config
+
+        def correct(weight: float) -> list[Belief]:
+            self.config = given.model_copy(update={"negation_weight": weight})
+            return self(beliefs)
+
+        weights = list(dict.fromkeys([given.negation_weight, *_NEGATION_WEIGHTS]))
+        self.config = given.model_copy(update={"negation_weight": choose("exact", weights, correct, beliefs, facts)})
 
     def prepare(self) -> None:
         """Compile every component for one subject. After that, several threads may call at once."""
         self._parts.of([ground(component, ANY_SUBJECT) for component in self._rule_base.of_one.components])
 
     def __call__(self, beliefs: Sequence[Belief]) -> list[Belief]:
-        table = {belief.row: belief for belief in beliefs}
+        table = {belief.row: self._weighed(belief) for belief in beliefs}
         verdicts = self._verdicts(table)
         if self.config.abstain_below and (kept := sum(verdict.posterior is None for verdict in verdicts.values())):
             warn(f"{kept:,} answers were found by a search, and have no posterior to abstain by.")
-        return [self._answered(belief, *(verdicts.get(row) or _unruled(belief))) for row, belief in table.items()]
+        return [self._answered(given, *(verdicts.get(given.row) or _unruled(table[given.row]))) for given in beliefs]
 
     def apart_from_others(self, beliefs: Sequence[Belief]) -> list[Belief]:
         """One subject's beliefs, where other subjects' are corrected in calls of their own.
@@ -55,17 +70,21 @@ class ExactCorrector(Corrector):
         The plain propositions are settled first and by themselves, so that every subject gets the same.
         """
         are_shared = self._rule_base.propositions.__contains__
-        shared = [replace(belief, subject=EVERY_SUBJECT) for belief in beliefs if are_shared(belief.predicate)]
+        weighed = list(map(self._weighed, beliefs))
+        shared = [replace(belief, subject=EVERY_SUBJECT) for belief in weighed if are_shared(belief.predicate)]
         verdicts = self._verdicts({belief.row: belief for belief in shared})
         settled = {belief.predicate: verdicts.get(belief.row) or _unruled(belief) for belief in shared}
-        table = {belief.row: belief for belief in beliefs if not are_shared(belief.predicate)}
+        table = {belief.row: belief for belief in weighed if not are_shared(belief.predicate)}
         for name, verdict in settled.items():
             table[RowId(EVERY_SUBJECT, name)] = _Settled(EVERY_SUBJECT, name, float(verdict.answer))
         verdicts = self._verdicts(table)
         return [
-            self._answered(belief, *(settled.get(belief.predicate) or verdicts.get(belief.row) or _unruled(belief)))
-            for belief in beliefs
+            self._answered(given, *(settled.get(belief.predicate) or verdicts.get(belief.row) or _unruled(belief)))
+            for given, belief in zip(beliefs, weighed, strict=True)
         ]
+
+    def _weighed(self, belief: Belief) -> Belief:
+        return belief.with_negation_weighed(self.config.negation_weight)
 
     @cached_property
     def _groups(self) -> "GroupSolver":

@@ -39,13 +39,12 @@ class Scored(NamedTuple):
         """Then a plain proposition is asked alike whoever the subject is. Beside a text, it speaks of that text."""
         return self.label_mass is not None and not self.case.text
 
-    @property
-    def evidence(self) -> np.ndarray:
+    def evidence(self, negation_weight: float = 1) -> np.ndarray:
         """What `Belief.log_odds` is of each row: the negated sentence counts against, and certainty is capped."""
         affirmed = self.log_odds.clip(-MAX_LOG_ODDS, MAX_LOG_ODDS)
         if self.negated_log_odds is None:
             return affirmed
-        return affirmed - self.negated_log_odds.clip(-MAX_LOG_ODDS, MAX_LOG_ODDS)
+        return affirmed - negation_weight * self.negated_log_odds.clip(-MAX_LOG_ODDS, MAX_LOG_ODDS)
 
 
 class Scorer(Protocol):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
+from loco_ray.correction.negation_weight import store_negation_weight, stored_negation_weight
 from loco_ray.errors import CheckFailed, InputError
 from loco_ray.evaluation.beliefs import read_beliefs
 from loco_ray.evaluation.confidence import stored_calibration
@@ -150,6 +151,7 @@ def _add_what_predicting_needs(export: Path, rule_base: RuleBase, run: RunFolder
     store_rules(export, rule_base)
     if calibration := stored_calibration(run.path):
         calibration.store(export)
+    store_negation_weight(export, stored_negation_weight(run.path))
     # It lists no requirements, since loco-ray is in no index and one of that name would be a stranger's.
     flavour = {"loader_module": "loco_ray.pyfunc", "python_version": platform.python_version()}
     write_text(export / "MLmodel", yaml.safe_dump({"flavors": {"python_function": flavour}}))

@@ -10,6 +10,7 @@ import numpy as np
 
 from loco_ray.config.sections import TextsConfig
 from loco_ray.correction.decoding import Decoder
+from loco_ray.correction.negation_weight import FULL
 from loco_ray.errors import InputError
 from loco_ray.evaluation.confidence import Calibration
 from loco_ray.evaluation.predict import Scored, predict
@@ -56,6 +57,7 @@ class Predictor:
     """Where the model runs, if not in this process."""
     fits_texts: bool = True
     """False for a hosted model, whose tokenizer and length are unknown."""
+    negation_weight: float = FULL
 
     @property
     def batch_size(self) -> int:
@@ -105,7 +107,7 @@ class Predictor:
     def decide(self, cases: Sequence[Case], scores: Sequence[Scored]) -> list[Prediction]:
         if not cases:
             return []
-        evidence = np.stack([scored.evidence for scored in scores])
+        evidence = np.stack([scored.evidence(self.negation_weight) for scored in scores])
         if all(scored.is_about_a_name for scored in scores):
             evidence = self.decoder.with_propositions_settled(evidence)
         decoded = self.decoder(evidence)

@@ -6,9 +6,11 @@ from urllib.parse import quote
 
 import numpy as np
 
-from loco_ray.config.sections import PromptFormat
+from loco_ray.config.sections import CorrectionConfig, PromptFormat
 from loco_ray.correction import find_corrector
+from loco_ray.correction.corrector import Corrector, Resources
 from loco_ray.correction.decoding import Decoder
+from loco_ray.correction.negation_weight import store_negation_weight
 from loco_ray.english.symmetry import Rewrite
 from loco_ray.evaluation import confidence
 from loco_ray.evaluation.across_forms import ask_across_forms, form_metrics
@@ -56,6 +58,7 @@ class RuleTrack(Track):
     def __init__(self, job: Job, backend: Backend) -> None:
         super().__init__(job, backend)
         assert job.rules
+        self._chosen: dict[str, CorrectionConfig] = {}
         self._rule_base, self._splits, self._texts = job.rules.rule_base, job.rules.splits, job.rules.texts
         self._has_items = bool(job.config.data and job.config.data.items)
         self._beliefs: dict[str, list[Belief]] = {}
@@ -103,6 +106,7 @@ class RuleTrack(Track):
         if not self._beliefs:
             return None
         self._correct(self.job.plan.stages[-1], results)
+        store_negation_weight(self.folder.path, self._negation_weight)
         violations = []
         for stage, beliefs in self._beliefs.items():
             violations += violation_rows(self._rule_base, stage, beliefs, self._texts)
@@ -213,7 +217,7 @@ class RuleTrack(Track):
         scorer = self._scorer(stage, model, " for its confidence")
         scores = predict(scorer, self._rule_base, cases_of(facts, self._texts))
         decoder = Decoder(self._rule_base, circuit_cache(self.config, self.backend))
-        decoded = decoder(np.stack([scored.evidence for scored in scores]))
+        decoded = decoder(np.stack([scored.evidence(self._negation_weight) for scored in scores]))
         is_right = []
         for known, answers in zip(facts.values(), decoded.answers.tolist(), strict=True):
             is_right.append(known.items() <= dict(zip(self._rule_base.predicates, answers, strict=True)).items())
@@ -231,6 +235,22 @@ class RuleTrack(Track):
         write_beliefs(self.folder.beliefs(table), as_one_table(self._rule_base, scores))
         return scores
 
+    @cached_property
+    def _negation_weight(self) -> float:
+        """As `exact` will have it."""
+        if "exact" not in self.config.correction.methods:
+            return self.config.correction.negation_weight
+        with correction_resources(self.config, self.backend, self._rule_base) as resources:
+            return self._corrector("exact", resources).config.negation_weight
+
+    def _corrector(self, method: str, resources: Resources) -> Corrector:
+        corrector = find_corrector(method)(resources._replace(config=self._chosen.get(method, resources.config)))
+        if self.config.correction.tune and method not in self._chosen:
+            validation = read_beliefs(self.folder.beliefs(f"{self.job.plan.stages[-1]}-validation"), ours=True)
+            corrector.tune(validation, self._splits.validation)
+            self._chosen[method] = corrector.config
+        return corrector
+
     def _correct(self, stage: str, results: Results) -> None:
         """The first method's stage is `corrected`, and any other's `corrected_METHOD`."""
         methods = list(dict.fromkeys(self.config.correction.methods))
@@ -238,10 +258,7 @@ class RuleTrack(Track):
             for method in methods:
                 name = "corrected" if method == methods[0] else f"corrected_{method}"
                 with results.stage(name) as metrics:
-                    corrector = find_corrector(method)(resources)
-                    if self.config.correction.tune:
-                        validation = read_beliefs(self.folder.beliefs(f"{stage}-validation"), ours=True)
-                        corrector.tune(validation, self._splits.validation)
+                    corrector = self._corrector(method, resources)
                     beliefs = self._beliefs[name] = corrector(self._beliefs[stage])
                     write_beliefs(self.folder.beliefs(name), beliefs)
                     metrics |= self._metrics(beliefs)

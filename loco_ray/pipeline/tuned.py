@@ -2,6 +2,7 @@
 
 from loco_ray.config.loading import data_path
 from loco_ray.config.sections import Config, ModelConfig
+from loco_ray.correction.negation_weight import FULL, stored_negation_weight
 from loco_ray.errors import InputError
 from loco_ray.evaluation.confidence import stored_calibration
 from loco_ray.io.files import hash_file
@@ -30,7 +31,7 @@ def open_predictor(folder: Location | None, model: str | None, rule_base: RuleBa
         assert model and rule_base
         spec = pinned(spec_for(model, None, None))
     require_consistent(rule_base, [], rule_base.source)
-    return Predictor(spec, rule_base, calibration)
+    return Predictor(spec, rule_base, calibration, negation_weight=stored_negation_weight(folder) if folder else FULL)
 
 
 def hosted_predictor(model: HostedModel, rule_base: RuleBase) -> Predictor:

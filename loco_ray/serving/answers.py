@@ -53,7 +53,7 @@ class Answerer:
         self._settled: OrderedDict[tuple[str, str], asyncio.Task[dict[str, Belief]]] = OrderedDict()
         largest = max((len(component.predicates) for component in self._rule_base.components), default=1)
         self._capacity = max(1, _REMEMBERED_BELIEFS // largest)
-        settings = CorrectionConfig(abstain_below=config.abstain_below)
+        settings = CorrectionConfig(abstain_below=config.abstain_below, negation_weight=predictor.negation_weight)
         circuits = CircuitCache(default_cache_dir(), self._rule_base.limits)
         self._corrector = ExactCorrector(Resources(self._rule_base, circuits, settings))
         self._corrector.prepare()

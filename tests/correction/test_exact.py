@@ -315,3 +315,17 @@ def test_beliefbank_reaches_rc2s_optimum(data_dir, circuits):
             assert sum(abs(z) for name, z in own.items() if answers[subject, name] != (z > 0)) == solver.cost
         chosen = {number if answers[subject, name] else -number for name, number in numbers.items()}
         assert all(chosen.intersection(clause) for clause in clauses)
+
+
+@pytest.mark.parametrize(("weight", "odds"), [(1, 3 / 9), (0.5, 3 / 3), (0, 3)])
+def test_the_negated_sentence_counts_by_its_weight(circuits, weight, odds):
+    belief = Belief("Tom", "a", 0.75, 0.9)
+    (corrected,) = exact(rule_base_of("a", []), circuits, negation_weight=weight)([belief])
+    assert (corrected.posterior, corrected.p_negated) == (pytest.approx(odds / (1 + odds), abs=1e-5), 0.9)
+
+
+@pytest.mark.parametrize(("truth", "weight"), [(True, 0.25), (False, 1)])
+def test_validation_lowers_that_weight_for_a_model_that_misreads_negations(circuits, truth, weight):
+    corrector = exact(rule_base_of("a", []), circuits)
+    corrector.tune([Belief(name, "a", 0.7, 0.9) for name in SUBJECTS], {name: {"a": truth} for name in SUBJECTS})
+    assert corrector.settings["negation_weight"] == weight
