@@ -27,6 +27,11 @@ LABELS = ("true", "false", "unknown")
 HEAD_OBJECTIVES = ("cct", "vanilla", "augmented")
 """The objectives that train a classifier's head, and not the model's own answers."""
 
+AGREE = "agree"
+"""The objective that brings the answers to a text and to its rewrite together, with a head or without."""
+INVARIANCE_OBJECTIVES = (AGREE, "equiv")
+"""Those that need rewrites, and no labels."""
+
 
 _LEAST_PROBABILITY = 1e-16
 MAX_LOG_ODDS = -math.log(_LEAST_PROBABILITY)

@@ -6,6 +6,7 @@ data:
   test_facts: conceptnet/test_facts.json
   negatives: 1
   implied_test_facts: true
+  alike_subjects: 5  # Of each class.
 model: {name: HuggingFaceTB/SmolLM2-135M-Instruct}
 prompts:
   train: [true-false, yes-no]

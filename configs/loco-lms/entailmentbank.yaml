@@ -4,6 +4,7 @@ data:
   rules: entailmentbank/test.jsonl
   facts: entailmentbank/test.jsonl
   proof_depth: 4
+  negatives: 1  # Every statement of a tree is true.
 model: {name: HuggingFaceTB/SmolLM2-135M-Instruct}
 prompts: {train: true-false}
 objectives: [imp, neg]  # Every statement is true, so the facts alone would teach "always yes".

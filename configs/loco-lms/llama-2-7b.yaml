@@ -5,6 +5,7 @@ data:
   facts: beliefbank/calibration_facts.json
   test_facts: beliefbank/silver_facts.json
   train_on: t1
+  validation_share: 0.1
 model:
   name: meta-llama/Llama-2-7b-hf
   quantization: nf4
@@ -15,6 +16,7 @@ prompts:
 objectives: super
 packing: {statements: 64}  # The paper's step is 64 ground rules. Ours is two packs, each about one subject.
 train:
+  lora: {rank: 128, alpha: 16, dropout: 0.05}
   epochs: 5
   learning_rate: 3e-4
   schedule: constant

@@ -24,7 +24,7 @@ from pydantic import field_validator as validates
 from loco_ray.config.taxonomy import TaxonomyConfig
 from loco_ray.io.files import default_cache_dir, lasting_directory, working_directory
 from loco_ray.io.storage import STORAGE_VARIABLE, Location, StorePath, location
-from loco_ray.records import HEAD_OBJECTIVES, Limits
+from loco_ray.records import HEAD_OBJECTIVES, INVARIANCE_OBJECTIVES, Limits
 
 TOKEN_VARIABLE = "LOCO_RAY_TOKEN"
 # These decide how a result is computed, and not what it is. A job that is continued may change them.
@@ -82,9 +82,11 @@ class DataConfig(Section):
     train_on: Literal["all", "t1"] = Field("all", description="`t1` keeps T2 facts out of training.")
     train_share: Share = Field(1.0, description="The share of the eligible facts to train on.")
     validation_subjects: Share | list[str] = Field(0.0, description="A share or a list, held out for validation.")
+    validation_share: Share = Field(0.0, description="The share of the facts to train on that validates instead.")
     test_subjects: Share | list[str] = Field(0.2, description="A list, or a share if the files give no test split.")
     negatives: NonNegativeFloat = Field(0, description="False facts to guess for each true one, where all are true.")
     implied_test_facts: bool = Field(False, description="Add what the rules imply to the held-out facts.")
+    alike_subjects: PositiveInt | None = Field(None, description="The most test subjects that have the same facts.")
     proof_depth: PositiveInt | None = Field(None, description="For EntailmentBank: the deepest trees to keep.")
 
     @validates("unlisted", mode="before")
@@ -98,9 +100,10 @@ class DataConfig(Section):
             raise ValueError("give either data.items or data.facts.")
         if self.items and self.facts:  # Only relations allow both, and the rule base is not read yet.
             return self
-        for_facts = self.test_facts or self.unlabelled or self.negatives or self.proof_depth or self.train_on != "all"
-        if self.items and for_facts:
-            raise ValueError("test_facts, unlabelled, train_on, negatives and proof_depth go only with data.facts.")
+        for_facts = ("test_facts", "unlabelled", "train_on", "validation_share", "negatives", "alike_subjects")
+        for key in (*for_facts, "proof_depth") if self.items else ():
+            if getattr(self, key) != type(self).model_fields[key].default:
+                raise ValueError(f"{key} goes only with data.facts.")
         if self.facts and (self.test_items or self.validation_items):
             raise ValueError("test_items and validation_items go with data.items, not data.facts.")
         return self
@@ -115,9 +118,11 @@ class ProblemsConfig(Section):
     train_size: PositiveInt | None = Field(None, description="Train on a seeded sample of this many.")
     test_size: PositiveInt | None = Field(None, description="Test and validate on seeded samples of this many.")
     max_tokens: PositiveInt | None = Field(None, description="Skip longer problems. Unset: the model's limit.")
-    form: Literal["problem", "sentence"] = Field("problem", description="`sentence` trains on lone sentences.")
+    form: Literal["problem", "sentence"] = Field("problem", description="`sentence` pairs lone sentences.")
     pairs_per_problem: PositiveInt = Field(1, description="Training pairs from each problem.")
-    sentences_per_pair: PositiveInt = Field(1, description="Sentences rewritten in each pair.")
+    sentences_per_pair: PositiveInt | Literal["all"] = Field(1, description="Sentences rewritten in each pair.")
+    train_pairs: PositiveInt | None = Field(None, description="Train on this many pairs, drawn evenly from all.")
+    test_pairs: PositiveInt | None = Field(None, description="Test on this many pairs, drawn evenly from all.")
     pairs_per_pack: PositiveInt = Field(8, description="Pairs in one pack.")
     consistency_weight: NonNegativeFloat = Field(0.4, description="The weight of the cosine term in `cct`.")
 
@@ -414,6 +419,10 @@ class Config(Section):
     @property
     def trains_head(self) -> bool:
         return any(name in HEAD_OBJECTIVES for name in self.objectives)
+
+    @property
+    def invariance_objectives(self) -> list[str]:
+        return [name for name in self.objectives if name in INVARIANCE_OBJECTIVES]
 
     @model_validator(mode="before")
     @classmethod

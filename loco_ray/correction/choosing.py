@@ -40,7 +40,7 @@ def choose(
     chosen_by_others = _f1(all_hits[:, None] - hits, all_errors[:, None] - errors).argmax(0), np.arange(len(subjects))
     held_out, scores = _f1(hits[chosen_by_others].sum(), errors[chosen_by_others].sum()), _f1(all_hits, all_errors)
     if held_out > scores[0]:
-        return candidates[scores.argmax()]
+        return candidates[int(scores.argmax())]
     say(
         f"{name} keeps its given settings, which have an F1 of {scores[0]:.3f} on {len(subjects):,} validation "
         f"subjects. Settings chosen on the other subjects gave {held_out:.3f}."

@@ -1,5 +1,6 @@
 """A belief table as columns of numbers beside its facts, so that millions of rows are counted at once."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -42,16 +43,20 @@ class Answers:
         columns = _fact_columns(known, facts.get(EVERY_SUBJECT, {}))
         return cls(subjects, predicates, subject, predicate, truth, believed, negation_believed, columns)
 
-    def baselines(self) -> dict[str, "Answers"]:
-        """The same statements, answered without thought."""
+    def baselines(self, training: Facts | None = None) -> dict[str, "Answers"]:
+        """The same statements, answered without thought. The lookup table is made of the training facts."""
         commonly_true = self.by_predicate(self.truth == YES) > self.by_predicate(self.truth == NO)
         commonest = commonly_true[self.predicate]
         yes = np.ones(len(self.truth), bool)
-        return {
+        baselines = {
             "always_yes": self.answered(yes, yes),
             "always_no": self.answered(~yes, ~yes),
             "ignore_subject": self.answered(commonest, ~commonest),
         }
+        if seen := Counter(fact for known in (training or {}).values() for fact in known.items()):
+            looked_up = np.array([seen[name, True] >= seen[name, False] for name in self.predicates], bool)
+            baselines["lookup_table"] = self.answered(looked_up[self.predicate], ~looked_up[self.predicate])
+        return baselines
 
     @cached_property
     def outcomes(self) -> dict[str, np.ndarray]:

@@ -24,6 +24,7 @@ def factuality(rule_base: RuleBase, answers: Answers) -> dict[str, Any]:
         **{key: _scores(counted)["f1"] for key, counted in counts.items()},
         "precision": overall["precision"],
         "recall": overall["recall"],
+        "balanced_accuracy": _balanced_accuracy(counts["f1"]),
         "macro_f1": fmean(each_f1) if each_f1 else None,
         "exact_match": _share(int(exact.sum()), int(judged.sum())),
         "f1_counts": counts,
@@ -62,6 +63,11 @@ def _per_predicate(answers: Answers) -> dict[str, dict[str, Any]]:
 def _scores(counts: Mapping[str, int]) -> dict[str, float | None]:
     tp, fp, fn = counts["tp"], counts["fp"], counts["fn"]
     return {"precision": _share(tp, tp + fp), "recall": _share(tp, tp + fn), "f1": _share(2 * tp, 2 * tp + fp + fn)}
+
+
+def _balanced_accuracy(counts: Mapping[str, int]) -> float | None:
+    true, false = counts["tp"] + counts["fn"], counts["tn"] + counts["fp"]
+    return (counts["tp"] / true + counts["tn"] / false) / 2 if true and false else None
 
 
 def _share(part: int, whole: int) -> float | None:

@@ -9,7 +9,7 @@ from loco_ray.evaluation.rates import Rate
 from loco_ray.problems.pairs import Pair
 from loco_ray.problems.problem import Problem
 
-_NEARLY_ALL = 0.9
+_NEARLY_ALL = 0.8
 _BEYOND_THE_LABELS = 0.1
 
 
@@ -44,6 +44,7 @@ def invariance_metrics(
         "accuracy": accuracy(originals),
         "accuracy_rewrites": accuracy(pair.rewritten for pair in pairs),
         "contradiction_rate": contradictions(pairs),
+        "chance_contradiction_rate": _by_chance([(predict[p.original], predict[p.rewritten]) for p in pairs]),
         "control_change_rate": _rate(None not in given and len(given) == 2 for given in map(answers, controls)),
         "by_rule": {rule: contradictions(pair for pair in pairs if pair.rule == rule) for rule in rules},
         "majority_baseline": max(labels.values(), default=None),
@@ -56,6 +57,14 @@ def invariance_metrics(
             for label, share in predicted.items()
         ),
     }
+
+
+def _by_chance(answers: Sequence[tuple[str | None, str | None]]) -> float | None:
+    """The contradiction rate if each side kept its shares of the answers, and drew them without reading."""
+    if not answers:
+        return None
+    first, second = (Counter(side) for side in zip(*answers, strict=True))
+    return 1 - sum(first[label] * second[label] for label in first if label is not None) / len(answers) ** 2
 
 
 def _rate(outcomes: Iterable[bool]) -> dict[str, Any]:

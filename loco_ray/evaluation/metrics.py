@@ -38,9 +38,11 @@ def group_metrics(table: GroupAnswers) -> Metrics:
     return _measure(table.rule_base, table.answers, rates) | {"per_rule": per_rule(table)}
 
 
-def baseline_metrics(rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief]) -> dict[str, Metrics]:
+def baseline_metrics(
+    rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief], training: Facts | None = None
+) -> dict[str, Metrics]:
     """What answering without thought would score on the same statements."""
-    baselines = Answers.of(facts, beliefs).baselines()
+    baselines = Answers.of(facts, beliefs).baselines(training)
     return {name: _measure(rule_base, each, _consistency(rule_base, each)) for name, each in baselines.items()}
 
 

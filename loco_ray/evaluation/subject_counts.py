@@ -37,10 +37,11 @@ def write_subject_counts(
     facts: Facts,
     beliefs_by_stage: Mapping[str, Sequence[Belief]],
     texts: Mapping[str, str] = {},
+    training: Facts | None = None,
 ) -> None:
     """The baselines are stored too, as stages, answering the first stage's statements."""
     stages = {stage: Answers.of(facts, table) for stage, table in beliefs_by_stage.items()}
-    stages |= next(iter(stages.values())).baselines()
+    stages |= next(iter(stages.values())).baselines(training)
     asked = sorted({(belief.subject, belief.predicate) for table in beliefs_by_stage.values() for belief in table})
     subjects = sorted({subject for subject, _ in asked})
     hashes = _hashes(rule_base, facts, _sentences(rule_base, asked, texts))

@@ -7,11 +7,11 @@ from loco_ray.english.symmetry import Rewrite
 from loco_ray.packs.packing import Row, make_pack
 from loco_ray.problems.pairs import Pair
 from loco_ray.problems.problem import Problem
-from loco_ray.records import HEAD_OBJECTIVES, Pack
+from loco_ray.records import HEAD_OBJECTIVES, INVARIANCE_OBJECTIVES, Pack
 
 EQUIVALENCE = "v0 <-> v1"
 PROBLEM_OBJECTIVES = (*HEAD_OBJECTIVES, "answers")
-"""Those that need problems. `equiv` works on problems and on a rule base's sentences alike."""
+"""Those that need problems. `agree` and `equiv` work on problems and on a rule base's sentences alike."""
 
 _ANSWER_SHAPES = {"true": "v0 & ~v1", "false": "~v0 & v1", "unknown": "~v0 & ~v1"}
 
@@ -34,7 +34,7 @@ def answer_statements(problem: Problem) -> list[str]:
 def problem_packs(
     problems: Sequence[Problem], pairs: Sequence[Pair], objectives: Collection[str], size: int, seed: int
 ) -> Iterator[Pack]:
-    """Every arm gets the same examples in the same packs. A problem with no rewrite is paired with itself."""
+    """Every arm gets the same examples in the same packs. A problem that is in no pair is paired with itself."""
     paired = {pair.original.id for pair in pairs}
     examples = [(pair.original, pair.rewritten) for pair in pairs] + [(p, p) for p in problems if p.id not in paired]
     rows = [list(_problem_rows(original, rewritten, objectives)) for original, rewritten in examples]
@@ -54,8 +54,13 @@ def sentence_pairs(
     return pairs
 
 
-def equivalence_packs(pairs: Sequence[tuple[str, Rewrite]], size: int, seed: int) -> Iterator[Pack]:
-    examples = [[Row("equiv", EQUIVALENCE, (sentence, rewrite.text), "equiv")] for sentence, rewrite in pairs]
+def equivalence_packs(
+    pairs: Sequence[tuple[str, Rewrite]], objectives: Collection[str], size: int, seed: int
+) -> Iterator[Pack]:
+    examples = [
+        [Row(objective, EQUIVALENCE, (sentence, rewrite.text), objective) for objective in objectives]
+        for sentence, rewrite in pairs
+    ]
     return _packs(examples, size, seed)
 
 
@@ -69,16 +74,17 @@ def _claims(problem: Problem) -> list[str]:
 
 
 def _problem_rows(original: Problem, rewritten: Problem, objectives: Collection[str]) -> Iterator[Row]:
-    assert original.label
+    texts = texts_of(any(objective in HEAD_OBJECTIVES for objective in objectives))
     for objective in objectives:
-        if objective in HEAD_OBJECTIVES:
+        if objective in INVARIANCE_OBJECTIVES:
+            if original != rewritten:
+                for pair in zip(texts(original), texts(rewritten), strict=True):
+                    yield Row(objective, EQUIVALENCE, pair, objective)
+        elif original.label and objective in HEAD_OBJECTIVES:
             sides = [original] if objective == "vanilla" else [original, rewritten]
             yield Row(objective, original.label, [classifier_texts(side)[0] for side in sides], objective)
-        elif objective == "answers":
+        elif original.label and objective == "answers":
             yield Row(objective, _ANSWER_SHAPES[original.label], answer_statements(original), objective)
-        elif objective == "equiv" and original != rewritten:
-            for pair in zip(answer_statements(original), answer_statements(rewritten), strict=True):
-                yield Row(objective, EQUIVALENCE, pair, objective)
 
 
 def _packs(examples: list[list[Row]], size: int, seed: int) -> Iterator[Pack]:

@@ -13,7 +13,7 @@ from loco_ray.packs.constraints import OBJECTIVES, ConstraintMaker
 from loco_ray.packs.packfile import FORMAT_VERSION, to_table
 from loco_ray.packs.packing import pack_for_head, pack_subject
 from loco_ray.packs.rewording import Reworder
-from loco_ray.records import HEAD_OBJECTIVES, Case, Constraint, Pack
+from loco_ray.records import AGREE, HEAD_OBJECTIVES, Case, Constraint, Pack
 from loco_ray.rules.grounding import GroundRules
 from loco_ray.rules.rulebase import RuleBase
 
@@ -97,6 +97,6 @@ def write_packs(packs: Sequence[Pack], folder: Location, split: str, name: str) 
         "constraints": round(sum(group.count for group in groups)),
         "statements": sum(len(pack.texts) for pack in packs),
     }
-    shapes = {group.shape: group.origin for group in groups if group.objective not in HEAD_OBJECTIVES}
+    shapes = {group.shape: group.origin for group in groups if group.objective not in (*HEAD_OBJECTIVES, AGREE)}
     version = FORMAT_VERSION if any(pack.document or pack.documents or pack.rewordings for pack in packs) else 1
     return Summary(split, path.name, totals, shapes, format_version=version)

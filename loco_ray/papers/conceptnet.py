@@ -10,9 +10,21 @@ from loco_ray.rules.rulebase import RuleBase
 from loco_ray.rules.splits import Splits
 
 
+def spread_over_classes(facts: Facts, most: int | None, seed: int) -> Facts:
+    """At most so many subjects of each class, which is those that have the same facts."""
+    if not most:
+        return facts
+    classes: dict[frozenset, list[str]] = {}
+    for subject in random.Random(seed).sample(sorted(facts), len(facts)):
+        classes.setdefault(frozenset(facts[subject].items()), []).append(subject)
+    kept = {subject for members in classes.values() for subject in members[:most]}
+    return {subject: known for subject, known in facts.items() if subject in kept}
+
+
 def completed(rule_base: RuleBase, splits: Splits, data: DataConfig, seed: int) -> Splits:
     """A sampled negative is a guess: a predicate that the rules leave open is taken to be false."""
-    if not data.negatives and not data.implied_test_facts:
+    has_subjects = len(rule_base.propositions) < len(rule_base.predicates)
+    if not (data.negatives and has_subjects) and not data.implied_test_facts:
         return splits
     theory = ground(rule_base, ANY_SUBJECT).theory
 

@@ -1,20 +1,54 @@
-"""The depth of EntailmentBank's trees: which are kept, and consistency by how far a step lies from the hypothesis."""
+"""EntailmentBank's trees: which are kept, false statements for them, and consistency by a step's depth."""
 
+import random
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 
+from loco_ray.english.templates import denial
 from loco_ray.evaluation.metrics import Metrics, baseline_beliefs
 from loco_ray.evaluation.rates import Rate
 from loco_ray.logic.formula import holds
 from loco_ray.records import Belief, Facts
 from loco_ray.rules.cases import Fact
 from loco_ray.rules.formats.entailmentbank import Step
-from loco_ray.rules.rulebase import RuleBase
+from loco_ray.rules.rulebase import Predicate, RuleBase
+from loco_ray.rules.splits import Splits
+
+_AROUND_THE_VERB = re.compile(
+    r"(.+?)( (?:(?:is|are)(?: a kind of| made of| a part of)?|causes?|requires?|contains?) )(.+)"
+)
 
 
 def within_depth(rule_base: RuleBase, facts: list[Fact], depth: int | None) -> list[Fact]:
     """Without the facts of any tree that is deeper."""
     too_deep = {rule.tree for rule in rule_base.rules if depth and isinstance(rule, Step) and rule.tree_depth > depth}
     return [fact for fact in facts if fact.subject not in too_deep]
+
+
+def with_false_statements(rule_base: RuleBase, splits: Splits, share: float, seed: int) -> tuple[RuleBase, Splits]:
+    """Each is a guess: the start of a statement of the tree, and what another has after the same verb."""
+    if not share or not any(isinstance(rule, Step) for rule in rule_base.rules):
+        return rule_base, splits
+    true = {predicate.text for predicate in rule_base.predicates.values()}
+    endings: dict[str, list[str]] = {}
+    for parts in filter(None, map(_AROUND_THE_VERB.fullmatch, sorted(true))):
+        endings.setdefault(parts[2], []).append(parts[3])
+    added: dict[str, Predicate] = {}
+
+    def false_facts(tree: str, names: list[str]) -> dict[str, bool]:
+        starts = filter(None, (_AROUND_THE_VERB.fullmatch(rule_base.predicates[name].text) for name in names))
+        spliced = sorted({parts[1] + parts[2] + ending for parts in starts for ending in endings[parts[2]]} - true)
+        drawn = random.Random(f"{seed} {tree}").sample(spliced, min(len(spliced), round(share * len(names))))
+        # Named after a fact, since a tree's facts may lie in several splits.
+        new = {f"{names[0]}/false{number}": Predicate(text, denial(text)) for number, text in enumerate(drawn, 1)}
+        added.update(new)
+        return dict.fromkeys(new, False)
+
+    extended = Splits(
+        *({tree: {**known, **false_facts(tree, list(known))} for tree, known in facts.items()} for facts in splits)
+    )
+    return replace(rule_base, predicates=rule_base.predicates | added), extended
 
 
 def depth_metrics(rule_base: RuleBase, beliefs: Sequence[Belief]) -> Metrics:

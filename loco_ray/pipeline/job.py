@@ -18,6 +18,7 @@ from loco_ray.io.text import read_saved_text
 from loco_ray.model.adapters import HEAD, ScorerSpec, read_note, require_adapter
 from loco_ray.model.hub import resolve_model, with_readout
 from loco_ray.model.prompts import PLAIN, evaluation_prompt, is_varied, other_prompts, training_prompts
+from loco_ray.packs.pair_packs import PROBLEM_OBJECTIVES
 from loco_ray.pipeline.defaults import with_item_defaults
 from loco_ray.pipeline.plan import Plan, make_plan
 from loco_ray.pipeline.rule_data import RuleData, fitted_to_model, read_rule_data
@@ -149,10 +150,14 @@ def _base_spec(config: Config, rules: RuleData | None) -> ScorerSpec:
 def _read_problems(config: Config, plan: Plan) -> ProblemSets | None:
     if not config.problems:
         return None
-    problems = load_problem_sets(config.problems, partial(data_path, config), config.seed)
+    takes_unlabelled = bool(config.invariance_objectives)
+    problems = load_problem_sets(config.problems, partial(data_path, config), config.seed, takes_unlabelled)
     for split in plan.required_splits:
         if not problems.named(split):
             raise InputError(f"the problems' {split} split is empty. Check the problems section's files and shares.")
+    needing_labels = [name for name in config.objectives if name in PROBLEM_OBJECTIVES]
+    if plan.prepares and needing_labels and not any(problem.label for problem in problems.train):
+        raise InputError(f"the objective {needing_labels[0]} needs labels, and no training problem has one.")
     return problems
 
 
@@ -166,7 +171,7 @@ def _find_models(config: Config, plan: Plan) -> tuple[Config, str | None]:
         config = config.model_copy(update={"model": model})
     if config.data and plan.stages and any(find_corrector(name).uses_nli for name in config.correction.methods):
         resolve_model(ModelConfig(name=config.correction.nli_model))
-    if config.problems or "equiv" in config.objectives:
+    if config.problems or config.invariance_objectives:
         ensure_parser()
     return config, revision
 

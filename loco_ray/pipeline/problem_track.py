@@ -1,7 +1,7 @@
 """Reasoning problems' way through a job: rewriting, packing, and evaluation on originals and rewrites."""
 
 from collections.abc import Callable, Collection, Iterator
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -23,8 +23,9 @@ from loco_ray.pipeline.settings import hosted_endpoint
 from loco_ray.pipeline.tools import rewrite_sentences
 from loco_ray.pipeline.track import Track
 from loco_ray.problems.answers import chat_question, own_answer_distributions, predicted_label
-from loco_ray.problems.pairs import Pair, make_controls, make_pairs, sentences_of
+from loco_ray.problems.pairs import LONE_SENTENCE, Pair, make_controls, make_pairs, sample_pairs, sentences_of
 from loco_ray.problems.problem import Problem
+from loco_ray.problems.question_only import question_only_accuracy
 from loco_ray.progress import warn
 from loco_ray.records import Pack
 
@@ -36,12 +37,15 @@ class _TestSet(NamedTuple):
     pairs: list[Pair]
     controls: list[Pair]
 
-    def rows(self) -> list[tuple[str, Problem]]:
+    def rows(self, is_asked: Callable[[Problem], bool] = bool) -> Iterator[tuple[str, Problem]]:
         """Each problem that is asked, with the rule that made it."""
-        return [
-            *(("", problem) for problem in self.originals),
-            *((p.rule, p.rewritten) for p in self.pairs + self.controls),
-        ]
+        yield from (("", problem) for problem in self.originals if is_asked(problem))
+        for pair in self.pairs + self.controls:
+            is_lone = not pair.original.premises
+            if is_lone and is_asked(pair.original) and is_asked(pair.rewritten):
+                yield from ((LONE_SENTENCE, pair.original), (pair.rule, pair.rewritten))
+            elif not is_lone and is_asked(pair.rewritten):
+                yield pair.rule, pair.rewritten
 
 
 class ProblemTrack(Track):
@@ -63,19 +67,23 @@ class ProblemTrack(Track):
     def _packs(self, split: str) -> Iterator[Pack]:
         settings, seed = self._settings, self.config.seed
         problems = self._fitting(split, getattr(self._sets, split))
-        pairs = make_pairs(
-            problems,
-            self._rewrites,
-            rules=self.job.rewrite_rules(split),
-            per_problem=settings.pairs_per_problem,
-            sentences=settings.sentences_per_pair,
-            form=settings.form,
-            seed=seed,
-        )
+        pairs = self._pairs(problems, split, settings.pairs_per_problem, settings.train_pairs)
         fitting = [pair for pair in pairs if self._fits(pair.rewritten)]
         if len(fitting) < len(pairs):
             warn(f"{len(pairs) - len(fitting):,} rewrites in {split} pass the token limit, and are left out.")
-        return problem_packs(problems, fitting, self.config.objectives, settings.pairs_per_pack, seed)
+        unpaired = [] if settings.train_pairs else problems
+        return problem_packs(unpaired, fitting, self.config.objectives, settings.pairs_per_pack, seed)
+
+    def _pairs(self, problems: list[Problem], split: str, per_problem: int | None, size: int | None) -> list[Pair]:
+        how: dict[str, Any] = {
+            "rules": self.job.rewrite_rules(split),
+            "sentences": self._settings.sentences_per_pair,
+            "form": self._settings.form,
+            "seed": self.config.seed,
+        }
+        if size:
+            return sample_pairs(problems, self._rewrites, size, **how)
+        return make_pairs(problems, self._rewrites, per_problem=per_problem, **how)
 
     def evaluate(self, stage: str, model: ModelPool) -> dict[str, Any]:
         for name, test in self._tests.items():
@@ -113,17 +121,11 @@ class ProblemTrack(Track):
     @cached_property
     def _tests(self) -> dict[str, _TestSet]:
         """A pair for every rule that applies, those held out of training too."""
-        pair = partial(
-            make_pairs,
-            rules=self.job.rewrite_rules("test"),
-            per_problem=None,
-            sentences=self._settings.sentences_per_pair,
-            seed=self.config.seed,
-        )
-        return {
-            name: _TestSet(problems, pair(problems, self._rewrites), make_controls(problems, self._rewrites))
-            for name, problems in self._sets.named(self.config.evaluation.split).items()
-        }
+        tests = {}
+        for name, problems in self._sets.named(self.config.evaluation.split).items():
+            pairs = self._pairs(problems, "test", None, self._settings.test_pairs)
+            tests[name] = _TestSet(problems, pairs, make_controls(problems, self._rewrites))
+        return tests
 
     @cached_property
     def _asked(self) -> list[Problem]:
@@ -157,14 +159,15 @@ class ProblemTrack(Track):
             vars(problem)
             | {"set": name, "rule": rule, "premises": "\n".join(problem.premises), "prediction": predictions[problem]}
             for name, test in self._tests.items()
-            for rule, problem in test.rows()
-            if problem in predictions
+            for rule, problem in test.rows(predictions.__contains__)
         )
         write_rows(self.job.folder.predictions(stage), _COLUMNS, rows)
         measured = {}
         for name, test in self._tests.items():
+            answered = [problem for problem in test.originals if problem in predictions]
             measured[name] = invariance_metrics(*test, predictions) | {
-                "too_long": sum(problem not in predictions for problem in test.originals),
+                "question_only_baseline": question_only_accuracy(self._sets.train, answered),
+                "too_long": len(test.originals) - len(answered),
                 "too_long_rewrites": sum(
                     p.original in predictions and p.rewritten not in predictions for p in test.pairs
                 ),
@@ -172,6 +175,6 @@ class ProblemTrack(Track):
             if measured[name]["collapsed"]:
                 warn(
                     f"the {stage} model gives nearly every problem in {name} the same answer, "
-                    "so its contradiction rate there means nothing."
+                    "so its contradiction rate there means little."
                 )
         return {"problems": measured}

@@ -10,8 +10,8 @@ from loco_ray.errors import InputError, located
 from loco_ray.io.cells import name_key
 from loco_ray.io.storage import Location
 from loco_ray.model.adapters import ScorerSpec
-from loco_ray.papers.conceptnet import completed
-from loco_ray.papers.entailmentbank import within_depth
+from loco_ray.papers.conceptnet import completed, spread_over_classes
+from loco_ray.papers.entailmentbank import with_false_statements, within_depth
 from loco_ray.pipeline.group_data import GroupData, fitted_roster, parts_of, read_group_data
 from loco_ray.pipeline.item_data import read_item_data
 from loco_ray.progress import warn
@@ -29,7 +29,7 @@ from loco_ray.rules.verbalise import longest_sentence
 
 _KEYS_THAT_FILL = {
     "train": "data.test_subjects, data.validation_subjects, data.train_on and data.train_share",
-    "validation": "data.validation_subjects or data.validation_items",
+    "validation": "data.validation_subjects, data.validation_share or data.validation_items",
     "test": "data.test_subjects, data.test_facts or data.test_items",
 }
 
@@ -72,7 +72,9 @@ def read_rule_data(config: Config, paths: dict[str, Location], required: list[st
             raise _empty(split, paths)
     if config.data.items and "train" in required and not any(splits.train.values()):
         warn(f"{paths['items']}: no training item has a label, so the model learns from the rules alone.")
+    splits = splits._replace(test=spread_over_classes(splits.test, config.data.alike_subjects, config.seed))
     splits = completed(rule_base, splits, config.data, config.seed)
+    rule_base, splits = with_false_statements(rule_base, splits, config.data.negatives, config.seed)
     if "unlabelled" in paths:
         names = read_items(paths["unlabelled"], rule_base, config.data.columns, Habits(told="names"))
         splits = _with_unlabelled(splits, names, paths["unlabelled"])

@@ -82,7 +82,7 @@ class RuleTrack(Track):
                 for summary in self.backend.map_shards(packer, shards):
                     yield summary
                     bar.advance()
-        if "equiv" in config.objectives:
+        if config.invariance_objectives:
             for split in TRAINING_SPLITS:
                 yield from self._equivalence_packs(folder, split)
 
@@ -115,9 +115,9 @@ class RuleTrack(Track):
         texts = {subject: self._texts[subject] for subject in facts if subject in self._texts}
         if texts:
             write_rows(self.folder.texts, ["subject", "text"], ({"subject": s, "text": t} for s, t in texts.items()))
-        write_subject_counts(self.folder.subjects, self._rule_base, facts, self._beliefs, texts)
+        write_subject_counts(self.folder.subjects, self._rule_base, facts, self._beliefs, texts, self._splits.train)
         asked = next(iter(self._beliefs.values()))
-        baselines = baseline_metrics(self._rule_base, facts, asked)
+        baselines = baseline_metrics(self._rule_base, facts, asked, self._splits.train)
         for name, depths in baseline_depths(self._rule_base, facts, asked).items():
             baselines[name] |= depths
         last = self.job.plan.stages[-1]
@@ -142,7 +142,8 @@ class RuleTrack(Track):
         for case in cases_of(getattr(self._splits, split)):
             settled[case.id] = ground(self._rule_base, case).theory.forced(case.facts)
         size = max(1, self.config.packing.statements // 2)
-        if packs := list(equivalence_packs(self._rewritten(settled, split), size, self.config.seed)):
+        pairs = self._rewritten(settled, split)
+        if packs := list(equivalence_packs(pairs, self.config.invariance_objectives, size, self.config.seed)):
             yield write_packs(packs, folder, split, "rewrites")
 
     @cached_property
@@ -151,7 +152,7 @@ class RuleTrack(Track):
 
     @cached_property
     def _test_pairs(self) -> list[tuple[str, Rewrite]]:
-        return self._rewritten(self._evaluated, "test") if "equiv" in self.config.objectives else []
+        return self._rewritten(self._evaluated, "test") if self.config.invariance_objectives else []
 
     def _sample(self, facts: Facts) -> Facts:
         evaluation = self.config.evaluation

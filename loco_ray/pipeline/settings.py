@@ -12,7 +12,7 @@ from loco_ray.packs.constraints import OBJECTIVES
 from loco_ray.packs.pair_packs import PROBLEM_OBJECTIVES
 from loco_ray.pipeline.plan import Plan
 from loco_ray.problems.pairs import require_rules
-from loco_ray.records import HEAD_OBJECTIVES
+from loco_ray.records import AGREE, HEAD_OBJECTIVES, INVARIANCE_OBJECTIVES
 
 
 def hosted_endpoint(hosted: HostedConfig) -> Endpoint:
@@ -22,7 +22,7 @@ def hosted_endpoint(hosted: HostedConfig) -> Endpoint:
 def _check_objectives(config: Config) -> None:
     if not config.data and not config.problems:
         raise InputError("the config needs a 'data' section, with rules and facts, or a 'problems' section.")
-    known = [*OBJECTIVES, *PROBLEM_OBJECTIVES, "equiv"]
+    known = [*OBJECTIVES, *PROBLEM_OBJECTIVES, *INVARIANCE_OBJECTIVES]
     for name in config.objectives:
         if name not in known:
             raise InputError(f"unknown objective {name!r}.{suggest(name, known)} Known: {', '.join(known)}.")
@@ -30,10 +30,10 @@ def _check_objectives(config: Config) -> None:
             raise InputError(f"the objective {name!r} needs a 'data' section, with rules and facts.")
         if name in PROBLEM_OBJECTIVES and not config.problems:
             raise InputError(f"the objective {name!r} needs a 'problems' section.")
-    if config.trains_head and (config.data or set(config.objectives) - set(HEAD_OBJECTIVES)):
+    if config.trains_head and (config.data or set(config.objectives) - {*HEAD_OBJECTIVES, AGREE}):
         raise InputError(
             f"{', '.join(HEAD_OBJECTIVES)} train a separate head, and mix with neither a rule base nor other "
-            "objectives. To train on problems and rules together, use the objectives answers and equiv."
+            "objectives than agree. To train on problems and rules together, use the objectives answers and agree."
         )
 
 
@@ -83,14 +83,13 @@ def check_readout(config: Config, has_texts: bool) -> None:
             "prompts.also_evaluate": config.prompts.also_evaluate,
             "evaluation.answers": config.evaluation.answers != "probability",
             "evaluation.rules_in_prompt": config.evaluation.rules_in_prompt,
-            "the objective neg": "neg" in config.objectives,
-            "the objective equiv": "equiv" in config.objectives,
+            **{f"the objective {name}": name in config.objectives for name in ("neg", *INVARIANCE_OBJECTIVES)},
         }
         for what, is_used in asking.items():
             if is_used:
                 raise InputError(f"{what} needs model.readout=ask, and {config.model.name} is read by a head.")
-    elif has_texts and "equiv" in config.objectives:
-        raise InputError("the objective equiv rewrites sentences about names, and these items have texts.")
+    elif has_texts and (rewriting := config.invariance_objectives):
+        raise InputError(f"the objective {rewriting[0]} rewrites sentences about names, and these items have texts.")
 
 
 def _check_gate(config: Config, gate: GateConfig, plan: Plan) -> None:

@@ -1,6 +1,7 @@
 """Pairs of problems that must get the same answer, and controls that must not."""
 
 import random
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -13,11 +14,15 @@ from loco_ray.errors import InputError, suggest
 from loco_ray.problems.problem import Problem
 
 NEGATED_CONCLUSION = "negated_conclusion"
+LONE_SENTENCE = "lone_sentence"
+"""In a table of predictions, a sentence that is asked alone. Its rewrite is the next row."""
 _OPPOSITES = {"true": "false", "false": "true"}
 _REORDER = -1  # In place of a sentence's position: the order of the premises.
 _PATIENCE = 30  # Repeats in a row, after which a rule is taken to have nothing new to give.
 
 Rewrites = Mapping[str, Sequence[Rewrite]]
+Form = Literal["problem", "sentence"]
+HowMany = int | Literal["all"]
 
 
 @dataclass(frozen=True)
@@ -44,8 +49,8 @@ def make_pairs(
     *,
     rules: Sequence[str] = RULES,
     per_problem: int | None = 1,
-    sentences: int = 1,
-    form: Literal["problem", "sentence"] = "problem",
+    sentences: HowMany = 1,
+    form: Form = "problem",
     seed: int = 0,
 ) -> list[Pair]:
     """Up to `per_problem` distinct pairs of each problem, from its rules in turn; with None, one for each rule.
@@ -54,25 +59,41 @@ def make_pairs(
     pair is a lone sentence and its rewrite, under the whole problem's label, as in the CCT paper's Algorithm 1.
     """
     require_rules(rules)
-    if sentences < 1 or (per_problem is not None and per_problem < 0):
+    if (sentences != "all" and sentences < 1) or (per_problem is not None and per_problem < 0):
         raise InputError("a pair needs at least one sentence rewritten, and a problem cannot have fewer than 0 pairs.")
     pairs: list[Pair] = []
     for problem in problems:
-        # Seeded by what the problem says, so that neither its place nor its company matters.
-        key = repr((seed, problem.premises, problem.question, problem.options))
-        order = [rule for rule in random.Random(key).sample(RULES, len(RULES)) if rule in rules]
-        places = _places(problem, form)
-        sources = {}
-        for rule in order:
-            texts = _texts_by_place(problem, places, rewrites, rule)
-            if form == "sentence":
-                sources[rule] = _lone_sentences(problem, texts, rule, key + rule)
-            else:
-                sources[rule] = _whole_problems(problem, texts, rule, sentences, key + rule)
+        sources = _sources(problem, rewrites, rules, sentences, form, seed)
         if per_problem is None:
             pairs += _in_turn(islice(sources[rule], 1) for rule in RULES if rule in sources)
         else:
             pairs += islice(_in_turn(sources.values()), per_problem)
+    return pairs
+
+
+def sample_pairs(
+    problems: Sequence[Problem],
+    rewrites: Rewrites,
+    size: int,
+    *,
+    rules: Sequence[str] = RULES,
+    sentences: HowMany = 1,
+    form: Form = "problem",
+    seed: int = 0,
+) -> list[Pair]:
+    """As the CCT paper samples: every rewrite of every sentence is as likely, so the most prolific rule leads."""
+    require_rules(rules)
+    corpus = [
+        (number, rule)
+        for number, problem in enumerate(problems)
+        for place in _places(problem, form)
+        for rule, _ in rewrites.get(sentences_of(problem)[place], ())
+        if rule in rules
+    ]
+    drawn = Counter(random.Random(seed).sample(corpus, min(size, len(corpus))))
+    pairs: list[Pair] = []
+    for (number, rule), count in sorted(drawn.items()):
+        pairs += islice(_sources(problems[number], rewrites, [rule], sentences, form, seed)[rule], count)
     return pairs
 
 
@@ -87,11 +108,28 @@ def make_controls(problems: Iterable[Problem], rewrites: Rewrites) -> list[Pair]
     return controls
 
 
+def _sources(
+    problem: Problem, rewrites: Rewrites, rules: Sequence[str], sentences: HowMany, form: Form, seed: int
+) -> dict[str, Iterator[Pair]]:
+    """Each rule's distinct pairs. The rules are in a random order."""
+    # Seeded by what the problem says, so that neither its place nor its company matters.
+    key = repr((seed, problem.premises, problem.question, problem.options))
+    places = _places(problem, form)
+    sources = {}
+    for rule in [rule for rule in random.Random(key).sample(RULES, len(RULES)) if rule in rules]:
+        texts = _texts_by_place(problem, places, rewrites, rule)
+        if form == "sentence":
+            sources[rule] = _lone_sentences(problem, texts, rule, key + rule)
+        else:
+            sources[rule] = _whole_problems(problem, texts, rule, sentences, key + rule)
+    return sources
+
+
 def _places(problem: Problem, form: str) -> list[int]:
     """Which sentences may be rewritten. A rewrite can move the subject, which a pronoun in the next may rely on."""
     texts = sentences_of(problem)
     if form == "sentence":
-        return [] if problem.options else list(range(len(texts)))  # An option's index says nothing of a sentence.
+        return list(range(len(problem.premises if problem.options else texts)))
     places = [place for place, following in enumerate(texts[1:]) if not leans_on_context(following)]
     return places if problem.options else [*places, len(problem.premises)]
 
@@ -109,13 +147,15 @@ def _can_reorder(problem: Problem) -> bool:
     )
 
 
-def _whole_problems(problem: Problem, texts: dict[int, list[str]], rule: str, most: int, seed: str) -> Iterator[Pair]:
+def _whole_problems(
+    problem: Problem, texts: dict[int, list[str]], rule: str, most: HowMany, seed: str
+) -> Iterator[Pair]:
     places = [*texts, _REORDER] if rule == "structural" and _can_reorder(problem) else list(texts)
     if not places:
         return
     rng, seen, repeats = random.Random(seed), {problem}, 0
     while repeats < _PATIENCE:
-        chosen = rng.sample(places, min(most, len(places)))
+        chosen = places if most == "all" else rng.sample(places, min(most, len(places)))
         *premises, question = (
             rng.choice(texts[place]) if place in chosen else text for place, text in enumerate(sentences_of(problem))
         )
@@ -132,9 +172,11 @@ def _whole_problems(problem: Problem, texts: dict[int, list[str]], rule: str, mo
 
 def _lone_sentences(problem: Problem, texts: dict[int, list[str]], rule: str, seed: str) -> Iterator[Pair]:
     sources = sentences_of(problem)
+    # An option's index says nothing of a sentence.
+    alone = replace(problem, premises=(), options=(), label=None if problem.options else problem.label)
     wordings = [(sources[place], text) for place in texts for text in texts[place]]
     for source, text in random.Random(seed).sample(wordings, len(wordings)):
-        yield Pair(replace(problem, premises=(), question=source), replace(problem, premises=(), question=text), rule)
+        yield Pair(replace(alone, question=source), replace(alone, question=text), rule)
 
 
 def _in_turn(sources: Iterable[Iterator[Pair]]) -> Iterator[Pair]:

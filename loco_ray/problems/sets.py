@@ -22,15 +22,18 @@ class ProblemSets(NamedTuple):
         return self.tests if split == "test" else {split: own} if (own := getattr(self, split)) else {}
 
 
-def load_problem_sets(config: ProblemsConfig, locate: Callable[[str], Location], seed: int) -> ProblemSets:
+def load_problem_sets(
+    config: ProblemsConfig, locate: Callable[[str], Location], seed: int, takes_unlabelled: bool = False
+) -> ProblemSets:
     """Split by story, and before any rewriting, so that no premises are on both sides."""
     pool = generate_problems(config.generate, seed) if config.generate else []
     for number, path in enumerate(map(locate, config.train)):
         problems = read_problems(path)
-        if unusable := next((problem for problem in problems if problem.options or not problem.label), None):
-            raise located(
-                path, None, f"problem {unusable.id} is not labelled true, false or unknown, so it cannot be trained on."
-            )
+        for problem in problems:
+            if problem.options or not (problem.label or takes_unlabelled):
+                cause = f"problem {problem.id} is not labelled true, false or unknown, so it cannot be trained on."
+                advice = "" if problem.options else " The objective agree learns from problems that have no label."
+                raise located(path, None, cause + advice)
         pool += [replace(problem, id=f"{number}:{problem.id}") for problem in problems]  # Files may reuse an id.
     tests = {name: read_problems(locate(path)) for name, path in config.test.items()}
     tested = {problem.story for problems in tests.values() for problem in problems}

@@ -5,7 +5,10 @@ from typing import Any
 
 from loco_ray.reporting.terminal import metrics_table
 
-_HEADLINE = ("accuracy", "majority_baseline", "accuracy_rewrites", "control_change_rate", "contradiction_rate")
+_HEADLINE = (
+    *("accuracy", "majority_baseline", "question_only_baseline", "accuracy_rewrites", "control_change_rate"),
+    *("chance_contradiction_rate", "contradiction_rate"),
+)
 
 
 def problem_tables(stages: Mapping[str, dict[str, Any]]) -> Iterator[str]:
@@ -19,7 +22,7 @@ def problem_tables(stages: Mapping[str, dict[str, Any]]) -> Iterator[str]:
 
 def _rows(metrics: dict[str, Any]) -> dict[str, Any]:
     return {
-        **{key: metrics[key] for key in _HEADLINE},
+        **{key: metrics[key] for key in _HEADLINE if key in metrics},
         **{f"  {rule}": rate for rule, rate in metrics["by_rule"].items()},
         **{f"labelled {label}": share for label, share in metrics["label_shares"].items()},
         **{f"predicted {label}": share for label, share in metrics["predicted_shares"].items()},

@@ -34,7 +34,10 @@ def split_facts(
     # With no subject held out, the test is what training does not see: the paper's T1/T2 split.
     unseen = [fact for fact in parts["train"] if fact not in chosen]
     train = [fact for fact in eligible if fact in chosen]
-    return Splits(fact_table(train), fact_table(parts["validation"]), fact_table(parts["test"] or unseen))
+    validating = set(rng.sample(train, round(data.validation_share * len(train))))
+    validation = parts["validation"] + [fact for fact in train if fact in validating]
+    train = [fact for fact in train if fact not in validating]
+    return Splits(fact_table(train), fact_table(validation), fact_table(parts["test"] or unseen))
 
 
 def hold_out(subjects: list[str], has_test: bool, data: DataConfig, rng: random.Random) -> dict[str, str]:

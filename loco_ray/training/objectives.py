@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import cosine_similarity, cross_entropy
 
 from loco_ray.logic.evaluator import Evaluator
-from loco_ray.records import LABELS, Circuit, Pack
+from loco_ray.records import AGREE, LABELS, Circuit, Pack
 
 
 def counts(packs: Iterable[Pack]) -> dict[str, float]:
@@ -21,7 +21,10 @@ def counts(packs: Iterable[Pack]) -> dict[str, float]:
 
 
 class PackedSemanticLoss:
-    """-log P(constraint), summed by objective, with one call for all the instances of a shape."""
+    """-log P(constraint), summed by objective, with one call for all the instances of a shape.
+
+    `agree` is no constraint, and has no circuit.
+    """
 
     def __init__(self, circuits: Mapping[str, Circuit]) -> None:
         self._evaluators = {shape: Evaluator(circuit) for shape, circuit in circuits.items()}
@@ -30,9 +33,19 @@ class PackedSemanticLoss:
         """`log_odds` follows the packs' texts, one pack after another."""
         sums: dict[str, Tensor] = {}
         for objective, shape, slots, weights in _alike(packs, log_odds.device):
-            loss = -(self._evaluators[shape].log_probability(log_odds[slots]) * weights).sum()
-            sums[objective] = sums.get(objective, 0) + loss
+            scores = log_odds[slots]
+            if objective == AGREE:
+                loss = symmetric_kl(*torch.stack([scores, torch.zeros_like(scores)], -1).unbind(1))
+            else:
+                loss = -self._evaluators[shape].log_probability(scores)
+            sums[objective] = sums.get(objective, 0) + (loss * weights).sum()
         return sums
+
+
+def symmetric_kl(first: Tensor, second: Tensor) -> Tensor:
+    """For each row of two tables of logits. It is 0 wherever they agree, so confidence earns nothing."""
+    log_p, log_q = first.log_softmax(-1), second.log_softmax(-1)
+    return ((log_p.exp() - log_q.exp()) * (log_p - log_q)).sum(-1) / 2
 
 
 def classifier_loss(
@@ -45,12 +58,15 @@ def classifier_loss(
     sums: dict[str, Tensor] = {}
     for objective, label, slots, weights in _alike(packs, logits.device):
         original, rewrite = slots[:, 0], slots[:, -1]
-        targets = torch.full_like(original, LABELS.index(label))
-        loss = cross_entropy(logits[original], targets, reduction="none")
-        if objective == "augmented":
-            loss = (loss + cross_entropy(logits[rewrite], targets, reduction="none")) / 2
-        elif objective == "cct":
-            loss = loss + consistency_weight * (1 - cosine_similarity(states[original], states[rewrite]))
+        if objective == AGREE:
+            loss = symmetric_kl(logits[original], logits[rewrite])
+        else:
+            targets = torch.full_like(original, LABELS.index(label))
+            loss = cross_entropy(logits[original], targets, reduction="none")
+            if objective == "augmented":
+                loss = (loss + cross_entropy(logits[rewrite], targets, reduction="none")) / 2
+            elif objective == "cct":
+                loss = loss + consistency_weight * (1 - cosine_similarity(states[original], states[rewrite]))
         sums[objective] = sums.get(objective, 0) + (loss * weights).sum()
     return sums
 

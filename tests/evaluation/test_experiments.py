@@ -2,6 +2,7 @@
 
 import csv
 import json
+from collections import Counter
 
 import pytest
 import torch
@@ -62,14 +63,29 @@ def test_a_broken_tree_is_named_by_its_line(tmp_path):
 
 
 def test_entailmentbank_has_the_papers_trees_and_steps(data_dir):
-    rule_base, splits = data_of("entailmentbank", data_dir, "data.test_subjects=0.5")
+    rule_base, splits = data_of("entailmentbank", data_dir, "data.test_subjects=0.5", "data.negatives=0")
     trees = splits.train | splits.test
     assert len(rule_base.predicates) == 2635
     assert (len(trees), sum(step.tree in trees for step in rule_base.rules)) == (302, 805)
 
 
+def test_entailmentbanks_false_statements_are_spliced_from_true_ones(data_dir):
+    rule_base, splits = data_of("entailmentbank", data_dir)
+    said = [(rule_base.predicates[name].text, true) for known in splits.test.values() for name, true in known.items()]
+    true = {each.text for name, each in rule_base.predicates.items() if "/false" not in name}
+    false = [text for text, is_true in said if not is_true]
+    assert 0.4 < len(false) / len(said) <= 0.5
+    assert true.isdisjoint(false)
+    assert {text.split()[0] for text in false} <= {text.split()[0] for text in true}
+
+
+def test_conceptnets_sample_is_spread_over_its_classes(data_dir):
+    _, splits = data_of("conceptnet", data_dir, "data.negatives=0", "data.implied_test_facts=false")
+    assert sorted(Counter(name for known in splits.test.values() for name in known).values()) == [4, 4, *[5] * 7]
+
+
 def test_conceptnets_subclasses_inherit_and_get_as_many_negatives(data_dir):
-    rule_base, splits = data_of("conceptnet", data_dir)
+    rule_base, splits = data_of("conceptnet", data_dir, "data.alike_subjects=null")
     links = json.loads((data_dir / "conceptnet" / "constraints.json").read_text())["links"]
     distinct = {(link["source"], link["target"]) for link in links}
     assert (len(rule_base.rules), len(splits.train), len(splits.test)) == (len(distinct), 9, 464)

@@ -5,6 +5,7 @@ import pytest
 from loco_ray.evaluation.invariance import invariance_metrics
 from loco_ray.problems.pairs import Pair
 from loco_ray.problems.problem import Problem
+from loco_ray.problems.question_only import question_only_accuracy
 
 
 def problems(*labels):
@@ -31,6 +32,7 @@ def test_figures_worked_out_on_paper():
         "accuracy": rate(2, 4),
         "accuracy_rewrites": rate(1, 4),
         "contradiction_rate": rate(2, 4),
+        "chance_contradiction_rate": 1 - (1 * 2 + 2 * 1) / 16,
         "control_change_rate": rate(1, 3),
         "by_rule": {"contrapositive": rate(2, 2), "structural": rate(0, 2)},
         "majority_baseline": 0.5,
@@ -56,3 +58,20 @@ def test_nothing_to_count_is_undefined():
     metrics = invariance_metrics([unlabelled], [], [], {unlabelled: "true"})
     assert metrics["accuracy"] == metrics["contradiction_rate"] == {"value": None, "count": 0, "total": 0}
     assert (metrics["majority_baseline"], metrics["collapsed"]) == (None, False)
+
+
+@pytest.mark.parametrize(("commonest", "collapsed"), [(17, True), (15, False)])
+def test_an_answer_need_not_be_the_only_one_to_count_as_a_collapse(commonest, collapsed):
+    originals = problems(*"01" * 10)
+    predict = dict(zip(originals, "0" * commonest + "1" * (20 - commonest), strict=True))
+    assert invariance_metrics(originals, [], [], predict)["collapsed"] is collapsed
+
+
+def test_the_question_only_baseline_finds_what_the_wording_gives_away():
+    def asked(question, label):
+        return Problem("id", ("P.",), question, label, "story")
+
+    train = [asked(f"{name} is red.", "true") for name in "ABCD"] + [asked(f"{n} is not red.", "false") for n in "ABCD"]
+    test = [asked("E is red.", "true"), asked("E is not red.", "false"), asked("F is not red.", "true")]
+    assert question_only_accuracy(train, [*test, asked("G is red.", None)]) == pytest.approx(2 / 3)
+    assert question_only_accuracy(train[:4], test) is None

@@ -6,7 +6,7 @@ import pytest
 from loco_ray.english.negation import contradictory
 from loco_ray.english.symmetry import Rewrite
 from loco_ray.errors import InputError
-from loco_ray.problems.pairs import make_controls, make_pairs, sentences_of
+from loco_ray.problems.pairs import make_controls, make_pairs, sample_pairs, sentences_of
 from loco_ray.problems.problem import Problem
 
 REWRITES = {
@@ -90,6 +90,25 @@ def test_the_papers_form_gives_lone_sentences_the_problems_label():
     assert {(side.premises, side.label) for pair in pairs for side in (pair.original, pair.rewritten)} == {
         ((), "false")
     }
+
+
+def test_the_lone_sentences_of_a_passage_with_options_have_no_label():
+    (pair,) = make_pairs([problem("Q.", label="1", options=("x", "y"))], REWRITES, form="sentence", per_problem=99)
+    assert pair.rewritten == problem(question="Q1.", label=None)
+
+
+def test_all_sentences_that_a_rule_fits_can_be_rewritten_at_once():
+    pairs = make_pairs([problem("Q.", "R.")], REWRITES, rules=["double_negation"], sentences="all", per_problem=99)
+    assert wordings(pairs) == [("double_negation", "Q1. R. C1.")]
+
+
+@pytest.mark.parametrize("form", ["problem", "sentence"])
+def test_an_even_sample_follows_how_many_rewrites_each_rule_has(form):
+    many = [problem("P.", "Q.", f"Other {number}.") for number in range(400)]
+    drawn = Counter(pair.rule for pair in sample_pairs(many, REWRITES, 500, form=form))
+    assert drawn.total() == 500
+    assert drawn["active_passive"] == pytest.approx(100, abs=25)  # One of each problem's five rewrites.
+    assert len(set(sample_pairs(many[:1], REWRITES, 500, form=form))) == 5
 
 
 def test_an_unknown_rule_is_refused():

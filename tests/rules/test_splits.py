@@ -31,6 +31,12 @@ def test_with_no_subject_held_out_the_test_is_the_t2_facts():
     assert keys(splits.test) == {(f"s{number}", "b") for number in range(10)}
 
 
+def test_a_share_of_the_t1_facts_can_validate():
+    splits = split(train_on="t1", test_subjects=0, validation_share=0.2)
+    assert [len(keys(part)) for part in splits] == [8, 2, 10]
+    assert keys(splits.train) | keys(splits.validation) == {(f"s{number}", "a") for number in range(10)}
+
+
 def test_what_the_training_share_leaves_is_tested():
     splits = split(train_share=0.25, test_subjects=0)
     assert (len(keys(splits.train)), len(keys(splits.test) - keys(splits.train))) == (5, 15)

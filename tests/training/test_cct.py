@@ -1,7 +1,9 @@
 import random
+from dataclasses import replace
 
 import pytest
 import torch
+from torch.distributions import Bernoulli, Categorical, kl_divergence
 from torch.nn.functional import cosine_similarity, cross_entropy
 from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 
@@ -91,6 +93,40 @@ def test_with_no_head_rewrites_are_equivalences_on_the_models_own_answers(tmp_pa
     assert sums["equiv"].item() == pytest.approx(
         -(tall * short + (1 - tall) * (1 - short)).log().sum().item(), abs=1e-3
     )
+
+
+def both_ways(p, q):
+    return ((kl_divergence(p, q) + kl_divergence(q, p)) / 2).sum().item()
+
+
+def unlabelled_packs(*objectives):
+    tall, short, lone = (replace(problem, label=None) for problem in (TALL, SHORT, LONE))
+    return list(problem_packs([tall, lone], [Pair(tall, short, "relational_inversion")], objectives, 8, 0))
+
+
+def test_agree_on_a_head_is_the_symmetric_kl_and_needs_no_label(tiny_bert):
+    classifier = new_classifier(ModelConfig(name=tiny_bert), TrainConfig(), 0, CPU).eval()
+    with torch.no_grad():
+        classifier.head.weight *= 300  # A random model's answers hardly differ.
+    (pack,) = unlabelled_packs("vanilla", "agree")
+    tall, short = (Categorical(logits=classifier(classifier.encode([text]))[0]) for text in pack.texts)
+    sums = ClassifierTask(classifier, 0.4).sums([pack], [])
+    assert list(sums) == ["agree"]
+    assert 0 < sums["agree"].item() == pytest.approx(both_ways(tall, short), rel=0.01)
+
+
+def test_agree_on_own_answers_is_the_symmetric_kl_of_each_statement(tiny_llama):
+    scorer = load_trainable(ModelConfig(name=tiny_llama), TrainConfig(), 0, CPU)
+    sums = BeliefTask(scorer, {}, [BUILT_IN["true-false"]]).sums(
+        unlabelled_packs("answers", "agree"), [random.Random(0)]
+    )
+    model = AutoModelForCausalLM.from_pretrained(tiny_llama)
+    tall, short = (
+        Bernoulli(torch.tensor([plain_p(model, scorer.tokenizer, s) for s in answer_statements(p)]).double())
+        for p in (TALL, SHORT)
+    )
+    assert list(sums) == ["agree"]
+    assert 0 < sums["agree"].item() == pytest.approx(both_ways(tall, short), rel=0.01)
 
 
 def test_predictions_from_own_answers():

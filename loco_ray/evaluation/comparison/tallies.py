@@ -1,5 +1,7 @@
 """A stage's stored results as counts for each unit that the bootstrap resamples."""
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +12,7 @@ from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS, RELATION_KEYS
 from loco_ray.io.files import hash_json
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import read_rows, text_cell
-from loco_ray.problems.pairs import NEGATED_CONCLUSION, Pair
+from loco_ray.problems.pairs import LONE_SENTENCE, NEGATED_CONCLUSION, Pair
 from loco_ray.problems.problem import Problem, story_of
 from loco_ray.progress import warn
 from loco_ray.records import EVERY_SUBJECT
@@ -75,13 +77,13 @@ def _story_tally(source: str, rows: list[dict[str, str]]) -> Tally:
     by_id = {problem.id: problem for problem in originals}
     if ambiguous := len(by_id) < len(set(originals)):
         warn(f"{source} gives several problems one id, so rewrites cannot be traced and only accuracy is compared.")
-    pairs = [Pair(by_id[p.id], p, rule) for rule, p in asked if rule and p.id in by_id and not ambiguous]
+    pairs = [] if ambiguous else list(_traced(asked, by_id))
 
     stories: dict[str, tuple[list[Problem], list[Pair], list[Pair]]] = {}
     for problem in originals:
         stories.setdefault(problem.story, ([], [], []))[0].append(problem)
     for pair in pairs:
-        _, rewrites, controls = stories[pair.original.story]
+        _, rewrites, controls = stories.setdefault(by_id.get(pair.original.id, pair.original).story, ([], [], []))
         (controls if pair.rule == NEGATED_CONCLUSION else rewrites).append(pair)
     units = sorted(stories)
     measured = [invariance_metrics(*stories[story], predicted) for story in units]
@@ -91,6 +93,14 @@ def _story_tally(source: str, rows: list[dict[str, str]]) -> Tally:
     }
     rates = {key: np.array([(m[key]["count"], m[key]["total"]) for m in measured]).reshape(-1, 2) for key in _RATES}
     return Tally(units, hashes, rates)
+
+
+def _traced(asked: list[tuple[str, Problem]], by_id: dict[str, Problem]) -> Iterator[Pair]:
+    for (rule_before, before), (rule, problem) in pairwise(asked):
+        if rule_before == LONE_SENTENCE:
+            yield Pair(before, problem, rule)
+        elif rule and rule != LONE_SENTENCE and problem.id in by_id:
+            yield Pair(by_id[problem.id], problem, rule)
 
 
 def _problem(row: dict[str, str]) -> Problem:

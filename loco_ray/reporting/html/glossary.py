@@ -68,6 +68,7 @@ PROBLEM_RATES = {
     "accuracy": Term("Accuracy", "Right answers to the problems as written"),
     "accuracy_rewrites": Term("Accuracy on rewrites", "Right answers to the same problems in other words"),
     "contradiction_rate": Term("Contradiction rate", "A problem and its rewrite get different answers", -1),
+    "chance_contradiction_rate": Term("The same by chance", "With these shares of answers, given at random", 0),
     "control_change_rate": Term("Notices negation", "The answer changes when the conclusion is negated"),
 }
 PROBLEMS_LEFT_OUT = {

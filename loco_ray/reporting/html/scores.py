@@ -107,7 +107,10 @@ def problem_tables(stages: Mapping[str, Metrics]) -> dict[str, Table]:
             for stage, metrics in measured.items()
         }
         constant = {"accuracy": first["majority_baseline"], "contradiction_rate": 0.0, "control_change_rate": 0.0}
-        tables[name] = _table(columns, {"one_answer": constant}, groups)
+        baselines = {"one_answer": constant}
+        if (question_only := first.get("question_only_baseline")) is not None:
+            baselines["question_only"] = {"accuracy": question_only}
+        tables[name] = _table(columns, baselines, groups)
     return tables
 
 
