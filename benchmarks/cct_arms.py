@@ -23,18 +23,23 @@ def run_arm(path: Path, overrides: list[str]) -> dict[str, Any]:
     return {"training_seconds": round(results["seconds"]["train"]), **results["stages"]["tuned"]}
 
 
+def weights_of(arm: str) -> dict[str, float]:
+    parts = (part.partition("=") for part in arm.split(","))
+    return {name: float(weight or 1) for name, _, weight in parts}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("config", type=Path)
     parser.add_argument("overrides", nargs="*", metavar="key=value")
     parser.add_argument(
-        "--arms", nargs="+", default=["vanilla", "augmented", "cct"], help="objectives, as in answers,equiv"
+        "--arms", nargs="+", default=["vanilla", "augmented", "cct"], help="objectives and weights, as in vanilla,agree=2"
     )
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     options = parser.parse_args()
     for seed in options.seeds:
         for arm in options.arms:
-            results = run_arm(options.config, [*options.overrides, f"objectives=[{arm}]", f"seed={seed}"])
+            results = run_arm(options.config, [*options.overrides, f"objectives={json.dumps(weights_of(arm))}", f"seed={seed}"])
             print(json.dumps({"arm": arm, "seed": seed, **results}), flush=True)
 
 
