@@ -33,13 +33,18 @@ def main() -> None:
     parser.add_argument("config", type=Path)
     parser.add_argument("overrides", nargs="*", metavar="key=value")
     parser.add_argument(
-        "--arms", nargs="+", default=["vanilla", "augmented", "cct"], help="objectives and weights, as in vanilla,agree=2"
+        "--arms",
+        nargs="+",
+        default=["vanilla", "augmented", "cct"],
+        help="objectives and weights, as in vanilla,agree=2",
     )
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     options = parser.parse_args()
     for seed in options.seeds:
         for arm in options.arms:
-            results = run_arm(options.config, [*options.overrides, f"objectives={json.dumps(weights_of(arm))}", f"seed={seed}"])
+            results = run_arm(
+                options.config, [*options.overrides, f"objectives={json.dumps(weights_of(arm))}", f"seed={seed}"]
+            )
             print(json.dumps({"arm": arm, "seed": seed, **results}), flush=True)
 
 

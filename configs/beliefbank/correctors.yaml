@@ -1,11 +1,11 @@
 # For `loco-ray evaluate`: the three correctors on one untuned model's beliefs. NLI is quadratic, so this is a sample
-# of silver, and flip and maxsat are tuned on calibration subjects.
+# of silver, and the settings are chosen on calibration subjects.
 data_dir: data
 data:
   rules: beliefbank/constraints_v2.json
   facts: beliefbank/calibration_facts.json
   test_facts: beliefbank/silver_facts.json
-  validation_subjects: [albatross, ape, daffodil]
+  validation_subjects: 0.85  # Six of the seven.
 model:
   name: google/flan-t5-base
 prompts:
@@ -14,6 +14,7 @@ prompts:
 evaluation:
   subjects: 10
   facts_per_subject: 30
+  held_out: 0
 correction:
   methods: [exact, maxsat, flip]
   tune: true

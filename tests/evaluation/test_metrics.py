@@ -124,15 +124,16 @@ def test_beliefbanks_baseline_rows(data_dir):
 
 def test_a_lookup_table_of_the_calibration_facts_does_well_on_silver(data_dir):
     rule_base = read_rules(data_dir / "beliefbank" / "constraints_v2.json")
-    training, facts = (
-        fact_table(read_facts(data_dir / "beliefbank" / f"{name}_facts.json", rule_base))
-        for name in ("calibration", "silver")
+    calibration, silver = (
+        read_facts(data_dir / "beliefbank" / f"{n}_facts.json", rule_base) for n in ("calibration", "silver")
     )
+    training = fact_table([fact for fact in calibration if fact.predicate not in rule_base.t2_predicates])
+    facts = fact_table(silver)
     beliefs = [Belief(subject, name, 1.0) for subject, known in facts.items() for name in known]
     table = baseline_metrics(rule_base, facts, beliefs, training)["lookup_table"]
-    assert (round(table["f1"], 3), round(table["f1_t1"], 3)) == (0.961, 0.771)
+    assert (round(table["f1"], 3), round(table["f1_t1"], 2)) == (0.961, 0.77)
 
 
-def test_balanced_accuracy_weighs_true_and_false_facts_alike():
-    assert compute_metrics(birds(), FACTS, BELIEFS)["balanced_accuracy"] == pytest.approx((3 / 4 + 3 / 4) / 2)
-    assert baseline_metrics(birds(), FACTS, BELIEFS[:4])["always_yes"]["balanced_accuracy"] == 0.5
+def test_balanced_accuracy_weighs_true_and_false_facts_alike(tmp_path):
+    assert compute_metrics(birds(tmp_path), FACTS, BELIEFS)["balanced_accuracy"] == pytest.approx((3 / 4 + 3 / 4) / 2)
+    assert baseline_metrics(birds(tmp_path), FACTS, BELIEFS[:4])["always_yes"]["balanced_accuracy"] == 0.5

@@ -1,12 +1,12 @@
 """Jobs on reasoning problems, with a tiny model of random weights."""
 
 import json
+from functools import partial
 
 import pytest
 
 from loco_ray.errors import InputError
 from loco_ray.evaluation.comparison.tallies import story_tallies
-from loco_ray.pipeline.local import LocalBackend
 from tests.jobs import run_here
 
 UNLABELLED = {"premises": ["Anna is taller than Ben."], "question": "Ben is taller than Clara."}
@@ -17,7 +17,7 @@ def problem_job(tmp_path, tiny_bert):
     (tmp_path / "unlabelled.jsonl").write_text(json.dumps(UNLABELLED))
     settings = {"output_dir": str(tmp_path / "run"), "model": tiny_bert, "train": {"epochs": 1}}
     (tmp_path / "problems.yaml").write_text(json.dumps(settings | {"problems": {"generate": 15}}))
-    return lambda *overrides: run_here(tmp_path / "problems.yaml", *overrides, command="run", backend=LocalBackend())
+    return partial(run_here, tmp_path / "problems.yaml")
 
 
 def test_lone_sentences_are_tested_as_they_are_trained_and_can_be_compared(problem_job, tmp_path):
@@ -34,4 +34,8 @@ def test_problems_with_no_label_need_an_objective_that_can_use_them(problem_job)
     with pytest.raises(InputError, match="The objective agree learns from problems that have no label"):
         problem_job("problems.train=unlabelled.jsonl")
     with pytest.raises(InputError, match="vanilla needs labels"):
-        problem_job("objectives=[vanilla, agree]", "problems={train: unlabelled.jsonl, generate: 0, test_share: 0}")
+        problem_job(
+            "objectives=[vanilla, agree]",
+            "problems={train: unlabelled.jsonl, generate: 0, test_share: 0}",
+            command="train",
+        )
