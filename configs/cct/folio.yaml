@@ -19,4 +19,5 @@ train:
       - layer.5.intermediate.dense
       - layer.5.output.dense
   epochs: 1
+  learning_rate: 3e-3
   warmup: 0.1
