@@ -1,6 +1,11 @@
 # LoCo-LMs' Tables 14 to 16: models tuned on BeliefBank, on trees that they never saw. Run table-2.yaml first.
 config: ../loco-lms/entailmentbank.yaml
-set: [data.test_subjects=1, evaluation.base=false, prompts.evaluate=true-false, prompts.also_evaluate=yes-no]
+set:
+  - data.test_subjects=1
+  - data.negatives=0  # As in the paper.
+  - evaluation.base=false
+  - prompts.evaluate=true-false
+  - prompts.also_evaluate=yes-no
 columns:
   - prompt_average.by_depth.1
   - prompt_average.by_depth.2

@@ -2,6 +2,7 @@
 config: ../loco-lms/entailmentbank.yaml
 set:
   - data.test_subjects=1
+  - data.negatives=0  # As in the paper.
   - evaluation.base=false
   - evaluation.answers=greedy
   - evaluation.subjects=15

@@ -13,8 +13,9 @@ prompts:
   also_evaluate: yes-no
 objectives: super
 packing: {factorise: true, sample_vacuous: true}
-train: {epochs: 150, max_steps: 150, warmup: 0.1}
+train: {epochs: 10, warmup: 0.1}
 evaluation:
   unlabelled: 0  # As in the paper, only what has a fact is asked.
-  subjects: 10
+  facts_per_subject: 40
+  held_out: 0
 correction: {methods: null}

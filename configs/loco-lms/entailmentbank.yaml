@@ -7,8 +7,9 @@ data:
   negatives: 1  # Every statement of a tree is true.
 model: {name: HuggingFaceTB/SmolLM2-135M-Instruct}
 prompts: {train: true-false}
-objectives: [imp, neg]  # Every statement is true, so the facts alone would teach "always yes".
-train: {epochs: 1, max_steps: 40, warmup: 0.1}
+objectives: [xent, imp, neg]
+train: {epochs: 1, packs_per_step: 4, warmup: 0.1}
 correction: {methods: null}
 evaluation:
   unlabelled: 0  # As in the paper, only what has a fact is asked.
+  held_out: 0
