@@ -30,7 +30,7 @@ TOKEN_VARIABLE = "LOCO_RAY_TOKEN"
 # These decide how a result is computed, and not what it is. A job that is continued may change them.
 MANNER_KEYS = (
     *("model.batch_tokens", "model.prefix_tree", "model.fast"),
-    *("train.checkpoint_steps", "train.gradient_checkpointing", "train.packs_per_batch"),
+    *("train.checkpoint_steps", "train.checkpoint_seconds", "train.gradient_checkpointing", "train.packs_per_batch"),
 )
 
 
@@ -227,7 +227,10 @@ class TrainConfig(Section):
     packs_per_step: PositiveInt = Field(2, description="Packs in one update, over all workers.")
     packs_per_batch: PositiveInt = Field(2, description="Packs that a worker holds in memory at once.")
     gradient_checkpointing: bool = Field(False, description="Recompute activations to save memory.")
-    checkpoint_steps: PositiveInt = Field(200, description="Steps between checkpoints.")
+    checkpoint_steps: PositiveInt = Field(200, description="The most steps between checkpoints.")
+    checkpoint_seconds: PositiveFloat = Field(
+        300, description="A step that ends this long after the last is saved too."
+    )
     keep: Literal["last", "best"] = Field("last", description="`best`: the epoch of the lowest validation loss.")
     label_weight: NonNegativeFloat = Field(0.1, description="The weight of the loss that teaches writing a label.")
     anchor: AnchorConfig | None = Field(None, description="Keeps the model close to the base model on other text.")

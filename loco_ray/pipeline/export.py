@@ -114,7 +114,9 @@ def _in_chat(model: "Examinee", probes: list["Probe"], denials: list[str], belie
 def _exportable_results(folder: RunFolder, out: Location, force: bool) -> dict[str, Any]:
     results = folder.results()
     if "tuned" not in results.get("stages", {}):
-        raise InputError(f"{folder.path} holds no tuned model that has been evaluated. Export the folder of a `run`.")
+        finish = f"Finish it with `loco-ray evaluate CONFIG output_dir={folder.path}`."
+        advice = finish if folder.weights() else "Export the folder of a `run`."
+        raise InputError(f"{folder.path} holds no tuned model that has been evaluated. {advice}")
     if not folder.beliefs("tuned").exists():
         raise InputError(f"{folder.path} was tuned on problems alone. Only a model tuned on a rule base is exported.")
     if out.exists():

@@ -1,5 +1,6 @@
 """Starts a job: checks all that can be checked, and only then opens MLflow and the backend."""
 
+import shlex
 from typing import Any
 
 from loco_ray.config.sections import Config
@@ -23,7 +24,14 @@ def run_job(config: Config, command: str, backend: Backend, parent_run: str | No
         tracked_job(job, parent_run) as tracker,
         backend.session(job.folder.log),
     ):
-        return Pipeline(job, backend, tracker).run()
+        try:
+            results = Pipeline(job, backend, tracker).run()
+        except KeyboardInterrupt:
+            say(f"To continue, give the same command with output_dir={shlex.quote(str(job.folder.path))}")
+            raise
+    if job.plan.asked.trains and not job.plan.evaluated_split:
+        say(f"To finish the run, give `evaluate` the same config, with output_dir={shlex.quote(str(job.folder.path))}")
+    return results
 
 
 def _require_same_inputs(job: Job) -> None:

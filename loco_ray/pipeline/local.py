@@ -11,6 +11,7 @@ from loco_ray.io.storage import Location
 from loco_ray.logic.compiler import compile_here
 from loco_ray.model.engines import Engine, ModelPool
 from loco_ray.pipeline.backend import Holds, Result, Shard
+from loco_ray.pipeline.interrupts import deferred_interrupt
 from loco_ray.pipeline.job import Job
 from loco_ray.pipeline.tuning import Report, tune
 from loco_ray.progress import Bar
@@ -60,8 +61,8 @@ class LocalBackend:
     def train(self, assignment: Assignment, report: Report) -> None:
         from loco_ray.model.devices import default_device, limited_to
 
-        with limited_to(self._resources):
-            tune(assignment, default_device(), report)
+        with limited_to(self._resources), deferred_interrupt() as is_stopped:
+            tune(assignment, default_device(), report, is_stopped=is_stopped)
 
 
 class LocalPool:

@@ -27,8 +27,17 @@ Report = Callable[[Step | str], object]
 """Takes each step, and messages for the user."""
 
 
-def tune(assignment: Assignment, device: "torch.device", report: Report, leads: bool = True) -> None:
-    """Continue from the run folder's last checkpoint, if it has one. The worker that `leads` reports and saves."""
+def tune(
+    assignment: Assignment,
+    device: "torch.device",
+    report: Report,
+    leads: bool = True,
+    is_stopped: Callable[[], bool] = bool,
+) -> None:
+    """Continue from the run folder's last checkpoint, if it has one. The worker that `leads` reports and saves.
+
+    Once it `is_stopped`, all workers return after the step that they are in, and leave a checkpoint.
+    """
     from loco_ray.training.checkpoints import load_checkpoint, save_checkpoint
     from loco_ray.training.setup import build_trainer
 
@@ -40,11 +49,19 @@ def tune(assignment: Assignment, device: "torch.device", report: Report, leads: 
         del state
         if leads:
             report(f"Training continues from step {len(trainer.history):,}.")
+    saved_at = time.monotonic()
     for record in trainer.steps():
+        stops = trainer.on_any_rank(leads and is_stopped())
         if leads:
             report(Step(record, trainer.schedule.steps))
-            if record["step"] % config.train.checkpoint_steps == 0:
+            is_due = time.monotonic() - saved_at >= config.train.checkpoint_seconds
+            if stops or is_due or record["step"] % config.train.checkpoint_steps == 0:
                 save_checkpoint(folder.checkpoints, trainer.state())
+                saved_at = time.monotonic()
+        if stops:
+            if leads:
+                report(f"Training is saved at step {len(trainer.history):,} of {trainer.schedule.steps:,}.")
+            return
     if leads:
         if step := trainer.go_back_to_best():
             report(f"The weights of step {step:,} are kept, since their validation loss was the lowest.")

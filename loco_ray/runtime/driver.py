@@ -30,6 +30,13 @@ class TrainingEvents:
     def __init__(self) -> None:
         self._messages: list[Any] = []
         self._refusal: InputError | None = None
+        self._is_stopped = False
+
+    def stop(self) -> None:
+        self._is_stopped = True
+
+    def is_stopped(self) -> bool:
+        return self._is_stopped
 
     def put(self, message: Any) -> None:
         self._messages.append(message)

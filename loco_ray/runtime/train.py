@@ -1,10 +1,10 @@
 """Runs the training loop on Ray Train's workers, and follows it from the driver."""
 
 import errno
-import signal
 import uuid
-from concurrent.futures import ThreadPoolExecutor
-from threading import Event
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from threading import Thread
 from typing import Any
 
 import ray.train
@@ -13,6 +13,7 @@ from ray.train.torch import TorchTrainer, get_device
 
 from loco_ray.errors import InputError, JobFailed
 from loco_ray.io.storage import Location, StorePath
+from loco_ray.pipeline.interrupts import deferred_interrupt
 from loco_ray.pipeline.runfolder import RunFolder
 from loco_ray.pipeline.tuning import Report, tune
 from loco_ray.runtime.driver import TrainingEvents, beside_the_driver
@@ -25,9 +26,9 @@ _POLL_SECONDS = 2  # On a small machine, each poll interrupts the workers.
 
 def train(assignment: Assignment, report: Report) -> None:
     resources, checkpoints = assignment.config.resources, RunFolder(assignment.config.output_dir).checkpoints
-    each, finished = resources_for(resources.workers, resources), Event()
+    each = resources_for(resources.workers, resources)
     wait_for_room("resources.workers", resources.workers, each, resources.wait_seconds)
-    with beside_the_driver(TrainingEvents) as events, ThreadPoolExecutor(1) as pool:
+    with beside_the_driver(TrainingEvents) as events, deferred_interrupt() as is_interrupted:
         trainer = TorchTrainer(
             _work,
             train_loop_config={"assignment": assignment, "cpus": each.cpus, "events": events},
@@ -36,14 +37,13 @@ def train(assignment: Assignment, report: Report) -> None:
             ),
             run_config=_run_config(checkpoints, resources.restarts),
         )
-        following = pool.submit(_follow, events, finished, report)
-        try:
-            _fit(trainer)
-        finally:
-            finished.set()
-            following.result()
-            if refusal := ray.get(events.refusal.remote()):  # It says more than Ray's account of it.
-                raise refusal
+        fitting: Future[None] = Future()
+        # On the main thread, Ray Train would take Ctrl-C over, end its workers at once and exit as if all were well.
+        Thread(target=_fit, args=(trainer, fitting), daemon=True).start()
+        _follow(events, fitting, report, is_interrupted)
+        if refusal := ray.get(events.refusal.remote()):  # It says more than Ray's account of it.
+            raise refusal
+        _require_success(fitting)
 
 
 def _run_config(checkpoints: Location, restarts: int) -> Any:
@@ -59,27 +59,33 @@ def _run_config(checkpoints: Location, restarts: int) -> Any:
     )
 
 
-def _fit(trainer: TorchTrainer) -> None:
-    """Ray Train answers Ctrl-C by exiting 0, as if all were well, and leaves its handler in place afterwards."""
-    handler = signal.getsignal(signal.SIGINT)
+def _fit(trainer: TorchTrainer, fitting: Future[None]) -> None:
     try:
         trainer.fit()
-    except SystemExit as stop:
-        raise stop if stop.code else KeyboardInterrupt from None
+    except BaseException as error:
+        fitting.set_exception(error)
+    else:
+        fitting.set_result(None)
+
+
+def _follow(events: Any, fitting: Future[None], report: Report, is_interrupted: Callable[[], bool]) -> None:
+    is_last = is_stopping = False
+    while not is_last:
+        is_last = bool(wait([fitting], _POLL_SECONDS).done)
+        if is_interrupted() and not is_stopping:
+            is_stopping = True
+            events.stop.remote()
+            report("Training stops after this step. Ctrl-C again ends it without saving.")
+        for event in ray.get(events.take.remote()):
+            report(event)
+
+
+def _require_success(fitting: Future[None]) -> None:
+    try:
+        fitting.result()
     except ray.train.TrainingFailedError as error:
         cause = next(iter(getattr(error, "worker_failures", {}).values()), error)
         raise JobFailed(f"training failed, and resources.restarts is used up: {str(cause).strip()[-400:]}") from error
-    finally:
-        if signal.getsignal(signal.SIGINT) is not handler:
-            signal.signal(signal.SIGINT, handler)
-
-
-def _follow(events: Any, finished: Event, report: Report) -> None:
-    is_last = False
-    while not is_last:
-        is_last = finished.wait(_POLL_SECONDS)
-        for event in ray.get(events.take.remote()):
-            report(event)
 
 
 def _work(arguments: dict[str, Any]) -> None:
@@ -87,8 +93,11 @@ def _work(arguments: dict[str, Any]) -> None:
     if ray.get(events.refusal.remote()):  # Another attempt would end the same way.
         return
     torch.set_num_threads(arguments["cpus"])
+    leads = ray.train.get_context().get_world_rank() == 0
     try:
-        tune(arguments["assignment"], get_device(), events.put.remote, ray.train.get_context().get_world_rank() == 0)
+        tune(
+            arguments["assignment"], get_device(), events.put.remote, leads, lambda: ray.get(events.is_stopped.remote())
+        )
     except InputError as error:
         if isinstance(cause := error.__cause__, OSError) and cause.errno not in _LASTING_FAULTS:
             raise  # The network, perhaps: a restart may do better.

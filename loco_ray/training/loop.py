@@ -75,6 +75,10 @@ class Trainer:
             self.history.append(record)
             yield record
 
+    def on_any_rank(self, is_so: bool) -> bool:
+        """Every rank must ask, and all get one answer."""
+        return bool(self._sum_over_ranks(torch.tensor(int(is_so), device=self._device))) if self._ranks > 1 else is_so
+
     def state(self) -> dict[str, Any]:
         state = {
             "parameters": {name: value.detach() for name, value in self._parameters.items()},

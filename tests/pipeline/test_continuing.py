@@ -1,0 +1,41 @@
+"""Jobs that are stopped, and folders that are damaged or moved before the next job takes them up."""
+
+import json
+import shutil
+import signal
+from unittest.mock import patch
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from loco_ray.errors import InputError
+from loco_ray.pipeline.tuning import Follower
+from loco_ray.training.checkpoints import load_checkpoint
+from tests.jobs import run_here
+
+
+def ctrl_c_after(step):
+    def follow(_, event):
+        if not isinstance(event, str) and event.record["step"] == step:
+            signal.raise_signal(signal.SIGINT)
+
+    return patch.object(Follower, "__call__", follow)
+
+
+def test_ctrl_c_loses_no_step(project, tmp_path, capsys):
+    with ctrl_c_after(1), pytest.raises(KeyboardInterrupt):
+        run_here(project, command="train")
+    assert f"To continue, give the same command with output_dir={tmp_path}/run" in capsys.readouterr().err
+    assert len(load_checkpoint(tmp_path / "run" / "checkpoints")["history"]) == 2
+    run_here(project, command="train")
+    assert "To finish the run" in capsys.readouterr().err
+    run_here(project, f"output_dir={tmp_path}/undisturbed", command="train")
+    weights = (load_file(tmp_path / name / "adapter" / "adapter_model.safetensors") for name in ("run", "undisturbed"))
+    torch.testing.assert_close(*weights, atol=0, rtol=0)
+
+
+def test_a_checkpoint_is_written_when_its_time_is_up(project):
+    with patch("loco_ray.training.checkpoints.save_checkpoint") as save:
+        run_here(project, "train.checkpoint_seconds=1e-9", "train.max_steps=3", command="train")
+    assert save.call_count == 3
