@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from loco_ray.errors import located
+from loco_ray.io.files import read_bytes
 from loco_ray.io.storage import Location
 from loco_ray.records import Group, Pack
 
@@ -58,8 +60,7 @@ class PackTable:
 
     @classmethod
     def read(cls, files: Sequence[Location]) -> "PackTable":
-        tables = (pq.read_table(pa.BufferReader(file.read_bytes()), schema=_SCHEMA) for file in files)
-        return cls(pa.concat_tables([_SCHEMA.empty_table(), *tables]))
+        return cls(pa.concat_tables([_SCHEMA.empty_table(), *map(_read_file, files)]))
 
     def __len__(self) -> int:
         return self._table.num_rows
@@ -68,6 +69,13 @@ class PackTable:
         (row,) = self._table.slice(number, 1).to_pylist()
         row["groups"] = [_group(group) for group in row["groups"]]
         return Pack(**{name: value for name, value in row.items() if value is not None})  # Version 1 has fewer columns.
+
+
+def _read_file(path: Location) -> pa.Table:
+    try:
+        return pq.read_table(pa.BufferReader(read_bytes(path)), schema=_SCHEMA)
+    except (OSError, pa.ArrowInvalid):
+        raise located(path, None, "these packs are damaged. Give the command again, and they are made anew.") from None
 
 
 def _group(row: dict[str, Any]) -> Group:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 from loco_ray.config.loading import data_path, flatten
@@ -13,7 +14,7 @@ from loco_ray.errors import InputError
 from loco_ray.evaluation.forms import held_out_forms
 from loco_ray.evaluation.gate import check_predicate_names
 from loco_ray.io.files import folder_signature, hash_file, hash_json
-from loco_ray.io.storage import Location, location
+from loco_ray.io.storage import Location, files_in, location
 from loco_ray.io.text import read_saved_text
 from loco_ray.model.adapters import HEAD, ScorerSpec, read_note, require_adapter
 from loco_ray.model.hub import resolve_model, with_readout
@@ -22,10 +23,11 @@ from loco_ray.packs.pair_packs import PROBLEM_OBJECTIVES
 from loco_ray.pipeline.defaults import with_item_defaults
 from loco_ray.pipeline.plan import Plan, make_plan
 from loco_ray.pipeline.rule_data import RuleData, fitted_to_model, read_rule_data
-from loco_ray.pipeline.runfolder import RunFolder
+from loco_ray.pipeline.runfolder import CONTENT_OF, RunFolder
 from loco_ray.pipeline.settings import check_readout, check_settings
 from loco_ray.problems.sets import ProblemSets, load_problem_sets
 from loco_ray.progress import warn
+from loco_ray.rules.stored import content_hash
 
 # The config's sections that each stage's output depends on.
 _DATA_KEYS = {"seed", "data", "texts", "problems", "symmetry", "model"}
@@ -92,11 +94,13 @@ class Job:
         flat = flatten(self.config.model_dump(mode="json", include=keys))
         inputs = {key: value for key, value in flat.items() if ".".join(key.split(".")[:2]) not in _IGNORED_KEYS}
         inputs |= {f"the file of {key}": digest for key, digest in self.hashes.items()}
+        inputs[f"{CONTENT_OF}the file of rules"] = self._rules_content
         inputs["model.readout"] = self.config.model.readout
         inputs["model.negations"] = self.config.model.negations
         if "model" in keys:
             prompts = [self.spec(stage).prompt] if stage == "base" else training_prompts(self.config.prompts)
             inputs |= {"the model's weights": self.revision, "prompts": [prompt.model_dump() for prompt in prompts]}
+            inputs[f"{CONTENT_OF}the model's weights"] = self._model_content
         if stage != "base" and is_varied(self.config.prompts) and self.config.model.readout == "ask":
             inputs["prompts.train"] = self.config.prompts.train  # It decides the packs' wordings too.
         if stage == "base":
@@ -106,6 +110,18 @@ class Job:
         if stage == "train" and (anchor := self.config.train.anchor):
             inputs["train.anchor.text"] = hash_json(self.text(anchor.text))
         return inputs
+
+    @cached_property
+    def _rules_content(self) -> str | None:
+        return self.rules and content_hash(self.rules.as_written)
+
+    @cached_property
+    def _model_content(self) -> str | None:
+        """Of a folder on this machine, whose files get new times when it is copied."""
+        folder = location(self.config.model.name)
+        if not self.revision or not isinstance(folder, Path) or not folder.is_dir():
+            return None
+        return hash_json({file.name: hash_file(folder / file.name) for file in files_in(folder)})
 
 
 def plan_job(config: Config, command: str) -> Job:

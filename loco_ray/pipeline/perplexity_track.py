@@ -21,7 +21,7 @@ class PerplexityTrack(Track):
         inputs = self.job.inputs(stage) | settings.model_dump(exclude={"text"}) | {"text": hash_json(text)}
         if not self.folder.reuses(path.stem, inputs, path):
             write_json(path, {"perplexity": _perplexity(model, text, settings, f"The {stage} model's perplexity")})
-            self.folder.record(path.stem, inputs)
+            self.folder.record(path.stem, inputs, path)
         return read_json(path)
 
 

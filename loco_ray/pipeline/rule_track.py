@@ -12,6 +12,7 @@ from loco_ray.correction.corrector import Corrector, Resources
 from loco_ray.correction.decoding import Decoder
 from loco_ray.correction.negation_weight import store_negation_weight
 from loco_ray.english.symmetry import Rewrite
+from loco_ray.errors import InputError
 from loco_ray.evaluation import confidence
 from loco_ray.evaluation.across_forms import ask_across_forms, form_metrics
 from loco_ray.evaluation.asking import AskingScorer, label_metrics
@@ -92,9 +93,9 @@ class RuleTrack(Track):
         validates = self.config.correction.tune and stage == self.job.plan.stages[-1]
         outputs = [note, table, self.folder.beliefs(f"{stage}-validation")] if validates else [note, table]
         inputs = self.job.inputs(stage)
-        if not self.folder.reuses(stage, inputs, *outputs):
+        if not self.folder.reuses(stage, inputs, *outputs, looks_whole=partial(self._answers_every_fact, table)):
             write_json(note, self._ask_model(stage, model, validates))
-            self.folder.record(stage, inputs)
+            self.folder.record(stage, inputs, *outputs)
         self._beliefs[stage] = read_beliefs(table, ours=True)
         metrics = self._metrics(self._beliefs[stage]) | read_json(note)
         if self._has_items and stage == self.job.plan.stages[-1]:
@@ -128,6 +129,13 @@ class RuleTrack(Track):
             "evaluated": {"split": self.config.evaluation.split, "subjects": len(facts), "sha256": hash_json(facts)},
         }
         return ReportRules(self._rule_base, facts, self._beliefs, texts)
+
+    def _answers_every_fact(self, table: Location) -> bool:
+        try:
+            asked = {(belief.subject, belief.predicate) for belief in read_beliefs(table, ours=True)}
+        except InputError:
+            return False
+        return all((subject, name) in asked for subject, known in self._evaluated.items() for name in known)
 
     def _shards(self, split: str) -> Iterator[CaseShard]:
         cases = sorted(cases_of(getattr(self._splits, split), self._texts), key=lambda case: case.id)

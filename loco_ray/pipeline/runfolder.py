@@ -1,6 +1,6 @@
 """A run's folder: where each output goes, which inputs made it, and who may write there."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -10,13 +10,17 @@ from filelock import FileLock, Timeout
 
 from loco_ray.config.releases import changed_keys, with_former_defaults
 from loco_ray.errors import InputError, busy, located
-from loco_ray.io.files import read_json, require_format, write_json
+from loco_ray.io.files import hash_file, read_json, require_format, write_json
 from loco_ray.io.storage import Location, files_in
 from loco_ray.io.text import read_saved_text
 from loco_ray.model.adapters import NOTE
-from loco_ray.progress import say
+from loco_ray.progress import say, warn
 from loco_ray.records import RUN_FORMAT
 from loco_ray.rules import stored
+
+CONTENT_OF = "the content of "
+"""Ahead of an input's key. While that content is the same, the input counts as unchanged."""
+_DIGESTS = "sha256"
 
 
 class RunFolder:
@@ -89,17 +93,37 @@ class RunFolder:
 
     def changes(self, stage: str, inputs: dict[str, Any]) -> list[str]:
         """The inputs that differ from those on record for this stage."""
-        return changed_keys(self._read(self._inputs).get(stage, {}), inputs)
+        recorded = self._read(self._inputs).get(stage, {})
+        changed = [key for key in changed_keys(recorded, inputs) if not key.startswith(CONTENT_OF)]
+        for key, content in inputs.items():
+            if key.startswith(CONTENT_OF) and content and recorded.get(key) == content:
+                changed = [other for other in changed if not other.startswith(key.removeprefix(CONTENT_OF))]
+        return changed
 
-    def reuses(self, stage: str, inputs: dict[str, Any], *outputs: Location) -> bool:
+    def reuses(
+        self, stage: str, inputs: dict[str, Any], *outputs: Location, looks_whole: Callable[[], bool] = lambda: True
+    ) -> bool:
+        """`looks_whole` decides for the outputs of a release that recorded no digests."""
         if all(path.exists() for path in outputs) and not self.changes(stage, inputs):
-            say(f"Reusing {outputs[-1]}")
-            return True
+            digests = self._read(self._inputs).get(_DIGESTS, {}).get(stage)
+            if self._digests(self.path / name for name in digests) == digests if digests else looks_whole():
+                say(f"Reusing {outputs[-1]}")
+                return True
+            warn(f"{outputs[-1]}, or a file that goes with it, is not as it was written, and is made again.")
         self.record(stage, {})  # Until the new output is whole, whatever is there matches no inputs.
         return False
 
-    def record(self, stage: str, inputs: dict[str, Any]) -> None:
-        write_json(self._inputs, {"format_version": RUN_FORMAT} | self._read(self._inputs) | {stage: inputs})
+    def record(self, stage: str, inputs: dict[str, Any], *outputs: Location) -> None:
+        document = {"format_version": RUN_FORMAT} | self._read(self._inputs)
+        digests = document.get(_DIGESTS, {}) | {stage: self._digests(outputs)}
+        write_json(self._inputs, document | {stage: inputs, _DIGESTS: digests})
+
+    def _digests(self, files: Iterable[Location]) -> dict[str, str]:
+        return {
+            file.name if file.parent == self.path else f"{file.parent.name}/{file.name}": hash_file(file)
+            for file in files
+            if file.exists()
+        }
 
     def _read(self, path: Location) -> dict[str, Any]:
         return require_format(path, read_json(path), RUN_FORMAT) if path.exists() else {}

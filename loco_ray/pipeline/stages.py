@@ -10,14 +10,14 @@ from loco_ray.evaluation.across_forms import made_worse
 from loco_ray.evaluation.gate import judge
 from loco_ray.evaluation.readouts import engine_for
 from loco_ray.io.files import read_json, require_format, write_json, write_text
-from loco_ray.io.storage import remove
+from loco_ray.io.storage import files_in, remove
 from loco_ray.model.engines import ClassifierEngine
 from loco_ray.packs.packfile import FORMAT_VERSION as PACK_VERSION
 from loco_ray.pipeline.backend import Backend
 from loco_ray.pipeline.group_track import GroupTrack
 from loco_ray.pipeline.job import Job
 from loco_ray.pipeline.perplexity_track import PerplexityTrack
-from loco_ray.pipeline.prepare import MANIFEST, prepare
+from loco_ray.pipeline.prepare import MANIFEST, packs_are_whole, prepare
 from loco_ray.pipeline.problem_track import ProblemTrack
 from loco_ray.pipeline.publish import log_results
 from loco_ray.pipeline.results import Results
@@ -72,10 +72,12 @@ class Pipeline:
         path = self._folder.packs / MANIFEST
         inputs = self._job.inputs("packs")
         with self._results.timed("prepare"):
-            if not self._folder.reuses("packs", inputs, path):
+            if not self._folder.reuses("packs", inputs, path, looks_whole=partial(packs_are_whole, self._folder.packs)):
                 source = self._job.rules.rule_base.source if self._job.rules else "the problems"
                 prepare(self._tracks, self._circuits, self._folder.packs, source)
-                self._folder.record("packs", inputs)
+                self._folder.record(
+                    "packs", inputs, *(self._folder.packs / file.name for file in files_in(self._folder.packs))
+                )
             manifest = require_format(path, read_json(path), PACK_VERSION)
             self._results.document["packs"] = manifest["totals"]["train"] | manifest["notes"]
         return manifest

@@ -1,10 +1,11 @@
 """A rule base as a run or an export keeps it, whatever format it was read from."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from loco_ray.english.templates import Wording
 from loco_ray.errors import located
-from loco_ray.io.files import read_json, require_format, write_json
+from loco_ray.io.files import hash_json, read_json, require_format, write_json
 from loco_ray.io.storage import Location
 from loco_ray.logic.formula import rename, shape_of
 from loco_ray.logic.parser import MAX_DEPTH, parse
@@ -17,12 +18,21 @@ FORMAT_VERSION = 2
 
 
 def store_rules(folder: Location, rule_base: RuleBase) -> None:
+    write_json(folder / FILE_NAME, _document(rule_base))
+
+
+def content_hash(rule_base: RuleBase) -> str:
+    """The same whatever comments and layout its files have. Order counts, since packs follow it."""
+    return hash_json([list(rule_base.predicates), _document(rule_base) | {"limits": None}])
+
+
+def _document(rule_base: RuleBase) -> dict[str, Any]:
     rules = []
     for rule in rule_base.rules:
         shape, slots = shape_of(rule.formula)  # So that no name needs quoting.
         rules.append({"name": rule.name, "shape": shape, "slots": slots, "weight": rule.weight})
     is_new = rule_base.relates or any(predicate.others for predicate in rule_base.predicates.values())
-    document = {
+    return {
         "format_version": FORMAT_VERSION if is_new else 1,
         "predicates": {name: predicate.as_dict() for name, predicate in rule_base.predicates.items()},
         "rules": rules,
@@ -31,7 +41,6 @@ def store_rules(folder: Location, rule_base: RuleBase) -> None:
         "classes": {name: entry._asdict() for name, entry in rule_base.classes.items()},
         "limits": rule_base.limits._asdict(),
     }
-    write_json(folder / FILE_NAME, document)
 
 
 def stored_rules(folder: Location) -> RuleBase:
