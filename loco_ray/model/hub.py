@@ -56,14 +56,26 @@ def model_source(model: ModelConfig) -> str:
     return str(folder)
 
 
-def _download(repository: str, commit: str) -> None:
+def settings_source(model: ModelConfig) -> str:
+    """A local folder with the model's config and tokenizer. No weights are fetched from the Hub for it."""
+    if location(model.name).is_dir():
+        return model_source(model)
+    folder = _snapshot(model)
+    if not _is_complete(folder):
+        with explaining(f"cannot download {model.name!r}"):
+            _download(model.name, folder.name, with_weights=False)
+    return str(folder)
+
+
+def _download(repository: str, commit: str, with_weights: bool = True) -> None:
     from huggingface_hub import list_repo_files, snapshot_download
 
     files = [name for name in list_repo_files(repository, revision=commit) if "/" not in name]
     weights = [name for name in files if name.startswith("model") and name.endswith(".safetensors")]
     weights = weights or [name for name in files if name.startswith("pytorch_model")]
     # Weights come last, so that having them means having everything.
-    for patterns in ([name for name in files if name.endswith((".json", ".txt", ".model", ".jinja"))], weights):
+    settings = [name for name in files if name.endswith((".json", ".txt", ".model", ".jinja"))]
+    for patterns in [settings, weights] if with_weights else [settings]:
         snapshot_download(repository, revision=commit, allow_patterns=patterns)
 
 

@@ -8,7 +8,7 @@ import transformers
 from loco_ray.config.sections import ModelConfig, PromptFormat
 from loco_ray.errors import InputError
 from loco_ray.model.encoding import QuestionEncoder
-from loco_ray.model.hub import explaining, model_source
+from loco_ray.model.hub import explaining, settings_source
 
 Encoded = dict[str, list[int]]
 
@@ -30,7 +30,7 @@ def encode_problems(tokenizer: Any, texts: Sequence[str]) -> list[Encoded]:
 def require_running_text(model: ModelConfig, key: str, tokens: int) -> None:
     """That the model predicts a text token by token, and reads this many at once."""
     with explaining(f"cannot load the model {model.name!r}"):
-        config = transformers.AutoConfig.from_pretrained(model_source(model))
+        config = transformers.AutoConfig.from_pretrained(settings_source(model))
     if config.is_encoder_decoder:
         raise InputError(f"{key} needs a causal language model, and {model.name} is an encoder-decoder.")
     if tokens > (context := getattr(config.get_text_config(), "max_position_embeddings", _NO_LIMIT)):
@@ -39,7 +39,7 @@ def require_running_text(model: ModelConfig, key: str, tokens: int) -> None:
 
 def read_limits(model: ModelConfig) -> tuple[Any, Any, int]:
     """The model's config and tokenizer, and the most tokens that it reads."""
-    source = model_source(model)
+    source = settings_source(model)
     with explaining(f"cannot load the model {model.name!r}"):
         config = transformers.AutoConfig.from_pretrained(source)
         tokenizer = transformers.AutoTokenizer.from_pretrained(source)

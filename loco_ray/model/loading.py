@@ -55,7 +55,7 @@ def load_for_tuning(
     model, tokenizer = load_pretrained(config, device, dtype, kind)
     if train.gradient_checkpointing:
         with explaining(f"train.gradient_checkpointing does not fit {config.name}"):
-            model.gradient_checkpointing_enable({"use_reentrant": False})
+            model.activation_checkpointing_enable({"use_reentrant": False})
     if train.method == "full":
         return model, tokenizer
     from peft import LoraConfig, get_peft_model
@@ -105,8 +105,10 @@ def load_pretrained(config: ModelConfig, device: torch.device, dtype: torch.dtyp
         )
         tokenizer = transformers.AutoTokenizer.from_pretrained(source)
     # transformers fills missing weights at random. A bare backbone may lack a pooler, which we never use.
-    if kind != "AutoModel" and (missing := sorted(report["missing_keys"])):
-        wanted = "a language model" if kind.endswith("LM") else "a classifier"
+    if missing := sorted(key for key in report["missing_keys"] if kind != "AutoModel" or "pooler" not in key):
+        wanted = (
+            "a language model" if kind.endswith("LM") else "a whole model" if kind == "AutoModel" else "a classifier"
+        )
         raise InputError(f"{config.name} is not {wanted}: it has no weights for {missing[0]}.")
     keep_weights_trainable(model)
     if config.fast:

@@ -11,11 +11,13 @@ from loco_ray.model import layout
 from loco_ray.model.encoding import Question, QuestionEncoder
 from loco_ray.model.fast import narrowing
 from loco_ray.model.fast.lanes import has_lanes, in_lanes
+from loco_ray.progress import say
 
 # Dense attention is quadratic in a tree's size, and small products waste the processor.
 _TREE_TOKENS = {"cpu": 448, "cuda": 2048}
 _PADDED_TREES = 4
 _BLOCKED_TREES = 2
+_LEAK_TOLERANCE = 1e-4
 _MIN_LANE_TOKENS = 384  # Two smaller passes lose more by reading the weights twice than they gain.
 
 
@@ -50,6 +52,8 @@ class LabelScorer:
         if self.uses_tree and not (self._last_layer and self._tree_agrees()):
             self._last_layer = None
             self.uses_tree = self._tree_agrees()
+            if not self.uses_tree:
+                say(f"{config.name} cannot share a prefix between prompts, so it reads each whole, which is slower.")
 
     def log_odds(self, statements: Sequence[str], prompts: Sequence[PromptFormat]) -> Tensor:
         """Differentiable. Each statement has a prompt of its own."""
@@ -117,7 +121,11 @@ class LabelScorer:
                 return self.model(**inputs, use_cache=False).logits[0].float()
 
     def _tree_agrees(self) -> bool:
-        """Try a tree of the full size, since some models ignore the mask and others apply a window by index."""
+        """Try a tree of the full size, since some models ignore the mask and others apply a window by index.
+
+        Rounding in few bits can hide a leak between branches. So the tree is run again with other tokens in the
+        other branches: the arithmetic is then the same, and any difference is a leak.
+        """
         generator = torch.Generator().manual_seed(0)
         ids = torch.randint(len(self.tokenizer), (self._tree_tokens // 4 + 2, 6), generator=generator).tolist()
         questions = sorted(Question((*ids[0][:3], *row[:4]), ((row[4],), (row[5],))) for row in ids)
@@ -129,11 +137,23 @@ class LabelScorer:
                 expected = self._label_log_probs(questions[-4:], tree=False)
                 try:
                     found = self._label_log_probs(questions, tree=True)[-4:]
+                    if self._dtype != torch.float32 and self._leaks(questions, found[-1]):
+                        return False
+                except torch.OutOfMemoryError:
+                    raise
                 except (AssertionError, AttributeError, IndexError, RuntimeError, TypeError, ValueError):
                     return False
         finally:
             self.model.train(was_training)
         return bool((found - expected).abs().mean() < (2e-4 if self._dtype == torch.float32 else 0.2))
+
+    def _leaks(self, questions: list[Question], of_the_last: Tensor) -> bool:
+        *others, last = questions
+        altered = [
+            each._replace(prompt=(*each.prompt[:-1], (each.prompt[-1] + 1) % len(self.tokenizer))) for each in others
+        ]
+        again = self._label_log_probs([*altered, last], tree=True)[-1]
+        return not torch.allclose(again, of_the_last, rtol=0, atol=_LEAK_TOLERANCE)
 
 
 def _decoder_start(model: Any) -> int:

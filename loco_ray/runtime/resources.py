@@ -28,13 +28,18 @@ def local_cpus() -> int:
     return cpu_count()
 
 
+def local_gpus() -> int:
+    """Those that torch can use. Ray would also count Apple's, and a card that this build of torch cannot drive."""
+    import torch
+
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
 def require_local_fit(counts: dict[str, int], cpus_each: int | None, gpu: bool | None) -> None:
     """Before Ray starts, where a request that cannot be met would wait for ever. `counts` are by config key."""
     if not counts:
         return
-    import torch
-
-    cpus, gpus = local_cpus(), torch.cuda.device_count()
+    cpus, gpus = local_cpus(), local_gpus()
     for key, count in counts.items():
         if (gpus > 0 if gpu is None else gpu) and count > gpus:
             raise InputError(f"{key} is {count}, each with a GPU, but this machine has {gpus} GPUs.")

@@ -13,7 +13,7 @@ import psutil
 from loco_ray import progress
 from loco_ray.errors import InputError, located
 from loco_ray.runtime import private
-from loco_ray.runtime.resources import local_cpus
+from loco_ray.runtime.resources import local_cpus, local_gpus
 
 _ALWAYS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -109,8 +109,9 @@ def _start(home: Path, cpus: int | None) -> None:
     import ray
 
     private.forget_earlier_settings()
+    cpus, gpus = cpus or local_cpus(), local_gpus()
     with _environment(_quiet_home(home)):
-        ray.init(address="local", num_cpus=cpus or local_cpus(), include_dashboard=False)
+        ray.init(address="local", num_cpus=cpus, num_gpus=gpus, include_dashboard=False)
 
 
 def _quiet_home(home: Path) -> dict[str, str]:
