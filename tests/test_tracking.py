@@ -1,11 +1,14 @@
 import json
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from mlflow import MlflowClient
 
 from loco_ray.config.sections import TrackingConfig
+from loco_ray.errors import InputError
 from loco_ray.pipeline.publish import log_results
 from loco_ray.tracking import how_to_open, tracked
 from tests.evaluation.runs import demo_rules, results_of
@@ -35,6 +38,25 @@ def test_a_failed_job_is_marked_so():
     with pytest.raises(ZeroDivisionError), tracked(TrackingConfig(), "job") as tracker:
         raise ZeroDivisionError
     assert MlflowClient().get_run(tracker.run_id).info.status == "FAILED"
+
+
+def test_a_deleted_experiment_is_refused_before_any_work():
+    MlflowClient().delete_experiment(MlflowClient().create_experiment("gone"))
+    with pytest.raises(InputError, match="'gone' is deleted"), tracked(TrackingConfig(experiment="gone"), "job"):
+        pass
+
+
+def test_a_server_that_refuses_its_host_name_is_refused_before_any_work():
+    class Refusing(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(403, explain="Invalid Host header - possible DNS rebinding attack detected")
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        config = TrackingConfig(uri=f"http://127.0.0.1:{server.server_port}")
+        with pytest.raises(InputError, match="--allowed-hosts"), tracked(config, "job"):
+            pass
+        server.shutdown()
 
 
 def test_a_password_is_not_printed():

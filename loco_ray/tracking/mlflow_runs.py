@@ -15,12 +15,14 @@ from filelock import FileLock
 
 from loco_ray.config.sections import TrackingConfig
 from loco_ray.errors import InputError
+from loco_ray.io.files import lasting_directory
 from loco_ray.io.storage import Location, on_disk
 from loco_ray.progress import warn
 from loco_ray.tracking import SQLITE, Tracker, lacks_database, tracking_uri, without_password
 
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # Its own seven would hold a job up for minutes.
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "15")
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 
@@ -34,6 +36,8 @@ logging.getLogger("mlflow").setLevel(logging.WARNING)
 P = ParamSpec("P")
 
 _FAILURES = (ImportError, MlflowException, OSError, SQLAlchemyError)
+_DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
+_BAD_HOST = "Invalid Host header"
 _MAX_KEY, _MAX_PARAM = 250, 6000
 
 
@@ -48,7 +52,9 @@ def _unless_down(
                 method(tracker, *arguments, **keywords)
             except Exception as error:  # Each artifact store has errors of its own.
                 tracker.failure = _cannot_use(tracker.uri, error)
-                warn(tracker.failure)
+                tracker.is_refused = isinstance(error, InputError) or _BAD_HOST in str(error)
+                if tracker.run_id or not tracker.is_refused:
+                    warn(tracker.failure)
 
     return guarded
 
@@ -59,6 +65,7 @@ class MlflowTracker(Tracker):
     def __init__(self, config: TrackingConfig, name: str | None, run_id: str | None, parent: str | None) -> None:
         self.uri, self.run_id, self.failure = tracking_uri(config), run_id, ""
         self._experiment, self._name, self._parent = config.experiment, name, parent
+        self.is_refused = False
 
     def connect(self) -> None:
         self.failure = ""
@@ -125,12 +132,14 @@ class MlflowTracker(Tracker):
 def mlflow_run(
     config: TrackingConfig, name: str | None, run_id: str | None = None, parent: str | None = None
 ) -> Iterator[MlflowTracker]:
-    """A server may be down, but a file must be usable."""
+    """A server may be down. A file must be usable, and a fault that time will not mend ends the job at its start."""
     tracker = MlflowTracker(config, name, run_id, parent)
     if not tracker.uri.startswith(("http:", "https:")):
         with _explained(tracker.uri):
             _open(tracker.uri, config.experiment)
     tracker.connect()
+    if tracker.is_refused:
+        raise InputError(tracker.failure)
     status = "FAILED"
     try:
         yield tracker
@@ -224,6 +233,8 @@ def _explained(uri: str) -> Iterator[None]:
 
 def _cannot_use(uri: str, error: Exception) -> str:
     cause = str(error).partition("\n")[0][:300]
+    if _BAD_HOST in str(error):
+        cause = "the server refuses that host name. Start it with the name in --allowed-hosts."
     return without_password(f"cannot use MLflow at {uri}: {cause}")
 
 
@@ -241,13 +252,21 @@ def _open(uri: str, experiment: str) -> tuple[MlflowClient, str]:
     database = Path(uri.removeprefix(SQLITE)) if uri.startswith(SQLITE) else None
     if database:
         database.parent.mkdir(parents=True, exist_ok=True)
+    # Left to itself, a database's client keeps artifacts in the working directory, which Ray deletes after a job.
+    is_server, beside = not uri.startswith(_DATABASES), database.parent if database else lasting_directory()
     # Two jobs that find no database would both start to create its tables.
     with FileLock(f"{database}.lock") if database else nullcontext():
         client = MlflowClient(uri)
         if not client.get_experiment_by_name(experiment):
             with _unless_it_exists():
-                client.create_experiment(experiment, database and (database.parent / "mlartifacts").as_uri())
-        return client, client.get_experiment_by_name(experiment).experiment_id
+                client.create_experiment(experiment, None if is_server else (beside / "mlartifacts").as_uri())
+        found = client.get_experiment_by_name(experiment)
+    if found.lifecycle_stage != "active":
+        raise InputError(
+            f"MLflow's experiment {experiment!r} is deleted. Set tracking.experiment to another name, or bring it "
+            f"back with `mlflow experiments restore --experiment-id {found.experiment_id}`."
+        )
+    return client, found.experiment_id
 
 
 def _key(name: str) -> str:
