@@ -12,7 +12,9 @@ RUN apt-get update \
     && install --directory --owner ray /home/ray/app
 USER 1000
 WORKDIR /home/ray/app
-ENV PATH=/home/ray/app/.venv/bin:$PATH \
+# Ray's launcher reads HOME to place its token, and without one takes /root.
+ENV HOME=/home/ray \
+    PATH=/home/ray/app/.venv/bin:$PATH \
     LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
     PIP_NO_CACHE_DIR=1 \
     RAY_USAGE_STATS_ENABLED=0 \

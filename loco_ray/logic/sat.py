@@ -5,6 +5,7 @@ from functools import cached_property, lru_cache, wraps
 from threading import RLock
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
+import pysolvers
 from pysat.solvers import Solver
 
 from loco_ray.logic.cnf import Clause, Constraints, Encoder
@@ -32,7 +33,10 @@ def solve_within(solver: Solver, assumptions: list[int], deadline: Deadline, rul
     """An easy question is answered whatever the clock says, since a low limit may be meant for compiling."""
     while True:
         solver.conf_budget(_CONFLICTS_BETWEEN_CLOCKS)
-        verdict = solver.solve_limited(assumptions=assumptions)
+        try:
+            verdict = solver.solve_limited(assumptions=assumptions)
+        except pysolvers.error as error:  # PySAT takes Ctrl-C over while it solves.
+            raise KeyboardInterrupt if "interrupt" in str(error) else error from None
         deadline.report()
         if verdict is not None:
             return verdict

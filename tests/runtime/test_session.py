@@ -31,10 +31,14 @@ def test_a_stray_call_cannot_start_another_ray(cluster):
 def test_a_process_can_start_a_second_ray_after_the_first():
     code = """
 from loco_ray.runtime.session import ray_session
+from ray._private.accelerators.nvidia_gpu import NvidiaGPUAcceleratorManager as Cards
+import torch
+Cards.get_current_node_num_accelerators = staticmethod(lambda: 1)  # A card that torch may be unable to use.
 for _ in range(2):
     with ray_session(cpus=1):
         import ray
         assert ray.cluster_resources()["CPU"] == 1
+        assert ray.cluster_resources().get("GPU", 0) == torch.cuda.device_count()
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=180)
     assert done.returncode == 0, done.stderr
