@@ -1,6 +1,7 @@
 """Jobs on the local backend."""
 
 import json
+import signal
 import tempfile
 import threading
 from contextlib import contextmanager, suppress
@@ -13,6 +14,7 @@ from loco_ray.api.backends import backend_for
 from loco_ray.config.loading import load_config
 from loco_ray.pipeline.launch import run_job
 from loco_ray.pipeline.local import LocalBackend
+from loco_ray.pipeline.tuning import Follower
 from loco_ray.training.setup import build_trainer
 
 
@@ -46,6 +48,14 @@ def hosted_model():
             yield f"hosted={{url: 'http://127.0.0.1:{server.server_port}/v1', model: oracle}}"
         finally:
             server.shutdown()
+
+
+def ctrl_c_after(step):
+    def follow(_, event):
+        if not isinstance(event, str) and event.record["step"] == step:
+            signal.raise_signal(signal.SIGINT)
+
+    return patch.object(Follower, "__call__", follow)
 
 
 class _StopsAtTraining(LocalBackend):

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import signal
 from unittest.mock import patch
 
 import pytest
@@ -10,17 +9,8 @@ import torch
 from safetensors.torch import load_file
 
 from loco_ray.errors import InputError
-from loco_ray.pipeline.tuning import Follower
 from loco_ray.training.checkpoints import load_checkpoint
-from tests.jobs import run_here
-
-
-def ctrl_c_after(step):
-    def follow(_, event):
-        if not isinstance(event, str) and event.record["step"] == step:
-            signal.raise_signal(signal.SIGINT)
-
-    return patch.object(Follower, "__call__", follow)
+from tests.jobs import ctrl_c_after, run_here
 
 
 def test_ctrl_c_loses_no_step(project, tmp_path, capsys):

@@ -15,7 +15,8 @@ from loco_ray.cli import main
 from loco_ray.config.sections import ModelConfig
 from loco_ray.evaluation.beliefs import read_beliefs
 from loco_ray.model.classifier import load_classifier
-from tests.jobs import hosted_model, run_here, trainer_for
+from loco_ray.training.checkpoints import load_checkpoint
+from tests.jobs import ctrl_c_after, hosted_model, run_here, trainer_for
 from tests.tiny import plain_p
 
 pytestmark = pytest.mark.usefixtures("cluster")
@@ -80,6 +81,21 @@ def test_the_main_job_on_two_workers(capfd, project, tiny_llama, tiny_bert):
     artifacts = {artifact.path for artifact in client.list_artifacts(logged.info.run_id)}
     assert artifacts >= {"adapter", "beliefs", "config.yaml", "results.json", "violations.csv"}
     assert main(["run", str(project)]) == 2
+
+
+@pytest.mark.slow
+def test_ctrl_c_stops_two_workers_at_a_checkpoint(capfd, project):
+    with ctrl_c_after(1):
+        assert (
+            main(["train", str(project), "resources.workers=2", "train.epochs=1000", "train.checkpoint_steps=9999"])
+            == 130
+        )
+    run = project.parent / "run"
+    assert "To continue" in capfd.readouterr().err
+    assert load_checkpoint(run / "checkpoints")["history"]
+    assert not (run / "adapter").exists()
+    run_id = json.loads((run / "job.json").read_text())["mlflow_run_id"]
+    assert MlflowClient().get_run(run_id).info.status == "KILLED"
 
 
 def test_rules_and_rewrites_together_stage_by_stage(capfd, project):
