@@ -7,6 +7,7 @@ from contextvars import ContextVar
 import torch
 
 from loco_ray.config.sections import ModelConfig, ResourcesConfig
+from loco_ray.errors import InputError
 
 _may_use_gpu = ContextVar("may_use_gpu", default=True)
 
@@ -30,8 +31,20 @@ def limited_to(resources: ResourcesConfig) -> Iterator[None]:
     token = _may_use_gpu.set(resources.gpu is not False)
     torch.set_num_threads(resources.cpus or threads)
     try:
-        with torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=[]), within_memory():
             yield
     finally:
         torch.set_num_threads(threads)
         _may_use_gpu.reset(token)
+
+
+@contextmanager
+def within_memory() -> Iterator[None]:
+    """Another attempt would run out in the same way, so this is the settings' fault."""
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise InputError(
+            "the GPU ran out of memory. Lower model.batch_tokens or train.packs_per_batch, or set "
+            "train.gradient_checkpointing=true or model.quantization=nf4."
+        ) from None

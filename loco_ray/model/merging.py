@@ -49,8 +49,10 @@ def save_merged(spec: ScorerSpec, folder: Path, dtype: str) -> None:
 class Examinee:
     """A model to be checked. Any adapter stays beside it, unmerged."""
 
-    def __init__(self, spec: ScorerSpec, topics: Mapping[str, str]) -> None:
-        self._spec, self._topics = spec, topics
+    def __init__(self, spec: ScorerSpec, topics: Mapping[str, str], dtype: str = "auto") -> None:
+        """An export in float32 is checked in float32, or else rounding in the check would pass for a gap."""
+        settings = spec.model.model_copy(update={"dtype": dtype}) if dtype == "float32" else spec.model
+        self._spec, self._topics = spec._replace(model=settings), topics
 
     @property
     def can_chat(self) -> bool:

@@ -50,11 +50,11 @@ def export(folder: RunFolder, out: Location, dtype: str, tolerance: float, force
     cases = [_as_asked(belief, texts, bool(rule_base and rule_base.relates)) for belief in beliefs]
     probes = [Probe(b.subject, case.text, b.predicate, b.text) for b, case in zip(beliefs, cases, strict=True)]
     say("Scoring with the tuned weights")
-    expected = Examinee(spec, words).probabilities(probes)
+    expected = Examinee(spec, words, dtype).probabilities(probes)
     with atomic(out, last=NOTE) as draft:
         say("Merging, and checking the result")
         save_merged(spec, draft, dtype)
-        merged = Examinee(spec_for(str(draft), None, None), words)
+        merged = Examinee(spec_for(str(draft), None, None), words, dtype)
         check = _compared(merged.probabilities(probes), expected, tolerance)
         if spec.model.readout == "ask":
             written = merged.written(probes, spec.prompt)

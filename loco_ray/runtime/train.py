@@ -13,9 +13,11 @@ from ray.train.torch import TorchTrainer, get_device
 
 from loco_ray.errors import InputError, JobFailed
 from loco_ray.io.storage import Location, StorePath
+from loco_ray.model.devices import within_memory
 from loco_ray.pipeline.interrupts import deferred_interrupt
 from loco_ray.pipeline.runfolder import RunFolder
 from loco_ray.pipeline.tuning import Report, tune
+from loco_ray.progress import warn
 from loco_ray.runtime.driver import TrainingEvents, beside_the_driver
 from loco_ray.runtime.resources import resources_for, wait_for_room
 from loco_ray.training.assignment import Assignment
@@ -27,6 +29,8 @@ _POLL_SECONDS = 2  # On a small machine, each poll interrupts the workers.
 def train(assignment: Assignment, report: Report) -> None:
     resources, checkpoints = assignment.config.resources, RunFolder(assignment.config.output_dir).checkpoints
     each = resources_for(resources.workers, resources)
+    if (idle := resources.workers - assignment.config.train.packs_per_step) > 0:
+        warn(f"{idle} of the {resources.workers} workers will be idle. Raise train.packs_per_step to use them.")
     wait_for_room("resources.workers", resources.workers, each, resources.wait_seconds)
     with beside_the_driver(TrainingEvents) as events, deferred_interrupt() as is_interrupted:
         trainer = TorchTrainer(
@@ -95,9 +99,14 @@ def _work(arguments: dict[str, Any]) -> None:
     torch.set_num_threads(arguments["cpus"])
     leads = ray.train.get_context().get_world_rank() == 0
     try:
-        tune(
-            arguments["assignment"], get_device(), events.put.remote, leads, lambda: ray.get(events.is_stopped.remote())
-        )
+        with within_memory():
+            tune(
+                arguments["assignment"],
+                get_device(),
+                events.put.remote,
+                leads,
+                lambda: ray.get(events.is_stopped.remote()),
+            )
     except InputError as error:
         if isinstance(cause := error.__cause__, OSError) and cause.errno not in _LASTING_FAULTS:
             raise  # The network, perhaps: a restart may do better.

@@ -9,10 +9,11 @@ from fastapi import Depends, FastAPI, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
 from loco_ray.config.sections import ServeConfig
 from loco_ray.errors import InputError, ModelUnavailable
+from loco_ray.io.cells import text_cell
 from loco_ray.pipeline.predictor import Prediction
 from loco_ray.pipeline.relating import Related
 from loco_ray.records import Belief
@@ -89,7 +90,8 @@ def build_api(service: Service, config: ServeConfig, token: str | None) -> FastA
     api.add_exception_handler(ModelUnavailable, lambda _, error: _refusal(503, str(error)))
     api.add_exception_handler(InputError, lambda _, error: _refusal(422, str(error)))
     api.add_exception_handler(RequestValidationError, _malformed)
-    phrase = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=config.max_characters)]
+    limits = StringConstraints(strip_whitespace=True, min_length=1, max_length=config.max_characters)
+    phrase = Annotated[str, limits, AfterValidator(text_cell)]
     guarded: dict[str, Any] = {
         "responses": {status: {"model": Refusal, "description": cause} for status, cause in _REFUSALS.items()},
         "dependencies": [Depends(HTTPBearer(auto_error=False))] if token else [],  # For OpenAPI; the gate checks.
@@ -104,7 +106,7 @@ def build_api(service: Service, config: ServeConfig, token: str | None) -> FastA
         subject: phrase
         predicates: list[phrase] | None = Field(None, min_length=1, max_length=config.max_statements)
 
-    document = Annotated[str, StringConstraints(pattern=r"\S")]
+    document = Annotated[str, StringConstraints(pattern=r"\S"), AfterValidator(text_cell)]
 
     name = Annotated[phrase, Field(coerce_numbers_to_str=True)]
 

@@ -60,3 +60,9 @@ def test_a_comment_in_the_rules_and_a_copied_model_change_nothing(project, tmp_p
     (copy / "model.safetensors").write_bytes(weights)
     run_here(project, f"model.name={copy}", command="train")
     assert (tmp_path / "run" / "adapter").exists()
+
+
+def test_running_out_of_memory_names_the_settings_that_help(project):
+    running_out = patch("loco_ray.training.loop.Trainer.steps", side_effect=torch.OutOfMemoryError)
+    with running_out, pytest.raises(InputError, match=r"ran out of memory\. Lower model\.batch_tokens"):
+        run_here(project, command="train")

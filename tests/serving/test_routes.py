@@ -79,6 +79,11 @@ def test_a_token_is_required_once_set():
     assert [r.status_code for r in post(*(GOOD | {"headers": h} for h in headers), token="secret")] == [401, 401, 200]
 
 
+def test_text_is_read_as_a_tables_cell_is():
+    (reply,) = post({"json": {"statements": ["A cafe\u0301\xa0is open."]}})
+    assert reply.json()["scores"][0]["text"] == "A caf\xe9 is open."
+
+
 def test_answers_need_a_rule_base():
     (reply,) = post({"json": {"subject": "owl"}}, path="/answer")
     assert reply.status_code == 422
