@@ -94,9 +94,11 @@ def _require_settings_that_apply(config: Config) -> None:
         "data.unlabelled": config.data.unlabelled,
         "data.proof_depth": config.data.proof_depth,
         "data.negatives": config.data.negatives,
+        "data.validation_share": config.data.validation_share,
+        "data.alike_subjects": config.data.alike_subjects,
         "data.implied_test_facts": config.data.implied_test_facts,
         "evaluation.rules_in_prompt": config.evaluation.rules_in_prompt,
-        "the objective equiv": "equiv" in config.objectives,
+        **{f"the objective {name}": True for name in config.invariance_objectives},
         "any corrector but exact": set(config.correction.methods) - {"exact"},
         "correction.tune": config.correction.tune,
     }
