@@ -9,6 +9,7 @@ from loco_ray.config.sections import CorrectionConfig
 from loco_ray.correction.choosing import choose
 from loco_ray.correction.corrector import Corrector, Resources
 from loco_ray.correction.relations import Claim, Judge, claim_batches
+from loco_ray.errors import InputError
 from loco_ray.progress import Bar
 from loco_ray.records import Belief, Facts
 

@@ -45,9 +45,10 @@ def with_false_statements(rule_base: RuleBase, splits: Splits, share: float, see
         added.update(new)
         return dict.fromkeys(new, False)
 
-    extended = Splits(
-        *({tree: {**known, **false_facts(tree, list(known))} for tree, known in facts.items()} for facts in splits)
-    )
+    def with_false_facts(facts: Facts) -> Facts:
+        return {tree: {**known, **false_facts(tree, list(known))} for tree, known in facts.items()}
+
+    extended = Splits(*map(with_false_facts, splits))
     return replace(rule_base, predicates=rule_base.predicates | added), extended
 
 

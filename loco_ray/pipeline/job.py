@@ -113,7 +113,7 @@ class Job:
 
     @cached_property
     def _rules_content(self) -> str | None:
-        return self.rules and content_hash(self.rules.as_written)
+        return content_hash(self.rules.as_written) if self.rules else None
 
     @cached_property
     def _model_content(self) -> str | None:

@@ -114,7 +114,7 @@ class RunFolder:
         return False
 
     def record(self, stage: str, inputs: dict[str, Any], *outputs: Location) -> None:
-        document = {"format_version": RUN_FORMAT} | self._read(self._inputs)
+        document: dict[str, Any] = {"format_version": RUN_FORMAT} | self._read(self._inputs)
         digests = document.get(_DIGESTS, {}) | {stage: self._digests(outputs)}
         write_json(self._inputs, document | {stage: inputs, _DIGESTS: digests})
 
