@@ -223,3 +223,9 @@ def test_ids_that_pandas_saved_as_decimals_are_the_same_entities(here, role):
     assert conflict.subjects == ["1", "2", "3"]
     (here / "pairs.csv").write_text("subject,object,better\n1,1.0,1\n1.0,2.0,1\n")
     assert loco_ray.check(ORDER, **{role: "pairs.csv"}).counts["subjects"] == 3
+
+
+@pytest.mark.parametrize("method", ["flip", "maxsat"])
+def test_the_nli_correctors_refuse_relations(method):
+    with pytest.raises(InputError, match="With relations, use exact"):
+        loco_ray.correct(wide("better", ("A", "B", 0.9)), ORDER, method=method)
