@@ -33,6 +33,8 @@ def read_pair_table(path: Location, fits: Fits, rule_base: RuleBase | None, colu
     keys = _renamed(table, roles)
     if not fits(keys):
         return table._replace(columns=keys)
+    if "subject" in named and "subject" not in keys:  # Or the row numbers in an `id` column would be the subjects.
+        raise table.header_error(f"no {named['subject']!r} column", suggest(name_key(named["subject"]), table.columns))
     if "group" not in keys:
         _account_for_no_group(table, named.get("group"), rule_base)
     rows = [(line, {roles.get(key, key): cell for key, cell in cells.items()}) for line, cells in table.rows]
