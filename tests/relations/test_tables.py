@@ -235,3 +235,11 @@ def test_an_id_column_does_not_stand_in_for_a_misspelt_subject():
     rows = [{"id": 1, "model_a": "A", "model_b": "B", "better": 0.9}]
     with pytest.raises(InputError, match=r"no 'modela' column.*Did you mean 'model_a'"):
         loco_ray.correct(rows, ORDER, columns={"subject": "modela", "object": "model_b"})
+
+
+def test_names_that_differ_only_in_case_are_warned_of(capsys):
+    rows = wide("better", ("Ann", "Bo", True), ("Bo", "ann", True))
+    loco_ray.check(ORDER, [row | {"group": group} for row, group in zip(rows, "12", strict=True)])
+    assert "only in case" not in capsys.readouterr().err
+    assert not loco_ray.check(ORDER, rows).conflicts
+    assert "'ann' and 'Ann' differ only in case" in capsys.readouterr().err

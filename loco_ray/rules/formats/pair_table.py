@@ -39,6 +39,7 @@ def read_pair_table(path: Location, fits: Fits, rule_base: RuleBase | None, colu
         _account_for_no_group(table, named.get("group"), rule_base)
     rows = [(line, {roles.get(key, key): cell for key, cell in cells.items()}) for line, cells in table.rows]
     _restore_ids([cells for _, cells in rows])
+    _warn_of_names_alike(table.source, rows)
     return table._replace(columns=keys, rows=iter(rows))
 
 
@@ -60,6 +61,18 @@ def _restore_ids(rows: list[dict[str, Any]]) -> None:
     for row, name in zip(rows, objects, strict=True):
         if name in restored:
             row["object"] = restored[name]
+
+
+def _warn_of_names_alike(source: object, rows: list[tuple[int, dict[str, Any]]]) -> None:
+    """One entity under two spellings hides the cycles that run through it."""
+    spellings: dict[tuple[str, str], str] = {}
+    for line, row in rows:
+        group = text_cell(row.get("group"))
+        for name in (text_cell(row.get("subject")), text_cell(row.get("object"))):
+            earlier = spellings.setdefault((group, name.casefold()), name)
+            if earlier != name:
+                warn(f"{source}:{line}: {name!r} and {earlier!r} differ only in case, and count as two entities.")
+                return
 
 
 def _renamed(table: Table, roles: dict[str, str]) -> dict[str, str]:
