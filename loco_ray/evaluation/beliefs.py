@@ -9,6 +9,7 @@ from loco_ray.io.cells import is_missing, probability_cell, text_cell, truth_cel
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import Table, write_rows
 from loco_ray.io.text import MAX_TABLE_BYTES, require_size
+from loco_ray.progress import warn
 from loco_ray.records import Belief, Key, RowId
 from loco_ray.rules.formats.pair_table import read_pair_table
 from loco_ray.rules.formats.row_ids import (
@@ -46,10 +47,18 @@ def read_beliefs(
         relating = RELATION_COLUMNS if ours else relation_columns(rule_base)
         found = ((line, _belief(table, line, row, rule_base, relating)) for line, row in table.rows)
     beliefs: dict[RowId, tuple[int, Belief]] = {}
+    repeats = []
     for line, belief in found:
+        if belief.object and belief.row in beliefs:
+            repeats.append(line)
         first_line, earlier = beliefs.setdefault(belief.row, (line, belief))
         if earlier != belief:
             raise located(table.source, line, f"{described(belief.row)} has other values on line {first_line}.")
+    if repeats:
+        warn(
+            f"{table.source}:{repeats[0]}: a verdict that is repeated counts once ({len(repeats):,} left out). "
+            "If the rows are votes, give each pair its share of them."
+        )
     if not beliefs:
         raise located(table.source, None, "holds no beliefs.")
     require_agreeing_scopes(table.source, {row: line for row, (line, _) in beliefs.items()})

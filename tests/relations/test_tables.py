@@ -243,3 +243,9 @@ def test_names_that_differ_only_in_case_are_warned_of(capsys):
     assert "only in case" not in capsys.readouterr().err
     assert not loco_ray.check(ORDER, rows).conflicts
     assert "'ann' and 'Ann' differ only in case" in capsys.readouterr().err
+
+
+def test_repeated_verdicts_are_not_taken_for_votes_without_a_word(capsys):
+    rows = wide("better", ("A", "B", 1), ("A", "B", 1), ("A", "B", 1), ("B", "A", 1))
+    assert len(loco_ray.correct(rows, ORDER)) == 2
+    assert "counts once (2 left out)" in capsys.readouterr().err
