@@ -249,3 +249,9 @@ def test_repeated_verdicts_are_not_taken_for_votes_without_a_word(capsys):
     rows = wide("better", ("A", "B", 1), ("A", "B", 1), ("A", "B", 1), ("B", "A", 1))
     assert len(loco_ray.correct(rows, ORDER)) == 2
     assert "counts once (2 left out)" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("column", ["qid", "task_id"])
+def test_a_column_like_a_group_is_warned_of(column, capsys):
+    loco_ray.metrics([{column: 1, "subject": "A", "predicate": "better", "object": "B", "p": 0.9}], ORDER)
+    assert f"If {column!r} divides them" in capsys.readouterr().err

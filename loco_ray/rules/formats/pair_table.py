@@ -14,7 +14,7 @@ from loco_ray.rules.formats.item_table import USUAL_NAMES
 from loco_ray.rules.rulebase import RuleBase
 
 PAIR_ROLES = ("subject", "object", "group")
-_LIKE_A_GROUP = {*USUAL_NAMES["context"], "group", "groups", "topic"}
+_LIKE_A_GROUP = {*USUAL_NAMES["context"], "group", "groups", "topic", "qid", "task", "problem", "instruction"}
 _WHOLE, _DECIMAL = re.compile(r"-?\d+"), re.compile(r"-?\d+\.0")
 
 
