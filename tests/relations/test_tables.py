@@ -255,3 +255,9 @@ def test_repeated_verdicts_are_not_taken_for_votes_without_a_word(capsys):
 def test_a_column_like_a_group_is_warned_of(column, capsys):
     loco_ray.metrics([{column: 1, "subject": "A", "predicate": "better", "object": "B", "p": 0.9}], ORDER)
     assert f"If {column!r} divides them" in capsys.readouterr().err
+
+
+def test_the_object_column_of_items_is_not_dropped_without_a_word(capsys):
+    rules = {"predicates": {"better": "{x} is better."}, "rules": []}
+    loco_ray.check(rules, items=wide("better", ("A", "B", True), ("B", "A", True)))
+    assert "the 'object' column means nothing" in capsys.readouterr().err

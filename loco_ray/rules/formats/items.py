@@ -49,6 +49,8 @@ def read_items(
     if not items:
         raise located(source, None, "holds no items.")
     labels.warn_of_unread_columns()
+    if "object" in rows.spare_columns:
+        warn(f"{source}: the 'object' column means nothing, since no sentence in {rule_base.source} has {{y}}.")
     if not rows.column("subject"):
         _warn_of_texts_that_disagree(source, items.values())
     return list(items.values())
