@@ -115,8 +115,9 @@ def correct(
     with correction_resources(config, LocalBackend(), rule_base) as resources:
         corrector = kind(resources)
         if tune_on:
-            validation = read_beliefs(as_file(tune_on[0], "beliefs"), rule_base)
-            corrector.tune(validation, fact_table(_facts(tune_on[1], rule_base)))
+            validation = read_beliefs(as_file(tune_on[0], "beliefs"), rule_base, as_columns(columns))
+            truths = read_facts(as_file(tune_on[1], "facts"), rule_base, as_columns(columns))
+            corrector.tune(validation, fact_table(truths))
         corrected = Beliefs(corrector(table), rule_base)
     corrected.settings = corrector.settings
     return corrected

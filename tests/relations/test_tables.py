@@ -261,3 +261,8 @@ def test_the_object_column_of_items_is_not_dropped_without_a_word(capsys):
     rules = {"predicates": {"better": "{x} is better."}, "rules": []}
     loco_ray.check(rules, items=wide("better", ("A", "B", True), ("B", "A", True)))
     assert "the 'object' column means nothing" in capsys.readouterr().err
+
+
+def test_the_tables_to_tune_on_have_the_named_columns_too():
+    rows = [{"a": "A", "b": "B", "better": 1}]
+    assert loco_ray.correct(rows, ORDER, columns={"subject": "a", "object": "b"}, tune_on=(rows, rows)).changed == 0
