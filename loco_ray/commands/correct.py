@@ -50,6 +50,18 @@ def register(commands: Any) -> None:
     add_json_flag(parser)
 
 
+def _would_lose_columns(options: Namespace) -> bool:
+    """Of a wide table of pairs, only the entities and the probabilities are written again."""
+    from loco_ray.api.tables import as_rule_base
+    from loco_ray.io.tables import read_table
+
+    if not options.rules or options.out.name != options.beliefs.name:
+        return False
+    if not as_rule_base(options.rules, taxonomy_of(options)).relates:
+        return False
+    return "predicate" not in read_table(options.beliefs, lambda keys: "predicate" in keys).columns
+
+
 def run(options: Namespace) -> int:
     from loco_ray.api.tables import as_rule_base, correct
     from loco_ray.config.loading import load_section
@@ -60,7 +72,7 @@ def run(options: Namespace) -> int:
         exclude_unset=True, mode="json"
     )
     # A plain belief table may be corrected in place, since all that it held is written again.
-    replaceable = options.beliefs.suffix.lower() not in WORKBOOKS
+    replaceable = options.beliefs.suffix.lower() not in WORKBOOKS and not _would_lose_columns(options)
     inputs = [*(options.rules or []), *(options.tune_on or []), options.items]
     require_apart([options.out], inputs if replaceable else [*inputs, options.beliefs])
     if arranged := arrangements_of(options):

@@ -266,3 +266,13 @@ def test_the_object_column_of_items_is_not_dropped_without_a_word(capsys):
 def test_the_tables_to_tune_on_have_the_named_columns_too():
     rows = [{"a": "A", "b": "B", "better": 1}]
     assert loco_ray.correct(rows, ORDER, columns={"subject": "a", "object": "b"}, tune_on=(rows, rows)).changed == 0
+
+
+def test_a_judges_table_is_not_replaced_by_one_without_its_notes(here):
+    table = "subject,object,better,note\nA,B,0.9,A cites its sources\n"
+    (here / "verdicts.csv").write_text(table)
+    command = ["correct", "--rules", "rules.yaml", "--beliefs"]
+    assert main([*command, "verdicts.csv", "--out", "verdicts.csv"]) == 2
+    assert (here / "verdicts.csv").read_text() == table
+    assert main([*command, "verdicts.csv", "--out", "long.csv"]) == 0
+    assert main([*command, "long.csv", "--out", "long.csv"]) == 0
