@@ -16,7 +16,7 @@ from loco_ray.rules.graph import ABSENT
 from loco_ray.rules.grounding import JoinedRules, ground
 from loco_ray.rules.groups import MOST_IN_A_CIRCUIT, cases_to_solve, widest_rule
 from loco_ray.rules.rulebase import RuleBase
-from loco_ray.rules.traits import traits_of
+from loco_ray.rules.traits import traits_of, warn_if_absent_pairs_matter
 from loco_ray.rules.verdicts import broken
 
 _SECONDS_FOR_A_CIRCUIT = 30  # The search is exact too, so a circuit is not worth a long wait.
@@ -64,6 +64,7 @@ class GroupSolver:
     def _by_search(
         self, component: RuleBase, cases: list[tuple[GroupCase, list[Belief]]]
     ) -> Iterator[tuple[RowId, Verdict]]:
+        warn_if_absent_pairs_matter(component, [case for case, _ in cases])
         unfinished = 0
         with Bar("Correcting by search" if len(cases) > 1 else "", len(cases), "groups") as bar:
             for case, beliefs in cases:

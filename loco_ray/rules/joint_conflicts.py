@@ -14,6 +14,7 @@ from loco_ray.rules.grounding import ANY_SUBJECT, ground, row_of
 from loco_ray.rules.groups import cases_to_solve, widest_rule
 from loco_ray.rules.lazy_sat import LazySolver, as_literals
 from loco_ray.rules.rulebase import Rule, RuleBase
+from loco_ray.rules.traits import warn_if_absent_pairs_matter
 
 MOST_PER_GROUP = 20
 
@@ -37,7 +38,9 @@ def clashes_in_groups(rule_base: RuleBase, facts: Sequence[Fact]) -> Iterator[Cl
     known = {fact.row: fact for fact in facts}
     for component in rule_base.components:
         if any(rule.weight is None for rule in component.rules):
-            for case, rows in cases_to_solve(component, list(known)):
+            cases = list(cases_to_solve(component, list(known)))
+            warn_if_absent_pairs_matter(component, [case for case, _ in cases])
+            for case, rows in cases:
                 yield from _clashes_in(component, case, [known[row] for row in rows])
 
 

@@ -276,3 +276,11 @@ def test_a_judges_table_is_not_replaced_by_one_without_its_notes(here):
     assert (here / "verdicts.csv").read_text() == table
     assert main([*command, "verdicts.csv", "--out", "long.csv"]) == 0
     assert main([*command, "long.csv", "--out", "long.csv"]) == 0
+
+
+@pytest.mark.parametrize(("size", "weight", "warns"), [(21, 2, True), (20, 2, False), (21, None, False)])
+def test_a_rule_that_may_miss_a_long_cycle_is_warned_of(capsys, size, weight, warns):
+    transitive = {"rule": "transitive(better)"} | ({"weight": weight} if weight else {})
+    rules = {"predicates": ORDER["predicates"], "rules": ["asymmetric(better)", transitive]}
+    loco_ray.correct(wide("better", *((f"E{n}", f"E{n + 1}", 0.9) for n in range(size - 1))), rules)
+    assert ("a long cycle may be missed" in capsys.readouterr().err) is warns
