@@ -34,6 +34,11 @@ def test_configs(request, path, tmp_path, tiny_llama, tiny_bert):
     if shipped.data and shipped.data.unlabelled:
         (tmp_path / "nouns.txt").write_text((ROOT / shipped.data.unlabelled).read_text().splitlines()[0])
         overrides.append(f"data.unlabelled={tmp_path}/nouns.txt")
+    if any(name.startswith("layer.") for name in shipped.train.lora.targets):
+        overrides += [
+            f"model.name={tiny_bert}",
+            f"train.lora.targets={[n.replace('5', '1') for n in shipped.train.lora.targets]}",
+        ]
     if shipped.perplexity:
         overrides += ["perplexity.window=64", "perplexity.max_tokens=128", f"perplexity.text={ROOT}/README.md"]
     if shipped.train.anchor:

@@ -107,8 +107,10 @@ def test_the_export_writes_the_reported_answers(finished, tmp_path, capsys):
         assert written == f" {str(belief.believed).lower()}"
 
     card = (tmp_path / "model" / "README.md").read_text().replace('"."', repr(registered))
-    predicting, asking = re.findall(r"(?s)```python(.*?)```", card)
+    predicting, asking, chatting = re.findall(r"(?s)```python(.*?)```", card)
     exec(predicting, {})
     assert re.fullmatch(r"\[.*\] [\d.e-]+\n", capsys.readouterr().out)
-    exec(asking, {})
+    exec(asking, names := {})
     assert capsys.readouterr().out.startswith((" true", " false"))
+    exec(chatting, names)
+    assert tokenizer.decode(names["inputs"]["input_ids"][0]).endswith("<assistant>\n")

@@ -102,7 +102,7 @@ def test_the_main_job_grows_the_cluster_outlives_three_kills_and_gives_it_back(s
     ("setting", "cause"),
     [
         ("output_dir=/tmp/on-the-head", "on this node's own disk.*Set storage"),
-        ("tracking.uri=sqlite:///mlflow.db", "a file on this node.*mlflow server"),
+        pytest.param("tracking.uri=sqlite:///mlflow.db", "a file on this node.*mlflow server", marks=pytest.mark.slow),
         ("resources.workers=4", "resources.workers is 4.*room for 3"),
         ("data.rules=secret.yaml", "secret.yaml: no such file.*gitignore"),
     ],

@@ -20,6 +20,8 @@ from tests.jobs import ctrl_c_after, hosted_model, run_here, trainer_for
 from tests.tiny import plain_p
 
 pytestmark = pytest.mark.usefixtures("cluster")
+# Each stage on Ray starts processes that import torch, so only the main job does that in every run of the tests.
+on_each_backend = pytest.mark.parametrize("backend", ["local", pytest.param("ray", marks=pytest.mark.slow)])
 
 
 def job(capfd, command, project, *overrides):
@@ -98,8 +100,10 @@ def test_ctrl_c_stops_two_workers_at_a_checkpoint(capfd, project):
     assert MlflowClient().get_run(run_id).info.status == "KILLED"
 
 
-def test_rules_and_rewrites_together_stage_by_stage(capfd, project):
+@on_each_backend
+def test_rules_and_rewrites_together_stage_by_stage(capfd, project, backend):
     settings = ["problems.generate=20", "objectives=[joint, answers, equiv]", "train.max_steps=6", "train.epochs=1"]
+    settings.append(f"backend={backend}")
     prepared, _ = job(capfd, "prepare", project, *settings)
     assert prepared["packs"]["constraints"] > 16 * 3
     _, err = job(capfd, "train", project, *settings)
@@ -113,7 +117,8 @@ def test_rules_and_rewrites_together_stage_by_stage(capfd, project):
     assert not (project.parent / "run" / "adapter" / "head.safetensors").exists()
 
 
-def test_cct_on_two_workers_beside_a_hosted_model(capfd, project, tiny_bert):
+@on_each_backend
+def test_cct_beside_a_hosted_model(capfd, project, tiny_bert, backend):
     rows = [
         {
             "premises": [f"All {kind} things are round.", f"The box is {kind}."],
@@ -130,7 +135,7 @@ def test_cct_on_two_workers_beside_a_hosted_model(capfd, project, tiny_bert):
         *("resources.workers=2", "train.gradient_checkpointing=true", "symmetry.held_out=[double_negation]"),
     ]
     with hosted_model() as setting:
-        results, err = job(capfd, "run", project, *settings, setting)
+        results, err = job(capfd, "run", project, *settings, setting, f"backend={backend}")
     hosted, tuned = (results["stages"][stage]["problems"]["mine"] for stage in ("hosted", "tuned"))
     assert (hosted["accuracy"]["value"], hosted["contradiction_rate"]["value"], hosted["collapsed"]) == (0, 0, True)
     assert (tuned["too_long"], tuned["accuracy"]["total"]) == (1, 4)
