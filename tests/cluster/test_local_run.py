@@ -113,4 +113,4 @@ def test_the_export_writes_the_reported_answers(finished, tmp_path, capsys):
     exec(asking, names := {})
     assert capsys.readouterr().out.startswith((" true", " false"))
     exec(chatting, names)
-    assert tokenizer.decode(names["inputs"]["input_ids"][0]).endswith("<assistant>\n")
+    assert tokenizer.decode(names["inputs"]["input_ids"][0]).endswith("?\n<assistant>")
