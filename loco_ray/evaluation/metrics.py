@@ -88,12 +88,6 @@ def rule_rates(metrics: Metrics, prefix: str) -> Metrics:
     return {prefix + name: rate for name, rate in metrics.get("per_rule", {}).items()}
 
 
-def f1_score(outcomes: Mapping[tuple[bool, bool], int]) -> float | None:
-    """From counts by (truth, answer), with true as the positive class."""
-    hits, misses = outcomes[True, True], outcomes[True, False] + outcomes[False, True]
-    return 2 * hits / (2 * hits + misses) if hits or misses else None
-
-
 def with_truth(facts: Facts, beliefs: Sequence[Belief]) -> list[tuple[Belief, bool]]:
     """The beliefs that have a fact."""
     return [(b, truth) for b in beliefs if (truth := facts.get(b.subject, {}).get(b.key)) is not None]

@@ -106,7 +106,8 @@ class RunFolder:
         """`looks_whole` decides for the outputs of a release that recorded no digests."""
         if all(path.exists() for path in outputs) and not self.changes(stage, inputs):
             digests = self._read(self._inputs).get(_DIGESTS, {}).get(stage)
-            if self._digests(self.path / name for name in digests) == digests if digests else looks_whole():
+            is_whole = (self._digests(self.path / name for name in digests) == digests) if digests else looks_whole()
+            if is_whole:
                 say(f"Reusing {outputs[-1]}")
                 return True
             warn(f"{outputs[-1]}, or a file that goes with it, is not as it was written, and is made again.")

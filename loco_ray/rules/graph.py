@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from loco_ray.errors import InputError
-from loco_ray.records import EVERY_SUBJECT, Atom, GroupCase, RowId
+from loco_ray.records import Atom, GroupCase, RowId
 from loco_ray.rules.rulebase import RuleBase
 
 MAX_PAIRS = 5_000_000
@@ -116,13 +116,6 @@ def require_pairs(count: int) -> None:
 def group_numbers(case: GroupCase) -> np.ndarray:
     numbers: dict[str, int] = {}
     return np.array([numbers.setdefault(entity.group, len(numbers)) for entity in case.entities], np.int64)
-
-
-def row_at(case: GroupCase, atom: Atom) -> RowId:
-    """The row of a local atom, in a case of one group."""
-    names = [case.entities[place].name for place in atom.arguments]
-    subject, other, *_ = [*names, EVERY_SUBJECT, ""]
-    return RowId(subject, atom.predicate, other, "" if atom.predicate in case.shared else case.id)
 
 
 def spread(starts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -14,6 +14,7 @@ from loco_ray.io.text import MAX_TABLE_BYTES, require_size
 from loco_ray.progress import warn
 from loco_ray.rules.cases import Item, split_cell
 from loco_ray.rules.formats.item_table import HOW_TO_NAME, Habits, ItemTable
+from loco_ray.rules.formats.row_ids import warn_of_idle_object_column
 from loco_ray.rules.rulebase import RuleBase
 
 _QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
@@ -50,7 +51,7 @@ def read_items(
         raise located(source, None, "holds no items.")
     labels.warn_of_unread_columns()
     if "object" in rows.spare_columns:
-        warn(f"{source}: the 'object' column means nothing, since no sentence in {rule_base.source} has {{y}}.")
+        warn_of_idle_object_column(source, rule_base)
     if not rows.column("subject"):
         _warn_of_texts_that_disagree(source, items.values())
     return list(items.values())

@@ -11,6 +11,7 @@ from loco_ray.io.storage import Location
 from loco_ray.io.tables import Fits, Table, read_table
 from loco_ray.progress import warn
 from loco_ray.rules.formats.item_table import USUAL_NAMES
+from loco_ray.rules.formats.row_ids import warn_of_idle_object_column
 from loco_ray.rules.rulebase import RuleBase
 
 PAIR_ROLES = ("subject", "object", "group")
@@ -23,9 +24,7 @@ def read_pair_table(path: Location, fits: Fits, rule_base: RuleBase | None, colu
     if not (rule_base and rule_base.relates):
         table = read_table(path, fits)
         if rule_base and {"predicate", "object"} <= table.columns.keys():
-            warn(
-                f"{table.source}: the 'object' column means nothing, since no sentence in {rule_base.source} has {{y}}."
-            )
+            warn_of_idle_object_column(table.source, rule_base)
         return table
     named = (columns or ColumnsConfig()).model_dump(include=set(PAIR_ROLES), exclude_none=True)
     roles = {name_key(name): role for role, name in named.items()}

@@ -5,6 +5,7 @@ from typing import Any
 
 from loco_ray.errors import located
 from loco_ray.io.cells import text_cell
+from loco_ray.progress import warn
 from loco_ray.records import EVERY_SUBJECT, RowId
 from loco_ray.rules.rulebase import RuleBase
 
@@ -14,6 +15,10 @@ RELATION_COLUMNS = ("object", "group")
 def relation_columns(rule_base: RuleBase | None) -> tuple[str, ...]:
     """They mean nothing beside a rule base that has no relation."""
     return RELATION_COLUMNS if rule_base and rule_base.relates else ()
+
+
+def warn_of_idle_object_column(source: object, rule_base: RuleBase) -> None:
+    warn(f"{source}: the 'object' column means nothing, since no sentence in {rule_base.source} has {{y}}.")
 
 
 def object_and_group(cells: Mapping[str, Any], relating: Collection[str]) -> tuple[str, str]:
