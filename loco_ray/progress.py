@@ -34,8 +34,7 @@ def shown_on(terminal: TextIO) -> Iterator[None]:
 
 class _TerminalHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        tqdm.write(prefix + record.getMessage(), file=stream())
+        tqdm.write(_in_words(record), file=stream())
         stream().flush()
 
 
@@ -44,6 +43,29 @@ def print_notices() -> None:
     logger.handlers = [_TerminalHandler()]
     logger.setLevel(logging.INFO)
     logger.propagate = False
+
+
+@contextmanager
+def held_back() -> Iterator[list[str]]:
+    """Gathers notices in place of showing them, for a worker whose own output nobody reads."""
+    notices: list[str] = []
+
+    def hold(record: logging.LogRecord) -> bool:
+        notices.append(_in_words(record))
+        return False
+
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addFilter(hold)
+    try:
+        yield notices
+    finally:
+        logger.removeFilter(hold)
+        logger.setLevel(level)
+
+
+def _in_words(record: logging.LogRecord) -> str:
+    return ("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
 
 
 class Bar:

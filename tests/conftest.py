@@ -103,6 +103,12 @@ resources: {{cpus: 1, gpu: false}}
     return path
 
 
+def pytest_configure(config):
+    """Other tests compare with float32 on a processor, and a GPU would make `auto` mean bfloat16."""
+    if not config.option.markexpr.startswith("gpu"):
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
 def pytest_collection():
     """Some tests import PEFT themselves, before the product has had the chance to do this."""
     from loco_ray.model.quantization import import_bitsandbytes_offline
@@ -111,8 +117,13 @@ def pytest_collection():
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
     """The tests of each of these folders share a cluster, and so must share a process."""
+    import torch
+
+    if not torch.cuda.is_available() and (for_gpus := [item for item in items if item.get_closest_marker("gpu")]):
+        config.hook.pytest_deselected(items=for_gpus)
+        items[:] = [item for item in items if item not in for_gpus]
     for item in items:
         if (folder := item.path.parent.name) in ("cluster", "runtime"):
             item.add_marker(pytest.mark.xdist_group(folder))

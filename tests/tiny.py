@@ -1,11 +1,13 @@
 """Tiny randomly initialised models with real tokenizers, and the plain way to score with them."""
 
+import pytest
 import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
 from loco_ray.model.prompts import BUILT_IN
 
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 SENTENCES = [
     "A penguin is a bird.",
     "A penguin is not a bird.",
@@ -34,6 +36,8 @@ _ARCHITECTURES = {
     "qwen3": _SIZES | {"num_key_value_heads": 2, "head_dim": 8},
     "qwen3_moe": _SIZES
     | {"num_key_value_heads": 2, "num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16},
+    "llama4_text": _SIZES
+    | {"num_key_value_heads": 2, "head_dim": 8, "num_local_experts": 2, "intermediate_size_mlp": 64},
     "phi3": _SIZES | {"num_key_value_heads": 2},
     "t5": {"d_model": 32, "d_ff": 64, "d_kv": 8, "num_layers": 2, "num_heads": 4, "decoder_start_token_id": 0},
     "bart": {
@@ -48,6 +52,23 @@ _ARCHITECTURES = {
     },
     "bert": _SIZES | {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0},
 }
+
+
+_TEXT = _SIZES | {"num_key_value_heads": 2, "head_dim": 8}
+_SEEN = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+_SEEN_BY_QWEN = {"depth": 1, "hidden_size": 16, "intermediate_size": 16, "num_heads": 2, "out_hidden_size": 32}
+_TURNED_THREE_WAYS = {"rope_parameters": {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [2, 1, 1]}}
+WITH_VISION = {
+    "gemma3": (_TEXT, _SEEN | {"image_size": 32, "patch_size": 2}),
+    "mistral3": (_TEXT | {"model_type": "mistral"}, _SEEN | {"model_type": "pixtral"}),
+    "qwen2_5_vl": (_SIZES | {"num_key_value_heads": 2} | _TURNED_THREE_WAYS, _SEEN_BY_QWEN),
+    "qwen3_vl": (_TEXT | _TURNED_THREE_WAYS, _SEEN_BY_QWEN | {"deepstack_visual_indexes": [0]}),
+    "llama4": (
+        _ARCHITECTURES["llama4_text"],
+        _SEEN | dict.fromkeys(("vision_output_dim", "projector_input_dim", "projector_output_dim"), 16),
+    ),
+}
+"""The settings of the text part, and of the vision tower."""
 
 
 def make_tokenizer(style="bpe", template="$A", pair=None, **special):
@@ -74,17 +95,15 @@ def save_model(folder, architecture="llama", tokenizer=None, labels=None):
         tokenizer = make_tokenizer("bpe", "<s> $A </s>", "<s> $A </s> $B </s>", sep_token="</s>")
     tokenizer = tokenizer or make_tokenizer("bpe", "$A </s>" if architecture == "t5" else "<s> $A")
     extra = {"id2label": dict(enumerate(labels))} if labels else {}
-    config = transformers.AutoConfig.for_model(
-        architecture,
-        vocab_size=len(tokenizer),
-        initializer_range=0.2,
-        pad_token_id=0,
-        bos_token_id=1,
-        eos_token_id=2,
-        **_ARCHITECTURES[architecture],
-        **extra,
-    )
-    kind = transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
+    extra |= {"vocab_size": len(tokenizer), "initializer_range": 0.2}
+    extra |= {"pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
+    if architecture in WITH_VISION:
+        text, vision = WITH_VISION[architecture]
+        config = transformers.AutoConfig.for_model(architecture, text_config=text | extra, vision_config=dict(vision))
+        kind = transformers.AutoModelForImageTextToText
+    else:
+        config = transformers.AutoConfig.for_model(architecture, **_ARCHITECTURES[architecture], **extra)
+        kind = transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
     if architecture == "bert":
         kind = transformers.AutoModelForSequenceClassification
     torch.manual_seed(0)

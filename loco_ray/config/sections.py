@@ -45,6 +45,7 @@ def _folder(value: Any) -> Location:
 Share = Annotated[float, Field(ge=0, le=1)]
 Folder = Annotated[Location, PlainValidator(_folder), PlainSerializer(str, when_used="json")]
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Dtype = Literal["auto", "float32", "bfloat16", "int8"]
 Files = str | Annotated[list[str], Field(min_length=1)]
 
 
@@ -150,7 +151,7 @@ class ModelConfig(Section):
     name: str = Field("HuggingFaceTB/SmolLM2-135M-Instruct", description="A Hugging Face name or a folder.")
     revision: str | None = Field(None, description="A branch, tag or commit. Unset: cached, else the latest.")
     readout: Literal["ask", "head"] = Field("ask", description="A sentence each, or one pass. Encoders: `head`.")
-    dtype: Literal["auto", "float32", "bfloat16"] = Field("auto", description="`auto`: bfloat16 if the GPU has it.")
+    dtype: Dtype = Field("auto", description="`auto`: bfloat16 if the GPU has it. `int8` trains in float32.")
     attention: Literal["sdpa", "eager"] | None = Field(None, description="Unset: the model's own attention code.")
     probability: Literal["normalised", "raw"] = Field("normalised", description="`raw` ignores the negative label.")
     chat_template: bool = Field(False, description="Put every prompt in a user's turn of a chat.")
@@ -159,6 +160,12 @@ class ModelConfig(Section):
     fast: bool = Field(True, description="False turns off every speed-up, to rule them out as a fault's cause.")
     prefix_tree: bool = Field(True, description="Compute shared prefixes once. False forces padded batches.")
     batch_tokens: PositiveInt | None = Field(None, description="The most tokens in one pass. Unset: by device.")
+
+    @model_validator(mode="after")
+    def _rounded_once(self) -> Self:
+        if self.dtype == "int8" and self.quantization:
+            raise ValueError("choose either int8 or 4-bit weights.")
+        return self
 
 
 class PromptFormat(Section):

@@ -8,6 +8,7 @@ from loco_ray.evaluation.asking import AskingScorer
 from loco_ray.evaluation.heads import HeadScorer
 from loco_ray.evaluation.predict import Scorer
 from loco_ray.model.adapters import ScorerSpec
+from loco_ray.model.agreement import comparable
 from loco_ray.model.engines import Engine, HeadEngine, ModelPool, StatementEngine
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.rules.verbalise import topics
@@ -16,8 +17,8 @@ from loco_ray.rules.verbalise import topics
 def engine_for(spec: ScorerSpec, rule_base: RuleBase | None) -> Callable[[], Engine]:
     if spec.model.readout == "head":
         assert rule_base
-        return partial(HeadEngine, spec, topics(rule_base))
-    return partial(StatementEngine, spec)
+        return partial(comparable, partial(HeadEngine, wordings=topics(rule_base)), spec)
+    return partial(comparable, StatementEngine, spec)
 
 
 def scorer_for(

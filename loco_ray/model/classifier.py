@@ -14,7 +14,7 @@ from loco_ray.model.adapters import HEAD
 from loco_ray.model.devices import compute_dtype, default_device
 from loco_ray.model.hub import model_source
 from loco_ray.model.lengths import Encoded, encode_problems
-from loco_ray.model.loading import load_for_tuning, load_pretrained, save_tuned, with_adapter
+from loco_ray.model.loading import load_for_tuning, load_pretrained, ready_for_reading, save_tuned, with_adapter
 from loco_ray.model.pooling import BACKBONE, Pooled
 from loco_ray.records import LABELS
 
@@ -54,6 +54,7 @@ def load_classifier(config: ModelConfig, adapter: Path | None) -> Classifier:
     backbone, tokenizer = load_pretrained(config, device, compute_dtype(config, device), BACKBONE)
     classifier = Classifier(with_adapter(backbone, config, adapter), tokenizer, config)
     classifier.head.load_state_dict(load_file(head))
+    ready_for_reading(classifier.backbone, config)
     return classifier.eval()
 
 

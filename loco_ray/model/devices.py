@@ -19,6 +19,11 @@ def default_device() -> torch.device:
 
 
 def compute_dtype(config: ModelConfig, device: torch.device) -> torch.dtype:
+    """With int8, all but the products of a model that is only read stays in float32."""
+    if config.dtype == "int8":
+        if device.type != "cpu":
+            raise InputError("int8 is for processors. On a GPU, leave model.dtype unset.")
+        return torch.float32
     if config.dtype != "auto":
         return getattr(torch, config.dtype)
     return torch.bfloat16 if device.type == "cuda" and torch.cuda.is_bf16_supported(False) else torch.float32

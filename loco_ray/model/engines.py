@@ -31,6 +31,9 @@ class Engine(Protocol):
     def compute(self, encoded: Sequence[Any]) -> list[Any]:
         """One result for each."""
 
+    def answer(self, result: Any) -> Any:
+        """What is left of a result once it is decided."""
+
 
 class ModelPool(Protocol):
     """An engine, wherever it runs."""
@@ -105,6 +108,9 @@ class StatementEngine:
                 results += zip(*self._scorer.score_questions(questions), strict=True)
         return results
 
+    def answer(self, result: tuple[float, float]) -> bool:
+        return result[0] > 0.5
+
     def _read(self, passages: Sequence[Passage]) -> list[tuple[float, int]]:
         from loco_ray.model.perplexity import nll
 
@@ -149,6 +155,9 @@ class ClassifierEngine:
     def compute(self, encoded: Sequence[Any]) -> list[list[float]]:
         return self._classifier.probabilities(encoded)
 
+    def answer(self, result: list[float]) -> int:
+        return result.index(max(result))
+
 
 class NliEngine:
     """A premise and a hypothesis in; the probabilities of entailment and contradiction out."""
@@ -163,6 +172,9 @@ class NliEngine:
 
     def compute(self, encoded: Sequence[Any]) -> list[list[float]]:
         return self._model.judge(encoded).tolist()
+
+    def answer(self, result: list[float]) -> list[bool]:
+        return [p > 0.5 for p in result]
 
 
 def answer_together(engine: Engine, requests: list[Sequence[Any]]) -> list[list[Any] | InputError]:
@@ -190,3 +202,6 @@ class HeadEngine:
 
     def compute(self, encoded: Sequence[Any]) -> list[Any]:
         return list(self._head.log_odds(encoded))
+
+    def answer(self, result: Any) -> Any:
+        return result > 0

@@ -22,7 +22,14 @@ from loco_ray.model.adapters import PREDICATE_HEAD, ScorerSpec
 from loco_ray.model.devices import compute_dtype, default_device
 from loco_ray.model.hub import model_source
 from loco_ray.model.lengths import Encoded, context_length
-from loco_ray.model.loading import beside_adapter, load_for_tuning, load_pretrained, save_tuned, with_adapter
+from loco_ray.model.loading import (
+    beside_adapter,
+    load_for_tuning,
+    load_pretrained,
+    ready_for_reading,
+    save_tuned,
+    with_adapter,
+)
 from loco_ray.model.pooling import BACKBONE, Pooled
 
 _SCALE = 20.0
@@ -114,4 +121,7 @@ def load_head(spec: ScorerSpec, wordings: Mapping[str, str], merges: bool = True
     backbone = (with_adapter if merges else beside_adapter)(backbone, spec.model, adapter)
     head = PredicateHead(backbone, tokenizer, spec.model, wordings)
     stored = (adapter or Path(model_source(spec.model))) / PREDICATE_HEAD
-    return head.restore(stored) if stored.exists() else head.start_from_wordings()
+    head = head.restore(stored) if stored.exists() else head.start_from_wordings()
+    if merges:
+        ready_for_reading(backbone, spec.model)
+    return head

@@ -4,12 +4,15 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from loco_ray.config.sections import ModelConfig
 from loco_ray.errors import InputError
 from loco_ray.io.files import folder_signature, node_copy, read_json
 from loco_ray.io.storage import Location, location
-from loco_ray.progress import say
+from loco_ray.progress import say, warn
+
+_COUNTS_OF_EXPERTS = ("num_experts", "num_local_experts", "n_routed_experts")
 
 
 def resolve_model(model: ModelConfig) -> tuple[ModelConfig, str]:
@@ -30,8 +33,7 @@ def with_readout(model: ModelConfig) -> ModelConfig:
 
 
 def is_language_model(model: ModelConfig) -> bool:
-    folder = location(model.name)
-    config = read_json((folder if folder.is_dir() else _snapshot(model)) / "config.json")
+    config = _stored_config(model)
     kinds = config.get("architectures") or ["ForCausalLM"]
     if any(kind.endswith(("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")) for kind in kinds):
         return True
@@ -42,6 +44,20 @@ def is_language_model(model: ModelConfig) -> bool:
     if config.get("is_encoder_decoder"):
         return not kinds[0].endswith("EncoderModel")
     return family in families.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.keys() - families.MODEL_FOR_MASKED_LM_MAPPING_NAMES
+
+
+def warn_of_unquantised_experts(model: ModelConfig) -> None:
+    config = _stored_config(model)
+    if model.quantization and any(config.get("text_config", config).get(key) for key in _COUNTS_OF_EXPERTS):
+        warn(
+            f"{model.name} is a mixture of experts. nf4 leaves the experts whole, and they are most of its weights, "
+            "so it saves little memory."
+        )
+
+
+def _stored_config(model: ModelConfig) -> dict[str, Any]:
+    folder = location(model.name)
+    return read_json((folder if folder.is_dir() else _snapshot(model)) / "config.json")
 
 
 def model_source(model: ModelConfig) -> str:

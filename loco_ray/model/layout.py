@@ -83,6 +83,7 @@ class _Tree:
     def __init__(self) -> None:
         self.tokens: list[int] = []
         self._parents: list[int] = []
+        self._depths: list[int] = []
         self._children: dict[tuple[int, int], int] = {}
         self._last_prompt: Tokens = ()
         self._last_path: list[int] = []
@@ -107,14 +108,14 @@ class _Tree:
             self._batch.read(node, label[-1], number, side)
 
     def finish(self, dtype: torch.dtype, device: torch.device) -> Batch:
-        sees = np.eye(len(self.tokens), dtype=bool)
-        for node, parent in enumerate(self._parents):
-            if parent >= 0:
-                sees[node, :node] = sees[parent, :node]
+        depths = np.array(self._depths)
+        paths = np.repeat(np.arange(len(depths))[:, None], depths.max() + 1, 1)
+        for node, (parent, depth) in enumerate(zip(self._parents, self._depths, strict=True)):
+            paths[node, :depth] = paths[parent, :depth]
         self._batch.inputs = {
             "input_ids": torch.tensor([self.tokens]),
-            "position_ids": torch.from_numpy(sees.sum(1) - 1)[None],
-            "attention_mask": tree_mask(sees, dtype, device),
+            "position_ids": torch.from_numpy(depths)[None],
+            "attention_mask": tree_mask(paths, dtype, device),
         }
         return self._batch
 
@@ -123,6 +124,7 @@ class _Tree:
         if node == len(self.tokens):
             self.tokens.append(token)
             self._parents.append(parent)
+            self._depths.append(self._depths[parent] + 1 if parent >= 0 else 0)
         return node
 
 

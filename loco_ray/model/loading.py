@@ -10,18 +10,26 @@ from loco_ray.config.sections import ModelConfig, TrainConfig
 from loco_ray.errors import InputError
 from loco_ray.model.devices import compute_dtype, default_device
 from loco_ray.model.fast.kernels import keep_freed_memory, speed_up_linear_layers
+from loco_ray.model.fast.packed import pack_linear_layers, round_to_int8
 from loco_ray.model.hub import explaining, model_source
-from loco_ray.model.quantization import import_bitsandbytes_offline, keep_weights_trainable, nf4
+from loco_ray.model.quantization import import_bitsandbytes_offline, is_quantized, keep_weights_trainable, nf4
 from loco_ray.model.scorer import LabelScorer
+from loco_ray.model.targets import unadaptable_layers
+from loco_ray.progress import warn
 
 transformers.logging.disable_progress_bar()
+
+_KINDS_IN_WORDS = {"AutoModel": "a whole model", "AutoModelForSequenceClassification": "a classifier"}
 
 
 def load_scorer(config: ModelConfig, adapter: Path | None = None) -> LabelScorer:
     device = default_device()
     dtype = compute_dtype(config, device)
     model, tokenizer = load_pretrained(config, device, dtype)
-    return LabelScorer(with_adapter(model, config, adapter).eval(), tokenizer, config, dtype)
+    model = with_adapter(model, config, adapter).eval()
+    scorer = LabelScorer(model, tokenizer, config, dtype)  # It probes the tree, which int8 would blur.
+    ready_for_reading(model, config)
+    return scorer
 
 
 def load_trainable(config: ModelConfig, train: TrainConfig, seed: int, device: torch.device) -> LabelScorer:
@@ -30,8 +38,26 @@ def load_trainable(config: ModelConfig, train: TrainConfig, seed: int, device: t
 
 def with_adapter(model: Any, config: ModelConfig, adapter: Path | None) -> Any:
     model = beside_adapter(model, config, adapter)
+    if not adapter:
+        return model
     # Merging is faster, but in fewer bits it would round a small update away.
-    return model.merge_and_unload() if adapter and model.dtype == torch.float32 and not config.quantization else model
+    if model.dtype == torch.float32 and not is_quantized(model):
+        return model.merge_and_unload()
+    if config.fast:
+        from loco_ray.model.fast.lora import fuse_lora_layers
+
+        fuse_lora_layers(model)
+    return model
+
+
+def ready_for_reading(model: Any, config: ModelConfig) -> None:
+    """Its weights must not change afterwards."""
+    if config.dtype == "int8":
+        if not torch.cpu._is_vnni_supported():
+            warn("this processor has no VNNI instructions, so int8 may be slower than float32.")
+        round_to_int8(model)
+    if config.fast and not is_quantized(model):
+        pack_linear_layers(model)
 
 
 def beside_adapter(model: Any, config: ModelConfig, adapter: Path | None) -> Any:
@@ -68,6 +94,7 @@ def load_for_tuning(
         lora_alpha=train.lora.alpha,
         lora_dropout=train.lora.dropout,
         target_modules=train.lora.targets,
+        exclude_modules=unadaptable_layers(model) or None,
         task_type="FEATURE_EXTRACTION" if kind else language_task,
     )
     with explaining(f"train.lora does not fit {config.name}"):
@@ -92,9 +119,7 @@ def load_pretrained(config: ModelConfig, device: torch.device, dtype: torch.dtyp
     import_bitsandbytes_offline()
     with explaining(f"cannot load the model {config.name!r}"):
         source = model_source(config)
-        if not kind:
-            is_seq2seq = transformers.AutoConfig.from_pretrained(source).is_encoder_decoder
-            kind = "AutoModelForSeq2SeqLM" if is_seq2seq else "AutoModelForCausalLM"
+        kind = kind or _language_kind(transformers.AutoConfig.from_pretrained(source))
         model, report = getattr(transformers, kind).from_pretrained(
             source,
             dtype=dtype,
@@ -106,12 +131,18 @@ def load_pretrained(config: ModelConfig, device: torch.device, dtype: torch.dtyp
         tokenizer = transformers.AutoTokenizer.from_pretrained(source)
     # transformers fills missing weights at random. A bare backbone may lack a pooler, which we never use.
     if missing := sorted(key for key in report["missing_keys"] if kind != "AutoModel" or "pooler" not in key):
-        wanted = (
-            "a language model" if kind.endswith("LM") else "a whole model" if kind == "AutoModel" else "a classifier"
-        )
+        wanted = _KINDS_IN_WORDS.get(kind, "a language model")
         raise InputError(f"{config.name} is not {wanted}: it has no weights for {missing[0]}.")
     keep_weights_trainable(model)
     if config.fast:
         keep_freed_memory()
         speed_up_linear_layers(model)
     return model, tokenizer
+
+
+def _language_kind(config: Any) -> str:
+    if config.is_encoder_decoder:
+        return "AutoModelForSeq2SeqLM"
+    sees = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+    has_text_alone = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+    return "AutoModelForImageTextToText" if sees and not has_text_alone else "AutoModelForCausalLM"

@@ -19,6 +19,7 @@ from loco_ray.model.hub import model_source
 from loco_ray.model.loading import beside_adapter, load_pretrained
 from loco_ray.model.pooling import BACKBONE
 from loco_ray.model.prompts import after_context, document_context
+from loco_ray.model.quantization import is_quantized
 from loco_ray.model.scorer import LabelScorer
 
 
@@ -31,15 +32,27 @@ class Probe(NamedTuple):
     statement: str
 
 
+def export_dtype(name: str) -> torch.dtype:
+    return compute_dtype(ModelConfig.model_validate({"dtype": name}), default_device())
+
+
+def rounds(dtype: str) -> bool:
+    return export_dtype(dtype) != torch.float32
+
+
 def save_merged(spec: ScorerSpec, folder: Path, dtype: str) -> None:
-    """In float32 on the processor, and only then rounded. An adapter tuned on 4-bit weights goes into those weights."""
+    """On the processor, a layer at a time, so that it takes little more memory than the export has bytes.
+
+    An adapter tuned on 4-bit weights goes into those weights.
+    """
     has_head = spec.model.readout == "head"
-    model, tokenizer = load_pretrained(spec.model, torch.device("cpu"), torch.float32, BACKBONE if has_head else "")
-    if spec.model.quantization:
-        model = model.dequantize()
+    kind = BACKBONE if has_head else ""
+    model, tokenizer = load_pretrained(spec.model, torch.device("cpu"), export_dtype(dtype), kind)
+    if is_quantized(model):
+        model = model.dequantize(export_dtype(dtype))
     if spec.adapter:
         model = beside_adapter(model, spec.model, spec.local_adapter).merge_and_unload()
-    model.to(compute_dtype(ModelConfig.model_validate({"dtype": dtype}), default_device())).save_pretrained(folder)
+    model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     if has_head:
         shutil.copy((spec.local_adapter or Path(model_source(spec.model))) / PREDICATE_HEAD, folder)
@@ -50,8 +63,8 @@ class Examinee:
     """A model to be checked. Any adapter stays beside it, unmerged."""
 
     def __init__(self, spec: ScorerSpec, topics: Mapping[str, str], dtype: str = "auto") -> None:
-        """An export in float32 is checked in float32, or else rounding in the check would pass for a gap."""
-        settings = spec.model.model_copy(update={"dtype": dtype}) if dtype == "float32" else spec.model
+        """It is checked in the export's type, or else rounding in the check would pass for a gap."""
+        settings = spec.model.model_copy(update={"dtype": dtype})
         self._spec, self._topics = spec._replace(model=settings), topics
 
     @property

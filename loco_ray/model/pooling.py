@@ -8,6 +8,7 @@ from torch import Tensor
 
 from loco_ray.config.sections import ModelConfig
 from loco_ray.model.devices import compute_dtype
+from loco_ray.model.fast.lanes import LANES, has_lanes, in_lanes
 from loco_ray.model.layout import by_length, pad_right
 from loco_ray.model.lengths import Encoded
 
@@ -20,14 +21,17 @@ class Pooled(torch.nn.Module):
         super().__init__()
         self.backbone, self.tokenizer, self.device = backbone, tokenizer, backbone.device
         self.width: int = backbone.config.get_text_config().hidden_size
-        self._dtype = compute_dtype(config, self.device)
+        self._dtype, self._is_fast = compute_dtype(config, self.device), config.fast
         self._batch_tokens = config.batch_tokens or _BATCH_TOKENS[self.device.type]
 
     def states(self, rows: Sequence[Encoded]) -> Tensor:
         """[rows, width]."""
         lengths = [len(row["input_ids"]) for row in rows]
         groups = list(by_length(lengths, self.pass_tokens(sum(lengths))))
-        pooled = torch.cat([self._pool([rows[index] for index in group]) for group in groups])
+        batches = [[rows[index] for index in group] for group in groups]
+        may_split = self._is_fast and torch.is_inference_mode_enabled() and has_lanes(self.backbone)
+        is_split = may_split and len(batches) >= LANES
+        pooled = torch.cat(in_lanes(self._pool, batches) if is_split else list(map(self._pool, batches)))
         return pooled[torch.tensor([index for group in groups for index in group]).argsort()]
 
     def pass_tokens(self, total: int) -> int:

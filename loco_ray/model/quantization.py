@@ -33,6 +33,11 @@ def nf4(dtype: torch.dtype) -> Any:
     )
 
 
+def is_quantized(model: Any) -> bool:
+    """By our settings, or because its checkpoint was."""
+    return bool(getattr(model, "is_quantized", False))
+
+
 def keep_weights_trainable(model: torch.nn.Module) -> None:
     """On some processors, one pass in eval mode repacks 4-bit weights for good, into a form with no backward pass."""
     for module in model.modules():

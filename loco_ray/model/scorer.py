@@ -102,8 +102,10 @@ class LabelScorer:
             batches = layout.padded(questions, self._padded_tokens, pad, self._decoder_start)
         totals = torch.zeros(2 * len(questions), device=self.device)
         for batch in batches:
+            # Nothing here waits for a result, so the host lays out the next batch while a GPU computes this one.
             places, tokens, owners = torch.tensor(batch.reads, device=self.device).unbind(-1)
-            logits = self._logits(batch, tokens.unique(), labels_only, tree)
+            rows = torch.tensor(sorted({token for _, token, _ in batch.reads}), device=self.device)
+            logits = self._logits(batch, rows, labels_only, tree)
             values = logits[places, tokens] - (0 if labels_only else logits.logsumexp(-1)[places])
             totals = totals.index_add(0, owners, values)
         return totals.view(-1, 2)

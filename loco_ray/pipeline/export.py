@@ -5,6 +5,7 @@ import random
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import yaml
 
 from loco_ray.correction.negation_weight import store_negation_weight, stored_negation_weight
@@ -35,12 +36,13 @@ _CHECKED = 512
 _CHECKED_WITH_TEXTS = 128
 _CHECKED_IN_CHAT = 64
 _FAIR_IN_CHAT = 0.8
+_MOVED_BY_ROUNDING = 0.05
 
 
 def export(folder: RunFolder, out: Location, dtype: str, tolerance: float, force: bool) -> dict[str, Any]:
     """The figures of the check. Nothing is written unless it passes."""
     results = _exportable_results(folder, out, force)
-    from loco_ray.model.merging import Examinee, Probe, save_merged
+    from loco_ray.model.merging import Examinee, Probe, rounds, save_merged
 
     spec, rule_base = tuned_spec(folder.path), _rules_if_known(folder)
     words = topics(rule_base) if rule_base else {}
@@ -55,7 +57,7 @@ def export(folder: RunFolder, out: Location, dtype: str, tolerance: float, force
         say("Merging, and checking the result")
         save_merged(spec, draft, dtype)
         merged = Examinee(spec_for(str(draft), None, None), words, dtype)
-        check = _compared(merged.probabilities(probes), expected, tolerance)
+        check = _compared(merged.probabilities(probes), expected, tolerance, rounds(dtype))
         if spec.model.readout == "ask":
             written = merged.written(probes, spec.prompt)
             check["written_as_reported"] = sum(a == b.believed for a, b in zip(written, beliefs, strict=True))
@@ -137,16 +139,18 @@ def _rules_if_known(folder: RunFolder) -> RuleBase | None:
         return None
 
 
-def _compared(found: list[float], expected: list[float], tolerance: float) -> dict[str, Any]:
-    pairs = list(zip(found, expected, strict=True))
-    gap = max(abs(ours - theirs) for ours, theirs in pairs)
-    changed = sum((ours > 0.5) != (theirs > 0.5) for ours, theirs in pairs)
-    if not gap <= tolerance:
+def _compared(found: list[float], expected: list[float], tolerance: float, is_rounded: bool) -> dict[str, Any]:
+    """Rounding alone moves the few answers that are in doubt a long way, where a wrong merge moves many."""
+    gaps = np.abs(np.subtract(found, expected))
+    changed = sum((ours > 0.5) != (theirs > 0.5) for ours, theirs in zip(found, expected, strict=True))
+    judged = np.quantile(gaps, 1 - _MOVED_BY_ROUNDING if is_rounded else 1)
+    if not judged <= tolerance:
+        moved = f"{_MOVED_BY_ROUNDING:.0%} of the probabilities by over" if is_rounded else "a probability by"
         raise CheckFailed(
-            f"merging moves a probability by {gap:.2g}, past the tolerance of {tolerance:g}, and "
-            f"changes {changed:,} answers. Try --dtype float32, or raise --tolerance."
+            f"merging moves {moved} {judged:.2g}, past the tolerance of {tolerance:g}, and changes {changed:,} "
+            f"answers. {'Try --dtype float32, or raise' if is_rounded else 'To accept that, raise'} --tolerance."
         )
-    return {"statements": len(pairs), "largest_gap": gap, "answers_changed": changed}
+    return {"statements": len(gaps), "largest_gap": float(gaps.max()), "answers_changed": changed}
 
 
 def _add_what_predicting_needs(export: Path, rule_base: RuleBase, run: RunFolder) -> None:

@@ -17,7 +17,7 @@ from loco_ray.io.files import folder_signature, hash_file, hash_json
 from loco_ray.io.storage import Location, files_in, location
 from loco_ray.io.text import read_saved_text
 from loco_ray.model.adapters import HEAD, ScorerSpec, read_note, require_adapter
-from loco_ray.model.hub import resolve_model, with_readout
+from loco_ray.model.hub import resolve_model, warn_of_unquantised_experts, with_readout
 from loco_ray.model.prompts import PLAIN, evaluation_prompt, is_varied, other_prompts, training_prompts
 from loco_ray.packs.pair_packs import PROBLEM_OBJECTIVES
 from loco_ray.pipeline.defaults import with_item_defaults
@@ -183,6 +183,7 @@ def _find_models(config: Config, plan: Plan) -> tuple[Config, str | None]:
     shapes_packs = config.problems or config.model.readout == "head" or (config.data and config.data.items)
     if plan.asked.trains or plan.stages or (plan.prepares and shapes_packs):
         model, revision = resolve_model(config.model)
+        warn_of_unquantised_experts(model)
         model = with_readout(model) if config.data else model
         config = config.model_copy(update={"model": model})
     if config.data and plan.stages and any(find_corrector(name).uses_nli for name in config.correction.methods):

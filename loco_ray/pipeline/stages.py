@@ -8,9 +8,11 @@ from loco_ray.errors import InputError
 from loco_ray.evaluation import confidence
 from loco_ray.evaluation.across_forms import made_worse
 from loco_ray.evaluation.gate import judge
+from loco_ray.evaluation.rates import Rate
 from loco_ray.evaluation.readouts import engine_for
 from loco_ray.io.files import read_json, require_format, write_json, write_text
 from loco_ray.io.storage import files_in, remove
+from loco_ray.model.agreement import FEWER_BITS, SamplingPool, comparable, in_words
 from loco_ray.model.engines import ClassifierEngine
 from loco_ray.packs.packfile import FORMAT_VERSION as PACK_VERSION
 from loco_ray.pipeline.backend import Backend
@@ -25,7 +27,7 @@ from loco_ray.pipeline.rule_track import RuleTrack
 from loco_ray.pipeline.tools import circuit_cache
 from loco_ray.pipeline.track import Track
 from loco_ray.pipeline.tuning import Follower
-from loco_ray.progress import warn
+from loco_ray.progress import say, warn
 from loco_ray.reporting.html import render_report
 from loco_ray.rules.verbalise import topics
 from loco_ray.tracking import Tracker
@@ -102,10 +104,14 @@ class Pipeline:
         spec, rules = self._job.spec(stage), self._job.rules
         engine = engine_for(spec, rules.as_written if rules else None)
         if self._config.trains_head:
-            engine = partial(ClassifierEngine, spec)
-        with self._results.stage(stage) as metrics, self._backend.serve(engine) as model:
+            engine = partial(comparable, ClassifierEngine, spec)
+        with self._results.stage(stage) as metrics, self._backend.serve(engine) as pool:
+            model = SamplingPool(pool)
             for track in self._tracks:
                 metrics |= track.evaluate(stage, model)
+            if spec.model.dtype in FEWER_BITS:
+                say(in_words(spec.model.dtype, agreement := model.agreement()))
+                metrics |= {"float32_agreement": Rate(*agreement).as_share()} if agreement else {}
 
     def _evaluate_hosted(self) -> None:
         assert self._config.hosted

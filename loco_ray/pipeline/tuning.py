@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 from loco_ray.io.files import atomic, write_json
 from loco_ray.model.adapters import NOTE
 from loco_ray.pipeline.runfolder import RunFolder
-from loco_ray.progress import Bar, say
+from loco_ray.progress import Bar, held_back, say
 from loco_ray.training.assignment import Assignment
 
 if TYPE_CHECKING:
@@ -43,7 +43,10 @@ def tune(
 
     config = assignment.config
     folder = RunFolder(config.output_dir)
-    trainer, save_tuned = build_trainer(assignment, device)
+    with held_back() as notices:
+        trainer, save_tuned = build_trainer(assignment, device)
+    for notice in notices if leads else ():
+        report(notice)
     if state := load_checkpoint(folder.checkpoints):
         trainer.restore(state)
         del state

@@ -46,7 +46,10 @@ def hosted(config: ServeConfig, host: str, port: int, log: Path | None = None) -
         name = f"loco-ray-{uuid.uuid4().hex[:12]}"
         try:
             serve.run(application(config, predictor, token), name=name, route_prefix="/")
-            reply = serve.get_deployment_handle("ModelReplica", name).remote([]).result()
+            model = serve.get_deployment_handle("ModelReplica", name)
+            for notice in model.notices.remote().result():
+                say(notice)
+            reply = model.remote([]).result()
             if isinstance(reply, InputError):
                 raise reply
             yield f"http://{f'[{host}]' if ':' in host else host}:{port}"

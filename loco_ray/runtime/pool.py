@@ -13,7 +13,7 @@ from ray.exceptions import RayActorError
 from loco_ray.config.sections import ResourcesConfig
 from loco_ray.errors import InputError, JobFailed
 from loco_ray.model.engines import Engine
-from loco_ray.progress import Bar, warn
+from loco_ray.progress import Bar, say, warn
 from loco_ray.runtime.driver import DriverHandle, beside_the_driver
 from loco_ray.runtime.replica import ModelReplica
 from loco_ray.runtime.resources import resources_for, wait_for_room
@@ -93,4 +93,7 @@ class ReplicaPool:
         )
         serve.start(proxy_location="Disabled")
         self._stack.callback(serve.delete, self._name)
-        return serve.run(deployment.bind(self._build, each.cpus, job), name=self._name, route_prefix=None)
+        handle = serve.run(deployment.bind(self._build, each.cpus, job), name=self._name, route_prefix=None)
+        for notice in handle.notices.remote().result():
+            say(notice)
+        return handle

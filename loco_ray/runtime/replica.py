@@ -12,6 +12,7 @@ from ray import serve
 from loco_ray.errors import InputError, ModelUnavailable
 from loco_ray.io.files import leave_the_upload
 from loco_ray.model.engines import Engine, answer_together
+from loco_ray.progress import held_back
 from loco_ray.runtime import private
 from loco_ray.runtime.driver import when_gone
 from loco_ray.runtime.resources import hide_unreserved_gpus
@@ -34,13 +35,19 @@ class ModelReplica:
         # One thread runs the model, which leaves the event loop free to gather the next batch.
         self._thread = ThreadPoolExecutor(1)
         self._engine: Engine | InputError
+        self._notices: list[str] = []
         try:
             if ray.get_gpu_ids() and not torch.cuda.is_available():
                 raise InputError("Ray gave a replica a GPU, and torch sees none. Is this node's torch a CUDA build?")
-            self._engine = self._thread.submit(build).result()
+            with held_back() as self._notices:
+                self._engine = self._thread.submit(build).result()
         except InputError as error:
             self._engine = ModelUnavailable(str(error))
         self._checked = False
+
+    def notices(self) -> list[str]:
+        """What loading the model had to say."""
+        return self._notices
 
     def check_health(self) -> None:
         """A replica with no model passes once, so that a caller can learn the cause, and is then replaced."""

@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import torch
@@ -26,7 +26,7 @@ class Anchor(NamedTuple):
 
 
 class Trainer:
-    """Every rank knows the whole step and takes a share, so the update does not depend on how many there are.
+    """Every rank knows the whole step and takes a share, so but for dropout their number does not change the update.
 
     Gradients are summed once a step, in place of DDP's wrapper, which needs each rank to run as many passes.
     """
@@ -89,7 +89,7 @@ class Trainer:
 
     def restore(self, state: dict[str, Any]) -> None:
         self._set_parameters(state["parameters"])
-        self._optimizer.load_state_dict(state["optimizer"])
+        self._optimizer.load_state_dict(_without_others(state, self._parameters))
         self.history = state["history"]
         self._best = state.get("best")
 
@@ -171,6 +171,17 @@ class Trainer:
         if self._ranks > 1:
             dist.all_reduce(values)
         return values
+
+
+def _without_others(state: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
+    """The optimiser's state. The first release also put adapters on vision towers, where they learnt nothing."""
+    optimizer = state["optimizer"]
+    kept = [number for number, name in enumerate(state["parameters"]) if name in names]
+    if len(kept) == len(state["parameters"]):
+        return optimizer
+    (group,) = optimizer["param_groups"]
+    moments = {new: optimizer["state"][old] for new, old in enumerate(kept)}
+    return {"state": moments, "param_groups": [group | {"params": list(moments)}]}
 
 
 def _buckets(tensors: list[Tensor], elements: int = 2**25) -> Iterator[list[Tensor]]:

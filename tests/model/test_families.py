@@ -3,31 +3,62 @@
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoModelForImageTextToText, AutoTokenizer
 
 from loco_ray.config.sections import ModelConfig, TrainConfig
 from loco_ray.errors import InputError
+from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.classifier import new_classifier
-from loco_ray.model.loading import load_scorer, load_trainable
+from loco_ray.model.hub import warn_of_unquantised_experts
+from loco_ray.model.loading import load_scorer, load_trainable, save_tuned
+from loco_ray.model.merging import save_merged
 from loco_ray.model.prompts import BUILT_IN
 from loco_ray.model.scorer import LabelScorer
-from tests.tiny import SENTENCES, plain_p, save_model
+from tests.tiny import DEVICES, SENTENCES, WITH_VISION, plain_p, save_model
 
 CPU = torch.device("cpu")
+TRUE_FALSE = BUILT_IN["true-false"]
 HYBRID = "qwen3_5_text"
 
 
+def plain(folder, family):
+    kind = AutoModelForImageTextToText if family in WITH_VISION else AutoModelForCausalLM
+    return kind.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
+
+
+@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-4), ("bfloat16", 0.05)])
-@pytest.mark.parametrize("family", ["llama", "gemma2", "phi3", "qwen3", "qwen3_moe", HYBRID])
-def test_a_family_is_scored_rightly_and_can_be_tuned(tmp_path, family, dtype, tolerance):
+@pytest.mark.parametrize("family", ["llama", "gemma2", "phi3", "qwen3", "qwen3_moe", HYBRID, *WITH_VISION])
+def test_a_family_is_scored_rightly_and_can_be_tuned(tmp_path, family, dtype, tolerance, device):
     folder = save_model(tmp_path, family)
-    model, tokenizer = AutoModelForCausalLM.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
-    scorer = load_trainable(ModelConfig(name=folder, dtype=dtype), TrainConfig(), 0, CPU)
-    odds = scorer.log_odds(SENTENCES, [BUILT_IN["true-false"]] * len(SENTENCES))
+    model, tokenizer = plain(folder, family)
+    scorer = load_trainable(ModelConfig(name=folder, dtype=dtype), TrainConfig(), 0, torch.device(device))
+    odds = scorer.log_odds(SENTENCES, [TRUE_FALSE] * len(SENTENCES))
     odds.sum().backward()
     assert scorer.uses_tree == (family != HYBRID)
     assert odds.sigmoid().tolist() == pytest.approx([plain_p(model, tokenizer, s) for s in SENTENCES], abs=tolerance)
-    assert any(parameter.grad.any() for parameter in scorer.model.parameters() if parameter.grad is not None)
+    adapters = {name: value for name, value in scorer.model.named_parameters() if "lora_B" in name}
+    assert [name for name, value in adapters.items() if value.grad is None or not value.grad.any()] == []
+
+
+@pytest.mark.parametrize("family", WITH_VISION)
+def test_a_model_that_also_sees_is_reloaded_and_merged(tmp_path, family):
+    config = ModelConfig(name=save_model(tmp_path / "base", family))
+    tuned = load_trainable(config, TrainConfig(), 0, CPU)
+    for parameter in tuned.model.parameters():
+        if parameter.requires_grad:
+            torch.nn.init.normal_(parameter, std=0.1)
+    expected = tuned.score(SENTENCES, TRUE_FALSE).p
+    save_tuned(tuned.model, tuned.tokenizer, tmp_path / "adapter")
+    save_merged(ScorerSpec(config, tmp_path / "adapter", TRUE_FALSE), tmp_path / "merged", "float32")
+    for scorer in (load_scorer(config, tmp_path / "adapter"), load_scorer(ModelConfig(name=str(tmp_path / "merged")))):
+        assert scorer.score(SENTENCES, TRUE_FALSE).p == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize(("family", "warns"), [("qwen3_moe", True), ("llama4", True), ("llama", False)])
+def test_4_bit_weights_are_said_to_leave_experts_whole(tmp_path, capsys, family, warns):
+    warn_of_unquantised_experts(ModelConfig(name=save_model(tmp_path, family), quantization="nf4"))
+    assert ("leaves the experts whole" in capsys.readouterr().err) == warns
 
 
 def test_running_out_of_memory_is_not_taken_for_a_model_that_needs_padding(tiny_llama, monkeypatch):

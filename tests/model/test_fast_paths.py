@@ -28,11 +28,18 @@ def random_forest(tokens, seed):
     return sees
 
 
+def tree_mask(sees):
+    paths = [np.flatnonzero(row) for row in sees]
+    depth = max(map(len, paths))
+    return attention.tree_mask(np.array([np.resize(path, depth) for path in paths]), torch.float32, CPU)
+
+
 @pytest.mark.parametrize(("tokens", "key_heads"), [(192, 4), (257, 4), (301, 2)])
 def test_attention_in_blocks_has_the_values_and_gradients_of_dense_attention(tokens, key_heads):
     torch.manual_seed(0)
     sees = random_forest(tokens, tokens)
-    mask = attention.tree_mask(sees, torch.float32, CPU)
+    mask = tree_mask(sees)
+    assert (mask[0, 0] == 0).tolist() == sees.tolist()
     assert mask.blocks.numel() < tokens**2 / 2
     inputs = [torch.randn(1, heads, tokens, 8, requires_grad=True) for heads in (4, key_heads, key_heads)]
     found, expected = (
@@ -45,7 +52,7 @@ def test_attention_in_blocks_has_the_values_and_gradients_of_dense_attention(tok
 
 def test_a_mask_that_a_model_has_changed_is_obeyed():
     inputs = torch.randn(3, 1, 2, 200, 8, generator=torch.Generator().manual_seed(0))
-    itself_only = attention.tree_mask(random_forest(200, 0), torch.float32, CPU) - 1e9 * (1 - torch.eye(200))
+    itself_only = tree_mask(random_forest(200, 0)) - 1e9 * (1 - torch.eye(200))
     torch.testing.assert_close(scaled_dot_product_attention(*inputs, itself_only), inputs[2])
 
 
@@ -90,7 +97,7 @@ def trained(model):
 
 @pytest.mark.parametrize(("checkpointing", "onednn"), [(False, False), (False, True), (True, True)])
 def test_lora_on_a_large_tree_has_plain_pefts_gradients(tiny_llama, tmp_path, monkeypatch, checkpointing, onednn):
-    monkeypatch.setattr(kernels, "_MIN_FEATURES", 1)
+    monkeypatch.setattr(kernels, "MIN_FEATURES", 1)
     monkeypatch.setattr(kernels, "_onednn_is_faster", lambda: onednn and torch.backends.mkldnn.is_available())
     scorer, plain = tuned_and_plain(tiny_llama, tmp_path, TrainConfig(gradient_checkpointing=checkpointing))
     yes, no = (scorer.tokenizer.encode(label, add_special_tokens=False)[0] for label in (" true", " false"))

@@ -12,7 +12,7 @@ from loco_ray.errors import InputError
 from loco_ray.model.fast.kernels import OneDnnLinear
 from loco_ray.model.loading import load_scorer, load_trainable
 from loco_ray.model.prompts import BUILT_IN, render
-from tests.tiny import SENTENCES, make_tokenizer, plain_log_probability, plain_p, plain_scores, save_model
+from tests.tiny import DEVICES, SENTENCES, make_tokenizer, plain_log_probability, plain_p, plain_scores, save_model
 
 TRUE_FALSE = BUILT_IN["true-false"]
 CPU = torch.device("cpu")
@@ -137,15 +137,7 @@ def test_tree_gradients_equal_padded_ones_with_formats_mixed(tiny_llama, checkpo
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
 
 
-@pytest.mark.parametrize(
-    "device",
-    [
-        "cpu",
-        pytest.param(
-            "cuda", marks=[pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")]
-        ),
-    ],
-)
+@pytest.mark.parametrize("device", DEVICES)
 def test_bfloat16_keeps_the_tree_and_trains_float32_adapters(tiny_llama, device):
     scorer = load_trainable(ModelConfig(name=tiny_llama, dtype="bfloat16"), TrainConfig(), 0, torch.device(device))
     odds = scorer.log_odds(SENTENCES, [TRUE_FALSE] * 6)

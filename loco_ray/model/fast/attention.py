@@ -11,26 +11,33 @@ from torch.nn.functional import pad, scaled_dot_product_attention
 _MIN_BLOCK = 32
 
 
-def tree_mask(sees: np.ndarray, dtype: torch.dtype, device: torch.device) -> Tensor:
-    """[1, 1, tokens, tokens], from whether each token sees each other."""
-    mask, tokens = _additive(sees, dtype, device)[None, None], len(sees)
+def tree_mask(paths: np.ndarray, dtype: torch.dtype, device: torch.device) -> Tensor:
+    """[1, 1, tokens, tokens], from each token's ancestors and itself. A short row of `paths` repeats an entry.
+
+    Only indices are worked out on the host. The masks themselves are filled in on the device.
+    """
+    tokens, depth = paths.shape
+    mask = _additive(paths, tokens, dtype, device)[None, None]
     # A block sees little more than itself and one path. Blocks as long as a path copy each key about twice.
-    size = max(_MIN_BLOCK, int(sees.sum(1).max()) // 16 * 16)
-    rows = np.pad(sees, ((0, -tokens % size), (0, 0)), "edge").reshape(-1, size, tokens)
-    seen = rows.any(1)
+    size = max(_MIN_BLOCK, depth // 16 * 16)
+    by_block = np.pad(paths, ((0, -tokens % size), (0, 0)), "edge").reshape(-1, size * depth)
+    seen = np.zeros((len(by_block), tokens), bool)
+    np.put_along_axis(seen, by_block, True, 1)
     width = -(-int(seen.sum(1).max()) // 16) * 16
     if 2 * width > tokens:
         return mask
     keys = np.argsort(~seen, axis=1, kind="stable")[:, :width]
+    places_among_keys = np.take_along_axis(seen.cumsum(1) - 1, by_block, 1).reshape(-1, size, depth)
     blocked = mask.as_subclass(BlockedMask)
     blocked.keys = torch.from_numpy(keys.ravel()).to(device)
-    blocked.blocks = _additive(np.take_along_axis(rows, keys[:, None], 2), dtype, device)[:, None]
+    blocked.blocks = _additive(places_among_keys, width, dtype, device)[:, None]
     return blocked
 
 
-def _additive(sees: np.ndarray, dtype: torch.dtype, device: torch.device) -> Tensor:
+def _additive(visible: np.ndarray, width: int, dtype: torch.dtype, device: torch.device) -> Tensor:
     """Eager attention takes a boolean mask without complaint and gets it wrong."""
-    return torch.where(torch.from_numpy(sees).to(device), 0.0, torch.finfo(dtype).min).to(dtype)
+    hidden = torch.full((*visible.shape[:-1], width), torch.finfo(dtype).min, dtype=dtype, device=device)
+    return hidden.scatter_(-1, torch.from_numpy(visible).to(device), 0)
 
 
 class BlockedMask(Tensor):
@@ -58,5 +65,10 @@ def _attend(query: Tensor, key: Tensor, value: Tensor, attn_mask: BlockedMask, *
         for part in (key, value)
     )
     query = query.unflatten(0, (count, size)).transpose(1, 2)
-    output = scaled_dot_product_attention(query, key, value, attn_mask.blocks, *args, **kwargs)
+    parts, dtype = (query, key, value, attn_mask.blocks), value.dtype
+    if query.is_cpu and dtype != torch.float32 and torch.is_grad_enabled():
+        with torch.autocast("cpu", enabled=False):  # In bfloat16, a CPU's backward pass takes three times as long.
+            output = scaled_dot_product_attention(*(part.float() for part in parts), *args, **kwargs).to(dtype)
+    else:
+        output = scaled_dot_product_attention(*parts, *args, **kwargs)
     return output.transpose(1, 2).flatten(0, 1)[:tokens].transpose(0, 1).unsqueeze(0)

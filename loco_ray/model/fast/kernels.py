@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 # Below this width a product is too small to repay oneDNN's set-up.
-_MIN_FEATURES = 128
+MIN_FEATURES = 128
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 
 
@@ -28,7 +28,7 @@ def speed_up_linear_layers(model: torch.nn.Module) -> None:
     """On AMD processors torch's default BLAS leaves AVX-512 unused, and oneDNN is twice as fast in float32."""
     if _onednn_is_faster():
         for module in model.modules():
-            if type(module) is torch.nn.Linear and min(module.weight.shape) >= _MIN_FEATURES:
+            if type(module) is torch.nn.Linear and min(module.weight.shape) >= MIN_FEATURES:
                 module.__class__ = OneDnnLinear
 
 

@@ -13,6 +13,8 @@ from typing import Any, TypeVar
 
 import torch
 
+from loco_ray.model.quantization import is_quantized
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -22,7 +24,7 @@ LANES = 2
 def has_lanes(model: Any) -> bool:
     """Quantised layers, and rotary embeddings that adapt to the length, change their own state as they run."""
     adapts = re.search("dynamic|longrope", str(getattr(model.config.get_text_config(), "rope_parameters", "")))
-    is_stateless = not (adapts or getattr(model, "is_quantized", False))
+    is_stateless = not (adapts or is_quantized(model))
     return is_stateless and model.device.type == "cpu" and torch.get_num_threads() % LANES == 0
 
 

@@ -8,7 +8,7 @@ from peft.tuners import lora
 from torch import Tensor
 from torch.nn.functional import linear
 
-from loco_ray.model.fast.kernels import OneDnnLinear, is_plain_float32, onednn_product
+from loco_ray.model.fast.kernels import OneDnnLinear, onednn_product
 
 _ADAPTER = "default"
 _PRODUCTS: dict[type, Callable[..., Tensor]] = {torch.nn.Linear: linear, OneDnnLinear: onednn_product}
@@ -24,15 +24,21 @@ def fuse_lora_layers(model: torch.nn.Module) -> None:
 class FusedLora(lora.Linear):
     def forward(self, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         base = self.base_layer
-        if args or kwargs or not (self._is_simple() and is_plain_float32(x, base.weight)):
+        if args or kwargs or not (self._is_simple() and _is_plain(x, base.weight)):
             return super().forward(x, *args, **kwargs)
         down, up, scale = self.lora_A[_ADAPTER].weight, self.lora_B[_ADAPTER].weight, self.scaling[_ADAPTER]
-        return _Lora.apply(x, down, up, scale, base.weight, base.bias, _PRODUCTS[type(base)])
+        product = _PRODUCTS[type(base)] if x.dtype == torch.float32 else linear
+        return _Lora.apply(x, down.to(x.dtype), up.to(x.dtype), scale, base.weight, base.bias, product)
 
     def _is_simple(self) -> bool:
         active = not (self.disable_adapters or self.merged) and self.active_adapters == [_ADAPTER]
         drops = self.training and isinstance(self.lora_dropout[_ADAPTER], torch.nn.Dropout)
         return active and not drops and not self.base_layer.weight.requires_grad
+
+
+def _is_plain(input: Tensor, weight: Tensor) -> bool:
+    computed_in = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else weight.dtype
+    return input.is_cpu and input.dtype == weight.dtype == computed_in and input.numel() > 0
 
 
 class _Lora(torch.autograd.Function):
