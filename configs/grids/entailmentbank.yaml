@@ -2,7 +2,8 @@
 config: ../loco-lms/entailmentbank.yaml
 set:
   - data.test_subjects=1
-  - data.negatives=0  # As in the paper.
+  - evaluation.subjects=50
+  - evaluation.held_out=0
   - evaluation.base=false
   - prompts.evaluate=true-false
   - prompts.also_evaluate=yes-no
@@ -14,6 +15,7 @@ columns:
   - prompt_average.by_depth.5
   - by_prompt.true-false.by_depth.5
   - by_prompt.yes-no.by_depth.5
+  - prompt_average.balanced_accuracy
   - prompt_average.yes_share
   - prompt_average.neg
 rows:

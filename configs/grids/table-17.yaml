@@ -6,6 +6,7 @@ set:
   - evaluation.base=false
   - evaluation.answers=greedy
   - evaluation.subjects=15
+  - evaluation.held_out=0
   - prompts.evaluate=true-false
   - prompts.also_evaluate=yes-no
 columns:

@@ -21,9 +21,11 @@ rows:
     set:
       - prompts.evaluate=true-false-few-shot
       - prompts.also_evaluate=[yes-no-few-shot, correct-incorrect-few-shot, right-wrong-few-shot]
-  xent: {set: [objectives=xent, data.train_on=all]}
+  # Each has the whole epochs that come nearest to 150 steps.
+  xent: {set: [objectives=xent, data.train_on=all, train.epochs=4]}
   neg: {set: [objectives=neg]}
-  f-imp: {set: [objectives=f-imp]}
+  f-imp: {set: [objectives=f-imp, train.epochs=4]}
   super: {set: [objectives=super]}
-  super-plain: {set: [objectives=super, packing.sample_vacuous=false]}  # As the paper has it.
   joint: {set: [objectives=joint]}
+  super-plain: {set: &as-in-the-paper [objectives=super, packing.sample_vacuous=false, train.epochs=1]}
+  f-imp-then-super-plain: {after: f-imp, set: *as-in-the-paper}

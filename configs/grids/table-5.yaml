@@ -1,6 +1,6 @@
 # LoCo-LMs' Tables 5 to 9: Table 2's models on the calibration facts, which they were tuned on. Run table-2.yaml first.
 config: ../loco-lms/smollm2.yaml
-set: [data.test_facts=beliefbank/calibration_facts.json, evaluation.subjects=null, evaluation.base=false, perplexity=null]
+set: [data.test_facts=beliefbank/calibration_facts.json, evaluation.facts_per_subject=50, evaluation.base=false, perplexity=null]
 columns:
   - prompt_average.f1
   - prompt_average.imp

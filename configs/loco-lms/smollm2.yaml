@@ -1,4 +1,4 @@
-# Table 2's job with a small model and 150 steps for every objective, on a sample of silver, for a laptop.
+# Table 2's job with a small model, on a sample of silver, for a laptop.
 data_dir: data
 data:
   rules: beliefbank/constraints_v2.json
@@ -11,9 +11,11 @@ prompts:
   also_evaluate: [yes-no, correct-incorrect, right-wrong]
 objectives: super
 packing: {factorise: true, sample_vacuous: true}
-train: {epochs: 150, max_steps: 150, warmup: 0.1}
+train: {epochs: 2, warmup: 0.1}
 evaluation:
   unlabelled: 0  # As in the paper, only what has a fact is asked.
-  subjects: 4
+  subjects: 20
+  facts_per_subject: 40
+  held_out: 0
 perplexity: {text: wikitext-2/test.txt, max_tokens: 2048}
 correction: {methods: null}

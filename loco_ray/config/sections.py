@@ -223,6 +223,7 @@ class AnchorConfig(Section):
 class TrainConfig(Section):
     method: Literal["lora", "full"] = Field("lora", description="`full` needs a much lower learning rate.")
     lora: LoraConfig = Field(LoraConfig(), description="The adapter that `method: lora` trains.")
+    start_from: str | None = Field(None, description="Another run's `adapter/`, of the same shape, to tune further.")
     epochs: PositiveInt = Field(4, description="Passes over the training packs.")
     max_steps: PositiveInt | None = Field(None, description="End after this many steps, if epochs remain.")
     learning_rate: PositiveFloat = Field(1e-3, description="AdamW's peak learning rate.")
@@ -378,6 +379,7 @@ class GridRow(Section):
     command: Literal["run", "evaluate"] = Field("run", description="The command that the row runs.")
     set: Names = Field([], description="Overrides. They win over the grid's, and the command line's over them.")
     adapter_of: str | None = Field(None, description="Evaluate the adapter of an earlier `ROW` or `GRID/ROW`.")
+    after: str | None = Field(None, description="Tune the adapter of an earlier `ROW` or `GRID/ROW` further.")
     stages: Names = Field([], description="A line of the table for each. Unset: `tuned`, else `base`.")
 
 

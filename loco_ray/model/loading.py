@@ -8,6 +8,8 @@ import transformers
 
 from loco_ray.config.sections import ModelConfig, TrainConfig
 from loco_ray.errors import InputError
+from loco_ray.io.files import node_copy, read_json
+from loco_ray.io.storage import location
 from loco_ray.model.devices import compute_dtype, default_device
 from loco_ray.model.fast.kernels import keep_freed_memory, speed_up_linear_layers
 from loco_ray.model.fast.packed import pack_linear_layers, round_to_int8
@@ -100,9 +102,23 @@ def load_for_tuning(
     with explaining(f"train.lora does not fit {config.name}"):
         model = get_peft_model(model, settings, revision=config.revision)
     model.peft_config["default"].base_model_name_or_path = config.name  # Not the cache folder that it was read from.
+    if train.start_from:
+        _take_over(model, node_copy(location(train.start_from)))
     if config.fast:
         fuse_lora_layers(model)
     return model, tokenizer
+
+
+def _take_over(model: Any, adapter: Path) -> None:
+    from peft import get_peft_model_state_dict, load_peft_weights, set_peft_model_state_dict
+
+    weights = load_peft_weights(str(adapter), str(model.device))
+    own = get_peft_model_state_dict(model, save_embedding_layers=False)
+    shapes = [{name: value.shape for name, value in each.items()} for each in (weights, own)]
+    alpha = read_json(adapter / "adapter_config.json")["lora_alpha"]
+    if shapes[0] != shapes[1] or alpha != model.peft_config["default"].lora_alpha:
+        raise InputError(f"train.start_from: {adapter} has another model, rank, alpha or targets than this job.")
+    set_peft_model_state_dict(model, weights)
 
 
 def save_tuned(model: Any, tokenizer: Any, folder: Path) -> None:

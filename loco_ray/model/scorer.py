@@ -18,6 +18,8 @@ _TREE_TOKENS = {"cpu": 448, "cuda": 2048}
 _PADDED_TREES = 4
 _BLOCKED_TREES = 2
 _LEAK_TOLERANCE = 1e-4
+_WITHOUT_OWN_WINDOWS = ("llama", "mistral", "qwen2", "qwen3")
+_SMALL_PROBE_TOKENS = 160  # Enough for attention to run in blocks.
 _MIN_LANE_TOKENS = 384  # Two smaller passes lose more by reading the weights twice than they gain.
 
 
@@ -129,9 +131,11 @@ class LabelScorer:
         other branches: the arithmetic is then the same, and any difference is a leak.
         """
         generator = torch.Generator().manual_seed(0)
-        ids = torch.randint(len(self.tokenizer), (self._tree_tokens // 4 + 2, 6), generator=generator).tolist()
+        is_known = self.model.config.model_type in _WITHOUT_OWN_WINDOWS
+        tokens = min(self._tree_tokens, _SMALL_PROBE_TOKENS) if is_known else self._tree_tokens
+        ids = torch.randint(len(self.tokenizer), (tokens // 4 + 2, 6), generator=generator).tolist()
         questions = sorted(Question((*ids[0][:3], *row[:4]), ((row[4],), (row[5],))) for row in ids)
-        questions = questions[: max(2, (self._tree_tokens - 3) // 4)]
+        questions = questions[: max(2, (tokens - 3) // 4)]
         was_training = self.model.training
         self.model.eval()
         try:

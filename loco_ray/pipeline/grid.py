@@ -42,14 +42,22 @@ def plan_grid(grid: GridConfig, path: Location, out: str, overrides: Sequence[st
             )
             root = config.output_dir
             changes: dict[str, Any] = {"output_dir": root / name / f"seed-{seed}"}
-            if row.adapter_of:  # A row of this grid, or GRID/ROW for one of a grid beside it.
-                run = (root.parent if "/" in row.adapter_of else root) / row.adapter_of / f"seed-{seed}"
-                weights = RunFolder(run).tuned(config.train.method)
-                changes["evaluation"] = config.evaluation.model_copy(update={"adapter": str(weights)})
+            if row.adapter_of:
+                changes["evaluation"] = config.evaluation.model_copy(
+                    update={"adapter": _weights(row.adapter_of, config)}
+                )
+            if row.after:
+                changes["train"] = config.train.model_copy(update={"start_from": _weights(row.after, config)})
             cells.append(Cell(name, "evaluate" if row.adapter_of else row.command, config.model_copy(update=changes)))
     for cell in cells:
         check_settings(cell.config, make_plan(cell.config, cell.command, bool(cell.config.evaluation.adapter)))
     return cells
+
+
+def _weights(row: str, config: Config) -> str:
+    """Of a row of this grid, or with GRID/ROW of one of a grid beside it."""
+    root = config.output_dir.parent if "/" in row else config.output_dir
+    return str(RunFolder(root / row / f"seed-{config.seed}").tuned(config.train.method))
 
 
 def run_grid(
@@ -89,7 +97,7 @@ def run_grid(
 
 def _inputs(config: Config) -> dict[str, str]:
     inputs = {"settings": settings_hash(config), **{key: hash_file(path) for key, path in data_files(config).items()}}
-    adapter = config.evaluation.adapter
+    adapter = config.evaluation.adapter or config.train.start_from
     return inputs | ({"adapter": folder_signature(location(adapter))} if adapter else {})
 
 

@@ -107,6 +107,8 @@ class Job:
             inputs["prompts.also_evaluate"] = [
                 each.model_dump() for each in other_prompts(self.config.prompts).values()
             ]
+        if stage == "train" and (start := self.config.train.start_from):
+            inputs["train.start_from"] = folder_signature(location(start))
         if stage == "train" and (anchor := self.config.train.anchor):
             inputs["train.anchor.text"] = hash_json(self.text(anchor.text))
         return inputs
@@ -132,6 +134,9 @@ def plan_job(config: Config, command: str) -> Job:
     plan = make_plan(config, command, is_tuned=bool(config.evaluation.adapter or folder.weights()))
     if config.evaluation.adapter and command == "evaluate":
         config = _as_tuned(config, location(config.evaluation.adapter))
+    if config.train.start_from and plan.asked.trains:
+        require_adapter(start := location(config.train.start_from).absolute())
+        config = config.model_copy(update={"train": config.train.model_copy(update={"start_from": str(start)})})
     if config.problems:  # Varied prompts are made for single sentences.
         config = with_defaults(config, {"prompts.train": [PLAIN]})
     check_settings(config, plan)

@@ -51,6 +51,8 @@ def check_settings(config: Config, plan: Plan) -> None:
         raise InputError("the objective neg teaches negated sentences, and model.negations is false.")
     if config.model.quantization and config.train.method == "full":
         raise InputError("quantised weights cannot be tuned in full. Use train.method=lora.")
+    if config.train.start_from and (config.train.method == "full" or config.trains_head):
+        raise InputError("train.start_from is for the adapter of a language model. For a whole model, use model.name.")
     if config.model.quantization and not plan.asked.prepares and not find_spec("bitsandbytes"):
         raise InputError("model.quantization needs bitsandbytes: in loco-ray's folder, run pip install '.[qlora]'.")
     if config.evaluation.adapter and (plan.asked.prepares or plan.asked.trains):
@@ -80,6 +82,7 @@ def check_readout(config: Config, has_texts: bool) -> None:
             "problems": config.problems,
             "perplexity": config.perplexity,
             "train.anchor": config.train.anchor,
+            "train.start_from": config.train.start_from,
             "prompts.also_evaluate": config.prompts.also_evaluate,
             "evaluation.answers": config.evaluation.answers != "probability",
             "evaluation.rules_in_prompt": config.evaluation.rules_in_prompt,

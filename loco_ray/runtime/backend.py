@@ -106,6 +106,7 @@ class RayBackend:
     def _require_cluster_fit(self, job: Job) -> None:
         config = job.config
         weights = {"model.name": config.model.name, "evaluation.adapter": config.evaluation.adapter}
+        weights["train.start_from"] = config.train.start_from
         # Rules and facts may lie anywhere, since only the driver reads them.
         self.require_shared(
             {"output_dir": config.output_dir, **weights, "correction.nli_model": config.correction.nli_model}
