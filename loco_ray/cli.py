@@ -27,6 +27,7 @@ from loco_ray.commands import (
     serve,
 )
 from loco_ray.errors import CheckFailed, InputError, JobFailed
+from loco_ray.process import tune_this_process
 from loco_ray.progress import print_notices
 
 _COMMANDS = (
@@ -40,6 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may not have a subject's letters.
         sys.stdout.reconfigure(errors="backslashreplace")
     print_notices()
+    tune_this_process()
     parser = argparse.ArgumentParser(
         prog="loco-ray", description="Find where a language model contradicts a set of rules or itself, and fix it."
     )
@@ -65,6 +67,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130
+    except MemoryError:
+        print("error: this input needs more memory than there is. Split it, or use a larger machine.", file=sys.stderr)
+        return 2
     except BrokenPipeError:  # As under `| head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

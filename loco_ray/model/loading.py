@@ -1,5 +1,6 @@
 """Loads models for scoring or tuning, and saves tuned ones."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,12 @@ from loco_ray.progress import warn
 transformers.logging.disable_progress_bar()
 
 _KINDS_IN_WORDS = {"AutoModel": "a whole model", "AutoModelForSequenceClassification": "a classifier"}
+
+
+def import_ahead() -> None:
+    """What loading a model would spend seconds on, for a worker that is still waiting for one."""
+    import_bitsandbytes_offline()
+    import_module("peft")
 
 
 def load_scorer(config: ModelConfig, adapter: Path | None = None) -> LabelScorer:

@@ -10,7 +10,7 @@ from loco_ray.config.sections import ModelConfig, PromptFormat
 from loco_ray.model import layout
 from loco_ray.model.encoding import Question, QuestionEncoder
 from loco_ray.model.fast import narrowing
-from loco_ray.model.fast.lanes import has_lanes, in_lanes
+from loco_ray.model.fast.lanes import has_dropout, has_lanes, in_lanes
 from loco_ray.progress import say
 
 # Dense attention is quadratic in a tree's size, and small products waste the processor.
@@ -56,6 +56,12 @@ class LabelScorer:
             self.uses_tree = self._tree_agrees()
             if not self.uses_tree:
                 say(f"{config.name} cannot share a prefix between prompts, so it reads each whole, which is slower.")
+
+    @property
+    def trains_in_lanes(self) -> bool:
+        """Each lane holds gradients of its own, which only an adapter's are small enough for."""
+        is_adapter = hasattr(self.model, "peft_config")
+        return self._is_fast and is_adapter and has_lanes(self.model) and not has_dropout(self.model)
 
     def log_odds(self, statements: Sequence[str], prompts: Sequence[PromptFormat]) -> Tensor:
         """Differentiable. Each statement has a prompt of its own."""

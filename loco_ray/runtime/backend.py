@@ -13,6 +13,7 @@ from loco_ray.model.engines import Engine, ModelPool
 from loco_ray.model.hub import model_source
 from loco_ray.pipeline.backend import Holds, Result, Shard
 from loco_ray.pipeline.job import Job
+from loco_ray.pipeline.plan import Plan
 from loco_ray.pipeline.sharing import require_shared, require_tracking_server
 from loco_ray.pipeline.tuning import Report
 from loco_ray.records import Circuit, Limits
@@ -23,7 +24,8 @@ from loco_ray.tracking import tracking_uri
 from loco_ray.training.assignment import Assignment
 
 if TYPE_CHECKING:
-    from loco_ray.runtime.pool import ReplicaPool
+    from loco_ray.runtime.deployment import Deployment
+    from loco_ray.runtime.train import Training
 
 
 class RayBackend:
@@ -34,10 +36,13 @@ class RayBackend:
         self._resources = resources or ResourcesConfig()
         self._compiler = compiler or CompilerConfig()
         self._owns_output = owns_output
-        self._pool: ReplicaPool | None = None
+        self._plan: Plan | None = None
+        self._deployment: Deployment | None = None
+        self._training: Training | None = None
 
     @contextmanager
     def admit(self, job: Job) -> Iterator[None]:
+        self._plan = job.plan
         with ExitStack() as stack:
             if is_local():
                 require_local_fit(self._processes(job), self._resources.cpus, self._resources.gpu)
@@ -56,7 +61,11 @@ class RayBackend:
 
     @contextmanager
     def session(self, log: Location) -> Iterator[None]:
-        with appendable(log) if self._owns_output else nullcontext() as local_log, ray_session(local_log):
+        with (
+            appendable(log) if self._owns_output else nullcontext() as local_log,
+            ray_session(local_log),
+            self._started_ahead(),
+        ):
             yield
 
     def require_shared(self, places: Mapping[str, Location | str | None]) -> None:
@@ -79,19 +88,47 @@ class RayBackend:
 
     @contextmanager
     def serve(self, build: Callable[[], Engine]) -> Iterator[ModelPool]:
+        from loco_ray.runtime.deployment import Deployment
         from loco_ray.runtime.pool import ReplicaPool
 
-        with closing(ReplicaPool(build, self._resources)) as self._pool:
-            yield self._pool
+        self._deployment = self._deployment or Deployment(self._resources)
+        try:
+            yield ReplicaPool(build, self._deployment)
+        finally:
+            self._deployment.end_stage()
 
     def train(self, assignment: Assignment, report: Report) -> None:
-        from loco_ray.runtime.train import train
+        from loco_ray.runtime.train import Training
 
-        train(assignment, report)
+        if self._training:
+            self._training.run(assignment, report)
+            return
+        with closing(Training(self._resources)) as training:
+            training.run(assignment, report)
+
+    @contextmanager
+    def _started_ahead(self) -> Iterator[None]:
+        """With this machine's processors to itself, a job starts all its workers at once, and not stage by stage."""
+        plan, resources = self._plan, self._resources
+        with ExitStack() as stack:
+            stack.callback(self._forget_workers)
+            if plan and is_own_ray() and not resources_for(1, resources).gpus:
+                if plan.stages and resources.replicas == 1:
+                    from loco_ray.runtime.deployment import Deployment
+
+                    self._deployment = stack.enter_context(closing(Deployment(resources, stays=True)))
+                if plan.trains:
+                    from loco_ray.runtime.train import Training
+
+                    self._training = stack.enter_context(closing(Training(resources, reserve=False)))
+            yield
+
+    def _forget_workers(self) -> None:
+        self._deployment = self._training = None
 
     def _free_a_processor(self) -> None:
-        if self._pool:  # Live replicas may hold them all. They come back when they are next asked.
-            self._pool.close()
+        if self._deployment:  # Live replicas may hold them all. They come back when they are next asked.
+            self._deployment.free_processors()
         wait_for_a_processor(self._resources)
 
     def _processes(self, job: Job) -> dict[str, int]:

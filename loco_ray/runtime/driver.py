@@ -30,7 +30,19 @@ class TrainingEvents:
     def __init__(self) -> None:
         self._messages: list[Any] = []
         self._refusal: InputError | None = None
-        self._is_stopped = False
+        self._assignment: list[Any] = []
+        self._is_stopped = self._was_heard = self._is_finished = False
+
+    def assignment(self, wrapped: list[Any] | None = None) -> list[Any]:
+        """Its reference, in a list, so that Ray does not fetch it into this process."""
+        self._assignment = wrapped or self._assignment
+        return self._assignment
+
+    def beat(self) -> None:
+        self._was_heard = True
+
+    def finish(self) -> None:
+        self._is_finished = True
 
     def stop(self) -> None:
         self._is_stopped = True
@@ -41,9 +53,11 @@ class TrainingEvents:
     def put(self, message: Any) -> None:
         self._messages.append(message)
 
-    def take(self) -> list[Any]:
-        messages, self._messages = self._messages, []
-        return messages
+    def take(self) -> tuple[list[Any], bool, bool]:
+        """The new messages, whether the leading worker has shown life since the last call, and whether it is done."""
+        news = self._messages, self._was_heard, self._is_finished
+        self._messages, self._was_heard = [], False
+        return news
 
     def refusal(self, error: InputError | None = None) -> InputError | None:
         self._refusal = self._refusal or error

@@ -47,7 +47,7 @@ def hosted(config: ServeConfig, host: str, port: int, log: Path | None = None) -
         try:
             serve.run(application(config, predictor, token), name=name, route_prefix="/")
             model = serve.get_deployment_handle("ModelReplica", name)
-            for notice in model.notices.remote().result():
+            for notice in model.load.remote().result():
                 say(notice)
             reply = model.remote([]).result()
             if isinstance(reply, InputError):

@@ -30,3 +30,21 @@ def delete_application_without_waiting(name: str) -> None:
     from ray import serve
 
     serve.delete(name, _blocking=False)
+
+
+def keep_replica_on_its_nodes_address() -> None:
+    """For a replica's constructor. Serve would next open a port of its own on every interface."""
+    import ray
+    from ray._common.network_utils import build_address
+    from ray._common.tls_utils import add_port_to_grpc_server
+    from ray.serve._private import replica
+
+    address = build_address(ray.util.get_node_ip_address(), 0)
+    replica.add_port_to_grpc_server = lambda server, _: add_port_to_grpc_server(server, address)
+
+
+def plain_trainer() -> Any:
+    """Ray Train without its torch backend, which imports torch in two more processes."""
+    from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
+
+    return DataParallelTrainer

@@ -1,7 +1,9 @@
 """How many processors and GPUs each worker and replica asks for, and whether it can have them."""
 
 import os
+import sys
 import time
+from importlib.metadata import version
 from typing import NamedTuple
 
 from loco_ray.config.sections import ResourcesConfig
@@ -30,6 +32,8 @@ def local_cpus() -> int:
 
 def local_gpus() -> int:
     """Those that torch can use. Ray would also count Apple's, and a card that this build of torch cannot drive."""
+    if sys.platform == "darwin" or version("torch").endswith("+cpu"):  # Importing torch takes seconds.
+        return 0
     import torch
 
     return torch.cuda.device_count() if torch.cuda.is_available() else 0

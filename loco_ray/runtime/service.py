@@ -17,6 +17,7 @@ from loco_ray.pipeline.tuned import open_predictor, pinned
 from loco_ray.rules.check import require_consistent
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.rulebase import RuleBase
+from loco_ray.runtime import private
 from loco_ray.runtime.replica import MAX_BATCH_REQUESTS, ModelReplica
 from loco_ray.runtime.resources import resources_for
 
@@ -28,6 +29,7 @@ class Gateway:
         from loco_ray.serving.answers import Answerer
         from loco_ray.serving.routes import build_api
 
+        private.keep_replica_on_its_nodes_address()
         fault = partial(_replica_fault, serve.get_replica_context().app_name, config.min_replicas)
         self._api = build_api(Answerer(model.remote, predictor, config, fault), config, token)
 

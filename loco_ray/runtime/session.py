@@ -28,7 +28,12 @@ _LOOPBACK_ONLY = {
 _QUICK = {
     "RAY_worker_niceness": "0",  # At Ray's own 15, any other busy program all but stops the job.
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # A process of its own, for nodes that a cloud takes back.
-    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "1",
+    "RAY_preload_python_modules": "loco_ray.runtime.preload",
+    # No dashboard reads these, and whatever wakes up holds up all the threads of a model.
+    "RAY_enable_metrics_collection": "0",
+    "RAY_task_events_report_interval_ms": "0",
+    "RAY_TRAIN_METRICS_ENABLED": "0",
+    "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.5",
 }
 _own_ray = False
 

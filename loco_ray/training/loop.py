@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -11,6 +11,7 @@ from torch import Tensor
 
 from loco_ray.config.sections import TrainConfig
 from loco_ray.errors import InputError
+from loco_ray.model.fast.lanes import LANES, in_lanes
 from loco_ray.packs.packfile import PackTable
 from loco_ray.training.schedule import Schedule
 from loco_ray.training.tasks import Task
@@ -135,19 +136,43 @@ class Trainer:
         packs = {number: table[number] for number in numbers}
         totals = self.task.counts(packs.values())
         names = sorted(totals)
-        means = torch.zeros(len(names), device=self._device)
-        mine, size = numbers[self._rank :: self._ranks], self._config.packs_per_batch
-        for batch in (mine[start : start + size] for start in range(0, len(mine), size)):
+        mine = numbers[self._rank :: self._ranks]
+
+        def shares_of(batch: list[int]) -> Tensor:
             draws = [random.Random(f"{self._seed} {occasion} {number}") for number in batch]
             sums = self.task.sums([packs[number] for number in batch], draws, progress)
-            shares = {name: value / totals[name] for name, value in sums.items()}
-            if torch.is_grad_enabled():
-                torch.stack([self._weights[name] * share for name, share in shares.items()]).sum().backward()
-            for name, share in shares.items():
-                means[names.index(name)] += share.detach()
+            absent = torch.zeros((), device=self._device)
+            return torch.stack([sums[name] / totals[name] if name in sums else absent for name in names])
+
+        weights = torch.tensor([self._weights[name] for name in names], device=self._device)
+        means, size = torch.zeros_like(weights), self._config.packs_per_batch
+        for batch in (mine[start : start + size] for start in range(0, len(mine), size)):
+            means += self._take(batch, shares_of, weights)
         by_name = dict(zip(names, self._sum_over_ranks(means).tolist(), strict=True))
         loss = sum(self._weights[name] * mean for name, mean in by_name.items())
         return {"loss": loss, **{f"loss_{name}": mean for name, mean in by_name.items()}}
+
+    def _take(self, batch: list[int], shares_of: Callable[[list[int]], Tensor], weights: Tensor) -> Tensor:
+        """The batch's shares of each loss. With gradients on, those of their weighted sum are accumulated."""
+        parameters = list(self._parameters.values())
+
+        def with_gradients(part: list[int]) -> tuple[Tensor, Sequence[Tensor | None]]:
+            shares = shares_of(part)
+            if not torch.is_grad_enabled():
+                return shares, [None] * len(parameters)
+            return shares.detach(), torch.autograd.grad(shares @ weights, parameters, allow_unused=True)
+
+        if not (self.task.has_lanes and len(batch) >= LANES):
+            shares = shares_of(batch)
+            if torch.is_grad_enabled():
+                (shares @ weights).backward()
+            return shares.detach()
+        results = in_lanes(with_gradients, [batch[lane::LANES] for lane in range(LANES)])
+        for _, gradients in results:  # In a fixed order, so that a run repeats to the last bit.
+            for parameter, gradient in zip(parameters, gradients, strict=True):
+                if gradient is not None:
+                    parameter.grad = gradient.contiguous() if parameter.grad is None else parameter.grad.add_(gradient)
+        return torch.stack([shares for shares, _ in results]).sum(0)
 
     def _drift(self, name: str, step: int) -> float:
         """One passage a step, taken by the last rank, which has the fewest packs."""

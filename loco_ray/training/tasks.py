@@ -20,6 +20,9 @@ LABEL_LOSS = "labels"
 
 
 class Task(Protocol):
+    has_lanes: bool
+    """Whether two threads may each take some of a batch's packs."""
+
     @property
     def model(self) -> torch.nn.Module: ...
 
@@ -49,6 +52,7 @@ class BeliefTask:
         self.model, self._scorer, self._prompts = scorer.model, scorer, prompts
         self._loss = PackedSemanticLoss(circuits)
         self._teaches_labels = teaches_labels
+        self.has_lanes = scorer.trains_in_lanes
 
     def counts(self, packs: Collection[Pack]) -> dict[str, float]:
         return counts(packs) | ({LABEL_LOSS: sum(len(pack.texts) for pack in packs)} if self._teaches_labels else {})
@@ -75,6 +79,8 @@ class BeliefTask:
 class HeadTask:
     """The semantic loss on a head's answers. Each pack is one text, and names the predicates that it speaks of."""
 
+    has_lanes = False
+
     def __init__(self, head: PredicateHead, circuits: Mapping[str, Circuit]) -> None:
         self.model = head
         self._loss = PackedSemanticLoss(circuits)
@@ -91,6 +97,8 @@ class HeadTask:
 
 class ClassifierTask:
     """A head on the model's pooled states, trained on problems and their rewrites."""
+
+    has_lanes = False
 
     def __init__(self, classifier: Classifier, consistency_weight: float) -> None:
         self.model, self._consistency_weight = classifier, consistency_weight

@@ -28,6 +28,13 @@ def has_lanes(model: Any) -> bool:
     return is_stateless and model.device.type == "cpu" and torch.get_num_threads() % LANES == 0
 
 
+def has_dropout(model: Any) -> bool:
+    """Lanes would draw from one generator in no fixed order."""
+    settings = model.config.get_text_config().to_dict()
+    rates = [value for key, value in settings.items() if re.search("drop|jitter", key) and isinstance(value, float)]
+    return any([*rates, *(module.p for module in model.modules() if isinstance(module, torch.nn.Dropout))])
+
+
 def in_lanes(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """One result for each item, in order, under the caller's gradient mode."""
     infers, differentiates = torch.is_inference_mode_enabled(), torch.is_grad_enabled()

@@ -1,0 +1,17 @@
+"""Settings for a process that is ours: a command, or one of its workers. A program that imports us keeps its own."""
+
+import atexit
+import gc
+import os
+
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
+_SPINS = "3000"
+
+
+def tune_this_process() -> None:
+    """Call it before torch is imported."""
+    # Imports and tables make millions of lasting objects, and each collection walks through them all.
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS, 20, 20)
+    atexit.register(gc.freeze)
+    # A thread that spins while it waits for another keeps that one from a core that a third program shares.
+    os.environ.setdefault("GOMP_SPINCOUNT", _SPINS)
