@@ -33,8 +33,8 @@ INVARIANCE_OBJECTIVES = (AGREE, "equiv")
 """Those that need rewrites, and no labels."""
 
 
-_LEAST_PROBABILITY = 1e-16
-MAX_LOG_ODDS = -math.log(_LEAST_PROBABILITY)
+LEAST_PROBABILITY = 1e-16
+MAX_LOG_ODDS = -math.log(LEAST_PROBABILITY)
 """Certainty is capped, so that two certain beliefs that clash can still be weighed."""
 
 RUN_FORMAT = 1
@@ -280,7 +280,7 @@ class Belief:
 
 
 def _logit(p: float) -> float:
-    return math.log(max(p, _LEAST_PROBABILITY)) - math.log(max(1 - p, _LEAST_PROBABILITY))
+    return math.log(max(p, LEAST_PROBABILITY)) - math.log(max(1 - p, LEAST_PROBABILITY))
 
 
 def by_row(facts: Facts) -> dict[RowId, bool]:

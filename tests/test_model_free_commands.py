@@ -1,16 +1,20 @@
 import csv
 import json
 import os
+import signal
 import subprocess
 import sys
+from itertools import combinations
 from pathlib import Path
 
+import psutil
 import pytest
 
 from loco_ray import InputError
 from loco_ray.cli import main
 from loco_ray.config.sections import CorrectionConfig, ModelConfig
 from loco_ray.model.hub import model_source
+from tests.cluster.processes import until
 from tests.rules.rule_bases import BIRDS, written
 
 FACTS = "subject,predicate,value\nemperor,penguin,true\nemperor,flies,false\nemperor,animal,true\ncat,bird,false\n"
@@ -171,3 +175,28 @@ def test_a_terminal_that_lacks_a_letter(tmp_path):
     command = [sys.executable, "-m", "loco_ray", "check", "--sentences", "--rules", tmp_path / "classes.csv"]
     done = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True, text=True)
     assert (done.returncode, r"caf\xe9" in done.stdout) == (0, True)
+
+
+def test_ctrl_c_in_a_solver_exits_130_with_no_traceback(tmp_path):
+    """Twelve pigeons in eleven holes keep a solver busy for far longer than the test waits."""
+    holes = [[pigeon * 11 + hole + 1 for hole in range(11)] for pigeon in range(12)]
+    clauses = [*holes, *([-a, -b] for hole in zip(*holes, strict=True) for a, b in combinations(hole, 2))]
+    lines = [f"p cnf 132 {len(clauses)}", *(f"{' '.join(map(str, clause))} 0" for clause in clauses)]
+    (tmp_path / "hard.cnf").write_text("\n".join(lines))
+    command = [sys.executable, "-m", "loco_ray", "check", "--rules", tmp_path / "hard.cnf"]
+    with psutil.Popen(command, stderr=subprocess.PIPE, text=True) as check:
+        until(lambda: check.cpu_times().user > 3, "the solver to start")
+        check.send_signal(signal.SIGINT)
+        said = check.communicate(timeout=30)[1]
+    assert (check.returncode, "Traceback" in said) == (130, False), said
+
+
+def test_a_wide_belief_table_is_not_corrected_in_place(project, capsys):
+    table = project.with_name("wide.csv")
+    table.write_text(content := "subject,text,bird,fish\nemu,A large one,0.9,0.8\n")
+    assert (
+        main(["correct", "--rules", str(project.with_name("rules.yaml")), "--beliefs", str(table), "--out", str(table)])
+        == 2
+    )
+    assert "reads or writes that file already" in capsys.readouterr().err
+    assert table.read_text() == content

@@ -1,4 +1,6 @@
 import json
+import os
+import socket
 import subprocess
 import sys
 import threading
@@ -78,3 +80,27 @@ def test_the_last_stage_gives_the_plain_names_and_no_predicate_is_logged():
     assert logged.metrics["rules"] == stages["corrected"]["rules"]["value"]
     assert logged.tags["headline_stage"] == "corrected"
     assert not [key for key in logged.metrics if "bird" in key or "f1_counts" in key]
+
+
+def test_a_server_that_never_answers_is_given_up_on(monkeypatch, capsys):
+    import loco_ray.tracking.mlflow_runs  # noqa: F401 (it sets the limits)
+
+    attempts = int(os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"]) + 1
+    assert attempts * int(os.environ["MLFLOW_HTTP_REQUEST_TIMEOUT"]) < 60
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "1")
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    with (
+        socket.create_server(("127.0.0.1", 0)) as silent,
+        tracked(TrackingConfig(uri=f"http://127.0.0.1:{silent.getsockname()[1]}"), "job") as tracker,
+    ):
+        tracker.summary({"f1": 1})
+    assert capsys.readouterr().err.count("cannot use MLflow") == 1
+
+
+def test_a_database_server_keeps_artifacts_in_a_folder_that_outlives_the_job(tmp_path, monkeypatch):
+    client = MlflowClient(f"sqlite:///{tmp_path}/stands-in.db")
+    monkeypatch.setattr("loco_ray.tracking.mlflow_runs.MlflowClient", lambda uri: client)
+    monkeypatch.setattr("loco_ray.io.files._UPLOAD", tmp_path / "upload")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    with tracked(TrackingConfig(uri="postgresql://host/mlflow"), "job") as tracker:
+        assert client.get_run(tracker.run_id).info.artifact_uri.startswith((tmp_path / "loco-ray").as_uri())

@@ -13,7 +13,7 @@ from loco_ray.io.storage import Location
 from loco_ray.pipeline.predictor import Prediction, Predictor, warn_of_cuts
 from loco_ray.pipeline.relating import PairPrediction, ask_groups, corrector_for, pair_predictions
 from loco_ray.pipeline.tuned import habits_of, open_predictor
-from loco_ray.progress import Bar
+from loco_ray.progress import Bar, say
 from loco_ray.records import Case
 from loco_ray.rules.formats.item_table import ItemTable
 
@@ -47,6 +47,7 @@ class Model:
     def __init__(self, predictor: Predictor) -> None:
         self._predictor = predictor
         self._corrector = corrector_for(predictor)
+        self._has_compared = False
 
     def predict(
         self, items: Source, *, pairs: Source | None = None, columns: Mapping[str, str] | None = None
@@ -66,6 +67,9 @@ class Model:
                 predictions += self._predictor(cases[start : start + size])
                 bar.advance(len(predictions) - bar.done)
         warn_of_cuts(sum(prediction.was_cut for prediction in predictions))
+        if cases and not self._has_compared and (note := self._predictor.rounding_note()):
+            say(note)
+            self._has_compared = True
         return predictions
 
     def _relate(self, items: Source, pairs: Source | None, columns: Mapping[str, str] | None) -> PairPredictions:
@@ -89,9 +93,16 @@ class Model:
         return [Case.about(row.subject, text=row.text) for row in rows]
 
 
-def load(folder: Folder, rules: Rules | None = None, *, abstain_below: float = 0.0) -> Model:
+def load(
+    folder: Folder,
+    rules: Rules | None = None,
+    *,
+    abstain_below: float = 0.0,
+    dtype: str | None = None,
+    top_down: bool = False,
+) -> Model:
     """The model of a run folder or an export. `rules` take the place of its own."""
-    return Model(predictor_for(folder, None, rules).abstaining_below(abstain_below))
+    return Model(predictor_for(folder, None, rules).sped_up(dtype, top_down).abstaining_below(abstain_below))
 
 
 def predictor_for(folder: Folder | None, model: str | None, rules: Rules | None, taxonomy: Any = None) -> Predictor:

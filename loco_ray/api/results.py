@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
-from loco_ray.evaluation.beliefs import belief_rows, count_changes, write_beliefs
+from loco_ray.evaluation.beliefs import belief_rows, count_abstentions, count_changes, write_beliefs
 from loco_ray.evaluation.collapse import constant_answer_warnings
 from loco_ray.evaluation.metrics import metrics_and_baselines
 from loco_ray.evaluation.rates import value_of
@@ -101,7 +101,7 @@ class Beliefs(list[Belief]):
 
     @property
     def abstained(self) -> int:
-        return sum(belief.abstained for belief in self)
+        return count_abstentions(self)
 
     def to_pandas(self) -> "pd.DataFrame":
         import pandas as pd

@@ -12,9 +12,12 @@ from loco_ray.config.sections import ColumnsConfig, CorrectCommandConfig, TextsC
 from loco_ray.config.taxonomy import TaxonomyConfig
 from loco_ray.errors import InputError
 from loco_ray.evaluation.beliefs import read_beliefs
+from loco_ray.evaluation.bulk_reading import bulk_beliefs, bulk_facts
 from loco_ray.evaluation.group_answers import turned_as_asked
-from loco_ray.evaluation.metrics import with_truth
+from loco_ray.evaluation.metrics import count_answered
+from loco_ray.io.storage import Location
 from loco_ray.progress import warn
+from loco_ray.records import Belief, Facts
 from loco_ray.rules.cases import Fact, Item, declaring, fact_table, speaking_of_texts
 from loco_ray.rules.check import Findings, find_conflicts, require_consistent
 from loco_ray.rules.closure import facts_of, stated_facts
@@ -61,19 +64,19 @@ def metrics(
 ) -> Metrics:
     """How consistent the beliefs are, and how right where there are facts or labelled items."""
     rule_base = as_rule_base(rules, taxonomy)
-    table = read_beliefs(as_file(beliefs, "beliefs"), rule_base, as_columns(columns))
+    table = _belief_table(beliefs, rule_base, columns)
     roster = Roster()
     if rule_base.relates:
         roster, stated, _ = read_groups(rule_base, items, facts, columns=as_columns(columns), closes=closes(unlisted))
         truths = fact_table(turned_as_asked(rule_base, stated, {belief.row for belief in table}))
     elif items is None:
-        truths = fact_table(_facts(facts, rule_base))
+        truths = {} if facts is None else _fact_table(as_file(facts, "facts"), rule_base)
     else:
         listed = _items(items, facts, rule_base, columns)
         declared = declaring(rule_base, (name for item in listed for name in item.stated))
         truths = facts_of(declared, listed, "items", closes(unlisted))
     total = sum(map(len, truths.values()))
-    if unanswered := total - len(with_truth(truths, table)):
+    if unanswered := total - count_answered(truths, table):
         warn(f"{unanswered:,} of {total:,} facts have no belief, and are left out.")
     return Metrics.of(rule_base, truths, table, roster.texts)
 
@@ -94,6 +97,23 @@ def correct(
     `items` say which subjects are texts, for the sentences. Their labels are never used, so they can judge the result.
     `tune_on` is validation beliefs and their facts. `settings` are `correction`, `compiler` and `cache_dir`.
     """
+    rule_base = None if rules is None else as_rule_base(rules, taxonomy)
+    table, rule_base, chosen = correct_table(beliefs, rule_base, items, columns, method, tune_on, settings)
+    corrected = Beliefs(table, rule_base)
+    corrected.settings = chosen
+    return corrected
+
+
+def correct_table(
+    beliefs: Source,
+    rule_base: RuleBase | None,
+    items: Source | None,
+    columns: Mapping[str, str] | None,
+    method: str,
+    tune_on: tuple[Source, Source] | None,
+    settings: Mapping[str, Any],
+) -> tuple[Sequence[Belief], RuleBase | None, dict[str, Any]]:
+    """The table, which stays in arrays if it is large, the rule base as it speaks of the items, and the settings."""
     from loco_ray.correction import find_corrector
     from loco_ray.pipeline.local import LocalBackend
     from loco_ray.pipeline.tools import correction_resources
@@ -102,13 +122,14 @@ def correct(
     if config.correction.model_fields_set & {"methods", "tune"}:
         warn("only a job reads correction.methods and correction.tune. Here, use --method and --tune-on.")
     kind = find_corrector(method)
-    if not kind.uses_nli and rules is None:
+    if not (kind.uses_nli or rule_base):
         raise InputError(f"--method {method} needs --rules.")
-    rule_base = None if rules is None else as_rule_base(rules, taxonomy)
-    table = read_beliefs(as_file(beliefs, "beliefs"), rule_base, as_columns(columns))
+    table = _belief_table(beliefs, rule_base, columns)
     if rule_base and not kind.uses_nli:
         require_consistent(replace(rule_base, limits=config.compiler.limits), [], rule_base.source)
-    if items is not None and not (rule_base and rule_base.relates):
+    if items is not None and rule_base and rule_base.relates:
+        warn("with relations, correction needs no items, and they are not read.")
+    elif items is not None:
         if not rule_base:
             raise InputError("--items needs --rules.")
         rule_base = _speaking_of(rule_base, _items(items, None, rule_base, columns))
@@ -118,9 +139,7 @@ def correct(
             validation = read_beliefs(as_file(tune_on[0], "beliefs"), rule_base, as_columns(columns))
             truths = read_facts(as_file(tune_on[1], "facts"), rule_base, as_columns(columns))
             corrector.tune(validation, fact_table(truths))
-        corrected = Beliefs(corrector(table), rule_base)
-    corrected.settings = corrector.settings
-    return corrected
+        return corrector.whole_table(table), rule_base, corrector.settings
 
 
 def as_rule_base(rules: Rules, taxonomy: Mapping[str, Any] | None = None) -> RuleBase:
@@ -156,6 +175,15 @@ def _items(items: Source, facts: Source | None, rule_base: RuleBase, columns: Ma
 
 def _speaking_of(rule_base: RuleBase, items: list[Item]) -> RuleBase:
     return speaking_of_texts(rule_base, (item.subject for item in items if item.text), TextsConfig().called)
+
+
+def _belief_table(beliefs: Source, rule_base: RuleBase | None, columns: Mapping[str, str] | None) -> Sequence[Belief]:
+    file, named = as_file(beliefs, "beliefs"), as_columns(columns)
+    return bulk_beliefs(file, rule_base) or read_beliefs(file, rule_base, named)
+
+
+def _fact_table(file: Location, rule_base: RuleBase) -> Facts:
+    return bulk_facts(file, rule_base) or fact_table(read_facts(file, rule_base))
 
 
 def _facts(facts: Source | None, rule_base: RuleBase | None) -> list[Fact]:

@@ -50,6 +50,11 @@ def add_model_arguments(parser: ArgumentParser, required: bool = True) -> None:
     parser.add_argument("--prompt", help="a prompt format (default: the one that was tuned, or true-false)")
 
 
+def add_dtype(parser: ArgumentParser) -> None:
+    about = "as model.dtype: fewer bits are faster on some processors, and change a few answers"
+    parser.add_argument("--dtype", choices=["auto", "float32", "bfloat16", "int8"], help=about)
+
+
 def add_rules(parser: ArgumentParser, note: str = "", required: bool = False) -> None:
     about = f"a rule base; repeat it to combine several{note and '; '}{note}"
     parser.add_argument("--rules", type=location, action="append", required=required, metavar="FILE", help=about)
@@ -134,6 +139,10 @@ def require_apart(outputs: Sequence[Location | None], inputs: Sequence[Location 
         if _identity(path) in taken:
             raise located(path, None, "this command reads or writes that file already. Name another.")
         taken.append(_identity(path))
+
+
+def is_same(first: Location, second: Location) -> bool:
+    return _identity(first) == _identity(second)
 
 
 def _identity(path: Location) -> Location:

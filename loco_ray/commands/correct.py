@@ -11,6 +11,7 @@ from loco_ray.commands.common import (
     add_rules,
     arrangements_of,
     columns_of,
+    is_same,
     output_location,
     print_json,
     require_apart,
@@ -19,7 +20,7 @@ from loco_ray.commands.common import (
     write_arrangements,
 )
 from loco_ray.correction import CORRECTORS, find_corrector
-from loco_ray.io.storage import location
+from loco_ray.io.storage import Location, location
 from loco_ray.progress import say
 
 
@@ -50,51 +51,44 @@ def register(commands: Any) -> None:
     add_json_flag(parser)
 
 
-def _would_lose_columns(options: Namespace) -> bool:
-    """Of a wide table of pairs, only the entities and the probabilities are written again."""
-    from loco_ray.api.tables import as_rule_base
+def _is_wide(beliefs: Location) -> bool:
+    """Of such a table, only the subjects and the probabilities are written again."""
     from loco_ray.io.tables import read_table
 
-    if not options.rules or options.out.name != options.beliefs.name:
-        return False
-    if not as_rule_base(options.rules, taxonomy_of(options)).relates:
-        return False
-    return "predicate" not in read_table(options.beliefs, lambda keys: "predicate" in keys).columns
+    return "predicate" not in read_table(beliefs, lambda keys: "predicate" in keys).columns
 
 
 def run(options: Namespace) -> int:
-    from loco_ray.api.tables import as_rule_base, correct
+    from loco_ray.api.results import Beliefs
+    from loco_ray.api.tables import as_rule_base, correct_table
     from loco_ray.config.loading import load_section
     from loco_ray.config.sections import CorrectCommandConfig
+    from loco_ray.evaluation.beliefs import count_abstentions, count_changes, write_beliefs
     from loco_ray.io.tables import WORKBOOKS
 
     settings = load_section(CorrectCommandConfig, None, options.overrides, {}).model_dump(
         exclude_unset=True, mode="json"
     )
     # A plain belief table may be corrected in place, since all that it held is written again.
-    replaceable = options.beliefs.suffix.lower() not in WORKBOOKS and not _would_lose_columns(options)
+    is_in_place = is_same(options.out, options.beliefs)
+    replaceable = is_in_place and options.beliefs.suffix.lower() not in WORKBOOKS and not _is_wide(options.beliefs)
     inputs = [*(options.rules or []), *(options.tune_on or []), options.items]
     require_apart([options.out], inputs if replaceable else [*inputs, options.beliefs])
+    taxonomy = taxonomy_of(options)
+    rule_base = as_rule_base(options.rules, taxonomy) if options.rules else None
     if arranged := arrangements_of(options):
         require_apart([*arranged.values()], [*inputs, options.beliefs, options.out])
-        require_arrangements(options, as_rule_base(options.rules, taxonomy_of(options)) if options.rules else None)
-    corrected = correct(
-        options.beliefs,
-        options.rules,
-        items=options.items,
-        columns=columns_of(options),
-        taxonomy=taxonomy_of(options),
-        method=options.method,
-        tune_on=options.tune_on,
-        **settings,
+        require_arrangements(options, rule_base)
+    corrected, rule_base, chosen = correct_table(
+        options.beliefs, rule_base, options.items, columns_of(options), options.method, options.tune_on, settings
     )
     if options.tune_on:
         section = f"correction.{options.method}" if find_corrector(options.method).uses_nli else "correction"
-        chosen = [f"{section}.{key}={value}" for key, value in corrected.settings.items()]
-        say(f"Tuned: {' '.join(chosen)}")
-    corrected.save(options.out)
-    write_arrangements(options, corrected)
-    counts = {"beliefs": len(corrected), "changed": corrected.changed, "abstained": corrected.abstained}
+        say(f"Tuned: {' '.join(f'{section}.{key}={value}' for key, value in chosen.items())}")
+    write_beliefs(options.out, corrected)
+    if arranged:
+        write_arrangements(options, Beliefs(corrected, rule_base))
+    counts = {"beliefs": len(corrected), "changed": count_changes(corrected), "abstained": count_abstentions(corrected)}
     if options.json:
         print_json(counts)
     else:

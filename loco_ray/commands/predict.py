@@ -7,6 +7,7 @@ from loco_ray.commands.common import (
     add_arrangements,
     add_columns,
     add_command,
+    add_dtype,
     add_json_flag,
     add_overrides,
     add_pairs,
@@ -40,6 +41,8 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "--abstain-below", type=float, default=0.0, metavar="P", help="give no labels with a lower confidence"
     )
+    add_dtype(parser)
+    parser.add_argument("--top-down", action="store_true", help="ask about a class only if those above it may be true")
     add_columns(parser)
     add_pairs(parser)
     add_arrangements(parser)
@@ -66,7 +69,7 @@ def run(options: Namespace) -> int:
     for table in filter(None, [options.out, options.beliefs]):
         require_writable(table)
     predictor = predictor_for(options.folder, options.model, options.rules, taxonomy_of(options))
-    predictor = predictor.abstaining_below(options.abstain_below)
+    predictor = predictor.sped_up(options.dtype, options.top_down).abstaining_below(options.abstain_below)
 
     def backend_for(items: int) -> "Backend":
         is_large = items > _FEW_BATCHES * predictor.batch_size or resources.replicas > 1

@@ -11,10 +11,12 @@ from loco_ray.commands.common import columns_of, print_json, require_arrangement
 from loco_ray.evaluation.readouts import engine_for
 from loco_ray.io.storage import remove
 from loco_ray.io.tables import write_rows
+from loco_ray.model.agreement import SamplingPool
 from loco_ray.pipeline.backend import Backend
 from loco_ray.pipeline.predictor import Predictor
 from loco_ray.pipeline.relating import ask_groups, corrector_for, pair_predictions
 from loco_ray.pipeline.tuned import habits_of
+from loco_ray.progress import say
 
 _ADDED = ("labels", "confidence")
 
@@ -29,7 +31,10 @@ def predict_pairs(options: Namespace, predictor: Predictor, backend_for: Callabl
     with backend.session(log):
         backend.require_shared({"the model": spec.model.name, "the adapter": spec.adapter})
         with backend.serve(engine_for(spec, rule_base)) as pool:
-            beliefs = ask_groups(replace(predictor, pool=pool), roster, title="Predicting")
+            predictor = replace(predictor, pool=SamplingPool(pool))
+            beliefs = ask_groups(predictor, roster, title="Predicting")
+            if note := predictor.rounding_note():
+                say(note)
     remove(log)
     corrected = Beliefs(corrector_for(predictor)(beliefs), rule_base)
     predictions = pair_predictions(corrected, [pair.row for pair in listed])

@@ -31,6 +31,10 @@ class Corrector(ABC):
     def __call__(self, beliefs: Sequence[Belief]) -> list[Belief]:
         """The same beliefs in the same order, each with its answer."""
 
+    def whole_table(self, beliefs: Sequence[Belief]) -> Sequence[Belief]:
+        """As a call, but a table that is held as arrays may stay so."""
+        return self(list(beliefs))
+
     def tune(self, beliefs: Sequence[Belief], facts: Facts) -> None:  # noqa: B027 (most have nothing to choose)
         """Choose settings on validation data."""
 

@@ -6,11 +6,14 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from loco_ray.correction.choosing import choose
 from loco_ray.correction.corrector import Corrector, Resources
 from loco_ray.correction.parts import Parts
-from loco_ray.correction.reasons import NEGATION_OUTWEIGHS
+from loco_ray.correction.reasons import NEGATION_OUTWEIGHS, too_doubtful
 from loco_ray.correction.verdicts import SETTLED, Asked, Verdict, evidence, solve
+from loco_ray.evaluation.belief_columns import BeliefColumns
 from loco_ray.progress import Bar, warn
 from loco_ray.records import EVERY_SUBJECT, Belief, Case, Entity, Facts, RowId
 from loco_ray.rules.grounding import ANY_SUBJECT, GroundRules, ground, row_of
@@ -63,6 +66,26 @@ class ExactCorrector(Corrector):
         if self.config.abstain_below and (kept := sum(verdict.posterior is None for verdict in verdicts.values())):
             warn(f"{kept:,} answers were found by a search, and have no posterior to abstain by.")
         return [self._answered(given, *(verdicts.get(given.row) or _unruled(table[given.row]))) for given in beliefs]
+
+    def whole_table(self, beliefs: Sequence[Belief]) -> Sequence[Belief]:
+        if not isinstance(beliefs, BeliefColumns):
+            return self(beliefs)
+        names = beliefs.predicate.values
+        numbers = np.array([self._component_of.get(name, -1) for name in names])
+        touched = {number: self._rule_base.components[number] for number in sorted(set(numbers.tolist()) - {-1})}
+        if any(component.propositions.difference(names) for component in touched.values()):
+            return self(list(beliefs))  # Subjects that share a proposition are one case.
+        parts = self._parts.of([ground(component, ANY_SUBJECT) for component in touched.values()])
+        if not all(part.diagram for part in parts):
+            return self(list(beliefs))
+        from loco_ray.correction.bulk import BulkCorrection
+
+        correction, by_row = BulkCorrection(beliefs, self.config), numbers[beliefs.predicate.codes]
+        order = np.argsort(by_row, kind="stable")
+        starts = np.searchsorted(by_row[order], list(touched))
+        for part, rows in zip(parts, np.split(order, starts)[1:], strict=True):
+            correction.solve(part, rows)
+        return correction.corrected()
 
     def apart_from_others(self, beliefs: Sequence[Belief]) -> list[Belief]:
         """One subject's beliefs, where other subjects' are corrected in calls of their own.
@@ -130,7 +153,7 @@ class ExactCorrector(Corrector):
         if posterior is not None:
             confidence = posterior if answer else 1 - posterior
             if confidence < self.config.abstain_below:
-                reason = f"The best answer, {str(answer).lower()}, has a probability of only {confidence:.3f}."
+                reason = too_doubtful(answer, confidence)
                 return replace(belief, answer=None, abstained=True, posterior=posterior, reason=reason)
         if answer != (belief.p > 0.5) and not reason:
             reason = NEGATION_OUTWEIGHS

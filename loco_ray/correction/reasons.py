@@ -73,6 +73,10 @@ class Explainer:
         return Theory([formula for _, formula in self._rules], self._limits)
 
 
+def too_doubtful(answer: bool, confidence: float) -> str:
+    return f"The best answer, {str(answer).lower()}, has a probability of only {confidence:.3f}."
+
+
 def would_break(rules: list[str]) -> str:
     return _listing("would break", rules, _RULES_NAMED)
 

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from loco_ray.evaluation.belief_columns import ABSTAINED, BeliefColumns
 from loco_ray.logic.bitwise import Verdict, as_mask
 from loco_ray.records import EVERY_SUBJECT, Belief, Facts, T
 
@@ -34,12 +35,21 @@ class Answers:
 
     @classmethod
     def of(cls, facts: Facts, beliefs: Sequence[Belief]) -> "Answers":
-        subjects, subject = numbered(belief.subject for belief in beliefs)
-        predicates, predicate = numbered(belief.predicate for belief in beliefs)
+        if isinstance(beliefs, BeliefColumns):
+            subjects, subject = beliefs.subject.values, beliefs.subject.codes.astype(np.int64)
+            predicates, predicate = beliefs.predicate.values, beliefs.predicate.codes.astype(np.int64)
+            believed = np.where(beliefs.answer == ABSTAINED, NEITHER, beliefs.believed).astype(np.int8)
+            negation_believed = np.where(np.isnan(beliefs.p_negated), NEITHER, beliefs.negation_believed).astype(
+                np.int8
+            )
+        else:
+            subjects, subject = numbered(belief.subject for belief in beliefs)
+            predicates, predicate = numbered(belief.predicate for belief in beliefs)
+            believed = coded(None if belief.abstained else belief.believed for belief in beliefs)
+            negation_believed = coded(belief.negation_believed for belief in beliefs)
         known = [facts.get(name, {}) for name in subjects]
-        truth = coded(facts.get(belief.subject, {}).get(belief.predicate) for belief in beliefs)
-        believed = coded(None if belief.abstained else belief.believed for belief in beliefs)
-        negation_believed = coded(belief.negation_believed for belief in beliefs)
+        rows = zip(subject.tolist(), predicate.tolist(), strict=True)
+        truth = coded(known[place].get(predicates[number]) for place, number in rows)
         columns = _fact_columns(known, facts.get(EVERY_SUBJECT, {}))
         return cls(subjects, predicates, subject, predicate, truth, believed, negation_believed, columns)
 

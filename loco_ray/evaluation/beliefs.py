@@ -5,10 +5,10 @@ from typing import Any
 
 from loco_ray.config.sections import ColumnsConfig
 from loco_ray.errors import located
+from loco_ray.evaluation.belief_columns import ABSTAINED, UNANSWERED, BeliefColumns
 from loco_ray.io.cells import is_missing, probability_cell, text_cell, truth_cell
 from loco_ray.io.storage import Location
-from loco_ray.io.tables import Table, write_rows
-from loco_ray.io.text import MAX_TABLE_BYTES, require_size
+from loco_ray.io.tables import Table, require_holdable, write_rows
 from loco_ray.progress import warn
 from loco_ray.records import Belief, Key, RowId
 from loco_ray.rules.formats.pair_table import read_pair_table
@@ -34,7 +34,7 @@ def read_beliefs(
 ) -> list[Belief]:
     """A table that is `ours`, from a run folder, may be of any size. `columns` apply only with relations."""
     if not ours:
-        require_size(path, MAX_TABLE_BYTES)
+        require_holdable(path)
     table = read_pair_table(path, set(_MEASURED[:3]).issubset, rule_base, columns)
     if "predicate" not in table.columns and (wide := _wide_table(path, rule_base, columns)):
         table = wide
@@ -71,6 +71,9 @@ def write_beliefs(path: Location, beliefs: Sequence[Belief]) -> None:
 
 def belief_rows(beliefs: Sequence[Belief]) -> tuple[list[str], Iterable[dict[str, Any]]]:
     """The table's columns, and its rows."""
+    if isinstance(beliefs, BeliefColumns):
+        is_corrected = (beliefs.answer != UNANSWERED).any()
+        return [*_MEASURED, *(_CORRECTED if is_corrected else []), *beliefs.extra], beliefs.rows()
     corrected = any(belief.answer is not None or belief.abstained for belief in beliefs)
     extra = dict.fromkeys(column for belief in beliefs for column, _ in belief.extra)
     rows = (vars(belief) | dict(belief.extra) | {"answer": _answer_cell(belief)} for belief in beliefs)
@@ -87,7 +90,15 @@ def belief_table(beliefs: Iterable[Belief]) -> dict[str, dict[Key, Belief]]:
 
 
 def count_changes(corrected: Iterable[Belief]) -> int:
+    if isinstance(corrected, BeliefColumns):
+        return int((corrected.answer == (corrected.p <= 0.5)).sum())
     return sum(belief.answer is (belief.p <= 0.5) for belief in corrected)
+
+
+def count_abstentions(corrected: Iterable[Belief]) -> int:
+    if isinstance(corrected, BeliefColumns):
+        return int((corrected.answer == ABSTAINED).sum())
+    return sum(belief.abstained for belief in corrected)
 
 
 def _answer_cell(belief: Belief) -> str | None:

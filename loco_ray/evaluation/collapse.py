@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import compress
 
+from loco_ray.evaluation.belief_columns import ABSTAINED, BeliefColumns
 from loco_ray.evaluation.metrics import Metrics
 from loco_ray.evaluation.rates import Rate, value_of
 from loco_ray.records import EVERY_SUBJECT, Belief
@@ -82,14 +84,22 @@ def _one_answer_without_facts(metrics: Metrics) -> Iterator[str]:
 def _treats_subjects_alike(beliefs: Sequence[Belief]) -> Iterator[str]:
     """As `ignores_subject`, where no facts say how the subjects differ."""
     accepted: dict[str, set[str]] = {}
-    for belief in beliefs:
-        if belief.subject != EVERY_SUBJECT and not (belief.abstained or belief.object or belief.group):
-            own = accepted.setdefault(belief.subject, set())
-            if belief.believed:
-                own.add(belief.predicate)
+    for subject, predicate, believed in _plain_answers(beliefs):
+        own = accepted.setdefault(subject, set())
+        if believed:
+            own.add(predicate)
     alike = max(Counter(map(frozenset, accepted.values())).values(), default=0)
     if alike >= max(_FEWEST_SUBJECTS, _NEARLY_ALL * len(accepted)):
         yield f"gives {alike:,} of the {len(accepted):,} subjects exactly the same answers"
+
+
+def _plain_answers(beliefs: Sequence[Belief]) -> Iterable[tuple[str, str, bool]]:
+    """Those about one subject, without abstentions."""
+    if isinstance(beliefs, BeliefColumns):
+        rows = zip(beliefs.subject[:], beliefs.predicate[:], beliefs.believed.tolist(), strict=True)
+        return compress(rows, (beliefs.answer != ABSTAINED).tolist())
+    plain = (b for b in beliefs if b.subject != EVERY_SUBJECT and not (b.abstained or b.object or b.group))
+    return ((belief.subject, belief.predicate, belief.believed) for belief in plain)
 
 
 def varied_answers(metrics: Metrics) -> Rate:

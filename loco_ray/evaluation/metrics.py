@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from loco_ray.evaluation.answers import NEITHER, YES, Answers
+from loco_ray.evaluation.belief_columns import BeliefColumns
 from loco_ray.evaluation.consistency import negation_pairs, subject_checks
 from loco_ray.evaluation.factuality import PREDICATE_SCORES, factuality
 from loco_ray.evaluation.group_answers import GroupAnswers
@@ -42,8 +43,11 @@ def baseline_metrics(
     rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief], training: Facts | None = None
 ) -> dict[str, Metrics]:
     """What answering without thought would score on the same statements."""
-    baselines = Answers.of(facts, beliefs).baselines(training)
-    return {name: _measure(rule_base, each, _consistency(rule_base, each)) for name, each in baselines.items()}
+    return _measure_each(rule_base, Answers.of(facts, beliefs).baselines(training))
+
+
+def _measure_each(rule_base: RuleBase, tables: Mapping[str, Answers]) -> dict[str, Metrics]:
+    return {name: _measure(rule_base, each, _consistency(rule_base, each)) for name, each in tables.items()}
 
 
 def metrics_and_baselines(
@@ -51,7 +55,9 @@ def metrics_and_baselines(
 ) -> tuple[Metrics, dict[str, Metrics]]:
     """`texts` has those of the entities that relations join."""
     if not rule_base.relates:
-        return compute_metrics(rule_base, facts, beliefs), baseline_metrics(rule_base, facts, beliefs)
+        answers = Answers.of(facts, beliefs)
+        own = _measure(rule_base, answers, _consistency(rule_base, answers))
+        return own, _measure_each(rule_base, answers.baselines())
     from loco_ray.evaluation.pair_baselines import pair_baselines  # SciPy is slow to import.
 
     table = GroupAnswers.of(rule_base, facts, beliefs)
@@ -91,6 +97,14 @@ def rule_rates(metrics: Metrics, prefix: str) -> Metrics:
 def with_truth(facts: Facts, beliefs: Sequence[Belief]) -> list[tuple[Belief, bool]]:
     """The beliefs that have a fact."""
     return [(b, truth) for b in beliefs if (truth := facts.get(b.subject, {}).get(b.key)) is not None]
+
+
+def count_answered(facts: Facts, beliefs: Sequence[Belief]) -> int:
+    """The facts that have a belief."""
+    if not isinstance(beliefs, BeliefColumns):
+        return len(with_truth(facts, beliefs))
+    rows = zip(beliefs.subject[:], beliefs.predicate[:], strict=True)
+    return sum(name in facts.get(subject, ()) for subject, name in rows)
 
 
 def _measure(rule_base: RuleBase, answers: Answers, rates: Mapping[str, Rate]) -> Metrics:

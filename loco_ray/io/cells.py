@@ -12,7 +12,7 @@ from loco_ray.errors import located
 # With the words that Excel saves for its booleans in German, French, Spanish, Italian, Portuguese and Dutch.
 _TRUE = "true yes t y 1 1.0 1,0 wahr vrai verdadero vero verdadeiro waar"
 _FALSE = "false no f n 0 0.0 0,0 falsch faux falso onwaar"
-_TRUTH_WORDS = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
+TRUTH_WORDS = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
 _MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "?", "-"])
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 
@@ -36,7 +36,7 @@ def is_missing(value: Any) -> bool:
 
 
 def truth_cell(source: object, line: int | None, column: str, value: Any) -> bool:
-    truth = _TRUTH_WORDS.get(text_cell(value).lower())
+    truth = TRUTH_WORDS.get(text_cell(value).lower())
     if truth is None:
         raise located(source, line, f"{column} is {text_cell(value)!r}; expected true or false (or yes/no, 1/0).")
     return truth

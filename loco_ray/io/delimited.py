@@ -67,7 +67,13 @@ def _rows(source: TextFile, separator: str) -> Cells:
                     taken.clear()
                 return
             except csv.Error as error:
-                yield line, located(source.path, line, f"not valid CSV: {error}. Check this row's quotes.")
+                is_long = "field limit" in str(error)
+                cause = (
+                    f"a cell is over the limit of {MAX_CELL_CHARACTERS:,} characters"
+                    if is_long
+                    else f"not valid CSV: {error}"
+                )
+                yield line, located(source.path, line, f"{cause}. Check this row's quotes.")
             except InputError as error:
                 yield line, error
             given_back.extendleft(reversed(taken[1:]))
@@ -82,6 +88,8 @@ def _look_like_rows(lines: list[str], separator: str, width: int) -> bool:
 
 def _cell(value: Any) -> Any:
     """Keeps a spreadsheet from running text as a formula. Reading undoes it."""
+    if value is None or type(value) is float or (type(value) is str and value[:1].isalnum()):
+        return value
     if isinstance(value, bool):
         return str(value).lower()
     value = flat_cell(value)

@@ -4,7 +4,7 @@ import pickle
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Any
 
 import pyarrow as pa
@@ -17,19 +17,41 @@ from loco_ray.io.storage import Location, open_bytes
 from loco_ray.io.text import MB
 
 _BATCH_ROWS = 8192
+_FEWEST_ROWS = 64
+_BATCH_BYTES = 128 * MB
 _EXACT_IN_A_FLOAT = 2**53
 
 
 def parquet_shape(path: Location) -> tuple[list[str], int]:
     """The columns' names, and the number of cells."""
     with _opened(path) as file:
-        return file.schema_arrow.names, file.metadata.num_rows * file.metadata.num_columns
+        return file.schema_arrow.names, sum(chunk.num_values for group in _chunks(file) for chunk in group)
+
+
+def unpacks_to_more_than(path: Location, limit: int) -> bool:
+    """A value that repeats is stored once, so a small file can stand for gigabytes. None of them is kept here."""
+    with _opened(path) as file:
+        if sum(chunk.total_uncompressed_size for group in _chunks(file) for chunk in group) > limit:
+            return True
+        return any(size > limit for size in accumulate(batch.nbytes for batch in _batches(file)))
+
+
+def _chunks(file: Any) -> list[list[Any]]:
+    groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
+    return [list(map(group.column, range(group.num_columns))) for group in groups]
+
+
+def _batches(file: Any) -> Iterator[Any]:
+    """Any row might be as large as all that its group stores, so a large group is taken in small batches."""
+    largest = max((sum(chunk.total_uncompressed_size for chunk in group) for group in _chunks(file)), default=0)
+    rows = min(_BATCH_ROWS, max(_FEWEST_ROWS, _BATCH_BYTES // max(1, largest)))
+    return file.iter_batches(rows, use_threads=False)
 
 
 def read_parquet(path: Location, keys: Sequence[str]) -> Iterator[dict[str, Any]]:
     """`keys` has one for each column that has a name."""
     with _opened(path) as file:
-        for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
+        for batch in _batches(file):
             named = batch.select(list(filter(str.strip, batch.schema.names)))
             yield from named.rename_columns(keys).to_pylist()
 
@@ -86,7 +108,7 @@ def _opened(path: Location) -> Iterator[Any]:
     with open_bytes(path) as file:
         try:
             yield pq.ParquetFile(file, buffer_size=MB, pre_buffer=False)
-        except InputError:
+        except (InputError, MemoryError):
             raise
         except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
             raise located(path, None, f"not a valid Parquet file: {error}") from None

@@ -135,7 +135,12 @@ def remove(path: Location) -> None:
             path.unlink()
     elif path.exists():
         with _reaching(path):
-            (path.filesystem.delete_dir if path.is_dir() else path.filesystem.delete_file)(str(path.key))
+            if not path.is_dir():
+                path.filesystem.delete_file(str(path.key))
+                return
+            # After the files, pyarrow deletes an object that marks the folder, and on GCS fails if there is none.
+            with suppress(FileNotFoundError):
+                path.filesystem.delete_dir(str(path.key))
 
 
 def upload(source: Path, target: StorePath, last: str = "") -> None:

@@ -11,7 +11,7 @@ from loco_ray.io.files import require_place
 from loco_ray.io.rows import BadRow, Row
 from loco_ray.io.storage import Location
 from loco_ray.io.streams import objects_in, write_objects
-from loco_ray.io.text import TextFile, whole_characters
+from loco_ray.io.text import MAX_TABLE_BYTES, MB, TextFile, require_size, whole_characters
 from loco_ray.progress import warn
 
 MAX_PARQUET_CELLS = 100_000_000
@@ -94,6 +94,17 @@ def read_tables(path: Location, fits: Fits, lenient: bool = False) -> list[Table
     sheets = read_sheets(path) or {"": iter([])}
     names = [f"{path}[{title}]" for title in sheets] if len(sheets) > 1 else [str(path)]
     return [_sheet_table(name, cells, fits) for name, cells in zip(names, sheets.values(), strict=True)]
+
+
+def require_holdable(path: Location) -> None:
+    """For a table that is held in memory whole."""
+    require_size(path, MAX_TABLE_BYTES)
+    if path.suffix.lower() == ".parquet":
+        from loco_ray.io.parquet import unpacks_to_more_than
+
+        _parquet_table(path)  # Its cells are counted sooner than its bytes.
+        if unpacks_to_more_than(path, MAX_TABLE_BYTES):
+            raise located(path, None, f"unpacked, this table is over the limit of {MAX_TABLE_BYTES // MB:,} MB.")
 
 
 def require_writable(path: Location) -> None:

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from loco_ray.config.loading import load_section
 from loco_ray.config.sections import ColumnsConfig, ModelConfig, PromptFormat, TextsConfig
 from loco_ray.errors import InputError
 from loco_ray.io.files import node_copy, read_json, require_format, write_json
@@ -31,6 +32,11 @@ class ScorerSpec(NamedTuple):
     @property
     def local_adapter(self) -> Path | None:
         return node_copy(self.adapter) if self.adapter else None
+
+    def in_dtype(self, dtype: str | None) -> "ScorerSpec":
+        if not dtype:
+            return self
+        return self._replace(model=load_section(ModelConfig, None, [], {}, self.model.model_dump() | {"dtype": dtype}))
 
 
 class Note(NamedTuple):

@@ -13,7 +13,7 @@ from loco_ray.model.engines import Ask, Engine, ModelPool
 from loco_ray.model.hub import model_source
 
 FEWER_BITS = ("bfloat16", "int8")
-SAMPLE_SIZE = 256
+_SAMPLE_SIZE = 256
 _MEMORY_PER_STORED_BYTE = 3  # Weights stored in 16 bits, as float32, and room to work.
 
 
@@ -45,7 +45,7 @@ class _Comparing:
     def _alike(self, items: Sequence[Any]) -> int | None:
         if not self._has_room_for_float32():
             return None
-        exact = self._build(self._spec._replace(model=self._spec.model.model_copy(update={"dtype": "float32"})))
+        exact = self._build(self._spec.in_dtype("float32"))
         ours, theirs = (engine.compute(engine.encode(items)) for engine in (self._engine, exact))
         return sum(np.array_equal(self.answer(a), self.answer(b)) for a, b in zip(ours, theirs, strict=True))
 
@@ -58,6 +58,13 @@ class _Comparing:
         on_gpu = default_device().type == "cuda"
         free = torch.cuda.mem_get_info()[0] if on_gpu else psutil.virtual_memory().available
         return free > _MEMORY_PER_STORED_BYTE * stored
+
+
+def compared(engine: Engine, items: Sequence[Any]) -> tuple[int, int] | None:
+    """As `SamplingPool.agreement`, where all the items are at hand."""
+    sample = random.Random(0).sample(items, min(len(items), _SAMPLE_SIZE))
+    (alike,) = engine.compute([Compared(sample)])
+    return None if alike is None else (alike, len(sample))
 
 
 class SamplingPool:
@@ -73,9 +80,9 @@ class SamplingPool:
         for item in items:
             if isinstance(item, str | Ask):
                 self._seen += 1
-                if len(self._sample) < SAMPLE_SIZE:
+                if len(self._sample) < _SAMPLE_SIZE:
                     self._sample.append(item)
-                elif (place := self._random.randrange(self._seen)) < SAMPLE_SIZE:
+                elif (place := self._random.randrange(self._seen)) < _SAMPLE_SIZE:
                     self._sample[place] = item
         return results
 

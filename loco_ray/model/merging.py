@@ -64,8 +64,7 @@ class Examinee:
 
     def __init__(self, spec: ScorerSpec, topics: Mapping[str, str], dtype: str = "auto") -> None:
         """It is checked in the export's type, or else rounding in the check would pass for a gap."""
-        settings = spec.model.model_copy(update={"dtype": dtype})
-        self._spec, self._topics = spec._replace(model=settings), topics
+        self._spec, self._topics = spec.in_dtype(dtype), topics
 
     @property
     def can_chat(self) -> bool:

@@ -8,7 +8,6 @@ from loco_ray.evaluation.metrics import Metrics, group_metrics
 from loco_ray.evaluation.pair_baselines import pair_baselines
 from loco_ray.evaluation.predict import Scored, Scorer, predict
 from loco_ray.evaluation.subject_counts import write_group_counts
-from loco_ray.evaluation.violations import COLUMNS, violation_rows
 from loco_ray.io.files import hash_json
 from loco_ray.io.tables import write_rows
 from loco_ray.packs.groups import PAIRS_PER_PIECE, GroupPacker, pieces
@@ -36,15 +35,9 @@ class GroupTrack(RuleTrack):
         if job.plan.stages:
             require_groundable_groups(self._rule_base, self._cases)
 
-    def finish(self, results: Results) -> ReportRules | None:
-        if not self._beliefs:
-            return None
-        self._correct(self.job.plan.stages[-1], results)
+    def _summarise(self, results: Results) -> ReportRules:
         rule_base, facts = naming_texts(self._rule_base, self._roster), self._evaluated
-        violations = []
-        for stage, beliefs in self._beliefs.items():
-            violations += violation_rows(rule_base, stage, beliefs, self._roster.contexts)
-        write_rows(self.folder.violations, COLUMNS, violations)
+        self._write_violations(rule_base, self._roster.contexts)
         tables = {stage: GroupAnswers.of(rule_base, facts, beliefs) for stage, beliefs in self._beliefs.items()}
         last = tables[self.job.plan.stages[-1]]
         baselines = pair_baselines(last, self._whole_texts, self._splits.train)

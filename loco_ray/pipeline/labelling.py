@@ -45,12 +45,12 @@ class ShardLabeller:
     folder: Location
     keeps_beliefs: bool
 
-    def __call__(self, number: int) -> int:
-        """The number of items in the shard, once their answers are stored."""
+    def __call__(self, number: int) -> tuple[int, str]:
+        """The number of items in the shard, once their answers are stored, and for the first shard any note."""
         rows = json.loads(read_bytes(_shard(self.folder, "items", number)))
         cases = [Case.about(subject, text=text) for subject, text in rows]
         write_text(_shard(self.folder, "answers", number), json.dumps(self._answers(cases)))
-        return len(cases)
+        return len(cases), "" if number else self.predictor.rounding_note()
 
     def _answers(self, cases: Sequence[Case]) -> list[Answer]:
         """An item that the model refuses is found by halving, and fails alone."""
@@ -141,7 +141,8 @@ class Labelling:
         predictor, spec = self.predictor, self.predictor.spec
         weights = [folder_signature(path) for path in (spec.adapter, location(spec.model.name)) if path]
         rules = [predictor.rule_base.predicates, predictor.rule_base.rules, predictor.rule_base.wordings]
-        options = [self.columns, bool(self.beliefs), predictor.calibration, predictor.abstain_below]
+        options: list[object] = [self.columns, bool(self.beliefs), predictor.calibration, predictor.abstain_below]
+        options += [predictor.top_down, predictor.negation_weight]
         return hash_json([hash_file(self.items), spec, weights, rules, options])
 
     def _answer(self, backend: Backend, waiting: list[int], items: int) -> None:
@@ -149,7 +150,9 @@ class Labelling:
         work = ShardLabeller(self.predictor, self._folder, bool(self.beliefs))
         with backend.session(self._folder / "ray.log"), Bar("Predicting", items, "items") as bar:
             backend.require_shared({"--out": self.out, "the model": spec.model.name, "the adapter": spec.adapter})
-            for size in backend.map_shards(work, waiting, holds="model"):
+            for size, note in backend.map_shards(work, waiting, holds="model"):
+                if note:
+                    say(note)
                 bar.advance(size)
 
     def _stored_answers(self, shards: int) -> Iterator[Answer]:

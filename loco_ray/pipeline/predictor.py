@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -15,9 +16,11 @@ from loco_ray.errors import InputError
 from loco_ray.evaluation.confidence import Calibration
 from loco_ray.evaluation.predict import Scored, predict
 from loco_ray.evaluation.readouts import engine_for, scorer_for
+from loco_ray.evaluation.top_down import UNASKED_LOG_ODDS, Hierarchy, TopDownScorer
 from loco_ray.io.files import default_cache_dir
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.model.adapters import ScorerSpec
+from loco_ray.model.agreement import FEWER_BITS, SamplingPool, in_words
 from loco_ray.model.engines import ModelPool
 from loco_ray.pipeline.local import LocalPool
 from loco_ray.progress import warn
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
 
 _ANSWERS_AT_ONCE = {"head": 2**18, "ask": 2**10}
 _MOST_AT_ONCE = 2048
+_USUALLY_ASKED_TOP_DOWN = 100
 
 
 class Prediction(NamedTuple):
@@ -58,11 +62,14 @@ class Predictor:
     fits_texts: bool = True
     """False for a hosted model, whose tokenizer and length are unknown."""
     negation_weight: float = FULL
+    top_down: bool = False
+    """Whether a class is asked only where those above it may be true."""
 
     @property
     def batch_size(self) -> int:
         """Enough cases to keep a model busy, and few enough to show progress."""
-        fitting = _ANSWERS_AT_ONCE[self.spec.model.readout] // max(1, len(self.rule_base.predicates))
+        asked = min(len(self.rule_base.predicates), _USUALLY_ASKED_TOP_DOWN if self.top_down else inf)
+        fitting = int(_ANSWERS_AT_ONCE[self.spec.model.readout] // max(1, asked))
         return min(_MOST_AT_ONCE, max(1, fitting))
 
     def abstaining_below(self, confidence: float) -> "Predictor":
@@ -78,6 +85,13 @@ class Predictor:
         abstaining = copy(self)  # With all that is loaded already.
         abstaining.abstain_below = confidence
         return abstaining
+
+    def sped_up(self, dtype: str | None = None, top_down: bool = False) -> "Predictor":
+        """With another `model.dtype`, or asking fewer questions. A head answers all in one pass as it is."""
+        if top_down and self.rule_base.relates:
+            raise InputError("with relations, every pair is asked: there is no asking top down.")
+        spec = self.spec.in_dtype(dtype)
+        return replace(self, spec=spec, top_down=top_down and spec.model.readout == "ask")
 
     def prepare(self) -> None:
         """Does now what the first prediction would have to do, short of loading the model."""
@@ -99,15 +113,23 @@ class Predictor:
         """The case of each result holds the text as the model read it."""
         if self.fits_texts:
             cases = self._fitted(cases)
-        self.pool = self.pool or LocalPool(engine_for(self.spec, self.rule_base))
+        self.pool = self.pool or SamplingPool(LocalPool(engine_for(self.spec, self.rule_base)))
         rule_base = self.worded(cases)
         scorer = scorer_for(self.spec, self.pool, rule_base, title=title)
+        if self.top_down:
+            scorer = TopDownScorer(scorer, self._hierarchy, self.negation_weight)
         return predict(scorer, rule_base, cases, around=around, unlabelled=unlabelled)
+
+    def rounding_note(self) -> str:
+        """In fewer bits: how far a sample of what was asked so far is answered as in float32."""
+        if self.spec.model.dtype not in FEWER_BITS or not isinstance(self.pool, SamplingPool):
+            return ""
+        return in_words(self.spec.model.dtype, self.pool.agreement())
 
     def decide(self, cases: Sequence[Case], scores: Sequence[Scored]) -> list[Prediction]:
         if not cases:
             return []
-        evidence = np.stack([scored.evidence(self.negation_weight) for scored in scores])
+        evidence = np.stack(list(map(self._evidence, scores)))
         if all(scored.is_about_a_name for scored in scores):
             evidence = self.decoder.with_propositions_settled(evidence)
         decoded = self.decoder(evidence)
@@ -134,6 +156,22 @@ class Predictor:
         from loco_ray.model.documents import TextFitter
 
         return TextFitter(self.spec, longest_sentence(self.rule_base, self._texts.called))
+
+    @cached_property
+    def _hierarchy(self) -> Hierarchy:
+        return Hierarchy(self.rule_base)
+
+    @cached_property
+    def _columns(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.rule_base.predicates)}
+
+    def _evidence(self, scored: Scored) -> np.ndarray:
+        asked = scored.evidence(self.negation_weight)
+        if not self.top_down:
+            return asked
+        whole = np.full(len(self._columns), UNASKED_LOG_ODDS)
+        whole[[self._columns[name] for name in scored.predicates]] = asked
+        return whole
 
     @property
     def _texts(self) -> TextsConfig:

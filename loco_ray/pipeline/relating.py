@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from scipy.special import expit
 
-from loco_ray.config.sections import TextsConfig
+from loco_ray.config.sections import CorrectionConfig, TextsConfig
 from loco_ray.correction.corrector import Resources
 from loco_ray.correction.exact import ExactCorrector
 from loco_ray.errors import InputError
@@ -55,7 +55,8 @@ def ask_groups(predictor: Predictor, roster: Roster, facts: Mapping[RowId, bool]
 
 def corrector_for(predictor: Predictor) -> ExactCorrector:
     rule_base = predictor.rule_base
-    return ExactCorrector(Resources(rule_base, CircuitCache(default_cache_dir(), rule_base.limits)))
+    settings = CorrectionConfig(negation_weight=predictor.negation_weight)
+    return ExactCorrector(Resources(rule_base, CircuitCache(default_cache_dir(), rule_base.limits), settings))
 
 
 def pair_predictions(corrected: Sequence[Belief], listed: Sequence[RowId] = ()) -> list[PairPrediction]:

@@ -1,7 +1,8 @@
 """A rule base's way through a job: grounding, scoring, correction, and its part of the report."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property, partial
+from itertools import chain
 from urllib.parse import quote
 
 import numpy as np
@@ -47,6 +48,7 @@ from loco_ray.records import Belief, Case, Facts
 from loco_ray.reporting.html import ReportRules
 from loco_ray.rules.cases import cases_of
 from loco_ray.rules.grounding import ground
+from loco_ray.rules.rulebase import RuleBase
 from loco_ray.rules.splits import sample_facts
 
 _GROUND_RULES_PER_SHARD = 20_000
@@ -108,10 +110,14 @@ class RuleTrack(Track):
             return None
         self._correct(self.job.plan.stages[-1], results)
         store_negation_weight(self.folder.path, self._negation_weight)
-        violations = []
-        for stage, beliefs in self._beliefs.items():
-            violations += violation_rows(self._rule_base, stage, beliefs, self._texts)
-        write_rows(self.folder.violations, COLUMNS, violations)
+        return self._summarise(results)
+
+    def _write_violations(self, rule_base: RuleBase, texts: Mapping[str, str]) -> None:
+        rows = (violation_rows(rule_base, stage, beliefs, texts) for stage, beliefs in self._beliefs.items())
+        write_rows(self.folder.violations, COLUMNS, chain.from_iterable(rows))
+
+    def _summarise(self, results: Results) -> ReportRules:
+        self._write_violations(self._rule_base, self._texts)
         facts = self._evaluated
         texts = {subject: self._texts[subject] for subject in facts if subject in self._texts}
         if texts:

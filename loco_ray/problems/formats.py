@@ -13,8 +13,7 @@ from loco_ray.io.cells import text_cell
 from loco_ray.io.rows import Row
 from loco_ray.io.storage import Location
 from loco_ray.io.streams import first_character, stream_objects
-from loco_ray.io.tables import read_table
-from loco_ray.io.text import MAX_TABLE_BYTES, require_size
+from loco_ray.io.tables import read_table, require_holdable
 from loco_ray.problems.problem import Problem, story_of
 from loco_ray.records import LABELS
 
@@ -56,7 +55,7 @@ def is_problem_set(path: Location) -> bool:
 
 
 def _table_rows(path: Location) -> Iterator[Row]:
-    require_size(path, MAX_TABLE_BYTES)
+    require_holdable(path)
     return read_table(path, lambda columns: not {"premises", "context", "questions"}.isdisjoint(columns)).rows
 
 

@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
 
-import ray
 from ray import serve
 
 from loco_ray.errors import InputError, ModelUnavailable
@@ -17,7 +16,7 @@ from loco_ray.process import tune_this_process
 from loco_ray.progress import held_back
 from loco_ray.runtime import private
 from loco_ray.runtime.driver import when_gone
-from loco_ray.runtime.resources import hide_unreserved_gpus
+from loco_ray.runtime.resources import hide_unreserved_gpus, require_usable_gpu
 
 MAX_BATCH_REQUESTS = 32
 
@@ -76,13 +75,10 @@ class ModelReplica:
             gc.collect()
 
     def _build(self, build: Callable[[], Engine]) -> None:
-        import torch
-
         from loco_ray.model.devices import within_memory
 
         try:
-            if ray.get_gpu_ids() and not torch.cuda.is_available():
-                raise InputError("Ray gave a replica a GPU, and torch sees none. Is this node's torch a CUDA build?")
+            require_usable_gpu()
             with held_back() as self._notices, within_memory():
                 self._engine = build()
         except InputError as error:

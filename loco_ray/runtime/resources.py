@@ -106,3 +106,12 @@ def hide_unreserved_gpus() -> None:
 
     if not ray.get_gpu_ids():
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
+def require_usable_gpu() -> None:
+    """For a worker. It would otherwise compute on the processors of a node that is paid for its GPU."""
+    import ray
+    import torch
+
+    if ray.get_gpu_ids() and not torch.cuda.is_available():
+        raise InputError("Ray gave a worker a GPU, and torch sees none. Is this node's torch a CUDA build?")

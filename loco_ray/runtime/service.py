@@ -46,6 +46,10 @@ def _replica_fault(application: str, min_replicas: int) -> str | None:
 
 
 def read_service_inputs(config: ServeConfig) -> Predictor:
+    return _predictor(config).sped_up(config.dtype, config.top_down)
+
+
+def _predictor(config: ServeConfig) -> Predictor:
     rule_base = read_rules(list(map(location, as_list(config.rules))), config.taxonomy) if config.rules else None
     if config.run:
         return open_predictor(location(config.run), None, rule_base)

@@ -14,7 +14,7 @@ from loco_ray.errors import InputError
 from loco_ray.io.files import leave_the_upload
 from loco_ray.process import tune_this_process
 from loco_ray.runtime.background import in_background
-from loco_ray.runtime.resources import hide_unreserved_gpus
+from loco_ray.runtime.resources import hide_unreserved_gpus, require_usable_gpu
 
 _LASTING_FAULTS = (errno.EACCES, errno.EDQUOT, errno.EFBIG, errno.ENOSPC, errno.EROFS)
 _ASKING_SECONDS = 0.5
@@ -52,6 +52,7 @@ def work(arguments: dict[str, Post]) -> None:
     if not (assignment := _wait_for_assignment(events)):
         return
     try:
+        require_usable_gpu()
         with within_memory():
             tune(assignment, default_device(), events.put.remote, leads, lambda: ray.get(events.is_stopped.remote()))
     except InputError as error:

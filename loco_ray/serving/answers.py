@@ -1,6 +1,7 @@
 """What the HTTP service computes: scores, labels, and corrected answers that agree from one request to the next."""
 
 import asyncio
+import math
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,12 +10,15 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
+from scipy.special import expit
+
 from loco_ray.config.sections import CorrectionConfig, ServeConfig
 from loco_ray.correction.arrangements import ARRANGEMENTS
 from loco_ray.correction.corrector import Resources
 from loco_ray.correction.exact import ExactCorrector
 from loco_ray.errors import InputError
 from loco_ray.evaluation.predict import as_beliefs
+from loco_ray.evaluation.top_down import UNASKED_LOG_ODDS
 from loco_ray.io.cells import text_cell
 from loco_ray.io.files import default_cache_dir
 from loco_ray.logic.cache import CircuitCache
@@ -30,6 +34,7 @@ Replica = Callable[[Sequence[Any], bool], Awaitable[Any]]
 """Takes what an engine does, and whether to compute it apart from other requests."""
 
 _REMEMBERED_BELIEFS = 500_000
+_UNASKED = "The model was not asked, since it found a class above this one unlikely."
 
 
 class Answerer:
@@ -160,7 +165,12 @@ class Answerer:
     def _settle(self, subject: str, predicate: str) -> dict[str, Belief]:
         scores = self._predictor.score([Case.about(subject)], around=[predicate])
         beliefs = as_beliefs(self._rule_base, scores)
-        return {belief.predicate: belief for belief in self._corrector.apart_from_others(beliefs)}
+        asked = set(scores[0].predicates)
+        unasked = [name for name in self._rule_base.connected(predicate) if name not in asked]
+        stand_in = float(expit(UNASKED_LOG_ODDS))
+        beliefs += [Belief(subject, name, stand_in, text=self._rule_base.say(subject, name)) for name in unasked]
+        settled = {belief.predicate: belief for belief in self._corrector.apart_from_others(beliefs)}
+        return settled | {name: replace(settled[name], p=math.nan, reason=_UNASKED) for name in unasked}
 
     async def _in_thread(self, work: Callable[..., T], *arguments: Any) -> T:
         self._pool.loop = asyncio.get_running_loop()

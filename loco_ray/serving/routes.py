@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
+from math import isnan
 from typing import Annotated, Any, Protocol
 
 from fastapi import Depends, FastAPI, HTTPException, Request
@@ -54,7 +55,7 @@ class Scores(BaseModel):
 class Answer(BaseModel):
     predicate: str
     text: str
-    p: float
+    p: float | None = Field(description="Null where the service asks top down, and did not ask this.")
     p_negated: float | None
     answer: bool | None = Field(description="Null where the service abstains.")
     posterior: float | None
@@ -106,7 +107,7 @@ def build_api(service: Service, config: ServeConfig, token: str | None) -> FastA
         subject: phrase
         predicates: list[phrase] | None = Field(None, min_length=1, max_length=config.max_statements)
 
-    document = Annotated[str, StringConstraints(pattern=r"\S"), AfterValidator(text_cell)]
+    document = Annotated[str, StringConstraints(pattern=r"\S")]
 
     name = Annotated[phrase, Field(coerce_numbers_to_str=True)]
 
@@ -155,7 +156,8 @@ def build_api(service: Service, config: ServeConfig, token: str | None) -> FastA
     async def answer(request: AnswerRequest) -> Answers:
         """Answers about one subject that obey the hard rules, and agree with those of any other request."""
         beliefs = await service.answer(request.subject, request.predicates)
-        return Answers(subject=request.subject, answers=[Answer(**vars(belief)) for belief in beliefs])
+        answers = [Answer(**vars(belief) | {"p": None if isnan(belief.p) else belief.p}) for belief in beliefs]
+        return Answers(subject=request.subject, answers=answers)
 
     return api
 

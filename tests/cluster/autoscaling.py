@@ -56,7 +56,7 @@ class Head(NamedTuple):
         return done.returncode, logs["logs"] if logs else done.stdout + done.stderr
 
 
-def _launcher_file(port):
+def _launcher_file(port, gpu_nodes):
     worker = {"CPU": 1, "object_store_memory": _STORE_BYTES}
     return {
         "cluster_name": "test",
@@ -74,6 +74,7 @@ def _launcher_file(port):
         "available_node_types": {
             "ray.head.default": {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0},
             "worker": {"resources": worker, "node_config": {}, "min_workers": 0, "max_workers": 3},
+            "gpu": {"resources": worker | {"GPU": 1}, "node_config": {}, "min_workers": 0, "max_workers": gpu_nodes},
         },
         **{key: {} for key in ("auth", "docker", "file_mounts")},
         **{f"{key}_commands": [] for key in ("initialization", "setup", "head_setup", "worker_setup")},
@@ -82,10 +83,10 @@ def _launcher_file(port):
 
 
 @contextmanager
-def autoscaling_cluster(folder, variables):
+def autoscaling_cluster(folder, variables, gpu_nodes=0):
     port, dashboard = free_port(), free_port()
     (folder / "ray_bootstrap_config.yaml").write_text("{}")  # Without it, Ray asks cloud metadata addresses.
-    (folder / "launcher.yaml").write_text(json.dumps(_launcher_file(port)))
+    (folder / "launcher.yaml").write_text(json.dumps(_launcher_file(port, gpu_nodes)))
     shutil.copy(Path(__file__).with_name("separate_nodes.py"), folder)
     inherited = {name: value for name, value in os.environ.items() if name != "RAY_ADDRESS"}
     environment = inherited | {

@@ -1,4 +1,5 @@
 import shutil
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import pytest
@@ -41,6 +42,12 @@ def s3(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, s3, tiny_llama):
+    with open_site(tmp_path_factory, s3, tiny_llama) as opened:
+        yield opened
+
+
+@contextmanager
+def open_site(tmp_path_factory, s3, tiny_llama, gpu_nodes=0):
     folder, faults, home = (tmp_path_factory.mktemp(name) for name in ("project", "faults", "head"))
     for name in ("loco_ray", "jobs", "cluster"):
         shutil.copytree(ROOT / name, folder / name)
@@ -60,7 +67,9 @@ def site(tmp_path_factory, s3, tiny_llama):
     guard, attempts = loopback_guard(home)
     port = free_port()
     with (
-        autoscaling_cluster(home, guard | {"FAULTS_DIR": str(faults)}) as head,
+        autoscaling_cluster(
+            home, guard | {"FAULTS_DIR": str(faults), "LOCO_RAY_TOKEN": "a-test-token"}, gpu_nodes
+        ) as head,
         mlflow_server(tmp_path_factory.mktemp("mlflow-server"), port),
     ):
         yield Site(head, folder, faults, f"http://127.0.0.1:{port}")

@@ -66,8 +66,11 @@ def _(trainer, step):
                 pass
     if take("worker") is not None:
         die()
-    if take("node") is not None:
+    if (how := take("node")) is not None:
         import psutil
+
+        if how == "for good":
+            (ARMED / "no-more-nodes").touch()
 
         raylet = next(parent for parent in psutil.Process().parents() if parent.name() == "raylet")
         for process in [raylet, *raylet.children(recursive=True)]:

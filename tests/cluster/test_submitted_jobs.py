@@ -3,11 +3,14 @@
 import json
 import re
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import httpx
 import pandas as pd
 import pytest
 import torch
+import yaml
 from mlflow import MlflowClient
 from pyarrow.fs import FileSelector
 from safetensors.torch import load
@@ -23,7 +26,7 @@ from loco_ray.io.text import read_saved_text
 from loco_ray.model.loading import load_scorer
 from loco_ray.model.prompts import BUILT_IN
 from loco_ray.training.checkpoints import load_checkpoint
-from tests.cluster.processes import mlflow_server, until
+from tests.cluster.processes import BIN, mlflow_server, until
 from tests.jobs import run_here
 
 
@@ -209,3 +212,34 @@ def test_predict_on_two_nodes(site, s3, tmp_path):
     assert main(["predict", *arguments, str(tmp_path / "here.csv"), "--no-ray"]) == 0
     there, here = (pd.read_csv(path.open("rb")) for path in (s3 / "labelled.csv", tmp_path / "here.csv"))
     pd.testing.assert_frame_equal(there, here, atol=1e-3)
+
+
+@pytest.mark.slow
+def test_two_jobs_share_the_cluster(site, undisturbed):
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(lambda name: site.run(name, f"output_dir=runs/{name}"), ["first", "second"])
+    for outcome in (first, second):
+        assert_as_undisturbed(site, folder_of(outcome), undisturbed)
+
+
+@pytest.mark.slow
+def test_serve_deploy_with_the_shipped_file(site, tiny_llama, tmp_path):
+    def serve(*arguments):
+        command = [BIN / "serve", *arguments, "--address", site.head.url]
+        subprocess.run(command, env=site.head.environment, check=True, capture_output=True)
+
+    settings, port = yaml.safe_load((site.folder / "cluster" / "serve.yaml").read_text()), free_port()
+    settings["proxy_location"], settings["http_options"]["port"] = "HeadOnly", port  # The nodes share their ports.
+    settings["applications"][0]["args"] |= {"model": "s3://bucket/model", "cpus": 1, "max_replicas": 1}
+    (tmp_path / "serve.yaml").write_text(yaml.safe_dump(settings))
+    serve("shutdown", "--yes")
+    serve("deploy", tmp_path / "serve.yaml")
+    try:
+        url, request = f"http://127.0.0.1:{port}", {"statements": ["Water is wet."]}
+        until(lambda: httpx.get(f"{url}/health", timeout=30).is_success, "the service", seconds=240)
+        assert httpx.post(f"{url}/score", json=request).status_code == 401
+        reply = httpx.post(f"{url}/score", json=request, headers={"Authorization": "Bearer a-test-token"}, timeout=60)
+    finally:
+        serve("shutdown", "--yes")
+    (expected,) = load_scorer(ModelConfig(name=tiny_llama)).score(["Water is wet."], BUILT_IN["true-false"]).p
+    assert reply.json()["scores"][0]["p"] == pytest.approx(expected, abs=1e-4)

@@ -14,6 +14,7 @@ from loco_ray.model.encoding import Question
 from loco_ray.model.fast.lanes import has_lanes, in_lanes
 from loco_ray.model.loading import load_scorer
 from loco_ray.model.prompts import BUILT_IN
+from tests.jobs import trainer_for
 from tests.tiny import SENTENCES, plain_p, save_model
 
 
@@ -77,3 +78,14 @@ def test_a_model_whose_rotary_embedding_adapts_has_one_lane(tiny_llama):
     assert has_lanes(model)
     model.config.rope_parameters |= {"rope_type": "dynamic", "factor": 2.0}
     assert not has_lanes(model)
+
+
+def test_training_in_lanes_takes_the_same_steps_and_repeats_to_the_last_bit(project):
+    def trained(*settings):
+        trainer, _ = trainer_for(project, "resources.cpus=2", "train.packs_per_batch=3", "train.max_steps=3", *settings)
+        records = [value for record in trainer.steps() for value in record.values()]
+        return trainer.task.has_lanes, records
+
+    (in_lanes, first), (_, again), (alone, plain) = trained(), trained(), trained("model.fast=false")
+    assert (in_lanes, alone, trained("train.lora.dropout=0.1")[0]) == (True, False, False)
+    assert first == again == pytest.approx(plain, rel=2e-3)

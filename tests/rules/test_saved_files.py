@@ -9,7 +9,6 @@ import openpyxl
 import pytest
 
 from loco_ray import InputError
-from loco_ray.evaluation import beliefs
 from loco_ray.evaluation.beliefs import read_beliefs, write_beliefs
 from loco_ray.io import tables, workbook
 from loco_ray.io.tables import read_rows, write_rows
@@ -210,7 +209,7 @@ def test_a_file_past_the_limit_is_refused(tmp_path, name, megabytes):
 
 
 def test_our_own_belief_tables_have_no_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(beliefs, "MAX_TABLE_BYTES", 10)
+    monkeypatch.setattr("loco_ray.io.tables.MAX_TABLE_BYTES", 10)
     write_beliefs(tmp_path / "b.csv", table := [Belief("emu", "bird", 0.5)])
     assert read_beliefs(tmp_path / "b.csv", ours=True) == table
     with pytest.raises(InputError, match="over the limit"):

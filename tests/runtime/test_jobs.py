@@ -3,8 +3,13 @@
 import csv
 import json
 import os
+import threading
+from contextlib import contextmanager
+from ipaddress import ip_address
 
+import psutil
 import pytest
+import ray
 import torch
 from mlflow import MlflowClient
 from peft import PeftModel
@@ -43,6 +48,36 @@ def assert_as_on_the_local_backend(project, *settings):
     return folders[1]
 
 
+@contextmanager
+def open_ports():
+    """Yields the addresses on which any process of the cluster listens meanwhile."""
+    addresses, over = set(), threading.Event()
+
+    def watch():
+        while not over.wait(2):
+            ours = {process.pid for process in psutil.Process().children(recursive=True)}
+            sockets = psutil.net_connections("tcp")
+            addresses.update(each.laddr.ip for each in sockets if each.pid in ours and each.status == "LISTEN")
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield addresses
+    finally:
+        over.set()
+        watcher.join()
+
+
+def test_a_job_that_gets_no_processor_ends_after_wait_seconds(capfd, project):
+    hog = ray.util.placement_group([{"CPU": ray.cluster_resources()["CPU"]}])
+    try:
+        assert hog.wait(30)
+        assert main(["prepare", str(project), "resources.wait_seconds=1"]) == 2
+    finally:
+        ray.util.remove_placement_group(hog)
+    assert "made no room in 1 s" in capfd.readouterr().err
+
+
 def test_the_main_job_on_two_workers(capfd, project, tiny_llama, tiny_bert):
     settings = [
         "resources.workers=2",
@@ -55,7 +90,9 @@ def test_the_main_job_on_two_workers(capfd, project, tiny_llama, tiny_bert):
         f"correction.nli_model={tiny_bert}",
         "correction.tune=true",
     ]
-    results, _ = job(capfd, "run", project, *settings, *correction)
+    with open_ports() as addresses:
+        results, _ = job(capfd, "run", project, *settings, *correction)
+    assert addresses and all(ip_address(each.removeprefix("::ffff:")).is_loopback for each in addresses), addresses
     run = project.parent / "run"
     assert results == json.loads((run / "results.json").read_text())
     assert list(results["stages"]) == ["base", "tuned", "corrected", "corrected_flip", "corrected_maxsat"]
@@ -87,13 +124,12 @@ def test_the_main_job_on_two_workers(capfd, project, tiny_llama, tiny_bert):
 
 @pytest.mark.slow
 def test_ctrl_c_stops_two_workers_at_a_checkpoint(capfd, project):
+    settings = ["resources.workers=2", "train.epochs=1000", "train.checkpoint_steps=9999", "train.packs_per_step=1"]
     with ctrl_c_after(1):
-        assert (
-            main(["train", str(project), "resources.workers=2", "train.epochs=1000", "train.checkpoint_steps=9999"])
-            == 130
-        )
-    run = project.parent / "run"
-    assert "To continue" in capfd.readouterr().err
+        assert main(["train", str(project), *settings]) == 130
+    run, said = project.parent / "run", capfd.readouterr().err
+    assert "To continue" in said
+    assert "1 of the 2 workers will be idle" in said
     assert load_checkpoint(run / "checkpoints")["history"]
     assert not (run / "adapter").exists()
     run_id = json.loads((run / "job.json").read_text())["mlflow_run_id"]

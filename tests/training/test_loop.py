@@ -178,3 +178,28 @@ def test_a_heavier_anchor_drifts_less(project):
         return list(trainer_for(project, anchor, "train.epochs=4")[0].steps())[-1]["loss_anchor"]
 
     assert drift(30) < drift(1e-6) / 3
+
+
+def test_training_starts_from_another_runs_adapter_of_the_same_shape(project, tmp_path):
+    first, save = trainer_for(project)
+    list(first.steps())
+    save(tmp_path / "adapter")
+    start = f"train.start_from={tmp_path}/adapter"
+    assert torch.equal(weights(trainer_for(project, start, "seed=1")[0]), weights(first))
+    for other in ("train.lora.rank=4", "train.lora.alpha=8", "train.lora.targets=[q_proj]"):
+        with pytest.raises(InputError, match="another model, rank, alpha or targets"):
+            trainer_for(project, start, other)
+
+
+def test_a_checkpoint_with_adapters_on_a_vision_tower_is_continued(project, tmp_path, monkeypatch):
+    model = f"model.name={save_model(tmp_path / 'seeing', 'gemma3')}"
+    with monkeypatch.context() as as_first_released:
+        as_first_released.setattr("loco_ray.model.loading.unadaptable_layers", lambda model: [])
+        old, _ = trainer_for(project, model)
+    steps = old.steps()
+    next(steps), next(steps)
+    save_checkpoint(tmp_path / "checkpoints", old.state())
+    new, _ = trainer_for(project, model)
+    new.restore(load_checkpoint(tmp_path / "checkpoints"))
+    assert len(weights(new)) < len(weights(old))
+    assert [record["loss"] for record in new.steps()] == pytest.approx([record["loss"] for record in steps], rel=1e-3)

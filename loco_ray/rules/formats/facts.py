@@ -7,8 +7,8 @@ from loco_ray.config.sections import ColumnsConfig
 from loco_ray.errors import located
 from loco_ray.io.cells import is_missing, truth_cell
 from loco_ray.io.storage import Location
-from loco_ray.io.tables import Table
-from loco_ray.io.text import MAX_TABLE_BYTES, read_saved_text, require_size
+from loco_ray.io.tables import Table, require_holdable
+from loco_ray.io.text import read_saved_text
 from loco_ray.progress import warn
 from loco_ray.records import RowId
 from loco_ray.rules.cases import Fact, split_cell
@@ -30,7 +30,7 @@ _Rows = Iterable[tuple[int | None, dict[str, Any]]]
 
 def read_facts(path: Location, rule_base: RuleBase | None, columns: ColumnsConfig | None = None) -> list[Fact]:
     """`columns` apply only with relations."""
-    require_size(path, MAX_TABLE_BYTES)
+    require_holdable(path)
     if path.suffix.lower() == ".json" and not read_saved_text(path).lstrip().startswith("["):
         return _facts(path, beliefbank_fact_rows(path), rule_base)
     if is_entailmentbank(path):

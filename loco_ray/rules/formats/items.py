@@ -10,7 +10,7 @@ from loco_ray.config.sections import ColumnsConfig
 from loco_ray.errors import located
 from loco_ray.io.cells import is_missing, text_cell, truth_cell
 from loco_ray.io.storage import Location
-from loco_ray.io.text import MAX_TABLE_BYTES, require_size
+from loco_ray.io.tables import require_holdable
 from loco_ray.progress import warn
 from loco_ray.rules.cases import Item, split_cell
 from loco_ray.rules.formats.item_table import HOW_TO_NAME, Habits, ItemTable
@@ -26,7 +26,7 @@ def read_items(
     path: Location, rule_base: RuleBase, columns: ColumnsConfig | None = None, habits: Habits | None = None
 ) -> list[Item]:
     """Each item once. Rows that repeat an item add to its labels."""
-    require_size(path, MAX_TABLE_BYTES)
+    require_holdable(path)
     rows = ItemTable(path, rule_base, columns, habits)
     source = rows.table.source
     labels = Labels(rows, rule_base)

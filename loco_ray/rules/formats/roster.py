@@ -7,8 +7,7 @@ from loco_ray.config.sections import ColumnsConfig
 from loco_ray.errors import located, suggest
 from loco_ray.io.cells import text_cell
 from loco_ray.io.storage import Location
-from loco_ray.io.tables import Table
-from loco_ray.io.text import MAX_TABLE_BYTES, require_size
+from loco_ray.io.tables import Table, require_holdable
 from loco_ray.records import EVERY_SUBJECT, RowId
 from loco_ray.rules.cases import Fact, Item, split_cell
 from loco_ray.rules.closure import listed_facts
@@ -35,7 +34,7 @@ def read_roster(
     closes: bool = True,
 ) -> tuple[Roster, list[Fact], list[ListedPair]]:
     """The entities, what the labels say, and the rows of pairs. If it `closes`, what labels leave out is false."""
-    require_size(path, MAX_TABLE_BYTES)
+    require_holdable(path)
     table = ItemTable(path, rule_base, columns, habits)
     items, listed = _rows(table, rule_base)
     roster = _roster(table.table.source, items)
@@ -51,7 +50,7 @@ def read_roster(
 
 def read_pairs(path: Location, rule_base: RuleBase, roster: Roster, columns: ColumnsConfig | None) -> list[ListedPair]:
     """A table of its own, whose names are those of the roster's entities."""
-    require_size(path, MAX_TABLE_BYTES)
+    require_holdable(path)
     table = read_pair_table(path, lambda keys: "object" in keys, rule_base, columns)
     table.require(["subject", "object"])
     listed, lines = [], {}

@@ -9,8 +9,7 @@ from loco_ray.errors import InputError, located, suggest
 from loco_ray.io.cells import is_missing, name_key, text_cell
 from loco_ray.io.storage import Location
 from loco_ray.io.streams import Row
-from loco_ray.io.tables import Table, read_tables
-from loco_ray.io.text import MAX_TABLE_BYTES, require_size
+from loco_ray.io.tables import Table, read_tables, require_holdable
 from loco_ray.logic.formula import Formula, Op, literal, render
 from loco_ray.logic.parser import parse
 from loco_ray.progress import warn
@@ -36,7 +35,7 @@ class NoRuleTable(InputError):
 
 
 def read_rule_tables(path: Location) -> RuleFile:
-    require_size(path, MAX_TABLE_BYTES)
+    require_holdable(path)
     tables = read_tables(path, _is_plainly_ours)
     others = []
     for table in tables:

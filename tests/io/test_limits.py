@@ -1,0 +1,74 @@
+"""Input past a limit is refused without being held: each command runs with little memory."""
+
+import os
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from tests.conftest import ROOT
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")
+RULES = ROOT / "loco_ray" / "demo" / "rules.yaml"
+CAPPED = """
+import resource, sys
+resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
+from loco_ray.cli import main
+sys.exit(main(sys.argv[1:]))
+"""
+
+
+def sparse(path, megabytes):
+    with path.open("wb") as file:
+        file.truncate(megabytes * 2**20 + 1)
+
+
+def repeated_text(path):
+    """A few kilobytes that stand for 4 GB."""
+    text = pa.DictionaryArray.from_arrays(np.zeros(40_000, np.int32), ["long " * 20_000])
+    columns = {"subject": text, "predicate": ["bird"] * len(text), "p": [0.5] * len(text)}
+    pq.write_table(pa.table(columns), path, store_schema=False)
+
+
+def many_cells(path):
+    part = pa.table({str(number): pa.nulls(10**6, pa.bool_()) for number in range(101)})
+    pq.write_table(part, path)
+
+
+def long_lists(path):
+    lists = pa.ListArray.from_arrays([0, 101 * 10**6], pa.repeat(True, 101 * 10**6))
+    pq.write_table(pa.table({"subject": lists}), path)
+
+
+def long_cell(path):
+    path.write_text(f"subject,predicate,p\n{'a' * 10_000_001},bird,0.5\n")
+
+
+def large_workbook(path):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as book, book.open("sheet", "w") as sheet:
+        for _ in range(513):
+            sheet.write(bytes(2**20))
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "cause"),
+    [
+        ("b.csv", lambda path: sparse(path, 1024), "over the limit of 1,024 MB"),
+        ("b.jsonl", lambda path: sparse(path, 1024), "over the limit of 1,024 MB"),
+        ("b.csv", long_cell, "b.csv:2: a cell is over the limit of 10,000,000 characters"),
+        ("b.parquet", repeated_text, "unpacked, this table is over the limit of 1,024 MB"),
+        ("b.parquet", many_cells, "over the limit of 100,000,000 cells"),
+        pytest.param("b.parquet", long_lists, "over the limit of 100,000,000 cells", marks=pytest.mark.slow),
+        ("b.xlsx", large_workbook, "unpacks to over 512 MB"),
+    ],
+)
+def test_a_table_past_a_limit(tmp_path, name, write, cause):
+    write(tmp_path / name)
+    command = [sys.executable, "-c", CAPPED, "metrics", "--rules", RULES, "--beliefs", tmp_path / name]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
+    (tmp_path / name).unlink()
+    assert (done.returncode, cause in done.stderr) == (2, True), done.stderr
