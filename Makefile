@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: install demo text-demo cct-demo test test-faults test-gpu lint docs benchmarks mlflow
+.PHONY: install demo text-demo cct-demo test test-faults test-gpu gpu-bundle lint docs benchmarks mlflow
 
 install: $(INSTALLED)
 
@@ -32,6 +32,9 @@ test-gpu: install
 	$(BIN)/python -c 'import sys, torch; sys.exit(not torch.cuda.is_available() and "torch sees no GPU.")'
 	$(BIN)/pytest -m gpu
 	$(MAKE) benchmarks
+
+gpu-bundle: install
+	$(BIN)/python -m benchmarks.gpu.bundle
 
 lint: install
 	$(BIN)/ruff check .

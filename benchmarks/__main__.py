@@ -7,19 +7,27 @@ import sys
 from pathlib import Path
 from pkgutil import resolve_name
 
+from benchmarks.common import machine
+
 BENCHMARKS = {
+    "large_tables": "large_tables:measure",  # First, while this process is small.
     "scoring": "scoring:measure",
     "scoring_vs_lm_eval": "harness:measure",
+    "fewer_bits": "fewer_bits:measure",
     "super_epoch": "training:measure_super",
     "f_imp_epoch": "training:measure_f_imp",
     "trunk": "trunk:measure",
     "predicting": "predicting:measure",
+    "predicting_vs_setfit": "setfit_speed:measure",
+    "top_down": "top_down:measure",
     "circuits": "circuits:measure",
     "exact": "exact:measure",
     "taxonomy": "taxonomy:measure",
     "relations": "relations:measure",
     "serving": "serving:measure",
     "through_serve": "through_serve:measure",
+    "short_job": "demo_job:measure_short_job",
+    "demo_training": "demo_job:measure_training",
 }
 
 
@@ -45,6 +53,7 @@ def main() -> None:
         os.dup2(2, 1)  # Whatever the libraries and their child processes print stays out of the results.
         for name in options.names or BENCHMARKS:
             results[name] = result = resolve_name(f"benchmarks.{BENCHMARKS[name]}")(data, options.rounds)
+            result["machine"] = machine()
             lines = (f"  {key}: {round(v, 4) if isinstance(v, float) else v}" for key, v in result.items())
             print(name, *lines, sep="\n", file=sys.stderr if options.json else out, flush=True)
         if options.json:

@@ -1,18 +1,30 @@
 """Timing in interleaved rounds, and BeliefBank as the benchmarks use it."""
 
+import platform
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from statistics import median
 from typing import Any
 
-import torch
-
 from loco_ray.rules.formats.facts import read_facts
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.rulebase import RuleBase
 
 Result = dict[str, float | str | None]
+
+MOST_CHANGED = 0.01
+"""The share of a tuned model's answers that a mode may change, and still count."""
+
+
+def machine() -> str:
+    import torch
+
+    if torch.cuda.is_available():
+        return torch.cuda.get_device_name()
+    able = torch.cpu.get_capabilities()
+    extras = [name for name in ("avx512_f", "avx512_vnni", "avx512_bf16", "amx_bf16") if able.get(name)]
+    return f"{able.get('cpu_name') or platform.machine()}, {torch.get_num_threads()} threads ({', '.join(extras)})"
 
 
 def race(sides: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, list[float]]:
@@ -31,6 +43,8 @@ def timed(work: Callable[[], Any]) -> float:
 
 
 def _clock() -> float:
+    import torch  # Here, so that a benchmark of whole commands stays small: they inherit its memory.
+
     if torch.cuda.is_available():
         torch.cuda.synchronize()
     return time.perf_counter()

@@ -12,10 +12,12 @@ import torch
 
 from benchmarks.common import Result, race, ratio, silver_statements, timed
 from benchmarks.padded import MODEL, PROMPT, load_plain
+from benchmarks.peak import peak_flops, useful_flops
 from loco_ray.model.loading import load_scorer
 from loco_ray.model.prompts import render
 
-_STATEMENTS = {"cpu": 160, "cuda": 4096}
+SKIPPED: Result = {"ratio": None, "skipped": "lm-evaluation-harness is not installed: pip install '.[benchmarks]'"}
+STATEMENTS = {"cpu": 160, "cuda": 4096}
 _BATCH_SIZES = {"cpu": (8, 16, 32, 64), "cuda": (64, 128, 256, 512)}
 
 
@@ -29,28 +31,38 @@ def harness_scores(harness: Any, statements: Sequence[str]) -> list[float]:
     return torch.tensor([value for value, _ in replies]).view(-1, 2).softmax(-1)[:, 0].tolist()
 
 
-def measure(data: Path, rounds: int) -> Result:
-    if not find_spec("lm_eval"):
-        return {"ratio": None, "skipped": "lm-evaluation-harness is not installed: pip install '.[benchmarks]'"}
+def fastest_harness(model: Any, tokenizer: Any, statements: Sequence[str]) -> Any:
     from lm_eval.models.huggingface import HFLM
 
     logging.getLogger("lm_eval").setLevel(logging.ERROR)  # It warns of a loaded model, with which it fetches nothing.
+    sizes = _BATCH_SIZES[model.device.type]
+    harnesses = [HFLM(model, tokenizer=tokenizer, batch_size=size) for size in sizes]
+    harness_scores(harnesses[0], statements[: min(sizes)])
+    return min(harnesses, key=lambda harness: timed(partial(harness_scores, harness, statements[: max(sizes)])))
+
+
+def measure(data: Path, rounds: int) -> Result:
+    if not find_spec("lm_eval"):
+        return SKIPPED
     scorer, (plain, tokenizer) = load_scorer(MODEL), load_plain()
-    statements, sizes = silver_statements(data, _STATEMENTS[scorer.device.type]), _BATCH_SIZES[scorer.device.type]
-    theirs = {size: partial(harness_scores, HFLM(plain, tokenizer=tokenizer, batch_size=size)) for size in sizes}
-    torch.testing.assert_close(scorer.score(statements, PROMPT).p, theirs[max(sizes)](statements), atol=1e-4, rtol=0)
-    best = min(sizes, key=lambda size: timed(partial(theirs[size], statements[: max(sizes)])))
-    same_kernels = HFLM(scorer.model, tokenizer=tokenizer, batch_size=best)
+    statements = silver_statements(data, STATEMENTS[scorer.device.type])
+    theirs = fastest_harness(plain, tokenizer, statements)
+    torch.testing.assert_close(
+        scorer.score(statements, PROMPT).p, harness_scores(theirs, statements), atol=1e-4, rtol=0
+    )
+    same_kernels = type(theirs)(scorer.model, tokenizer=tokenizer, batch_size=theirs.batch_size)
+    flops = useful_flops(plain.config, scorer.encoder.encode(statements, [PROMPT] * len(statements)))
     sides = {
         "ours": lambda: scorer.score(statements, PROMPT),
-        "harness": lambda: theirs[best](statements),
+        "harness": lambda: harness_scores(theirs, statements),
         "same_kernels": lambda: harness_scores(same_kernels, statements),
     }
     seconds = race(sides, rounds)
     return {
         "ratio": ratio(seconds["harness"], seconds["ours"]),
         "ratio_with_same_kernels": ratio(seconds["same_kernels"], seconds["ours"]),
+        "share_of_peak": flops / median(seconds["ours"]) / peak_flops(scorer.device),
         "statements_per_second": len(statements) / median(seconds["ours"]),
         "baseline_per_second": len(statements) / median(seconds["harness"]),
-        "baseline_batch_size": best,
+        "baseline_batch_size": theirs.batch_size,
     }

@@ -1,4 +1,4 @@
-"""The machine's fastest float32 product, and the least arithmetic that a set of prompts needs of a Llama model."""
+"""The machine's fastest matrix product, and the least arithmetic that a set of prompts needs of a Llama model."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
@@ -20,12 +20,13 @@ _TRIES = 10
 
 
 @cache
-def peak_flops(device: torch.device) -> float:
+def peak_flops(device: torch.device, dtype: torch.dtype = torch.float32) -> float:
     """A second's worth, at the best single try of any kernel on any shape."""
+    random = partial(torch.randn, device=device, dtype=dtype)
     return max(
         2 * rows * inputs * outputs * _per_second(product, device)
         for rows, inputs, outputs in _SHAPES[device.type]
-        for product in _products(torch.randn(rows, inputs, device=device), torch.randn(outputs, inputs, device=device))
+        for product in _products(random(rows, inputs), random(outputs, inputs))
     )
 
 
@@ -39,7 +40,7 @@ def _per_second(product: Callable[[], Any], device: torch.device) -> float:
 
 def _products(input: torch.Tensor, weight: torch.Tensor) -> Iterator[Callable[[], Any]]:
     yield partial(linear, input, weight)
-    if input.is_cpu and torch.backends.mkldnn.is_available():
+    if input.is_cpu and input.dtype == torch.float32 and torch.backends.mkldnn.is_available():
         for form in (weight, torch.ops.mkldnn._reorder_linear_weight(weight, len(input))):
             yield partial(torch.ops.mkldnn._linear_pointwise, input, form, None, "none", [], "")
 

@@ -22,7 +22,7 @@ def padded_scores(model: Any, tokenizer: Any, statements: Sequence[str]) -> list
     order, p = sorted(range(len(rows)), key=lambda index: len(rows[index])), torch.zeros(len(rows))
     with torch.inference_mode():
         for chosen in (order[start : start + size] for start in range(0, len(order), size)):
-            p[chosen] = padded_log_odds(model, tokenizer, [rows[index] for index in chosen]).sigmoid().cpu()
+            p[chosen] = padded_log_odds(model, tokenizer, [rows[index] for index in chosen]).float().sigmoid().cpu()
     return p.tolist()
 
 

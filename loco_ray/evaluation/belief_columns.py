@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from math import isnan
 from typing import Any
 
 import numpy as np
@@ -75,7 +76,7 @@ class BeliefColumns(Sequence[Belief]):
         columns |= {name: getattr(self, name)[part] for name in ("subject", "predicate", "text", "reason")}
         for name in ("p", "p_negated", "posterior"):
             numbers = getattr(self, name)[part]
-            columns[name] = np.where(np.isnan(numbers), None, numbers).tolist()  # type: ignore[call-overload]
+            columns[name] = [None if isnan(number) else number for number in numbers.tolist()]
         columns["answer"] = [ANSWER_WORDS[code] or None for code in self.answer[part].tolist()]
         return (dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True))
 

@@ -8,7 +8,7 @@ from typing import Any
 from ray import serve
 
 from loco_ray.config.sections import ResourcesConfig
-from loco_ray.runtime.background import in_background
+from loco_ray.process.background import in_background
 from loco_ray.runtime.driver import DriverHandle, beside_the_driver
 from loco_ray.runtime.replica import ModelReplica
 from loco_ray.runtime.resources import resources_for, wait_for_room

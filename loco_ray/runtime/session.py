@@ -28,7 +28,7 @@ _LOOPBACK_ONLY = {
 _QUICK = {
     "RAY_worker_niceness": "0",  # At Ray's own 15, any other busy program all but stops the job.
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # A process of its own, for nodes that a cloud takes back.
-    "RAY_preload_python_modules": "loco_ray.runtime.preload",
+    "RAY_preload_python_modules": "loco_ray.process.preload",
     # No dashboard reads these, and whatever wakes up holds up all the threads of a model.
     "RAY_enable_metrics_collection": "0",
     "RAY_task_events_report_interval_ms": "0",

@@ -14,9 +14,9 @@ from loco_ray.config.sections import ResourcesConfig
 from loco_ray.errors import JobFailed
 from loco_ray.pipeline.interrupts import deferred_interrupt
 from loco_ray.pipeline.tuning import Report
+from loco_ray.process.background import in_background
 from loco_ray.progress import warn
 from loco_ray.runtime import private
-from loco_ray.runtime.background import in_background
 from loco_ray.runtime.driver import TrainingEvents, beside_the_driver
 from loco_ray.runtime.resources import WorkerResources, resources_for, wait_for_room
 from loco_ray.runtime.session import is_own_ray

@@ -13,7 +13,7 @@ import ray.train
 from loco_ray.errors import InputError
 from loco_ray.io.files import leave_the_upload
 from loco_ray.process import tune_this_process
-from loco_ray.runtime.background import in_background
+from loco_ray.process.background import in_background
 from loco_ray.runtime.resources import hide_unreserved_gpus, require_usable_gpu
 
 _LASTING_FAULTS = (errno.EACCES, errno.EDQUOT, errno.EFBIG, errno.ENOSPC, errno.EROFS)

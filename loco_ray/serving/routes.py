@@ -156,7 +156,7 @@ def build_api(service: Service, config: ServeConfig, token: str | None) -> FastA
     async def answer(request: AnswerRequest) -> Answers:
         """Answers about one subject that obey the hard rules, and agree with those of any other request."""
         beliefs = await service.answer(request.subject, request.predicates)
-        answers = [Answer(**vars(belief) | {"p": None if isnan(belief.p) else belief.p}) for belief in beliefs]
+        answers = [Answer.model_validate(vars(b) | {"p": None if isnan(b.p) else b.p}) for b in beliefs]
         return Answers(subject=request.subject, answers=answers)
 
     return api

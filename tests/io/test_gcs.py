@@ -1,4 +1,3 @@
-
 from loco_ray.io.files import read_json, write_text
 from loco_ray.io.storage import location, remove
 from tests.io.gcs import mock_bucket

@@ -68,7 +68,8 @@ def _attend(query: Tensor, key: Tensor, value: Tensor, attn_mask: BlockedMask, *
     parts, dtype = (query, key, value, attn_mask.blocks), value.dtype
     if query.is_cpu and dtype != torch.float32 and torch.is_grad_enabled():
         with torch.autocast("cpu", enabled=False):  # In bfloat16, a CPU's backward pass takes three times as long.
-            output = scaled_dot_product_attention(*(part.float() for part in parts), *args, **kwargs).to(dtype)
+            parts = query.float(), key.float(), value.float(), attn_mask.blocks.float()
+            output = scaled_dot_product_attention(*parts, *args, **kwargs).to(dtype)
     else:
         output = scaled_dot_product_attention(*parts, *args, **kwargs)
     return output.transpose(1, 2).flatten(0, 1)[:tokens].transpose(0, 1).unsqueeze(0)

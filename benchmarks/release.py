@@ -1,0 +1,49 @@
+"""Runs whole commands from this source tree, and from the first release's, which comes out of git."""
+
+import io
+import os
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+HERE = Path(__file__).parents[1]
+_RELEASE = "b28aed0"
+
+
+class Outcome(NamedTuple):
+    seconds: float
+    peak_mb: int
+    """Of the largest process."""
+    output: str
+    notices: str
+
+
+@contextmanager
+def released_source() -> Iterator[Path]:
+    """The release's source, in a scratch folder that has room for other files too."""
+    archive = subprocess.run(["git", "archive", _RELEASE], cwd=HERE, check=True, stdout=subprocess.PIPE).stdout
+    with tempfile.TemporaryDirectory() as scratch:
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(Path(scratch, "source"), filter="data")
+        yield Path(scratch, "source")
+
+
+def run_from(source: Path, folder: Path, *arguments: object) -> Outcome:
+    environment = os.environ | {"PYTHONPATH": str(source), "MLFLOW_TRACKING_URI": f"sqlite:///{folder}/mlflow.db"}
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+        start = time.monotonic()
+        command = [sys.executable, "-m", "loco_ray", *map(str, arguments)]
+        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=out, stderr=err)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds, process.returncode = time.monotonic() - start, os.waitstatus_to_exitcode(status)
+        out.seek(0)
+        err.seek(0)
+        outcome = Outcome(seconds, usage.ru_maxrss >> (20 if sys.platform == "darwin" else 10), out.read(), err.read())
+    assert process.returncode == 0, outcome.notices
+    return outcome
