@@ -191,9 +191,18 @@ def test_ctrl_c_in_a_solver_exits_130_with_no_traceback(tmp_path):
     assert (check.returncode, "Traceback" in said) == (130, False), said
 
 
-def test_a_wide_belief_table_is_not_corrected_in_place(project, capsys):
-    table = project.with_name("wide.csv")
-    table.write_text(content := "subject,text,bird,fish\nemu,A large one,0.9,0.8\n")
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("wide.csv", "subject,text,bird,fish\nemu,A large one,0.9,0.8\n"),
+        ("titled.csv", "My beliefs,,\nsubject,predicate,p\nemu,bird,0.9\n"),
+        ("indexed.csv", ",subject,predicate,p\nA7,emu,bird,0.9\n"),
+        ("typed.jsonl", '{"subject": "emu", "predicate": "bird", "p": 0.9, "tags": ["x"]}'),
+    ],
+)
+def test_a_table_that_would_lose_something_is_not_corrected_in_place(project, capsys, name, content):
+    table = project.with_name(name)
+    table.write_text(content)
     assert (
         main(["correct", "--rules", str(project.with_name("rules.yaml")), "--beliefs", str(table), "--out", str(table)])
         == 2

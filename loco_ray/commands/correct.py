@@ -51,11 +51,20 @@ def register(commands: Any) -> None:
     add_json_flag(parser)
 
 
-def _is_wide(beliefs: Location) -> bool:
-    """Of such a table, only the subjects and the probabilities are written again."""
-    from loco_ray.io.tables import read_table
+def _can_be_replaced(beliefs: Location) -> bool:
+    """Whether all that the file holds is written again, just as it was."""
+    from loco_ray.evaluation.beliefs import OWN_COLUMNS
+    from loco_ray.io.delimited import has_only_named_columns
+    from loco_ray.io.tables import NAMED_COLUMNS, WORKBOOKS, read_table
 
-    return "predicate" not in read_table(beliefs, lambda keys: "predicate" in keys).columns
+    if (suffix := beliefs.suffix.lower()) in WORKBOOKS:
+        return False
+    table = read_table(beliefs, lambda keys: "predicate" in keys)
+    if "predicate" not in table.columns:
+        return False
+    if suffix in NAMED_COLUMNS:  # Other columns would come back as text.
+        return table.columns.keys() <= OWN_COLUMNS
+    return has_only_named_columns(beliefs, len(table.columns))
 
 
 def run(options: Namespace) -> int:
@@ -64,14 +73,14 @@ def run(options: Namespace) -> int:
     from loco_ray.config.loading import load_section
     from loco_ray.config.sections import CorrectCommandConfig
     from loco_ray.evaluation.beliefs import count_abstentions, count_changes, write_beliefs
-    from loco_ray.io.tables import WORKBOOKS
+    from loco_ray.io.tables import OTHER_SPREADSHEETS, require_writable
 
     settings = load_section(CorrectCommandConfig, None, options.overrides, {}).model_dump(
         exclude_unset=True, mode="json"
     )
-    # A plain belief table may be corrected in place, since all that it held is written again.
-    is_in_place = is_same(options.out, options.beliefs)
-    replaceable = is_in_place and options.beliefs.suffix.lower() not in WORKBOOKS and not _is_wide(options.beliefs)
+    replaceable = is_same(options.out, options.beliefs) and _can_be_replaced(options.beliefs)
+    if options.out.suffix.lower() in (*OTHER_SPREADSHEETS, ".xlsm"):  # Any other unknown ending gets CSV.
+        require_writable(options.out)
     inputs = [*(options.rules or []), *(options.tune_on or []), options.items]
     require_apart([options.out], inputs if replaceable else [*inputs, options.beliefs])
     taxonomy = taxonomy_of(options)

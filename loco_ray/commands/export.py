@@ -14,7 +14,12 @@ def register(commands: Any) -> None:
     parser.add_argument("folder", type=location, help="the run folder")
     parser.add_argument("--out", type=output_location, required=True, help="a new folder for the model")
     parser.add_argument("--dtype", choices=["auto", "float32", "bfloat16"], default="auto", help="as model.dtype")
-    parser.add_argument("--tolerance", type=float, default=0.05, help="the most that a probability may move")
+    parser.add_argument(
+        "--tolerance",
+        type=float,
+        default=0.05,
+        help="how far a probability may move; in bfloat16, a few may move further",
+    )
     parser.add_argument("--force", action="store_true", help="export though the run failed its gate")
     parser.add_argument("--register", metavar="NAME", help="add it to MLflow's model registry under this name")
     add_tracking_flag(parser)

@@ -23,8 +23,9 @@ class BulkCorrection:
         """Until its part is solved, each belief stands as if no rule spoke of it."""
         self._table, self._config = table, config
         self._own = table.p > 0.5
-        against = np.nan_to_num(config.negation_weight * _logit(table.p_negated))
-        log_odds = _logit(table.p) - against
+        weight = config.negation_weight
+        negated = table.p_negated if weight == 1 else expit(weight * _logit(table.p_negated))  # As `Belief` rounds it.
+        log_odds = _logit(table.p) - np.nan_to_num(_logit(negated))
         self._evidence = np.where(log_odds == 0, np.where(self._own, TIE_BREAK, -TIE_BREAK), log_odds)
         self._answers, self._posteriors = self._evidence > 0, expit(self._evidence)
         self._reasons = {"": 0}

@@ -25,6 +25,7 @@ from loco_ray.rules.rulebase import RuleBase
 
 _MEASURED = ["subject", "predicate", "p", "p_negated", "text"]
 _CORRECTED = ["answer", "posterior", "reason"]
+OWN_COLUMNS = frozenset([*_MEASURED, *_CORRECTED, *RELATION_COLUMNS])
 _ABSTAIN = "abstain"
 _SUBJECT_NAMES = ("subject", "id", "item_id", "sku", "item", "name")
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from loco_ray.evaluation.belief_columns import ANSWER_WORDS, BeliefColumns, Coded
+from loco_ray.evaluation.beliefs import OWN_COLUMNS
 from loco_ray.io.cells import TRUTH_WORDS, name_key
 from loco_ray.io.storage import Location
 from loco_ray.io.text import MAX_TABLE_BYTES, MB
@@ -17,7 +18,6 @@ from loco_ray.records import Facts
 from loco_ray.rules.rulebase import RuleBase
 
 _WORTHWHILE_BYTES = MB
-_OWN_COLUMNS = ("subject", "predicate", "p", "p_negated", "text", "answer", "posterior", "reason")
 
 
 def bulk_beliefs(path: Location, rule_base: RuleBase | None) -> BeliefColumns | None:
@@ -35,12 +35,12 @@ def bulk_beliefs(path: Location, rule_base: RuleBase | None) -> BeliefColumns | 
     text, words, reason = (
         Coded(*distinct(own[key])) if key in own else Coded.empty(rows) for key in ("text", "answer", "reason")
     )
-    if p is None or p_negated is None or posterior is None or np.isnan(p).any() or "object" in own:
+    if p is None or p_negated is None or posterior is None or np.isnan(p).any() or own.keys() & {"object", "group"}:
         return None
     if not set(words.values) <= set(ANSWER_WORDS):
         return None
     answer = np.array(list(map(ANSWER_WORDS.index, words.values)), np.int8)[words.codes]
-    extra = {name: Coded(*distinct(column)) for name, column in columns.items() if name_key(name) not in _OWN_COLUMNS}
+    extra = {name: Coded(*distinct(column)) for name, column in columns.items() if name_key(name) not in OWN_COLUMNS}
     return BeliefColumns(subject, predicate, p, p_negated, text, answer, posterior, reason, extra)
 
 

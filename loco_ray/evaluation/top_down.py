@@ -1,4 +1,4 @@
-"""Asks about a class only where the classes above it may be true. docs/guides/texts.md has the method."""
+"""Asks about a class only where the classes above it may be true. docs/guides/speed.md has the method."""
 
 from collections.abc import Sequence
 from heapq import nsmallest
@@ -25,6 +25,8 @@ class Hierarchy:
         for rule in rule_base.rules:
             if rule.weight is None and (sides := as_implication(rule.formula)) and _is_affirmed(sides[0]):
                 graph.add_edges_from((above, sides[0]) for above in conjuncts(sides[1]) if _is_affirmed(above))
+        # A plain proposition has one answer for all subjects, so it is asked whatever this one is.
+        graph.remove_edges_from(list(graph.in_edges(rule_base.propositions)))
         alike = nx.condensation(graph)
         depths = {node: depth for depth, nodes in enumerate(nx.topological_generations(alike)) for node in nodes}
         self.depth = {name: depths[alike.graph["mapping"][name]] for name in graph}

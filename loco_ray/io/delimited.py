@@ -34,6 +34,12 @@ def read_one_column(source: TextFile, header_line: int) -> Cells:
     return dropwhile(lambda row: row[0] <= header_line, _rows(source, _NO_SEPARATOR))
 
 
+def has_only_named_columns(path: Location, count: int) -> bool:
+    """Whether the very first row is a header of so many cells, with no title above it and no cell left empty."""
+    firsts = (next(reading, (0, []))[1] for reading in read_each_way(TextFile(path)))
+    return any(isinstance(cells, list) and len(cells) == count and all(map(str.strip, cells)) for cells in firsts)
+
+
 def write_delimited(path: Location, rows: Iterable[Iterable[Any]]) -> None:
     with atomic(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter="\t" if path.suffix.lower() == ".tsv" else ",")

@@ -8,6 +8,7 @@ from itertools import accumulate, islice
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from loco_ray.errors import InputError, located
@@ -17,41 +18,48 @@ from loco_ray.io.storage import Location, open_bytes
 from loco_ray.io.text import MB
 
 _BATCH_ROWS = 8192
-_FEWEST_ROWS = 64
-_BATCH_BYTES = 128 * MB
+_FEW_ROWS, _MANY_ROWS = 64, 65_536
 _EXACT_IN_A_FLOAT = 2**53
 
 
 def parquet_shape(path: Location) -> tuple[list[str], int]:
     """The columns' names, and the number of cells."""
     with _opened(path) as file:
-        return file.schema_arrow.names, sum(chunk.num_values for group in _chunks(file) for chunk in group)
+        return file.schema_arrow.names, sum(chunk.num_values for chunk in _chunks(file))
 
 
 def unpacks_to_more_than(path: Location, limit: int) -> bool:
     """A value that repeats is stored once, so a small file can stand for gigabytes. None of them is kept here."""
     with _opened(path) as file:
-        if sum(chunk.total_uncompressed_size for group in _chunks(file) for chunk in group) > limit:
-            return True
-        return any(size > limit for size in accumulate(batch.nbytes for batch in _batches(file)))
+        chunks = _chunks(file)
+    if sum(chunk.total_uncompressed_size for chunk in chunks) > limit:
+        return True
+    texts = [chunk for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"]
+    as_differences = {chunk.path_in_schema for chunk in texts if "DELTA" in str(chunk.encodings)}
+    still_packed = {chunk.path_in_schema for chunk in texts} - as_differences
+    with _opened(path, read_dictionary=list(still_packed)) as file:
+        batches = file.iter_batches(_FEW_ROWS if as_differences else _MANY_ROWS, use_threads=False)
+        return any(size > limit for size in accumulate(sum(map(_unpacked_size, b.columns)) for b in batches))
 
 
-def _chunks(file: Any) -> list[list[Any]]:
+def _chunks(file: Any) -> list[Any]:
     groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
-    return [list(map(group.column, range(group.num_columns))) for group in groups]
+    return [group.column(number) for group in groups for number in range(group.num_columns)]
 
 
-def _batches(file: Any) -> Iterator[Any]:
-    """Any row might be as large as all that its group stores, so a large group is taken in small batches."""
-    largest = max((sum(chunk.total_uncompressed_size for chunk in group) for group in _chunks(file)), default=0)
-    rows = min(_BATCH_ROWS, max(_FEWEST_ROWS, _BATCH_BYTES // max(1, largest)))
-    return file.iter_batches(rows, use_threads=False)
+def _unpacked_size(values: Any) -> int:
+    kind = values.type
+    if pa.types.is_dictionary(kind) and not pa.types.is_primitive(kind.value_type):
+        return pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0
+    if pa.types.is_struct(kind):
+        return sum(map(_unpacked_size, values.flatten()))
+    return _unpacked_size(values.values) if pa.types.is_nested(kind) else values.nbytes
 
 
 def read_parquet(path: Location, keys: Sequence[str]) -> Iterator[dict[str, Any]]:
     """`keys` has one for each column that has a name."""
     with _opened(path) as file:
-        for batch in _batches(file):
+        for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
             named = batch.select(list(filter(str.strip, batch.schema.names)))
             yield from named.rename_columns(keys).to_pylist()
 
@@ -104,10 +112,10 @@ def _array(values: Sequence[Any], arrow_type: Any) -> Any:
 
 
 @contextmanager
-def _opened(path: Location) -> Iterator[Any]:
+def _opened(path: Location, **options: Any) -> Iterator[Any]:
     with open_bytes(path) as file:
         try:
-            yield pq.ParquetFile(file, buffer_size=MB, pre_buffer=False)
+            yield pq.ParquetFile(file, buffer_size=MB, pre_buffer=False, **options)
         except (InputError, MemoryError):
             raise
         except (pa.ArrowException, OSError, ValueError, OverflowError) as error:

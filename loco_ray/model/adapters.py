@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from loco_ray.config.loading import load_section
-from loco_ray.config.sections import ColumnsConfig, ModelConfig, PromptFormat, TextsConfig
+from loco_ray.config.sections import ColumnsConfig, LoraConfig, ModelConfig, PromptFormat, TextsConfig
 from loco_ray.errors import InputError
 from loco_ray.io.files import node_copy, read_json, require_format, write_json
 from loco_ray.io.storage import Location, location
 from loco_ray.model.prompts import find_prompt
+from loco_ray.progress import warn
 
 FORMAT_VERSION = 2
 """Weights that are asked about names, as in the first release, keep version 1."""
@@ -68,6 +69,17 @@ def write_note(folder: Path, spec: ScorerSpec) -> None:
 def require_adapter(folder: Location) -> None:
     if not (folder / "adapter_config.json").exists():
         raise InputError(f"{folder}: not an adapter folder: it has no adapter_config.json.")
+
+
+def require_continuable(folder: Location, model: ModelConfig, lora: LoraConfig) -> None:
+    """That the adapter means the same under these settings as under its own."""
+    require_adapter(folder)
+    own = read_json(folder / "adapter_config.json")
+    is_variant = any(own.get(key) for key in ("use_rslora", "use_dora", "alpha_pattern", "rank_pattern"))
+    if is_variant or (own.get("r"), own.get("lora_alpha")) != (lora.rank, lora.alpha):
+        raise InputError(f"{folder} is not a plain LoRA adapter of rank {lora.rank} and alpha {lora.alpha:g}.")
+    if Path(base := own.get("base_model_name_or_path") or model.name).name != Path(model.name).name:
+        warn(f"{folder} was tuned on {base}, and is now put on {model.name}.")
 
 
 def read_note(folder: Location) -> Note:

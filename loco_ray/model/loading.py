@@ -9,7 +9,7 @@ import transformers
 
 from loco_ray.config.sections import ModelConfig, TrainConfig
 from loco_ray.errors import InputError
-from loco_ray.io.files import node_copy, read_json
+from loco_ray.io.files import node_copy
 from loco_ray.io.storage import location
 from loco_ray.model.devices import compute_dtype, default_device
 from loco_ray.model.fast.kernels import keep_freed_memory, speed_up_linear_layers
@@ -90,7 +90,9 @@ def load_for_tuning(
     model, tokenizer = load_pretrained(config, device, dtype, kind)
     if train.gradient_checkpointing:
         with explaining(f"train.gradient_checkpointing does not fit {config.name}"):
-            model.activation_checkpointing_enable({"use_reentrant": False})
+            # A GPU machine with no network keeps its own transformers, which may have only the older name.
+            enable = getattr(model, "activation_checkpointing_enable", None) or model.gradient_checkpointing_enable
+            enable({"use_reentrant": False})
     if train.method == "full":
         return model, tokenizer
     from peft import LoraConfig, get_peft_model
@@ -122,9 +124,8 @@ def _take_over(model: Any, adapter: Path) -> None:
     weights = load_peft_weights(str(adapter), str(model.device))
     own = get_peft_model_state_dict(model, save_embedding_layers=False)
     shapes = [{name: value.shape for name, value in each.items()} for each in (weights, own)]
-    alpha = read_json(adapter / "adapter_config.json")["lora_alpha"]
-    if shapes[0] != shapes[1] or alpha != model.peft_config["default"].lora_alpha:
-        raise InputError(f"train.start_from: {adapter} has another model, rank, alpha or targets than this job.")
+    if shapes[0] != shapes[1]:
+        raise InputError(f"train.start_from: {adapter} has another model or other targets than this job.")
     set_peft_model_state_dict(model, weights)
 
 

@@ -37,6 +37,7 @@ _CHECKED_WITH_TEXTS = 128
 _CHECKED_IN_CHAT = 64
 _FAIR_IN_CHAT = 0.8
 _MOVED_BY_ROUNDING = 0.05
+_FURTHEST_BY_ROUNDING = 0.4
 
 
 def export(folder: RunFolder, out: Location, dtype: str, tolerance: float, force: bool) -> dict[str, Any]:
@@ -143,12 +144,13 @@ def _compared(found: list[float], expected: list[float], tolerance: float, is_ro
     """Rounding alone moves the few answers that are in doubt a long way, where a wrong merge moves many."""
     gaps = np.abs(np.subtract(found, expected))
     changed = sum((ours > 0.5) != (theirs > 0.5) for ours, theirs in zip(found, expected, strict=True))
-    judged = np.quantile(gaps, 1 - _MOVED_BY_ROUNDING if is_rounded else 1)
-    if not judged <= tolerance:
-        moved = f"{_MOVED_BY_ROUNDING:.0%} of the probabilities by over" if is_rounded else "a probability by"
+    is_far = ~(gaps <= tolerance)
+    is_rounding = is_rounded and is_far.mean() <= _MOVED_BY_ROUNDING and gaps.max() <= _FURTHEST_BY_ROUNDING
+    if is_far.any() and not is_rounding:
+        advice = "Try --dtype float32, or raise" if is_rounded else "To accept that, raise"
         raise CheckFailed(
-            f"merging moves {moved} {judged:.2g}, past the tolerance of {tolerance:g}, and changes {changed:,} "
-            f"answers. {'Try --dtype float32, or raise' if is_rounded else 'To accept that, raise'} --tolerance."
+            f"merging moves {is_far.sum():,} probabilities past the tolerance of {tolerance:g}, by up to "
+            f"{gaps.max():.2g}, and changes {changed:,} answers. {advice} --tolerance."
         )
     return {"statements": len(gaps), "largest_gap": float(gaps.max()), "answers_changed": changed}
 

@@ -16,7 +16,7 @@ from loco_ray.evaluation.gate import check_predicate_names
 from loco_ray.io.files import folder_signature, hash_file, hash_json
 from loco_ray.io.storage import Location, files_in, location
 from loco_ray.io.text import read_saved_text
-from loco_ray.model.adapters import HEAD, ScorerSpec, read_note, require_adapter
+from loco_ray.model.adapters import HEAD, ScorerSpec, read_note, require_adapter, require_continuable
 from loco_ray.model.hub import resolve_model, warn_of_unquantised_experts, with_readout
 from loco_ray.model.prompts import PLAIN, evaluation_prompt, is_varied, other_prompts, training_prompts
 from loco_ray.packs.pair_packs import PROBLEM_OBJECTIVES
@@ -108,10 +108,16 @@ class Job:
                 each.model_dump() for each in other_prompts(self.config.prompts).values()
             ]
         if stage == "train" and (start := self.config.train.start_from):
-            inputs["train.start_from"] = folder_signature(location(start))
+            inputs["train.start_from"] = self._first_weights(location(start))
         if stage == "train" and (anchor := self.config.train.anchor):
             inputs["train.anchor.text"] = hash_json(self.text(anchor.text))
         return inputs
+
+    def _first_weights(self, adapter: Location) -> str | None:
+        """Once training is over, the adapter that it began from may have gone."""
+        if self.folder.weights():
+            return self.folder.recorded("train").get("train.start_from")
+        return hash_json([hash_file(adapter / file.name) for file in files_in(adapter)])
 
     @cached_property
     def _rules_content(self) -> str | None:
@@ -134,8 +140,8 @@ def plan_job(config: Config, command: str) -> Job:
     plan = make_plan(config, command, is_tuned=bool(config.evaluation.adapter or folder.weights()))
     if config.evaluation.adapter and command == "evaluate":
         config = _as_tuned(config, location(config.evaluation.adapter))
-    if config.train.start_from and plan.asked.trains:
-        require_adapter(start := location(config.train.start_from).absolute())
+    if config.train.start_from and plan.trains:
+        require_continuable(start := location(config.train.start_from).absolute(), config.model, config.train.lora)
         config = config.model_copy(update={"train": config.train.model_copy(update={"start_from": str(start)})})
     if config.problems:  # Varied prompts are made for single sentences.
         config = with_defaults(config, {"prompts.train": [PLAIN]})

@@ -91,9 +91,12 @@ class RunFolder:
                 self.record("packs", {})  # Marks the folder as ours.
             yield
 
+    def recorded(self, stage: str) -> dict[str, Any]:
+        return self._read(self._inputs).get(stage, {})
+
     def changes(self, stage: str, inputs: dict[str, Any]) -> list[str]:
         """The inputs that differ from those on record for this stage."""
-        recorded = self._read(self._inputs).get(stage, {})
+        recorded = self.recorded(stage)
         changed = [key for key in changed_keys(recorded, inputs) if not key.startswith(CONTENT_OF)]
         for key, content in inputs.items():
             if key.startswith(CONTENT_OF) and content and recorded.get(key) == content:

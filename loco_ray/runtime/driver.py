@@ -44,6 +44,9 @@ class TrainingEvents:
     def finish(self) -> None:
         self._is_finished = True
 
+    def is_over(self) -> bool:
+        return self._is_finished or bool(self._refusal)
+
     def stop(self) -> None:
         self._is_stopped = True
 

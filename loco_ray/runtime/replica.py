@@ -1,7 +1,6 @@
 """A Ray Serve deployment that holds one model and batches the requests that reach it together."""
 
 import asyncio
-import gc
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -70,9 +69,11 @@ class ModelReplica:
             self._drop()
 
     def _drop(self) -> None:
+        from loco_ray.model.fast.kernels import give_memory_back
+
         if self._key:
             self._engine, self._key = ModelUnavailable("no model is loaded."), None
-            gc.collect()
+            give_memory_back()
 
     def _build(self, build: Callable[[], Engine]) -> None:
         from loco_ray.model.devices import within_memory

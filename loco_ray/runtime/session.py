@@ -85,13 +85,14 @@ def _ray_ended_afterwards() -> Iterator[None]:
     """Serve's threads outlive Ray and go on calling it, which would start a new one with all its defaults."""
     import ray
 
+    global _own_ray
     private.forbid_automatic_start()
     serve_log = logging.getLogger("ray.serve")
     serve_log.disabled = False
     try:
         yield
     finally:
-        serve_log.disabled = True
+        serve_log.disabled, _own_ray = True, False
         ray.shutdown()
 
 

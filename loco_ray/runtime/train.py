@@ -60,7 +60,7 @@ class Training:
         with self._stack:
             self._events.stop.remote()
             if not self._is_abandoned:
-                wait([self._fitting])
+                wait([self._fitting], _RESTART_SECONDS)
 
     def _trainer(self, each: WorkerResources, reserve: bool, scratch: Path) -> Any:
         """Ray Train restarts the workers, which find the checkpoint themselves. So its own storage is only scratch."""

@@ -30,7 +30,7 @@ class Post(NamedTuple):
 
 def work(arguments: dict[str, Post]) -> None:
     events, cpus, meeting_folder = arguments["post"]
-    if ray.get(events.refusal.remote()):  # Another attempt would end the same way.
+    if ray.get(events.is_over.remote()):  # Another attempt would add nothing.
         return
     tune_this_process()
     hide_unreserved_gpus()
@@ -53,8 +53,10 @@ def work(arguments: dict[str, Post]) -> None:
         return
     try:
         require_usable_gpu()
+        # Ray Train's torch backend may have looked at the GPUs before they were hidden.
+        device = default_device() if ray.get_gpu_ids() else torch.device("cpu")
         with within_memory():
-            tune(assignment, default_device(), events.put.remote, leads, lambda: ray.get(events.is_stopped.remote()))
+            tune(assignment, device, events.put.remote, leads, lambda: ray.get(events.is_stopped.remote()))
     except InputError as error:
         if isinstance(cause := error.__cause__, OSError) and cause.errno not in _LASTING_FAULTS:
             raise  # The network, perhaps: a restart may do better.

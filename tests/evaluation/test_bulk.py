@@ -36,7 +36,7 @@ def both_ways(monkeypatch, work):
     return outcomes
 
 
-@pytest.mark.parametrize("settings", [[], ["correction.abstain_below=0.8"], ["correction.negation_weight=0"]])
+@pytest.mark.parametrize("settings", [[], ["correction.abstain_below=0.8"], ["correction.negation_weight=0.5"]])
 def test_a_random_table_is_measured_and_corrected_alike(tmp_path, rules, monkeypatch, capsys, settings):
     draw, names = random.Random(0), [*"abcdef", "free"]
     asked = [(f"sujet é{number}", name) for number in range(700) for name in names if draw.random() < 0.8]

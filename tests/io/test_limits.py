@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from loco_ray.io.parquet import unpacks_to_more_than
 from tests.conftest import ROOT
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")
@@ -32,6 +33,10 @@ def repeated_text(path):
     text = pa.DictionaryArray.from_arrays(np.zeros(40_000, np.int32), ["long " * 20_000])
     columns = {"subject": text, "predicate": ["bird"] * len(text), "p": [0.5] * len(text)}
     pq.write_table(pa.table(columns), path, store_schema=False)
+
+
+def one_huge_category(path):
+    pq.write_table(pa.table({"subject": pa.DictionaryArray.from_arrays([0] * 200, ["long " * 2_000_000])}), path)
 
 
 def many_cells(path):
@@ -61,6 +66,7 @@ def large_workbook(path):
         ("b.jsonl", lambda path: sparse(path, 1024), "over the limit of 1,024 MB"),
         ("b.csv", long_cell, "b.csv:2: a cell is over the limit of 10,000,000 characters"),
         ("b.parquet", repeated_text, "unpacked, this table is over the limit of 1,024 MB"),
+        ("b.parquet", one_huge_category, "unpacked, this table is over the limit of 1,024 MB"),
         ("b.parquet", many_cells, "over the limit of 100,000,000 cells"),
         pytest.param("b.parquet", long_lists, "over the limit of 100,000,000 cells", marks=pytest.mark.slow),
         ("b.xlsx", large_workbook, "unpacks to over 512 MB"),
@@ -72,3 +78,12 @@ def test_a_table_past_a_limit(tmp_path, name, write, cause):
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
     (tmp_path / name).unlink()
     assert (done.returncode, cause in done.stderr) == (2, True), done.stderr
+
+
+@pytest.mark.parametrize("encoding", [{}, {"use_dictionary": False, "column_encoding": {"plain": "DELTA_BYTE_ARRAY"}}])
+def test_what_parquet_unpacks_to_is_about_the_size_of_its_text(tmp_path, encoding):
+    names = pa.array([f"{number % 20_000:0100}" for number in range(100_000)])
+    nested = pa.StructArray.from_arrays([pa.ListArray.from_arrays(range(100_001), names)], ["inner"])
+    columns = {"plain": names, "category": names.dictionary_encode(), "nested": nested, "none": pa.nulls(100_000)}
+    pq.write_table(pa.table(columns), tmp_path / "t.parquet", **encoding)
+    assert [unpacks_to_more_than(tmp_path / "t.parquet", limit) for limit in (29 * 10**6, 35 * 10**6)] == [True, False]

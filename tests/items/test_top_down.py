@@ -6,8 +6,10 @@ from itertools import product
 
 import httpx
 import pytest
+import yaml
 
 from loco_ray.config.sections import ModelConfig, ServeConfig
+from loco_ray.evaluation.top_down import Hierarchy
 from loco_ray.logic.formula import holds
 from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.prompts import BUILT_IN
@@ -78,3 +80,13 @@ def test_the_service_gives_no_probability_for_what_it_did_not_ask(tmp_path):
     asked, unasked = asyncio.run(ask())["answers"]
     assert (asked["p"], asked["answer"]) == (pytest.approx(0.9), True)
     assert (unasked["p"], unasked["answer"], "not asked" in unasked["reason"]) == (None, False, True)
+
+
+def test_a_plain_proposition_is_asked_whatever_the_subject(tmp_path):
+    predicates = {"wet": "{x} is wet.", "rain": "It is rain.", **{name: f"{{x}} is {name}." for name in "klmn"}}
+    rules = ["rain -> wet", "l -> k", "n -> m"]
+    (tmp_path / "rules.yaml").write_text(yaml.safe_dump({"predicates": predicates, "rules": rules}))
+    assert Hierarchy(read_rules(tmp_path / "rules.yaml")).parents == {name: [] for name in predicates} | {
+        "l": ["k"],
+        "n": ["m"],
+    }

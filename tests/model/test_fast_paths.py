@@ -1,6 +1,7 @@
 import random
 
 import numpy as np
+import peft
 import pytest
 import torch
 from peft import PeftModel
@@ -131,3 +132,16 @@ def test_pefts_dropout_switch_and_merge_still_work(tiny_llama, tmp_path, dropout
     same(scorer.model.eval(), plain.eval())
     scorer.model.unmerge_adapter()
     same(scorer.model.merge_and_unload(), plain)
+
+
+@pytest.mark.parametrize("kind", [{}, {"use_dora": True}, {"use_rslora": True}])
+def test_an_adapter_from_elsewhere_scores_in_bfloat16_as_peft_has_it(tiny_llama, tmp_path, kind):
+    torch.manual_seed(0)
+    settings = peft.LoraConfig(target_modules="all-linear", **kind)
+    model = peft.get_peft_model(AutoModelForCausalLM.from_pretrained(tiny_llama), settings)
+    for parameter in trained(model):
+        torch.nn.init.normal_(parameter, std=0.1)
+    model.save_pretrained(tmp_path)
+    expected = [plain_p(model, AutoTokenizer.from_pretrained(tiny_llama), sentence) for sentence in SENTENCES]
+    scorer = load_scorer(ModelConfig(name=tiny_llama, dtype="bfloat16"), tmp_path)
+    assert scorer.score(SENTENCES, TRUE_FALSE).p == pytest.approx(expected, abs=0.03)

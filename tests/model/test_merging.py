@@ -77,6 +77,6 @@ def test_an_export_in_bfloat16_is_the_rounded_merge_and_is_never_whole_in_float3
 def test_rounding_may_move_a_few_answers_far_and_no_more():
     expected, few, many = [0.5] * 100, [0.5] * 98 + [0.73] * 2, [0.5] * 80 + [0.73] * 20
     assert _compared(few, expected, 0.05, is_rounded=True)["largest_gap"] == pytest.approx(0.23)
-    for found, is_rounded in ((few, False), (many, True)):
+    for found, is_rounded in ((few, False), (many, True), ([*expected[1:], 0.99], True)):
         with pytest.raises(CheckFailed, match="past the tolerance"):
             _compared(found, expected, 0.05, is_rounded)

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -14,7 +16,7 @@ from loco_ray.model.prompts import BUILT_IN
 from loco_ray.pipeline.job import plan_job
 from loco_ray.training.checkpoints import load_checkpoint, save_checkpoint
 from loco_ray.training.schedule import Schedule
-from tests.jobs import trainer_for
+from tests.jobs import run_here, trainer_for
 from tests.tiny import plain_p, plain_scores, save_model
 
 
@@ -187,8 +189,11 @@ def test_training_starts_from_another_runs_adapter_of_the_same_shape(project, tm
     start = f"train.start_from={tmp_path}/adapter"
     assert torch.equal(weights(trainer_for(project, start, "seed=1")[0]), weights(first))
     for other in ("train.lora.rank=4", "train.lora.alpha=8", "train.lora.targets=[q_proj]"):
-        with pytest.raises(InputError, match="another model, rank, alpha or targets"):
+        with pytest.raises(InputError, match=r"other targets|not a plain LoRA adapter of rank"):
             trainer_for(project, start, other)
+    run_here(project, start, command="train")
+    shutil.rmtree(tmp_path / "adapter")
+    assert run_here(project, start, command="evaluate")["finished"]
 
 
 def test_a_checkpoint_with_adapters_on_a_vision_tower_is_continued(project, tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """What makes a model faster on a CPU without changing its arithmetic."""
 
 import ctypes
+import gc
 import platform
 from functools import cache
 from pathlib import Path
@@ -22,6 +23,13 @@ def keep_freed_memory() -> None:
         libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
         libc.mallopt(_M_TOP_PAD, 64 * 2**20)  # Threads but the first have heaps of this size, freed whole.
+
+
+def give_memory_back() -> None:
+    """For a process that has dropped its model, and lives on."""
+    gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def speed_up_linear_layers(model: torch.nn.Module) -> None:
