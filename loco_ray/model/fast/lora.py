@@ -15,7 +15,10 @@ _PRODUCTS: dict[type, Callable[..., Tensor]] = {torch.nn.Linear: linear, OneDnnL
 
 
 def fuse_lora_layers(model: torch.nn.Module) -> None:
-    """For a model with one adapter, unless it is a variant such as DoRA. The layers keep PEFT's parameters, switches and saved form."""
+    """For a model with one adapter, unless it is a variant such as DoRA.
+
+    The layers keep PEFT's parameters, switches and saved form.
+    """
     for module in model.modules():
         is_plain = type(module) is lora.Linear and not (module.lora_variant or any(module.lora_bias.values()))
         if is_plain and type(module.base_layer) in _PRODUCTS:
