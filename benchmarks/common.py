@@ -27,6 +27,15 @@ def machine() -> str:
     return f"{able.get('cpu_name') or platform.machine()}, {torch.get_num_threads()} threads ({', '.join(extras)})"
 
 
+def fast_types() -> list[str]:
+    """Those of fewer bits that this machine has instructions for."""
+    from loco_ray.model.devices import default_device, is_emulated
+
+    device = default_device()
+    offered = ["bfloat16", "int8"] if device.type == "cpu" else ["bfloat16"]
+    return [dtype for dtype in offered if not is_emulated(dtype, device)]
+
+
 def race(sides: Mapping[str, Callable[[], Any]], rounds: int) -> dict[str, list[float]]:
     """Each side's seconds in each round. The sides take turns, so that a busy moment does not favour one."""
     seconds: dict[str, list[float]] = {name: [] for name in sides}

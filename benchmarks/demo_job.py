@@ -8,7 +8,7 @@ import uuid
 from pathlib import Path
 from statistics import median
 
-from benchmarks.common import Result, ratio
+from benchmarks.common import Result, fast_types, ratio
 from benchmarks.release import HERE, Outcome, released_source, run_from
 
 _AS_RELEASED = ("prompts.train=true-false", "evaluation.held_out=0", "train.epochs=2")
@@ -50,16 +50,17 @@ def measure_short_job(data: Path, rounds: int) -> Result:
 
 def measure_training(data: Path, rounds: int) -> Result:
     """One round, since each side takes minutes. The time is from the first step's end to the last one's."""
+    dtypes = ["float32", *(dtype for dtype in fast_types() if dtype != "int8")]
     with released_source() as release:
         outcomes = {"baseline": _demo(release, release.parent, "evaluation.base=false")}
-        for dtype in ("float32", "bfloat16"):
+        for dtype in dtypes:
             outcomes[dtype] = _demo(HERE, release.parent, "evaluation.base=false", f"model.dtype={dtype}")
     seconds = {
         name: float(re.findall(r"Training: \d+ steps in (\d+) s", each.notices)[0]) for name, each in outcomes.items()
     }
     return {
         "ratio": seconds["baseline"] / seconds["float32"],
-        "bfloat16_ratio": seconds["baseline"] / seconds["bfloat16"],
+        **{f"{dtype}_ratio": seconds["baseline"] / seconds[dtype] for dtype in dtypes[1:]},
         **{f"{name}_seconds": each for name, each in seconds.items()},
         **{f"{name}_f1": json.loads(each.output)["stages"]["tuned"]["f1"] for name, each in outcomes.items()},
     }

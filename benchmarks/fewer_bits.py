@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from statistics import fmean, median
 
-from benchmarks.common import MOST_CHANGED, Result, race, ratio, silver_statements
+from benchmarks.common import MOST_CHANGED, Result, fast_types, race, ratio, silver_statements
 from benchmarks.harness import SKIPPED, STATEMENTS, fastest_harness, harness_scores
 from benchmarks.padded import MODEL, PROMPT, load_plain
 from benchmarks.tuned import CONFIGS, tuned_run
@@ -18,9 +18,10 @@ _COMPARED = 2048
 def measure(data: Path, rounds: int) -> Result:
     if not find_spec("lm_eval"):
         return SKIPPED
+    if not (modes := fast_types()):
+        return {"ratio": None, "skipped": "this processor has no instructions for bfloat16 or int8"}
     device = default_device().type
     run = tuned_run(CONFIGS / "beliefbank" / "cpu.yaml", f"data_dir={data.absolute()}", "train.epochs=1")
-    modes = ["bfloat16", "int8"] if device == "cpu" else ["bfloat16"]
     scorers = {mode: load_scorer(MODEL.model_copy(update={"dtype": mode}), run / "adapter") for mode in modes}
     compared, statements = silver_statements(data, _COMPARED), silver_statements(data, STATEMENTS[device])
     expected = load_scorer(MODEL, run / "adapter").score(compared, PROMPT).p

@@ -8,12 +8,11 @@ from statistics import fmean, median
 import pandas as pd
 
 import loco_ray
-from benchmarks.common import MOST_CHANGED, Result, race, ratio
+from benchmarks.common import MOST_CHANGED, Result, fast_types, race, ratio
 from benchmarks.hwu64 import ENCODER
 from benchmarks.tuned import CONFIGS, tuned_run
 from loco_ray.io.conversions import convert
 from loco_ray.io.files import default_cache_dir
-from loco_ray.model.devices import default_device
 
 _TEXTS = 4096
 _SETFIT_BATCHES = (32, 128)
@@ -31,7 +30,7 @@ def measure(data: Path, rounds: int) -> Result:
     texts = texts[~texts.isin(few.text)].sample(_TEXTS, random_state=0).tolist()
     theirs = SetFitModel.from_pretrained(ENCODER)
     theirs.model_head.fit(theirs.encode(few.text.tolist()), few.labels.tolist())  # Tuning would not change its speed.
-    modes = ["float32", "bfloat16", *(["int8"] if default_device().type == "cpu" else [])]
+    modes = ["float32", *fast_types()]
     sides = {mode: partial(loco_ray.load(run, dtype=mode).predict, texts) for mode in modes}
     labels = {mode: [prediction.labels for prediction in side()] for mode, side in sides.items()}
     changed = {mode: fmean(a != b for a, b in zip(labels[mode], labels["float32"], strict=True)) for mode in modes}

@@ -33,7 +33,7 @@ _TEXTS = ("For sale: {0} {1} {2}.", "A {2} made of {1}, in {0}.", "This {0} {2} 
 _TRAINED, _ASKED = 600, 50
 _JOB = """
 data: {rules: rules.yaml, items: items.csv, test_subjects: 0}
-model: {name: HuggingFaceTB/SmolLM2-135M-Instruct, negations: false, dtype: bfloat16}
+model: {name: HuggingFaceTB/SmolLM2-135M-Instruct, negations: false}
 prompts: {train: true-false}
 packing: {negatives: 8}
 """

@@ -9,6 +9,7 @@ import torch
 from loco_ray.config.sections import ModelConfig, ResourcesConfig
 from loco_ray.errors import InputError
 
+_INSTRUCTIONS = {"bfloat16": ("avx512_bf16", "amx_bf16"), "int8": ("avx512_vnni",)}
 _may_use_gpu = ContextVar("may_use_gpu", default=True)
 
 
@@ -27,6 +28,12 @@ def compute_dtype(config: ModelConfig, device: torch.device) -> torch.dtype:
     if config.dtype != "auto":
         return getattr(torch, config.dtype)
     return torch.bfloat16 if device.type == "cuda" and torch.cuda.is_bf16_supported(False) else torch.float32
+
+
+def is_emulated(dtype: str, device: torch.device) -> bool:
+    """Whether this is an x86 processor with no instructions for the type, which is then slower than float32."""
+    able = torch.cpu.get_capabilities() if device.type == "cpu" and dtype in _INSTRUCTIONS else {}
+    return able.get("architecture") == "x86_64" and not any(able.get(name) for name in _INSTRUCTIONS[dtype])
 
 
 @contextmanager

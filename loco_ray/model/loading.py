@@ -11,7 +11,7 @@ from loco_ray.config.sections import ModelConfig, TrainConfig
 from loco_ray.errors import InputError
 from loco_ray.io.files import node_copy
 from loco_ray.io.storage import location
-from loco_ray.model.devices import compute_dtype, default_device
+from loco_ray.model.devices import compute_dtype, default_device, is_emulated
 from loco_ray.model.fast.kernels import keep_freed_memory, speed_up_linear_layers
 from loco_ray.model.fast.packed import pack_linear_layers, round_to_int8
 from loco_ray.model.hub import explaining, model_source
@@ -61,9 +61,9 @@ def with_adapter(model: Any, config: ModelConfig, adapter: Path | None) -> Any:
 
 def ready_for_reading(model: Any, config: ModelConfig) -> None:
     """Its weights must not change afterwards."""
+    if is_emulated(config.dtype, model.device):
+        warn(f"this processor has no instructions for {config.dtype}, so float32 would be faster.")
     if config.dtype == "int8":
-        if not torch.cpu._is_vnni_supported():
-            warn("this processor has no VNNI instructions, so int8 may be slower than float32.")
         round_to_int8(model)
     if config.fast and not is_quantized(model):
         pack_linear_layers(model)

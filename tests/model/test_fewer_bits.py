@@ -66,3 +66,19 @@ def test_score_and_predict_say_it_too(project, tmp_path, tiny_llama, tiny_bert, 
         out, err = capsys.readouterr()
         assert json.loads(out)["items"] == 2
         assert re.search(rf"In int8, \d+ of {asked} sampled", err)
+
+
+@pytest.mark.parametrize(
+    ("able", "dtype", "warns"),
+    [
+        ({"architecture": "x86_64", "avx512_vnni": True}, "bfloat16", True),
+        ({"architecture": "x86_64", "avx512_vnni": True}, "int8", False),
+        ({"architecture": "x86_64"}, "int8", True),
+        ({"architecture": "x86_64"}, "float32", False),
+        ({"architecture": "arm64"}, "bfloat16", False),
+    ],
+)
+def test_a_type_that_the_processor_must_emulate_gets_a_warning(tiny_llama, monkeypatch, capsys, able, dtype, warns):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: able)
+    load_scorer(ModelConfig(name=tiny_llama, dtype=dtype))
+    assert (f"no instructions for {dtype}" in capsys.readouterr().err) == warns

@@ -20,9 +20,12 @@ def fuse_lora_layers(model: torch.nn.Module) -> None:
     The layers keep PEFT's parameters, switches and saved form.
     """
     for module in model.modules():
-        is_plain = type(module) is lora.Linear and not (module.lora_variant or any(module.lora_bias.values()))
-        if is_plain and type(module.base_layer) in _PRODUCTS:
+        if type(module) is lora.Linear and _can_be_fused(module):
             module.__class__ = FusedLora
+
+
+def _can_be_fused(layer: lora.Linear) -> bool:
+    return type(layer.base_layer) in _PRODUCTS and not (layer.lora_variant or any(layer.lora_bias.values()))
 
 
 class FusedLora(lora.Linear):
