@@ -76,7 +76,7 @@ class TableBackend(LocalBackend):
             if build.func is NliEngine:
                 self.work.append("nli")
                 return _Engine(lambda pair: [0.0, 0.99 if set(pair) in CLASHES else 0.0])
-            stage = "tuned" if build.args[0].adapter else "base"
+            stage = "tuned" if build.args[-1].adapter else "base"
             self.work.append(stage)
             return _Engine(lambda item: self._reply(stage, item))
 
