@@ -1,6 +1,7 @@
 """Timing in interleaved rounds, and BeliefBank as the benchmarks use it."""
 
 import platform
+import re
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -22,9 +23,10 @@ def machine() -> str:
 
     if torch.cuda.is_available():
         return torch.cuda.get_device_name()
-    able = torch.cpu.get_capabilities()
-    extras = [name for name in ("avx512_f", "avx512_vnni", "avx512_bf16", "amx_bf16") if able.get(name)]
-    return f"{able.get('cpu_name') or platform.machine()}, {torch.get_num_threads()} threads ({', '.join(extras)})"
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
+    instructions = ", ".join([torch.backends.cpu.get_cpu_capability(), *fast_types()])
+    return f"{named[1] if named else platform.machine()}, {torch.get_num_threads()} threads ({instructions})"
 
 
 def fast_types() -> list[str]:

@@ -1,5 +1,6 @@
 """Where a model computes, and in how many bits."""
 
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -9,7 +10,6 @@ import torch
 from loco_ray.config.sections import ModelConfig, ResourcesConfig
 from loco_ray.errors import InputError
 
-_INSTRUCTIONS = {"bfloat16": ("avx512_bf16", "amx_bf16"), "int8": ("avx512_vnni",)}
 _may_use_gpu = ContextVar("may_use_gpu", default=True)
 
 
@@ -32,8 +32,11 @@ def compute_dtype(config: ModelConfig, device: torch.device) -> torch.dtype:
 
 def is_emulated(dtype: str, device: torch.device) -> bool:
     """Whether this is an x86 processor with no instructions for the type, which is then slower than float32."""
-    able = torch.cpu.get_capabilities() if device.type == "cpu" and dtype in _INSTRUCTIONS else {}
-    return able.get("architecture") == "x86_64" and not any(able.get(name) for name in _INSTRUCTIONS[dtype])
+    if device.type != "cpu" or platform.machine() not in ("x86_64", "AMD64"):
+        return False
+    if dtype == "bfloat16":
+        return not torch.cpu._is_avx512_bf16_supported()
+    return dtype == "int8" and not torch.cpu._is_vnni_supported()
 
 
 @contextmanager

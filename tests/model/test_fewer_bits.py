@@ -69,16 +69,18 @@ def test_score_and_predict_say_it_too(project, tmp_path, tiny_llama, tiny_bert, 
 
 
 @pytest.mark.parametrize(
-    ("able", "dtype", "warns"),
+    ("machine", "has_vnni", "dtype", "warns"),
     [
-        ({"architecture": "x86_64", "avx512_vnni": True}, "bfloat16", True),
-        ({"architecture": "x86_64", "avx512_vnni": True}, "int8", False),
-        ({"architecture": "x86_64"}, "int8", True),
-        ({"architecture": "x86_64"}, "float32", False),
-        ({"architecture": "arm64"}, "bfloat16", False),
+        ("x86_64", True, "bfloat16", True),
+        ("x86_64", True, "int8", False),
+        ("x86_64", False, "int8", True),
+        ("x86_64", False, "float32", False),
+        ("arm64", False, "bfloat16", False),
     ],
 )
-def test_a_type_that_the_processor_must_emulate_gets_a_warning(tiny_llama, monkeypatch, capsys, able, dtype, warns):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: able)
+def test_a_type_that_is_emulated_gets_a_warning(tiny_llama, monkeypatch, capsys, machine, has_vnni, dtype, warns):
+    monkeypatch.setattr("platform.machine", lambda: machine)
+    monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: has_vnni)
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
     load_scorer(ModelConfig(name=tiny_llama, dtype=dtype))
     assert (f"no instructions for {dtype}" in capsys.readouterr().err) == warns
