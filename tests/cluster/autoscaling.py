@@ -99,6 +99,7 @@ def autoscaling_cluster(folder, variables, gpu_nodes=0):
         "RAY_USAGE_STATS_REPORT_URL": "disabled",
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        "CUDA_VISIBLE_DEVICES": "99" if gpu_nodes else "",  # Ray wants an id for a GPU. No machine has this one.
         "RAY_FAKE_CLUSTER": "1",
         "RAY_worker_niceness": "0",  # Other tests run beside it.
         "RAY_enable_autoscaler_v2": "1",
