@@ -1,7 +1,7 @@
 # ray up cluster/aws.yaml, once these are filled in (see docs/guides/clusters.md):
 #   REGISTRY  where the images were pushed
 #   AMI       an Ubuntu image with Docker and NVIDIA's driver, such as a Deep Learning Base AMI
-#   PROFILE   an instance profile that may use the bucket, and launch and end instances
+#   PROFILE   an instance profile that may use the bucket, launch and end instances, and iam:PassRole its own role
 cluster_name: loco-ray
 max_workers: 12
 idle_timeout_minutes: 3
@@ -16,7 +16,16 @@ auth:
 docker:
   container_name: loco-ray
   image: REGISTRY/loco-ray:cpu
-  run_options: [--ulimit nofile=65536:65536]
+  run_options:
+    - --ulimit nofile=65536:65536
+    # - --env-file secrets.env
+
+# These run on each machine, before its container starts.
+# initialization_commands:
+  # For a private registry:
+  # - aws ecr get-login-password | docker login --username AWS --password-stdin REGISTRY
+  # For HF_TOKEN and MLflow's credentials, kept as lines of NAME=value in a secret, with `--env-file` above:
+  # - aws secretsmanager get-secret-value --secret-id loco-ray --query SecretString --output text >secrets.env
 
 head_node_type: head
 available_node_types:

@@ -18,7 +18,16 @@ auth:
 docker:
   container_name: loco-ray
   image: REGISTRY/loco-ray:cpu
-  run_options: [--ulimit nofile=65536:65536]
+  run_options:
+    - --ulimit nofile=65536:65536
+    # - --env-file secrets.env
+
+# These run on each machine, before its container starts.
+# initialization_commands:
+  # For a private registry:
+  # - gcloud auth configure-docker --quiet REGISTRY
+  # For HF_TOKEN and MLflow's credentials, kept as lines of NAME=value in a secret, with `--env-file` above:
+  # - gcloud secrets versions access latest --secret loco-ray >secrets.env
 
 head_node_type: head
 available_node_types:

@@ -1,5 +1,5 @@
 # kubectl apply -f cluster/rayjob.yaml, once REGISTRY is filled in (see docs/guides/clusters.md).
-# The secret loco-ray holds LOCO_RAY_STORAGE, MLFLOW_TRACKING_URI and any credentials.
+# The secret loco-ray holds LOCO_RAY_STORAGE, MLFLOW_TRACKING_URI and any credentials, such as HF_TOKEN.
 apiVersion: ray.io/v1
 kind: RayJob
 metadata:

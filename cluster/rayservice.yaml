@@ -1,5 +1,5 @@
 # kubectl apply -f cluster/rayservice.yaml, once REGISTRY is filled in (see docs/guides/clusters.md).
-# The secret loco-ray holds LOCO_RAY_TOKEN and any credentials.
+# The secret loco-ray holds LOCO_RAY_TOKEN and any credentials, such as HF_TOKEN.
 apiVersion: ray.io/v1
 kind: RayService
 metadata:

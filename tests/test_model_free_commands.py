@@ -7,6 +7,7 @@ import sys
 from itertools import combinations
 from pathlib import Path
 
+import pandas as pd
 import psutil
 import pytest
 
@@ -68,6 +69,8 @@ def test_an_impossible_predicate_is_only_a_warning(run):
     written(Path("rules.yaml"), BIRDS.replace(", weight: 0.5", ""))
     code, out, _ = run("check --rules rules.yaml --json")
     assert (code, json.loads(out)["impossible"]) == (0, ["penguin"])
+    code, out, err = run("check --rules rules.yaml")
+    assert (code, "never let" in out, "warning: the rules never let 'penguin' be true" in err) == (0, False, True)
 
 
 def test_rules_that_clash_by_themselves(run):
@@ -209,3 +212,40 @@ def test_a_table_that_would_lose_something_is_not_corrected_in_place(project, ca
     )
     assert "reads or writes that file already" in capsys.readouterr().err
     assert table.read_text() == content
+
+
+def test_a_workbook_keeps_its_other_sheets(run):
+    with pd.ExcelWriter("book.xlsx") as book:
+        pd.read_csv("beliefs.csv").to_excel(book, sheet_name="beliefs", index=False)
+        pd.DataFrame({"note": ["Keep me."]}).to_excel(book, sheet_name="notes", index=False)
+    before = Path("book.xlsx").read_bytes()
+    assert run("correct --rules rules.yaml --beliefs book.xlsx --out book.xlsx")[0] == 2
+    assert Path("book.xlsx").read_bytes() == before
+
+
+def test_a_long_cell_is_read_back(run):
+    note = "word, " * 40_000 + "end"
+    written(Path("beliefs.csv"), BELIEFS.replace(",x", f',"{note}"'))
+    assert run(CORRECT)[0] == run(METRICS.replace("beliefs.csv", "out.csv"))[0] == 0
+    assert pd.read_csv("out.csv").note[0] == note
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("augment facts.csv --out facts.csv", "reads or writes that file already"),
+        ("augment facts.csv --converses rules.yaml --out rules.yaml", "reads or writes that file already"),
+        ("overlap model/overlap.csv facts.csv --model absent --out model", "reads or writes that file already"),
+        ("overlap facts.csv facts.csv --model absent --out rules.yaml", "cannot be written"),
+        ("predict facts.csv --run model --out model/overlap.csv", "in a folder that this command reads"),
+        ("audit --rules rules.yaml --facts facts.csv --model model --beliefs model/overlap.csv", "in a folder that"),
+        ("audit --rules rules.yaml --facts facts.csv --model absent --beliefs out.xls", ".xls files are not written"),
+    ],
+)
+def test_an_output_that_would_do_harm_is_refused_before_any_model_is_sought(run, command, cause):
+    Path("model").mkdir()
+    written(Path("model/overlap.csv"), "Keep me.\n")
+    before = {path: path.read_bytes() for path in Path().rglob("*.*")}
+    code, _, err = run(command)
+    assert (code, cause in err) == (2, True), err
+    assert {path: path.read_bytes() for path in Path().rglob("*.*")} == before

@@ -49,8 +49,13 @@ def _add_endpoint(group: Any) -> None:
 
 def run(options: Namespace) -> int:
     from loco_ray.api.auditing import audit
+    from loco_ray.io.tables import require_no_other_spreadsheet
 
-    require_apart([options.report, options.beliefs], [options.items, options.facts, options.pairs, *options.rules])
+    model = location(options.model) if options.model and not options.url else None
+    inputs = [options.items, options.facts, options.pairs, model, *options.rules]
+    require_apart([options.report, options.beliefs], inputs)
+    if options.beliefs:
+        require_no_other_spreadsheet(options.beliefs)
     found = audit(
         options.rules,
         options.items,

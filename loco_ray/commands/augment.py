@@ -11,7 +11,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from loco_ray.commands.common import add_command, output_location
+from loco_ray.commands.common import add_command, output_location, require_apart
 from loco_ray.errors import located
 from loco_ray.io.files import atomic
 from loco_ray.io.storage import Location, download, location
@@ -47,6 +47,7 @@ def run(options: Namespace) -> int:
 
     rules = [rule for word in options.rules or RULES for rule in word.split(",") if rule]
     require_rules(rules)
+    require_apart([options.out], [options.file, options.converses])
     converses = read_converses(options.converses) if options.converses else None
     counts: Counter[str | None] = Counter()
     with ExitStack() as stack:
@@ -88,8 +89,6 @@ def _output(path: Location | None) -> Iterator[BinaryIO]:
     if path is None:
         yield sys.stdout.buffer
         return
-    if isinstance(path, Path) and path.exists() and not path.is_file():
-        raise located(path, None, "cannot be written: it is not a plain file.")
     with atomic(path) as draft:
         try:
             file = draft.open("wb")

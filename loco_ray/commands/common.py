@@ -132,12 +132,17 @@ def columns_of(options: Namespace) -> dict[str, str]:
 
 
 def require_apart(outputs: Sequence[Location | None], inputs: Sequence[Location | None]) -> None:
-    """Refuses, before any work, an output that cannot be written or that would replace an input or another output."""
+    """Refuses, before any work, an output that cannot be written or that would replace an input or another output.
+
+    An input may be a folder, such as a run's. All the files in it are then inputs.
+    """
     taken = [_identity(path) for path in inputs if path]
     for path in filter(None, outputs):
         require_place(path)
         if _identity(path) in taken:
             raise located(path, None, "this command reads or writes that file already. Name another.")
+        if any(str(_identity(path)).startswith(f"{folder}/") for folder in taken) and path.exists():
+            raise located(path, None, "is in a folder that this command reads, so it is not replaced. Name another.")
         taken.append(_identity(path))
 
 

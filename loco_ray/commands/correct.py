@@ -73,14 +73,13 @@ def run(options: Namespace) -> int:
     from loco_ray.config.loading import load_section
     from loco_ray.config.sections import CorrectCommandConfig
     from loco_ray.evaluation.beliefs import count_abstentions, count_changes, write_beliefs
-    from loco_ray.io.tables import OTHER_SPREADSHEETS, require_writable
+    from loco_ray.io.tables import require_no_other_spreadsheet
 
     settings = load_section(CorrectCommandConfig, None, options.overrides, {}).model_dump(
         exclude_unset=True, mode="json"
     )
     replaceable = is_same(options.out, options.beliefs) and _can_be_replaced(options.beliefs)
-    if options.out.suffix.lower() in (*OTHER_SPREADSHEETS, ".xlsm"):  # Any other unknown ending gets CSV.
-        require_writable(options.out)
+    require_no_other_spreadsheet(options.out)
     inputs = [*(options.rules or []), *(options.tune_on or []), options.items]
     require_apart([options.out], inputs if replaceable else [*inputs, options.beliefs])
     taxonomy = taxonomy_of(options)

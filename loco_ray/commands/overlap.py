@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import Any
 
-from loco_ray.commands.common import add_command, add_json_flag, output_location, print_json
+from loco_ray.commands.common import add_command, add_json_flag, output_location, print_json, require_apart
 from loco_ray.errors import located
 from loco_ray.io.storage import Location, location
 
@@ -22,6 +22,8 @@ def register(commands: Any) -> None:
 
 def run(options: Namespace) -> int:
     rules = options.rules or [None, None]
+    table, picture = options.out / "overlap.csv", options.out / "overlap.png"
+    require_apart([table, picture], [*options.files, *rules])
     first, second = (_statements(*pair, options.subjects) for pair in zip(options.files, rules, strict=True))
     from loco_ray.config.sections import ModelConfig
     from loco_ray.io.files import atomic
@@ -35,8 +37,8 @@ def run(options: Namespace) -> int:
     best, cosines = nearest(*sides)
     columns = ["statement", "nearest", "cosine"]
     rows = zip(first, (second[index] for index in best), cosines.tolist(), strict=True)
-    write_rows(options.out / "overlap.csv", columns, (dict(zip(columns, row, strict=True)) for row in rows))
-    with atomic(options.out / "overlap.png") as draft:
+    write_rows(table, columns, (dict(zip(columns, row, strict=True)) for row in rows))
+    with atomic(picture) as draft:
         draft.write_bytes(heat_map(*sides, first, second))
     shares = shares_above(cosines, THRESHOLDS)
     if options.json:

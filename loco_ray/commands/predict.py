@@ -65,7 +65,8 @@ def run(options: Namespace) -> int:
         raise InputError("give --run FOLDER, or else --rules and --model.")
     resources = load_section(PredictCommandConfig, None, options.overrides, {}).resources
     outputs = [options.out, options.beliefs, *arrangements_of(options).values()]
-    require_apart(outputs, [options.items, options.pairs, *(options.rules or [])])
+    model = options.folder or location(options.model)
+    require_apart(outputs, [options.items, options.pairs, model, *(options.rules or [])])
     for table in filter(None, [options.out, options.beliefs]):
         require_writable(table)
     predictor = predictor_for(options.folder, options.model, options.rules, taxonomy_of(options))

@@ -20,6 +20,13 @@ def register(commands: Any) -> None:
 
 
 def run(options: Namespace) -> int:
+    from loco_ray.model.devices import within_memory
+
+    with within_memory():
+        return _score(options)
+
+
+def _score(options: Namespace) -> int:
     from loco_ray.io.text import read_saved_text
     from loco_ray.model.adapters import spec_for
     from loco_ray.model.agreement import FEWER_BITS, comparable, compared, in_words

@@ -340,7 +340,7 @@ class ServeConfig(Section):
     rules: Files | None = Field(None, description="One rule file or several, for `/answer` and `/predict`.")
     taxonomy: TaxonomyConfig = Field(TaxonomyConfig(), description="What holds for every class of a taxonomy.")
     abstain_below: Share = Field(0.0, description="Give no answer whose posterior is lower.")
-    dtype: Dtype | None = Field(None, description="As `model.dtype`. Unset: the run's.")
+    dtype: Dtype | None = Field(None, description="As `model.dtype`. Unset: a LoRA run's own, or else `auto`.")
     top_down: bool = Field(False, description="Ask about a class only where those above it may be true.")
     min_replicas: NonNegativeInt = Field(1, description="The fewest copies of the model.")
     max_replicas: PositiveInt = Field(1, description="The most copies of the model. They divide the processors.")

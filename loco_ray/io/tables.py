@@ -114,6 +114,12 @@ def require_writable(path: Location) -> None:
         raise located(path, None, f"{path.suffix} files are not written. End the name in one of: {' '.join(_WRITTEN)}")
 
 
+def require_no_other_spreadsheet(path: Location) -> None:
+    """As `require_writable`, for a command that writes CSV under any ending that it does not know."""
+    if path.suffix.lower() in (*OTHER_SPREADSHEETS, ".xlsm"):
+        require_writable(path)
+
+
 def write_rows(path: Location, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> None:
     """In the format that the file's ending names; CSV where it names none. The rows are never all in memory."""
     columns = list(dict.fromkeys(columns))

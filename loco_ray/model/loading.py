@@ -61,12 +61,16 @@ def with_adapter(model: Any, config: ModelConfig, adapter: Path | None) -> Any:
 
 def ready_for_reading(model: Any, config: ModelConfig) -> None:
     """Its weights must not change afterwards."""
-    if is_emulated(config.dtype, model.device):
-        warn(f"this processor has no instructions for {config.dtype}, so float32 would be faster.")
+    _warn_if_emulated(config.dtype, model.device)
     if config.dtype == "int8":
         round_to_int8(model)
     if config.fast and not is_quantized(model):
         pack_linear_layers(model)
+
+
+def _warn_if_emulated(dtype: str, device: torch.device) -> None:
+    if is_emulated(dtype, device):
+        warn(f"this processor has no instructions for {dtype}, so float32 would be faster.")
 
 
 def beside_adapter(model: Any, config: ModelConfig, adapter: Path | None) -> Any:
@@ -85,6 +89,8 @@ def load_for_tuning(
     config: ModelConfig, train: TrainConfig, seed: int, device: torch.device, kind: str = ""
 ) -> tuple[Any, Any]:
     torch.manual_seed(seed)
+    if config.dtype != "int8":  # That trains in float32.
+        _warn_if_emulated(config.dtype, device)
     # Weights that are updated stay in float32, whatever the products are computed in.
     dtype = compute_dtype(config, device) if train.method == "lora" else torch.float32
     model, tokenizer = load_pretrained(config, device, dtype, kind)

@@ -41,7 +41,7 @@ def rounds(dtype: str) -> bool:
 
 
 def save_merged(spec: ScorerSpec, folder: Path, dtype: str) -> None:
-    """On the processor, a layer at a time, so that it takes little more memory than the export has bytes.
+    """On the processor, in the export's type and in place, so it takes little more memory than the export has bytes.
 
     An adapter tuned on 4-bit weights goes into those weights.
     """

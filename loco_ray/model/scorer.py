@@ -38,6 +38,7 @@ class LabelScorer:
         text_config = model.config.get_text_config()
         self._context = context = getattr(text_config, "max_position_embeddings", None)
         self._window = getattr(text_config, "sliding_window", None)
+        self._has_passed_window = False
         self._decoder_start = _decoder_start(model) if model.config.is_encoder_decoder else None
         self.encoder = QuestionEncoder(
             tokenizer,
@@ -101,9 +102,7 @@ class LabelScorer:
 
     def _label_log_probs(self, questions: Sequence[Question], tree: bool, labels_only: bool = False) -> Tensor:
         """[questions, 2]; with `labels_only`, up to a constant in each row."""
-        if tree and self._window:  # A mask of ours replaces the model's window, so a prompt must fit in it.
-            tree = all(len(q.prompt) + max(map(len, q.labels)) <= self._window for q in questions)
-        if tree:
+        if tree := tree and self._fit_the_window(questions):
             batches = layout.trees(questions, self._tree_tokens, self._dtype, self.device, self._context)
         else:
             pad = self.tokenizer.pad_token_id or 0
@@ -117,6 +116,15 @@ class LabelScorer:
             values = logits[places, tokens] - (0 if labels_only else logits.logsumexp(-1)[places])
             totals = totals.index_add(0, owners, values)
         return totals.view(-1, 2)
+
+    def _fit_the_window(self, questions: Sequence[Question]) -> bool:
+        """A mask of ours replaces the model's sliding window, so a prompt must fit in it."""
+        if not self._window or all(len(q.prompt) + max(map(len, q.labels)) <= self._window for q in questions):
+            return True
+        if not self._has_passed_window:
+            self._has_passed_window = True
+            say(f"Prompts longer than the model's window of {self._window:,} tokens are read whole, which is slower.")
+        return False
 
     def _logits(self, batch: layout.Batch, rows: Tensor, rows_only: bool, tree: bool) -> Tensor:
         inputs = {name: tensor.to(self.device) for name, tensor in batch.inputs.items()}

@@ -14,7 +14,7 @@ from loco_ray.evaluation.beliefs import read_beliefs
 from loco_ray.evaluation.confidence import stored_calibration
 from loco_ray.evaluation.forms import CHAT_QUESTION, held_out_forms
 from loco_ray.evaluation.gate import verdict
-from loco_ray.io.files import atomic, read_json, write_text
+from loco_ray.io.files import atomic, read_json, require_place, write_text
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import read_rows
 from loco_ray.model.adapters import NOTE, spec_for
@@ -43,6 +43,15 @@ _FURTHEST_BY_ROUNDING = 0.4
 def export(folder: RunFolder, out: Location, dtype: str, tolerance: float, force: bool) -> dict[str, Any]:
     """The figures of the check. Nothing is written unless it passes."""
     results = _exportable_results(folder, out, force)
+    from loco_ray.model.devices import within_memory
+
+    with within_memory():
+        return _merge_and_check(folder, results, out, dtype, tolerance)
+
+
+def _merge_and_check(
+    folder: RunFolder, results: dict[str, Any], out: Location, dtype: str, tolerance: float
+) -> dict[str, Any]:
     from loco_ray.model.merging import Examinee, Probe, rounds, save_merged
 
     spec, rule_base = tuned_spec(folder.path), _rules_if_known(folder)
@@ -124,6 +133,7 @@ def _exportable_results(folder: RunFolder, out: Location, force: bool) -> dict[s
         raise InputError(f"{folder.path} was tuned on problems alone. Only a model tuned on a rule base is exported.")
     if out.exists():
         raise InputError(f"{out} exists, and is never overwritten. Choose another --out.")
+    require_place(out)
     if not force and not results.get("gate", {"passed": True})["passed"]:
         raise CheckFailed(f"{verdict(results['gate'])} --force exports it all the same.")
     return results | {"mlflow_run_id": folder.job()["mlflow_run_id"]}  # It may have been logged later.

@@ -16,6 +16,7 @@ from loco_ray.pipeline.job import Job
 from loco_ray.pipeline.plan import Plan
 from loco_ray.pipeline.sharing import require_shared, require_tracking_server
 from loco_ray.pipeline.tuning import Report
+from loco_ray.progress import warn
 from loco_ray.records import Circuit, Limits
 from loco_ray.runtime.capacity import cluster_capacity
 from loco_ray.runtime.resources import require_cluster_fit, require_local_fit, resources_for, wait_for_a_processor
@@ -42,7 +43,9 @@ class RayBackend:
 
     @contextmanager
     def admit(self, job: Job) -> Iterator[None]:
-        self._plan = job.plan
+        self._plan, workers = job.plan, self._resources.workers
+        if job.plan.trains and (idle := workers - job.config.train.packs_per_step) > 0:
+            warn(f"{idle} of the {workers} workers will be idle. Raise train.packs_per_step to use them.")
         with ExitStack() as stack:
             if is_local():
                 require_local_fit(self._processes(job), self._resources.cpus, self._resources.gpu)

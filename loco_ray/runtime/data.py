@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import ray
@@ -10,7 +11,14 @@ from loco_ray.config.sections import ResourcesConfig
 from loco_ray.errors import InputError
 from loco_ray.io.files import leave_the_upload
 from loco_ray.pipeline.backend import Holds
-from loco_ray.runtime.resources import WorkerResources, hide_unreserved_gpus, resources_for, wait_for_room
+from loco_ray.progress import held_back, say
+from loco_ray.runtime.resources import (
+    WorkerResources,
+    hide_unreserved_gpus,
+    require_usable_gpu,
+    resources_for,
+    wait_for_room,
+)
 
 _SHARDS_WORTH_AN_ACTOR = 4
 
@@ -27,7 +35,7 @@ def map_shards(
     if holds:
         count, each = _actors(holds, len(shards), resources)
         done = dataset.map(
-            _Worker,
+            _ModelWorker if holds == "model" else _Worker,
             fn_constructor_args=(work,),
             compute=ray.data.ActorPoolStrategy(size=count),
             num_cpus=each.cpus,
@@ -35,8 +43,13 @@ def map_shards(
         )
     else:
         done = dataset.map(lambda row: _do(work, row))
+    said: set[str] = set()
     for row in done.iter_rows():
-        result = pickle.loads(row["pickled"])
+        result, notices = pickle.loads(row["pickled"])
+        for notice in dict.fromkeys(notices):
+            if notice not in said:  # Each worker says the same of its model.
+                said.add(notice)
+                say(notice)
         if isinstance(result, InputError):
             raise result
         yield result
@@ -60,11 +73,25 @@ class _Worker:
         return _do(self._work, row)
 
 
+class _ModelWorker(_Worker):
+    def __init__(self, work: Callable[[Any], Any]) -> None:
+        super().__init__(partial(_with_a_model, work))
+
+
+def _with_a_model(work: Callable[[Any], Any], shard: Any) -> Any:
+    from loco_ray.model.devices import within_memory
+
+    require_usable_gpu()
+    with within_memory():
+        return work(shard)
+
+
 def _do(work: Callable[[Any], Any], row: dict[str, bytes]) -> dict[str, bytes]:
-    """An InputError is returned and not raised, so that it reaches the user as itself."""
+    """An InputError is returned and not raised, so that it reaches the user as itself. So are the notices."""
     leave_the_upload()
-    try:
-        result = work(pickle.loads(row["pickled"]))
-    except InputError as error:
-        result = error
-    return {"pickled": pickle.dumps(result)}
+    with held_back() as notices:
+        try:
+            result = work(pickle.loads(row["pickled"]))
+        except InputError as error:
+            result = error
+    return {"pickled": pickle.dumps((result, notices))}

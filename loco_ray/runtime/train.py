@@ -15,7 +15,6 @@ from loco_ray.errors import JobFailed
 from loco_ray.pipeline.interrupts import deferred_interrupt
 from loco_ray.pipeline.tuning import Report
 from loco_ray.process.background import in_background
-from loco_ray.progress import warn
 from loco_ray.runtime import private
 from loco_ray.runtime.driver import TrainingEvents, beside_the_driver
 from loco_ray.runtime.resources import WorkerResources, resources_for, wait_for_room
@@ -43,9 +42,6 @@ class Training:
 
     def run(self, assignment: Assignment, report: Report) -> None:
         """Returns once the weights are saved. The workers may take a moment longer to end."""
-        workers = self._resources.workers
-        if (idle := workers - assignment.config.train.packs_per_step) > 0:
-            warn(f"{idle} of the {workers} workers will be idle. Raise train.packs_per_step to use them.")
         self._events.assignment.remote([ray.put(assignment)])
         self._is_abandoned = True
         with deferred_interrupt() as is_interrupted:

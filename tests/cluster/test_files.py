@@ -42,3 +42,9 @@ def test_kuberay_manifests():
     assert load_config(ROOT / Path(config), overrides).resources.gpu
     (application,) = ServeDeploySchema(**yaml.safe_load(service["serveConfigV2"])).applications
     assert ServeConfig(**application.args).gpu
+
+
+def test_the_image_declares_the_home_where_ray_puts_its_token():
+    image = (ROOT / "Dockerfile").read_text()
+    (user,) = re.findall(r"useradd --create-home .* (\w+) \\", image)
+    assert f"ENV HOME=/home/{user} " in image

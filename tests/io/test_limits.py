@@ -17,10 +17,17 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the cap on memo
 RULES = ROOT / "loco_ray" / "demo" / "rules.yaml"
 CAPPED = """
 import resource, sys
-resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
+resource.setrlimit(resource.RLIMIT_DATA, (int(sys.argv[1]),) * 2)
 from loco_ray.cli import main
-sys.exit(main(sys.argv[1:]))
+sys.exit(main(sys.argv[2:]))
 """
+
+
+def refusal(*arguments, cap=2**31):
+    command = [sys.executable, "-c", CAPPED, str(cap), *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
+    assert done.returncode == 2, done.stderr
+    return done.stderr
 
 
 def sparse(path, megabytes):
@@ -74,10 +81,21 @@ def large_workbook(path):
 )
 def test_a_table_past_a_limit(tmp_path, name, write, cause):
     write(tmp_path / name)
-    command = [sys.executable, "-c", CAPPED, "metrics", "--rules", RULES, "--beliefs", tmp_path / name]
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
+    assert cause in refusal("metrics", "--rules", RULES, "--beliefs", tmp_path / name)
     (tmp_path / name).unlink()
-    assert (done.returncode, cause in done.stderr) == (2, True), done.stderr
+
+
+def test_rules_past_their_limit(tmp_path):
+    sparse(tmp_path / "rules.yaml", 4096)
+    assert "over the limit of 64 MB" in refusal("check", "--rules", tmp_path / "rules.yaml")
+    (tmp_path / "rules.yaml").unlink()
+
+
+def test_a_table_within_the_limits_that_memory_cannot_hold(tmp_path):
+    text = pa.DictionaryArray.from_arrays(np.zeros(9_000, np.int32), ["long " * 20_000])
+    columns = {"subject": text, "predicate": ["bird"] * len(text), "p": [0.5] * len(text)}
+    pq.write_table(pa.table(columns), tmp_path / "b.parquet", store_schema=False)
+    assert "needs more memory" in refusal("metrics", "--rules", RULES, "--beliefs", tmp_path / "b.parquet", cap=2**30)
 
 
 @pytest.mark.parametrize("encoding", [{}, {"use_dictionary": False, "column_encoding": {"plain": "DELTA_BYTE_ARRAY"}}])

@@ -29,13 +29,13 @@ def plain(folder, family):
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-4), ("bfloat16", 0.05)])
 @pytest.mark.parametrize("family", ["llama", "gemma2", "phi3", "qwen3", "qwen3_moe", HYBRID, *WITH_VISION])
-def test_a_family_is_scored_rightly_and_can_be_tuned(tmp_path, family, dtype, tolerance, device):
+def test_a_family_is_scored_rightly_and_can_be_tuned(tmp_path, capsys, family, dtype, tolerance, device):
     folder = save_model(tmp_path, family)
     model, tokenizer = plain(folder, family)
     scorer = load_trainable(ModelConfig(name=folder, dtype=dtype), TrainConfig(), 0, torch.device(device))
     odds = scorer.log_odds(SENTENCES, [TRUE_FALSE] * len(SENTENCES))
     odds.sum().backward()
-    assert scorer.uses_tree == (family != HYBRID)
+    assert scorer.uses_tree == (family != HYBRID) == ("which is slower" not in capsys.readouterr().err)
     assert odds.sigmoid().tolist() == pytest.approx([plain_p(model, tokenizer, s) for s in SENTENCES], abs=tolerance)
     adapters = {name: value for name, value in scorer.model.named_parameters() if "lora_B" in name}
     assert [name for name, value in adapters.items() if value.grad is None or not value.grad.any()] == []
@@ -59,6 +59,15 @@ def test_a_model_that_also_sees_is_reloaded_and_merged(tmp_path, family):
 def test_4_bit_weights_are_said_to_leave_experts_whole(tmp_path, capsys, family, warns):
     warn_of_unquantised_experts(ModelConfig(name=save_model(tmp_path, family), quantization="nf4"))
     assert ("leaves the experts whole" in capsys.readouterr().err) == warns
+
+
+def test_prompts_that_pass_a_sliding_window_get_one_notice(tmp_path, capsys):
+    folder = save_model(tmp_path, "mistral")
+    scorer = load_scorer(ModelConfig(name=folder))
+    expected = [plain_p(*plain(folder, "mistral"), sentence) for sentence in SENTENCES]
+    for _ in range(2):
+        assert scorer.score(SENTENCES, TRUE_FALSE).p == pytest.approx(expected, abs=1e-4)
+    assert capsys.readouterr().err.count("which is slower") == 1
 
 
 def test_running_out_of_memory_is_not_taken_for_a_model_that_needs_padding(tiny_llama, monkeypatch):

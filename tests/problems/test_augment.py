@@ -79,7 +79,7 @@ def test_each_distinct_sentence_is_parsed_once(augment, problem_file, generated,
         (["missing.txt", "--out", "out.jsonl"], "missing.txt: cannot be read"),
         (["problems.jsonl", "--rules", "passive"], "There is no rewrite rule 'passive'"),
         (["problems.jsonl", "--converses", "c.yaml"], "c.yaml:2: 'owns' needs one phrase"),
-        (["problems.jsonl", "--out", "."], "cannot be written"),
+        (["problems.jsonl", "--out", "."], "this is a folder"),
     ],
 )
 def test_bad_input_writes_nothing(augment, problem_file, tmp_path, monkeypatch, arguments, message):

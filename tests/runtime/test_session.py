@@ -2,9 +2,18 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
+import pytest
 import ray
+import torch
+
+from loco_ray.config.sections import ResourcesConfig
+from loco_ray.errors import InputError
+from loco_ray.progress import say
+from loco_ray.runtime import resources
+from loco_ray.runtime.data import map_shards
 
 
 def test_the_local_ray_is_kept_from_reaching_outside(cluster):
@@ -42,3 +51,25 @@ for _ in range(2):
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=180)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(("system", "cuda", "count"), [("darwin", True, 0), ("linux", False, 0), ("linux", True, 2)])
+def test_only_gpus_that_torch_can_use_are_counted(monkeypatch, system, cuda, count):
+    monkeypatch.setattr(resources, "sys", SimpleNamespace(platform=system))
+    monkeypatch.setattr(resources, "version", lambda package: "2.13.0")
+    monkeypatch.setattr("torch.cuda.is_available", lambda: cuda)
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
+    assert resources.local_gpus() == count
+
+
+def test_workers_on_ray_data_pass_on_their_notices_once_and_name_the_settings_for_a_full_gpu(cluster, capsys):
+    def work(shard):
+        say("This model is slow.")
+        if shard:
+            raise torch.OutOfMemoryError
+        return shard
+
+    done = map_shards(work, [0, 0, 1], "model", ResourcesConfig(cpus=1, gpu=False))
+    with pytest.raises(InputError, match=r"model\.batch_tokens"):
+        list(done)
+    assert capsys.readouterr().err.count("This model is slow.") == 1
