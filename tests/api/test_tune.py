@@ -83,7 +83,8 @@ try:
     loco_ray.tune("job.yaml", backend="ray", objectives="jiont")
 except loco_ray.InputError as error:
     logging.error(error)
-run = loco_ray.tune("job.yaml", backend="ray", output_dir="on-ray", evaluation={"base": False}, gate={"min_f1": 1})
+settings = {"prompts": {"train": "true-false"}, "evaluation": {"base": False}, "gate": {"min_f1": 1}}
+run = loco_ray.tune("job.yaml", backend="ray", output_dir="on-ray", **settings)
 assert (list(run.stages), run.passed_gate) == (["tuned", "corrected"], False)
 assert dict(os.environ) == before
 assert "ray" not in sys.modules

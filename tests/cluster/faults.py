@@ -29,6 +29,14 @@ def kill_the_driver():
     os.kill(int((ARMED / "driver.pid").read_text()), signal.SIGKILL)
 
 
+def wait_for_idle_nodes_to_go():
+    """A node left over from an earlier stage would take a lost one's place."""
+    import ray
+
+    while sum(node["Alive"] and "CPU" in node["Resources"] for node in ray.nodes()) > 1:
+        time.sleep(1)
+
+
 def before(module, method):
     def register(action):
         def wrapper(wrapped, instance, arguments, keywords):
@@ -71,6 +79,7 @@ def _(trainer, step):
 
         if how == "for good":
             (ARMED / "no-more-nodes").touch()
+            wait_for_idle_nodes_to_go()
 
         raylet = next(parent for parent in psutil.Process().parents() if parent.name() == "raylet")
         for process in [raylet, *raylet.children(recursive=True)]:
