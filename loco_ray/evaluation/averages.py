@@ -11,7 +11,7 @@ from loco_ray.evaluation.rates import value_of
 def averaged(each: Sequence[Metrics]) -> dict[str, Any]:
     """A metric's mean is over the sets in which it is defined."""
     keys = [key for key in SCORE_KEYS if key not in RELATION_KEYS or any(key in metrics for metrics in each)]
-    means = _means(each, (*keys, "yes_share", "label_mass", "invalid_share"))
+    means = _means(each, (*keys, "balanced_accuracy", "yes_share", "label_mass", "invalid_share"))
     depths = [metrics["by_depth"] for metrics in each if "by_depth" in metrics]
     return means | ({"by_depth": _means(depths, depths[0])} if depths else {})
 

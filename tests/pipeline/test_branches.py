@@ -139,6 +139,7 @@ def test_other_prompt_formats(job, tmp_path):
     assert scores == pytest.approx({"true-false": 10 / 12, "yes-no": 10 / 17})
     assert value_of(base["f1"]) == pytest.approx(10 / 12)
     assert value_of(base["prompt_average"]["f1"]) == pytest.approx((10 / 12 + 10 / 17) / 2)
+    assert base["prompt_average"]["balanced_accuracy"] == pytest.approx(((1 + 5 / 7) / 2 + 0.5) / 2)
     beliefs = read_beliefs(tmp_path / "run" / "beliefs" / "base-as-yes-no.csv")
     assert [belief.p for belief in beliefs] == pytest.approx([0.8] * 12)
 
