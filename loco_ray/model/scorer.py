@@ -60,9 +60,12 @@ class LabelScorer:
 
     @property
     def trains_in_lanes(self) -> bool:
-        """Each lane holds gradients of its own, which only an adapter's are small enough for."""
-        is_adapter = hasattr(self.model, "peft_config")
-        return self._is_fast and is_adapter and has_lanes(self.model) and not has_dropout(self.model)
+        """Each lane holds gradients of its own, which only an adapter's are small enough for.
+
+        In fewer bits a usual step's products are so brief that lanes lose more by waiting for Python than they gain.
+        """
+        is_suited = hasattr(self.model, "peft_config") and self._dtype == torch.float32
+        return self._is_fast and is_suited and has_lanes(self.model) and not has_dropout(self.model)
 
     def log_odds(self, statements: Sequence[str], prompts: Sequence[PromptFormat]) -> Tensor:
         """Differentiable. Each statement has a prompt of its own."""

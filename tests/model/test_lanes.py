@@ -88,4 +88,5 @@ def test_training_in_lanes_takes_the_same_steps_and_repeats_to_the_last_bit(proj
 
     (in_lanes, first), (_, again), (alone, plain) = trained(), trained(), trained("model.fast=false")
     assert (in_lanes, alone, trained("train.lora.dropout=0.1")[0]) == (True, False, False)
+    assert not trained("model.dtype=bfloat16")[0]
     assert first == again == pytest.approx(plain, rel=2e-3)
