@@ -19,6 +19,7 @@ from benchmarks.load import free_port
 from benchmarks.predict_scale import tune_tiny_head, write_items
 from loco_ray.cli import main
 from loco_ray.config.sections import ModelConfig
+from loco_ray.english.symmetry import ensure_parser
 from loco_ray.evaluation.beliefs import read_beliefs
 from loco_ray.io.files import atomic, read_json, write_text
 from loco_ray.io.storage import files_in, location
@@ -189,6 +190,7 @@ def test_the_other_scripts(site, undisturbed, s3):
     submit("correct", *inputs, "--out", s3 / "corrected.csv")
     assert read_beliefs(s3 / "corrected.csv") == read_beliefs(undisturbed / "beliefs" / "corrected.csv")
     write_text(s3 / "one.txt", first.text)
+    ensure_parser()  # The nodes cannot reach outside to fetch it.
     submit("augment", s3 / "one.txt", "--ray", "--out", s3 / "pairs.jsonl")
     assert json.loads(read_saved_text(s3 / "pairs.jsonl").splitlines()[0])["original"] == first.text
     submit("export", undisturbed, "--out", s3 / "export")

@@ -65,6 +65,12 @@ def test_when_all_fail_the_error_says_what_to_do(fetchers):
         ensure_parser()
 
 
+def test_a_failed_download_is_named_before_the_advice_that_follows_it(fetchers):
+    fetchers(micromamba="import sys; sys.exit('  Download error (6) no such host\\n  Please report this.')")
+    with pytest.raises(InputError, match=r"micromamba: Download error \(6\) no such host\)"):
+        ensure_parser()
+
+
 def test_a_cache_that_cannot_be_written_is_named(fetchers, tmp_path):
     fetchers(micromamba=FETCHES)
     (tmp_path / "cache").touch()

@@ -104,4 +104,6 @@ def _run(command: list[str]) -> str | None:
     except OSError as error:
         return str(error)
     lines = (done.stderr.strip() or done.stdout.strip() or f"exit status {done.returncode}").splitlines()
-    return lines[-1].strip()[:200] if done.returncode else None
+    # With no network, micromamba gives the cause first, and ends with the address of its bug tracker.
+    cause = next((line for line in lines if "Download error" in line), lines[-1])
+    return cause.strip()[:200] if done.returncode else None
