@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from openpyxl import Workbook
 
 from loco_ray.io.parquet import unpacks_to_more_than
 from tests.conftest import ROOT
@@ -66,6 +67,15 @@ def large_workbook(path):
             sheet.write(bytes(2**20))
 
 
+def wide_sheet(path):
+    """A space in Excel's last column makes each row 16,384 cells wide."""
+    book = Workbook()
+    book.active.append(["subject", "predicate", "p"])
+    for row in range(2, 1_300):
+        book.active.append({"A": f"item {row}", "B": "bird", "C": 0.5, "XFD": " "})
+    book.save(path)
+
+
 @pytest.mark.parametrize(
     ("name", "write", "cause"),
     [
@@ -77,6 +87,7 @@ def large_workbook(path):
         ("b.parquet", many_cells, "over the limit of 100,000,000 cells"),
         pytest.param("b.parquet", long_lists, "over the limit of 100,000,000 cells", marks=pytest.mark.slow),
         ("b.xlsx", large_workbook, "unpacks to over 512 MB"),
+        ("b.xlsx", wide_sheet, "spans too many cells"),
     ],
 )
 def test_a_table_past_a_limit(tmp_path, name, write, cause):
