@@ -209,7 +209,7 @@ def test_predict_on_two_nodes(site, s3, tmp_path):
     arguments = [str(s3 / "items.csv"), "--run", str(s3 / "head"), "--out"]
     code, log = site.head.submit(site.folder, "predict", *arguments, s3 / "labelled.csv", "resources.replicas=2")
     assert code == 0, log
-    workers = [actor for actor in site.head.listing("actors") if "_Worker" in actor["class_name"]]
+    workers = [actor for actor in site.head.listing("actors") if "_ModelWorker" in actor["class_name"]]
     assert len({actor["node_id"] for actor in workers}) == 2
     assert main(["predict", *arguments, str(tmp_path / "here.csv"), "--no-ray"]) == 0
     there, here = (pd.read_csv(path.open("rb")) for path in (s3 / "labelled.csv", tmp_path / "here.csv"))
