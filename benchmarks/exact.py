@@ -16,11 +16,11 @@ from pysat.formula import WCNF
 from benchmarks.common import Result, beliefbank_rules, race, ratio
 from loco_ray.correction.corrector import Resources
 from loco_ray.correction.exact import ExactCorrector
+from loco_ray.evaluation.belief_columns import UNANSWERED, BeliefColumns, Coded
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.logic.cnf import Encoder
 from loco_ray.logic.formula import conjoin, shape_of
 from loco_ray.logic.inference import Diagram, Inference
-from loco_ray.records import Belief
 
 _SUBJECTS = 85
 _WEIGHT_UNITS = 1e6
@@ -35,6 +35,21 @@ def rc2_optimum(solver: type[RC2], clauses: list[list[int]], log_odds: list[floa
         return [value > 0 for value in running.compute()]
 
 
+def as_columns(p: np.ndarray, predicates: list[str]) -> BeliefColumns:
+    """The form in which the `correct` command holds a table."""
+    rows, columns = np.indices(p.shape).reshape(2, -1)
+    return BeliefColumns(
+        subject=Coded([f"subject {n}" for n in range(len(p))], rows),
+        predicate=Coded(predicates, columns),
+        p=p.ravel(),
+        p_negated=np.full(p.size, np.nan),
+        text=Coded.empty(p.size),
+        answer=np.full(p.size, UNANSWERED, np.int8),
+        posterior=np.full(p.size, np.nan),
+        reason=Coded.empty(p.size),
+    )
+
+
 def measure(data: Path, rounds: int) -> Result:
     rule_base, encoder = beliefbank_rules(data), Encoder()
     formula = conjoin(rule.formula for rule in rule_base.rules)
@@ -43,11 +58,8 @@ def measure(data: Path, rounds: int) -> Result:
     assert list(encoder.ids) == names
     p = torch.rand(_SUBJECTS, len(names), dtype=torch.float64, generator=torch.Generator().manual_seed(0))
     log_odds = p.logit()
-    beliefs = [
-        Belief(f"subject {n}", name, value)
-        for n, row in enumerate(p.tolist())
-        for name, value in zip(names, row, strict=True)
-    ]
+    table = as_columns(p.numpy(), names)
+    beliefs = list(table)
     with tempfile.TemporaryDirectory() as folder:
         cache, start = CircuitCache(Path(folder)), time.perf_counter()
         circuit = cache.fetch([shape]).circuits[shape]
@@ -60,15 +72,18 @@ def measure(data: Path, rounds: int) -> Result:
             "rc2": lambda: [rc2_optimum(RC2, clauses, row) for row in log_odds.tolist()],
             "stratified": lambda: [rc2_optimum(RC2Stratified, clauses, row) for row in log_odds.tolist()],
             "whole": lambda: corrector(beliefs),
+            "arrays": lambda: corrector.whole_table(table),
         }
         optimum = (torch.tensor(sides["rc2"]()) * log_odds).sum(1)
-        for answers in (sides["ours"](), torch.tensor([belief.answer for belief in sides["whole"]()]).view_as(p)):
+        corrected = [[belief.answer for belief in sides[name]()] for name in ("whole", "arrays")]
+        for answers in (sides["ours"](), *torch.tensor(corrected).view(-1, *p.shape)):
             torch.testing.assert_close((answers * log_odds).sum(1), optimum, atol=1e-3, rtol=0)
         seconds = race(sides, rounds)
     baseline = min(seconds["rc2"], seconds["stratified"], key=median)
     return {
         "ratio": ratio(baseline, seconds["ours"]),
         "ratio_with_posteriors_and_reasons": ratio(baseline, seconds["whole"]),
+        "ratio_with_those_as_arrays": ratio(baseline, seconds["arrays"]),
         "seconds": median(seconds["ours"]),
         "baseline_seconds": median(baseline),
         "compile_seconds": compile_seconds,
