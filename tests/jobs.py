@@ -50,12 +50,18 @@ def hosted_model():
             server.shutdown()
 
 
+@contextmanager
 def ctrl_c_after(step):
     def follow(_, event):
         if not isinstance(event, str) and event.record["step"] == step:
             signal.raise_signal(signal.SIGINT)
 
-    return patch.object(Follower, "__call__", follow)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores Ctrl-C.
+    try:
+        with patch.object(Follower, "__call__", follow):
+            yield
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 class _StopsAtTraining(LocalBackend):

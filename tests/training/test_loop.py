@@ -65,10 +65,10 @@ def test_training_teaches_what_the_rules_imply(project, tmp_path, architecture, 
         project,
         f"model.name={folder}",
         f"train.method={method}",
-        "train.epochs=80",
+        "train.epochs=120",
         "train.packs_per_step=20",
         "train.packs_per_batch=20",
-        "train.learning_rate=0.01",
+        "train.learning_rate=0.005",  # At twice this, BART is so unstable that rounding decides.
         "data.validation_subjects=0",
     )
     list(trainer.steps())
