@@ -1,8 +1,5 @@
 """Input past a limit is refused without being held: each command runs with little memory."""
 
-import os
-import subprocess
-import sys
 import zipfile
 
 import numpy as np
@@ -12,21 +9,15 @@ import pytest
 from openpyxl import Workbook
 
 from loco_ray.io.parquet import unpacks_to_more_than
+from tests.capped import DEFAULT_CAP, needs_a_cap, run_capped
 from tests.conftest import ROOT
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")
+pytestmark = needs_a_cap
 RULES = ROOT / "loco_ray" / "demo" / "rules.yaml"
-CAPPED = """
-import resource, sys
-resource.setrlimit(resource.RLIMIT_DATA, (int(sys.argv[1]),) * 2)
-from loco_ray.cli import main
-sys.exit(main(sys.argv[2:]))
-"""
 
 
-def refusal(*arguments, cap=2**31):
-    command = [sys.executable, "-c", CAPPED, str(cap), *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
+def refusal(*arguments, cap=DEFAULT_CAP):
+    done = run_capped("import sys; from loco_ray.cli import main; sys.exit(main(sys.argv[1:]))", *arguments, cap=cap)
     assert done.returncode == 2, done.stderr
     return done.stderr
 

@@ -1,23 +1,12 @@
 """The default limits hold in a process that has less memory than a request has bytes."""
 
 import asyncio
-import os
-import subprocess
-import sys
 
 import httpx
-import pytest
 
 from loco_ray.config.sections import ServeConfig
 from loco_ray.serving.routes import build_api
-from tests.conftest import ROOT
-
-CAPPED = """
-import resource
-resource.setrlimit(resource.RLIMIT_DATA, (2**31,) * 2)
-from tests.serving.test_limits import print_refusals
-print_refusals()
-"""
+from tests.capped import needs_a_cap, run_capped
 
 
 async def eight_gigabytes():
@@ -40,10 +29,9 @@ def print_refusals():
         print(reply.status_code, reply.json()["detail"])
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")
+@needs_a_cap
 def test_requests_past_the_limits():
-    environment = os.environ | {"OMP_NUM_THREADS": "1"}
-    done = subprocess.run([sys.executable, "-c", CAPPED], cwd=ROOT, env=environment, capture_output=True, text=True)
+    done = run_capped("from tests.serving.test_limits import print_refusals; print_refusals()")
     assert done.returncode == 0, done.stderr
     refusals = done.stdout.splitlines()
     assert [refusal[:3] for refusal in refusals] == ["413", "422", "422", "422"]
