@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from loco_ray.config.sections import ModelConfig
+from loco_ray.config.model import ModelConfig
 from loco_ray.model.devices import default_device
 from loco_ray.model.hub import model_source
 from loco_ray.model.prompts import BUILT_IN, render

@@ -9,7 +9,8 @@ import torch
 
 from benchmarks.common import Result, ratio, silver_statements
 from benchmarks.load import free_port, run_load
-from loco_ray.config.sections import ModelConfig, ServeConfig
+from loco_ray.config.model import ModelConfig
+from loco_ray.config.sections import ServeConfig
 from loco_ray.model.loading import load_scorer
 from loco_ray.model.prompts import BUILT_IN
 from loco_ray.runtime.hosting import hosted

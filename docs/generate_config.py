@@ -1,4 +1,4 @@
-"""Writes the config reference from the descriptions in loco_ray/config/sections.py. `make docs` runs it."""
+"""Writes the config reference from the descriptions in loco_ray/config/. `make docs` runs it."""
 
 import json
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ PAGE = Path(__file__).parent / "reference" / "config.md"
 HEAD = """\
 # Config
 
-<!-- `make docs` writes this page from loco_ray/config/sections.py and docs/generate_config.py. Edit those. -->
+<!-- `make docs` writes this page from loco_ray/config/ and docs/generate_config.py. Edit those. -->
 
 A job's config is a YAML file. Any key can be overridden on the command line, as in `train.epochs=2` or
 `'prompts.train=[true-false, yes-no]'`. An unknown key is an error.

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from loco_ray.config import sections
+from loco_ray.config import base
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *sorted(ROOT.glob("examples/*/README.md"))]
@@ -13,7 +13,7 @@ SOURCE_FOLDERS = ("benchmarks", "cluster", "configs", "examples", "jobs", "loco_
 
 def test_every_config_field_is_described():
     undescribed = []
-    for kind in sections.Section.__subclasses__():
+    for kind in base.Section.__subclasses__():
         undescribed += [f"{kind.__name__}.{name}" for name, field in kind.model_fields.items() if not field.description]
     assert undescribed == []
 

@@ -13,7 +13,8 @@ import pytest
 
 from loco_ray import InputError
 from loco_ray.cli import main
-from loco_ray.config.sections import CorrectionConfig, ModelConfig
+from loco_ray.config.correction import CorrectionConfig
+from loco_ray.config.model import ModelConfig
 from loco_ray.model.hub import model_source
 from tests.cluster.processes import until
 from tests.rules.rule_bases import BIRDS, written

@@ -22,7 +22,8 @@ from benchmarks.gpu.random_models import save_random_model, sentences
 from benchmarks.padded import PROMPT, padded_log_odds, tokenize
 from benchmarks.peak import peak_flops, useful_flops
 from benchmarks.scoring import padded_scores
-from loco_ray.config.sections import ModelConfig, TrainConfig
+from loco_ray.config.model import ModelConfig
+from loco_ray.config.sections import TrainConfig
 from loco_ray.model.devices import default_device
 from loco_ray.model.loading import load_for_tuning, load_pretrained, load_scorer, load_trainable
 

@@ -9,7 +9,7 @@ from loco_ray.api.groups import Groups, read_groups, require_relations_for
 from loco_ray.api.inputs import Source, as_file, as_location, plain_strings
 from loco_ray.api.results import Beliefs, Metrics
 from loco_ray.api.tables import Rules, as_columns, as_rule_base, closes
-from loco_ray.config.sections import ModelConfig
+from loco_ray.config.model import ModelConfig
 from loco_ray.errors import InputError
 from loco_ray.evaluation.predict import as_one_table
 from loco_ray.evaluation.violations import violation_rows

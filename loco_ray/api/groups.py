@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from loco_ray.api.inputs import Source, as_file, plain_strings
-from loco_ray.config.sections import ColumnsConfig
+from loco_ray.config.data import ColumnsConfig
 from loco_ray.errors import InputError
 from loco_ray.records import RowId
 from loco_ray.rules.cases import Fact

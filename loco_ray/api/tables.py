@@ -7,8 +7,9 @@ from typing import Any
 from loco_ray.api.groups import read_groups
 from loco_ray.api.inputs import Source, as_file
 from loco_ray.api.results import Beliefs, Metrics
+from loco_ray.config.data import ColumnsConfig, TextsConfig
 from loco_ray.config.loading import load_section
-from loco_ray.config.sections import ColumnsConfig, CorrectCommandConfig, TextsConfig
+from loco_ray.config.sections import CorrectCommandConfig
 from loco_ray.config.taxonomy import TaxonomyConfig
 from loco_ray.errors import InputError
 from loco_ray.evaluation.beliefs import read_beliefs

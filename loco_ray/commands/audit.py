@@ -3,19 +3,9 @@
 from argparse import Namespace
 from typing import Any
 
-from loco_ray.commands.common import (
-    add_command,
-    add_items,
-    add_json_flag,
-    add_pairs,
-    add_rules,
-    add_unlisted,
-    columns_of,
-    output_location,
-    print_json,
-    require_apart,
-    taxonomy_of,
-)
+from loco_ray.commands.common import add_command, add_json_flag, add_pairs, output_location, print_json, require_apart
+from loco_ray.commands.item_flags import add_items, add_unlisted, columns_of
+from loco_ray.commands.rule_flags import add_rules, taxonomy_of
 from loco_ray.io.files import write_text
 from loco_ray.io.storage import location
 

@@ -3,15 +3,9 @@
 from argparse import Namespace
 from typing import Any
 
-from loco_ray.commands.common import (
-    add_command,
-    add_items,
-    add_json_flag,
-    add_rules,
-    columns_of,
-    print_json,
-    taxonomy_of,
-)
+from loco_ray.commands.common import add_command, add_json_flag, print_json
+from loco_ray.commands.item_flags import add_items, columns_of
+from loco_ray.commands.rule_flags import add_rules, taxonomy_of
 from loco_ray.io.storage import location
 
 

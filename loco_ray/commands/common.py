@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from loco_ray.errors import InputError, located
+from loco_ray.errors import located
 from loco_ray.io.files import in_job_upload, lasting_directory, require_place
 from loco_ray.io.storage import STORAGE_VARIABLE, Location, location
 
@@ -55,29 +55,6 @@ def add_dtype(parser: ArgumentParser) -> None:
     parser.add_argument("--dtype", choices=["auto", "float32", "bfloat16", "int8"], help=about)
 
 
-def add_rules(parser: ArgumentParser, note: str = "", required: bool = False) -> None:
-    about = f"a rule base; repeat it to combine several{note and '; '}{note}"
-    parser.add_argument("--rules", type=location, action="append", required=required, metavar="FILE", help=about)
-    group = parser.add_argument_group("for a taxonomy")
-    group.add_argument("--exclusive-siblings", action="store_true", help="at most one child of a class is true")
-    group.add_argument("--exactly-one-child", action="store_true", help="exactly one child of a true class is true")
-    group.add_argument("--template", metavar="TEXT", help='the sentence of each class, as in "{x} is about {name}."')
-
-
-def taxonomy_of(options: Namespace) -> dict[str, Any]:
-    keys = ("exclusive_siblings", "exactly_one_child", "template")
-    chosen = {key: getattr(options, key) for key in keys if getattr(options, key)}
-    if chosen and not options.rules:
-        raise InputError(f"--{next(iter(chosen)).replace('_', '-')} says how to read --rules, and there are none.")
-    return chosen
-
-
-def add_items(parser: ArgumentParser) -> None:
-    about = "a table of items, with or without labels, or a text file with a name on each line"
-    parser.add_argument("--items", type=location, help=about)
-    add_columns(parser)
-
-
 def add_pairs(parser: ArgumentParser) -> None:
     about = "with relations: a table of the pairs to ask, by subject and object (default: all pairs of each group)"
     parser.add_argument("--pairs", type=location, metavar="FILE", help=about)
@@ -109,26 +86,6 @@ def write_arrangements(options: Namespace, corrected: "Beliefs") -> None:
     for kind, path in arrangements_of(options).items():
         rows = corrected.arranged(kind)
         write_rows(path, list(rows[0]) if rows else ["subject"], rows)
-
-
-def add_unlisted(parser: ArgumentParser) -> None:
-    about = "what an item's labels and the rules omit (default: false)"
-    parser.add_argument("--unlisted", choices=["false", "unknown"], default="false", help=about)
-
-
-def add_columns(parser: ArgumentParser) -> None:
-    about = "names the items' subject, text, labels, split, object, group or context column; repeat it for several"
-    parser.add_argument("--columns", action="append", metavar="ROLE=NAME", help=about)
-
-
-def columns_of(options: Namespace) -> dict[str, str]:
-    columns = {}
-    for written in options.columns or ():
-        role, _, name = written.partition("=")
-        columns[role] = name
-        if not name:
-            raise InputError(f"--columns is {written!r}; expected a role and a name, such as text=Description.")
-    return columns
 
 
 def require_apart(outputs: Sequence[Location | None], inputs: Sequence[Location | None]) -> None:

@@ -6,19 +6,17 @@ from typing import Any
 from loco_ray.commands.common import (
     add_arrangements,
     add_command,
-    add_items,
     add_json_flag,
-    add_rules,
     arrangements_of,
-    columns_of,
     is_same,
     output_location,
     print_json,
     require_apart,
     require_arrangements,
-    taxonomy_of,
     write_arrangements,
 )
+from loco_ray.commands.item_flags import add_items, columns_of
+from loco_ray.commands.rule_flags import add_rules, taxonomy_of
 from loco_ray.correction import CORRECTORS, find_corrector
 from loco_ray.io.storage import Location, location
 from loco_ray.progress import say

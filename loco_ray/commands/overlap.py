@@ -25,7 +25,7 @@ def run(options: Namespace) -> int:
     table, picture = options.out / "overlap.csv", options.out / "overlap.png"
     require_apart([table, picture], [*options.files, *rules])
     first, second = (_statements(*pair, options.subjects) for pair in zip(options.files, rules, strict=True))
-    from loco_ray.config.sections import ModelConfig
+    from loco_ray.config.model import ModelConfig
     from loco_ray.io.files import atomic
     from loco_ray.io.tables import write_rows
     from loco_ray.model.classifier import embed

@@ -5,21 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 from loco_ray.commands.common import (
     add_arrangements,
-    add_columns,
     add_command,
     add_dtype,
     add_json_flag,
     add_overrides,
     add_pairs,
-    add_rules,
     arrangements_of,
-    columns_of,
     output_location,
     print_json,
     require_apart,
     require_arrangements,
-    taxonomy_of,
 )
+from loco_ray.commands.item_flags import add_columns, columns_of
+from loco_ray.commands.rule_flags import add_rules, taxonomy_of
 from loco_ray.errors import InputError
 from loco_ray.io.storage import location
 

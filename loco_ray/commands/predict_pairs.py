@@ -7,7 +7,8 @@ from dataclasses import replace
 from loco_ray.api.groups import read_groups
 from loco_ray.api.results import Beliefs
 from loco_ray.api.tables import as_columns
-from loco_ray.commands.common import columns_of, print_json, require_arrangements, write_arrangements
+from loco_ray.commands.common import print_json, require_arrangements, write_arrangements
+from loco_ray.commands.item_flags import columns_of
 from loco_ray.evaluation.readouts import engine_for
 from loco_ray.io.storage import remove
 from loco_ray.io.tables import write_rows

@@ -4,7 +4,8 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from loco_ray.commands.common import add_command, add_model_arguments, add_overrides, add_rules, taxonomy_of
+from loco_ray.commands.common import add_command, add_model_arguments, add_overrides
+from loco_ray.commands.rule_flags import add_rules, taxonomy_of
 
 
 def register(commands: Any) -> None:

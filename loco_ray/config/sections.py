@@ -1,29 +1,27 @@
-"""The sections of a job's config. `make docs` writes the config reference from the descriptions."""
+"""A job's config as a whole, and its sections. `make docs` writes the config reference from the descriptions."""
 
 import os
 import re
-from operator import not_
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
-    PlainSerializer,
-    PlainValidator,
     PositiveFloat,
     PositiveInt,
     model_validator,
 )
 from pydantic import field_validator as validates
 
+from loco_ray.config.base import Dtype, Files, Folder, Names, Section, Share, absolute_folder
+from loco_ray.config.correction import CorrectionConfig
+from loco_ray.config.data import DataConfig, TextsConfig
+from loco_ray.config.model import HostedConfig, ModelConfig, PromptsConfig
 from loco_ray.config.taxonomy import TaxonomyConfig
-from loco_ray.io.files import default_cache_dir, lasting_directory, working_directory
-from loco_ray.io.storage import STORAGE_VARIABLE, Location, StorePath, location
+from loco_ray.io.files import default_cache_dir, lasting_directory
+from loco_ray.io.storage import STORAGE_VARIABLE, location
 from loco_ray.records import HEAD_OBJECTIVES, INVARIANCE_OBJECTIVES, Limits
 
 TOKEN_VARIABLE = "LOCO_RAY_TOKEN"
@@ -32,82 +30,6 @@ MANNER_KEYS = (
     *("model.batch_tokens", "model.prefix_tree", "model.fast"),
     *("train.checkpoint_steps", "train.checkpoint_seconds", "train.gradient_checkpointing", "train.packs_per_batch"),
 )
-
-
-def _folder(value: Any) -> Location:
-    """Absolute, because Ray's workers do not share the driver's working directory."""
-    if not isinstance(value, str | Path | StorePath):
-        raise ValueError("expected a path or a URI.")
-    path = location(value)
-    return working_directory() / path if isinstance(path, Path) else path
-
-
-Share = Annotated[float, Field(ge=0, le=1)]
-Folder = Annotated[Location, PlainValidator(_folder), PlainSerializer(str, when_used="json")]
-Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
-Dtype = Literal["auto", "float32", "bfloat16", "int8"]
-Files = str | Annotated[list[str], Field(min_length=1)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
-
-
-class ColumnsConfig(Section):
-    subject: str | None = Field(None, description="The column of ids or names.")
-    text: str | None = Field(None, description="The column of texts.")
-    labels: str | None = Field(None, description="The column of labels.")
-    split: str | None = Field(None, description="The column that says train, validation or test.")
-    object: str | None = Field(None, description="With relations: the column of a pair's second entity.")
-    group: str | None = Field(None, description="With relations: the column of groups.")
-    context: str | None = Field(None, description="With relations: the column of a group's shared text.")
-
-
-class TextsConfig(Section):
-    called: str = Field("this text", min_length=1, description="What `{x}` reads as beside a text.")
-    too_long: Literal["cut", "refuse"] = Field("cut", description="`cut` keeps a text's start, and counts it.")
-    max_tokens: PositiveInt | None = Field(None, description="The longest text. Unset: what the model reads.")
-
-
-class DataConfig(Section):
-    rules: Files = Field(description="The rule base's file, or several that are combined.")
-    taxonomy: TaxonomyConfig = Field(TaxonomyConfig(), description="What holds for every class of a taxonomy.")
-    items: str | None = Field(None, description="A table of items, each with a text, labels, both or neither.")
-    validation_items: str | None = Field(None, description="Validation items in a file of their own.")
-    test_items: str | None = Field(None, description="Test items in a file of their own.")
-    columns: ColumnsConfig = Field(ColumnsConfig(), description="The items' columns, where their names are unusual.")
-    unlisted: Literal["false", "unknown"] = Field("false", description="What an item's labels and the rules omit.")
-    facts: str | None = Field(None, description="Known facts: in place of `items`, or with relations, beside them.")
-    test_facts: str | None = Field(None, description="Test facts in a file of their own.")
-    unlabelled: str | None = Field(None, description="Beside `facts`: a list of names to train on by the rules alone.")
-    train_on: Literal["all", "t1"] = Field("all", description="`t1` keeps T2 facts out of training.")
-    train_share: Share = Field(1.0, description="The share of the eligible facts to train on.")
-    validation_subjects: Share | list[str] = Field(0.0, description="A share or a list, held out for validation.")
-    validation_share: Share = Field(0.0, description="The share of the facts to train on that validates instead.")
-    test_subjects: Share | list[str] = Field(0.2, description="A list, or a share if the files give no test split.")
-    negatives: NonNegativeFloat = Field(0, description="False facts to guess for each true one, where all are true.")
-    implied_test_facts: bool = Field(False, description="Add what the rules imply to the held-out facts.")
-    alike_subjects: PositiveInt | None = Field(None, description="The most test subjects that have the same facts.")
-    proof_depth: PositiveInt | None = Field(None, description="For EntailmentBank: the deepest trees to keep.")
-
-    @validates("unlisted", mode="before")
-    @classmethod
-    def _false_as_a_word(cls, value: Any) -> Any:
-        return "false" if value is False else value
-
-    @model_validator(mode="after")
-    def _items_or_facts(self) -> Self:
-        if not (self.items or self.facts):
-            raise ValueError("give either data.items or data.facts.")
-        if self.items and self.facts:  # Only relations allow both, and the rule base is not read yet.
-            return self
-        for_facts = ("test_facts", "unlabelled", "train_on", "validation_share", "negatives", "alike_subjects")
-        for key in (*for_facts, "proof_depth") if self.items else ():
-            if getattr(self, key) != type(self).model_fields[key].default:
-                raise ValueError(f"{key} goes only with data.facts.")
-        if self.facts and (self.test_items or self.validation_items):
-            raise ValueError("test_items and validation_items go with data.items, not data.facts.")
-        return self
 
 
 class ProblemsConfig(Section):
@@ -137,52 +59,6 @@ class SymmetryConfig(Section):
     rules: Names | None = Field(None, description="The rewrite rules to use. Unset: all six.")
     held_out: Names = Field([], description="Rewrite rules kept out of training, and still evaluated.")
     converses: dict[str, str] = Field({}, description="More converse relations, such as `{owns: belongs to}`.")
-
-
-class HostedConfig(Section):
-    url: str = Field(description="An OpenAI-compatible endpoint, up to and including `/v1`.")
-    model: str = Field(description="The model's name at that endpoint.")
-    key_variable: str = Field("OPENAI_API_KEY", description="The environment variable that holds the key.")
-    concurrency: PositiveInt = Field(4, description="Requests in progress at once.")
-    retries: NonNegativeInt = Field(5, description="How often a failed request is sent again, a rate limit aside.")
-
-
-class ModelConfig(Section):
-    name: str = Field("HuggingFaceTB/SmolLM2-135M-Instruct", description="A Hugging Face name or a folder.")
-    revision: str | None = Field(None, description="A branch, tag or commit. Unset: cached, else the latest.")
-    readout: Literal["ask", "head"] = Field("ask", description="A sentence each, or one pass. Encoders: `head`.")
-    dtype: Dtype = Field("auto", description="`auto`: bfloat16 if the GPU has it. `int8` trains in float32.")
-    attention: Literal["sdpa", "eager"] | None = Field(None, description="Unset: the model's own attention code.")
-    probability: Literal["normalised", "raw"] = Field("normalised", description="`raw` ignores the negative label.")
-    chat_template: bool = Field(False, description="Put every prompt in a user's turn of a chat.")
-    negations: bool = Field(True, description="False neither asks nor trains negated sentences: half the cost.")
-    quantization: Literal["nf4"] | None = Field(None, description="Load 4-bit weights. Needs the `qlora` extra.")
-    fast: bool = Field(True, description="False turns off every speed-up, to rule them out as a fault's cause.")
-    prefix_tree: bool = Field(True, description="Compute shared prefixes once. False forces padded batches.")
-    batch_tokens: PositiveInt | None = Field(None, description="The most tokens in one pass. Unset: by device.")
-
-    @model_validator(mode="after")
-    def _rounded_once(self) -> Self:
-        if self.dtype == "int8" and self.quantization:
-            raise ValueError("choose either int8 or 4-bit weights.")
-        return self
-
-
-class PromptFormat(Section):
-    template: str = Field(description="The prompt, with `{statement}` or `{question}` in it.")
-    positive: str = Field(description="The label that means true.")
-    negative: str = Field(description="The label that means false.")
-    # Left out of records where it is false, so that they stay as the first release wrote them.
-    chat: bool = Field(False, exclude_if=not_, description="Ask it as a user's turn of a chat.")
-
-
-class PromptsConfig(Section):
-    train: Names = Field(["varied"], min_length=1, description="Formats to draw from. `varied` is a set, with chat.")
-    evaluate: str | None = Field(
-        None, description="The format to evaluate in. Unset: `true-false`, or the first that `train` names."
-    )
-    also_evaluate: Names = Field([], description="More formats, reported under `by_prompt` and `prompt_average`.")
-    custom: dict[str, PromptFormat] = Field({}, description="Your own prompt formats, by name.")
 
 
 class PackingConfig(Section):
@@ -284,37 +160,6 @@ class GateConfig(Section):
         if not self.at_least and {self.min_f1, self.min_consistency, self.max_perplexity_rise} == {None}:
             raise ValueError("set min_f1, min_consistency, max_perplexity_rise or at_least.")
         return self
-
-
-class FlipConfig(Section):
-    """Unset values are the poster's for the chosen score."""
-
-    score: Literal["max", "average", "weighted"] = Field("weighted", description="How the evidence is pooled.")
-    min_score: Share | None = Field(None, description="Only an answer that scores lower is flipped.")
-    max_flips: NonNegativeInt | None = Field(None, description="The most flips in a batch.")
-    nli_weight: Share | None = Field(None, description="The evidence's weight against the model's confidence.")
-
-
-class MaxSatConfig(Section):
-    beta: Share = Field(0.753, description="The answers' weight against the NLI model's relations.")
-    threshold: Share = Field(0.855, description="Less probable relations are ignored.")
-
-
-class CorrectionConfig(Section):
-    methods: list[str] = Field(["exact"], description="Any of `exact`, `flip` and `maxsat`; `null` for none.")
-    abstain_below: Share = Field(0.0, description="For `exact`: give no answer whose posterior is lower.")
-    negation_weight: Share = Field(1.0, description="For `exact`: how much the negated sentence's log-odds count.")
-    nli_model: str = Field("cross-encoder/nli-deberta-v3-xsmall", description="The NLI model of `flip` and `maxsat`.")
-    batch: Annotated[int, Field(ge=2)] = Field(100, description="The most answers compared with each other.")
-    across_subjects: bool = Field(False, description="Compare answers about different subjects too.")
-    tune: bool = Field(False, description="Choose the correctors' settings on the validation split.")
-    flip: FlipConfig = Field(FlipConfig(), description="The greedy corrector. Unset values depend on `score`.")
-    maxsat: MaxSatConfig = Field(MaxSatConfig(), description="The corrector that solves for the best compromise.")
-
-    @validates("methods", mode="before")
-    @classmethod
-    def _none_one_or_several(cls, value: Any) -> Any:
-        return [] if value is None else [value] if isinstance(value, str) else value
 
 
 class ResourcesConfig(Section):
@@ -442,7 +287,7 @@ class Config(Section):
     @classmethod
     def _under_the_storage(cls, values: dict[str, Any]) -> dict[str, Any]:
         storage = values.get("storage") or os.environ.get(STORAGE_VARIABLE)
-        root = _folder(storage or lasting_directory())
+        root = absolute_folder(storage or lasting_directory())
         placed = {"cache_dir": root / "cache"} | values | {"storage": root} if storage else dict(values)
         if isinstance(chosen := values.get("output_dir"), str | Path):
             output = location(chosen)
@@ -464,7 +309,3 @@ class Config(Section):
     @classmethod
     def _name_alone(cls, value: Any) -> Any:
         return {"name": value} if isinstance(value, str) else value
-
-
-def as_list(files: str | list[str]) -> list[str]:
-    return [files] if isinstance(files, str) else files

@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 from scipy.special import expit, xlogy
 
-from loco_ray.config.sections import CorrectionConfig
+from loco_ray.config.correction import CorrectionConfig
 from loco_ray.correction.parts import Part
 from loco_ray.correction.reasons import NEGATION_OUTWEIGHS, too_doubtful
 from loco_ray.correction.verdicts import TIE_BREAK

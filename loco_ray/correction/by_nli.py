@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from loco_ray.config.sections import CorrectionConfig
+from loco_ray.config.correction import CorrectionConfig
 from loco_ray.correction.choosing import choose
 from loco_ray.correction.corrector import Corrector, Resources
 from loco_ray.correction.relations import Claim, Judge, claim_batches

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from loco_ray.config.sections import CorrectionConfig, MaxSatConfig
+from loco_ray.config.correction import CorrectionConfig, MaxSatConfig
 from loco_ray.correction.by_nli import NliCorrector, between
 from loco_ray.correction.relations import Claim, Judge, relation_matrix
 from loco_ray.logic.pairwise import best_values

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
-from loco_ray.config.sections import CorrectionConfig
+from loco_ray.config.correction import CorrectionConfig
 from loco_ray.correction.relations import Judge
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.records import Belief, Facts

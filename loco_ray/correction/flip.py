@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from loco_ray.config.sections import CorrectionConfig, FlipConfig
+from loco_ray.config.correction import CorrectionConfig, FlipConfig
 from loco_ray.correction.by_nli import NliCorrector, between
 from loco_ray.correction.relations import Claim, Judge, relation_matrix
 from loco_ray.records import Belief

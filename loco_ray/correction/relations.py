@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loco_ray.config.sections import CorrectionConfig
+from loco_ray.config.correction import CorrectionConfig
 from loco_ray.english import templates
 from loco_ray.errors import InputError, located
 from loco_ray.evaluation.beliefs import belief_table

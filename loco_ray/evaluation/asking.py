@@ -7,7 +7,8 @@ from math import ceil
 import numpy as np
 from scipy.special import logit
 
-from loco_ray.config.sections import EvaluationConfig, PromptFormat
+from loco_ray.config.model import PromptFormat
+from loco_ray.config.sections import EvaluationConfig
 from loco_ray.evaluation.metrics import Metrics
 from loco_ray.evaluation.predict import Request, Scored
 from loco_ray.model.engines import Ask, ModelPool

@@ -4,8 +4,10 @@ import shutil
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from loco_ray.config.data import ColumnsConfig, TextsConfig
 from loco_ray.config.loading import load_section
-from loco_ray.config.sections import ColumnsConfig, LoraConfig, ModelConfig, PromptFormat, TextsConfig
+from loco_ray.config.model import ModelConfig, PromptFormat
+from loco_ray.config.sections import LoraConfig
 from loco_ray.errors import InputError
 from loco_ray.io.files import node_copy, read_json, require_format, write_json
 from loco_ray.io.storage import Location, location

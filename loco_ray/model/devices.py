@@ -7,7 +7,8 @@ from contextvars import ContextVar
 
 import torch
 
-from loco_ray.config.sections import ModelConfig, ResourcesConfig
+from loco_ray.config.model import ModelConfig
+from loco_ray.config.sections import ResourcesConfig
 from loco_ray.errors import InputError
 
 _may_use_gpu = ContextVar("may_use_gpu", default=True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 
-from loco_ray.config.sections import PromptFormat
+from loco_ray.config.model import PromptFormat
 from loco_ray.errors import InputError
 from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.encoding import QuestionEncoder

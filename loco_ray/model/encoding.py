@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from loco_ray.config.sections import PromptFormat
+from loco_ray.config.model import PromptFormat
 from loco_ray.errors import InputError
 from loco_ray.model.prompts import render
 

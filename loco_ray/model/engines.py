@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from itertools import chain, groupby, islice
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from loco_ray.config.sections import ModelConfig, PerplexityConfig, PromptFormat
+from loco_ray.config.model import ModelConfig, PromptFormat
+from loco_ray.config.sections import PerplexityConfig
 from loco_ray.errors import InputError
 from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.prompts import after_context

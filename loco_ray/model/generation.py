@@ -9,7 +9,7 @@ import torch
 import transformers
 from torch import Tensor
 
-from loco_ray.config.sections import PromptFormat
+from loco_ray.config.model import PromptFormat
 from loco_ray.model.encoding import Tokens, user_turn
 from loco_ray.model.layout import by_length, pad_right
 from loco_ray.model.replies import read_choice, without_thinking

@@ -16,7 +16,8 @@ from safetensors.torch import save_file
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from loco_ray.config.sections import ModelConfig, TrainConfig
+from loco_ray.config.model import ModelConfig
+from loco_ray.config.sections import TrainConfig
 from loco_ray.errors import InputError
 from loco_ray.model.adapters import PREDICATE_HEAD, ScorerSpec
 from loco_ray.model.devices import compute_dtype, default_device

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from loco_ray.config.sections import ModelConfig
+from loco_ray.config.model import ModelConfig
 from loco_ray.errors import InputError
 from loco_ray.io.files import folder_signature, node_copy, read_json
 from loco_ray.io.storage import Location, location

@@ -5,7 +5,7 @@ from typing import Any
 
 import transformers
 
-from loco_ray.config.sections import ModelConfig, PromptFormat
+from loco_ray.config.model import ModelConfig, PromptFormat
 from loco_ray.errors import InputError
 from loco_ray.model.encoding import QuestionEncoder
 from loco_ray.model.hub import explaining, settings_source

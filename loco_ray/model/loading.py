@@ -7,7 +7,8 @@ from typing import Any
 import torch
 import transformers
 
-from loco_ray.config.sections import ModelConfig, TrainConfig
+from loco_ray.config.model import ModelConfig
+from loco_ray.config.sections import TrainConfig
 from loco_ray.errors import InputError
 from loco_ray.io.files import node_copy
 from loco_ray.io.storage import location

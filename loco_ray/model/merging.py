@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from scipy.special import expit
 
-from loco_ray.config.sections import ModelConfig, PromptFormat
+from loco_ray.config.model import ModelConfig, PromptFormat
 from loco_ray.model.adapters import PREDICATE_HEAD, ScorerSpec, write_note
 from loco_ray.model.devices import compute_dtype, default_device
 from loco_ray.model.encoding import Question

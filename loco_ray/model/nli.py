@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from loco_ray.config.sections import ModelConfig
+from loco_ray.config.model import ModelConfig
 from loco_ray.errors import InputError
 from loco_ray.model.devices import compute_dtype, default_device
 from loco_ray.model.layout import by_length

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from loco_ray.config.sections import ModelConfig
+from loco_ray.config.model import ModelConfig
 from loco_ray.model.devices import compute_dtype
 from loco_ray.model.fast.lanes import LANES, has_lanes, in_lanes
 from loco_ray.model.layout import by_length, pad_right

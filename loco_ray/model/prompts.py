@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from loco_ray.config.sections import PromptFormat, PromptsConfig
+from loco_ray.config.model import PromptFormat, PromptsConfig
 from loco_ray.english.questions import question
 from loco_ray.errors import InputError, suggest
 

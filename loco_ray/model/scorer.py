@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from loco_ray.config.sections import ModelConfig, PromptFormat
+from loco_ray.config.model import ModelConfig, PromptFormat
 from loco_ray.model import layout
 from loco_ray.model.encoding import Question, QuestionEncoder
 from loco_ray.model.fast import narrowing

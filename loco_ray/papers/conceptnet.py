@@ -3,7 +3,7 @@
 import random
 from collections.abc import Mapping
 
-from loco_ray.config.sections import DataConfig
+from loco_ray.config.data import DataConfig
 from loco_ray.records import EVERY_SUBJECT, Facts
 from loco_ray.rules.grounding import ANY_SUBJECT, ground
 from loco_ray.rules.rulebase import RuleBase

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from loco_ray.config.sections import Config, TextsConfig
+from loco_ray.config.data import TextsConfig
+from loco_ray.config.sections import Config
 from loco_ray.errors import InputError
 from loco_ray.io.storage import Location
 from loco_ray.rules.cases import Fact

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Mapping
 
-from loco_ray.config.sections import DataConfig
+from loco_ray.config.data import DataConfig
 from loco_ray.errors import InputError
 from loco_ray.io.storage import Location
 from loco_ray.progress import warn

@@ -5,9 +5,11 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from loco_ray.config.base import as_list
 from loco_ray.config.loading import data_path, flatten
+from loco_ray.config.model import ModelConfig
 from loco_ray.config.releases import as_begun, with_defaults
-from loco_ray.config.sections import MANNER_KEYS, Config, ModelConfig, as_list
+from loco_ray.config.sections import MANNER_KEYS, Config
 from loco_ray.correction import find_corrector
 from loco_ray.english.symmetry import RULES, ensure_parser
 from loco_ray.errors import InputError

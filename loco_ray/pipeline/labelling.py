@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NamedTuple
 
-from loco_ray.config.sections import ColumnsConfig
+from loco_ray.config.data import ColumnsConfig
 from loco_ray.errors import InputError, located
 from loco_ray.evaluation.predict import Scored, as_beliefs
 from loco_ray.io.files import folder_signature, hash_file, hash_json, read_bytes, read_json, write_json, write_text

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from loco_ray.config.sections import TextsConfig
+from loco_ray.config.data import TextsConfig
 from loco_ray.correction.decoding import Decoder
 from loco_ray.correction.negation_weight import FULL
 from loco_ray.errors import InputError

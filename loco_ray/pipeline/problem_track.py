@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
-from loco_ray.config.sections import HostedConfig
+from loco_ray.config.model import HostedConfig
 from loco_ray.english.symmetry import RULES, Rewrite
 from loco_ray.errors import InputError
 from loco_ray.evaluation.invariance import invariance_metrics

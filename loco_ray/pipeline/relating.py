@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from scipy.special import expit
 
-from loco_ray.config.sections import CorrectionConfig, TextsConfig
+from loco_ray.config.correction import CorrectionConfig
+from loco_ray.config.data import TextsConfig
 from loco_ray.correction.corrector import Resources
 from loco_ray.correction.exact import ExactCorrector
 from loco_ray.errors import InputError

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from loco_ray.config.sections import Config, DataConfig, PromptFormat, TextsConfig
+from loco_ray.config.data import DataConfig, TextsConfig
+from loco_ray.config.model import PromptFormat
+from loco_ray.config.sections import Config
 from loco_ray.errors import InputError, located
 from loco_ray.io.cells import name_key
 from loco_ray.io.storage import Location

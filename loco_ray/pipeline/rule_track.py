@@ -7,7 +7,8 @@ from urllib.parse import quote
 
 import numpy as np
 
-from loco_ray.config.sections import CorrectionConfig, PromptFormat
+from loco_ray.config.correction import CorrectionConfig
+from loco_ray.config.model import PromptFormat
 from loco_ray.correction import find_corrector
 from loco_ray.correction.corrector import Corrector, Resources
 from loco_ray.correction.decoding import Decoder

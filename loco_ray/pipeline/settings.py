@@ -2,7 +2,8 @@
 
 from importlib.util import find_spec
 
-from loco_ray.config.sections import Config, GateConfig, HostedConfig
+from loco_ray.config.model import HostedConfig
+from loco_ray.config.sections import Config, GateConfig
 from loco_ray.correction import find_corrector
 from loco_ray.errors import InputError, suggest
 from loco_ray.evaluation.gate import check_metric_names

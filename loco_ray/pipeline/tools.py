@@ -6,7 +6,8 @@ from functools import cache, partial
 
 import numpy as np
 
-from loco_ray.config.sections import Config, CorrectCommandConfig, ModelConfig
+from loco_ray.config.model import ModelConfig
+from loco_ray.config.sections import Config, CorrectCommandConfig
 from loco_ray.correction.corrector import Resources
 from loco_ray.correction.relations import CachedJudge
 from loco_ray.english.symmetry import RULES, Rewrite

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from loco_ray.config.sections import HostedConfig
+from loco_ray.config.model import HostedConfig
 from loco_ray.evaluation.metrics import Metrics
 from loco_ray.io.storage import Location
 from loco_ray.model.engines import ModelPool

@@ -1,7 +1,8 @@
 """Opens a model with its rules: those of a run folder or an export, or any that are named."""
 
 from loco_ray.config.loading import data_path
-from loco_ray.config.sections import Config, ModelConfig
+from loco_ray.config.model import ModelConfig
+from loco_ray.config.sections import Config
 from loco_ray.correction.negation_weight import FULL, stored_negation_weight
 from loco_ray.errors import InputError
 from loco_ray.evaluation.confidence import stored_calibration

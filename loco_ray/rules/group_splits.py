@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import combinations
 
-from loco_ray.config.sections import DataConfig
+from loco_ray.config.data import DataConfig
 from loco_ray.progress import warn
 from loco_ray.records import GroupCase, RowId
 from loco_ray.rules.cases import Fact

@@ -3,7 +3,7 @@
 import random
 from typing import NamedTuple
 
-from loco_ray.config.sections import DataConfig
+from loco_ray.config.data import DataConfig
 from loco_ray.errors import InputError, suggest
 from loco_ray.records import EVERY_SUBJECT, Facts
 from loco_ray.rules.cases import Fact, fact_table

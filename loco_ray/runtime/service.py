@@ -6,8 +6,9 @@ from typing import Any
 
 from ray import serve
 
+from loco_ray.config.base import as_list
 from loco_ray.config.loading import load_section
-from loco_ray.config.sections import TOKEN_VARIABLE, ResourcesConfig, ServeConfig, as_list
+from loco_ray.config.sections import TOKEN_VARIABLE, ResourcesConfig, ServeConfig
 from loco_ray.errors import InputError
 from loco_ray.evaluation.readouts import engine_for
 from loco_ray.io.storage import location

@@ -12,7 +12,8 @@ from typing import Any, TypeVar
 
 from scipy.special import expit
 
-from loco_ray.config.sections import CorrectionConfig, ServeConfig
+from loco_ray.config.correction import CorrectionConfig
+from loco_ray.config.sections import ServeConfig
 from loco_ray.correction.arrangements import ARRANGEMENTS
 from loco_ray.correction.corrector import Resources
 from loco_ray.correction.exact import ExactCorrector

@@ -7,7 +7,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from loco_ray.config.sections import PromptFormat
+from loco_ray.config.model import PromptFormat
 from loco_ray.model.classifier import Classifier
 from loco_ray.model.head import PredicateHead
 from loco_ray.model.prompts import after_context, document_context

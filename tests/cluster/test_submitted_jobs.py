@@ -18,7 +18,7 @@ from safetensors.torch import load
 from benchmarks.load import free_port
 from benchmarks.predict_scale import tune_tiny_head, write_items
 from loco_ray.cli import main
-from loco_ray.config.sections import ModelConfig
+from loco_ray.config.model import ModelConfig
 from loco_ray.english.symmetry import ensure_parser
 from loco_ray.evaluation.beliefs import read_beliefs
 from loco_ray.io.files import atomic, read_json, write_text

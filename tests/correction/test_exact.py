@@ -8,7 +8,7 @@ import pytest
 from pysat.examples.rc2 import RC2Stratified
 from pysat.formula import WCNF
 
-from loco_ray.config.sections import CorrectionConfig
+from loco_ray.config.correction import CorrectionConfig
 from loco_ray.correction.corrector import Resources
 from loco_ray.correction.decoding import Decoder
 from loco_ray.correction.exact import ExactCorrector

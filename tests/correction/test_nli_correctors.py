@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from loco_ray import InputError
-from loco_ray.config.sections import CorrectionConfig
+from loco_ray.config.correction import CorrectionConfig
 from loco_ray.correction import find_corrector
 from loco_ray.correction.corrector import Resources
 from loco_ray.correction.flip import between_answers, scores

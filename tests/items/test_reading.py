@@ -6,7 +6,7 @@ import pytest
 
 import loco_ray
 from loco_ray import InputError
-from loco_ray.config.sections import ColumnsConfig
+from loco_ray.config.data import ColumnsConfig
 from loco_ray.rules.cases import Item, fact_table
 from loco_ray.rules.closure import facts_of
 from loco_ray.rules.formats.facts import read_facts

@@ -8,7 +8,8 @@ import httpx
 import pytest
 import yaml
 
-from loco_ray.config.sections import ModelConfig, ServeConfig
+from loco_ray.config.model import ModelConfig
+from loco_ray.config.sections import ServeConfig
 from loco_ray.evaluation.top_down import Hierarchy
 from loco_ray.logic.formula import holds
 from loco_ray.model.adapters import ScorerSpec

@@ -10,7 +10,7 @@ from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 
 from loco_ray import InputError
 from loco_ray.config.loading import load_config
-from loco_ray.config.sections import ModelConfig
+from loco_ray.config.model import ModelConfig
 from loco_ray.model.hub import is_language_model
 from loco_ray.model.loading import load_scorer
 from loco_ray.model.prompts import BUILT_IN, after_context, document_context

@@ -5,7 +5,8 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCausalLM, AutoModelForImageTextToText, AutoTokenizer
 
-from loco_ray.config.sections import ModelConfig, TrainConfig
+from loco_ray.config.model import ModelConfig
+from loco_ray.config.sections import TrainConfig
 from loco_ray.errors import InputError
 from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.classifier import new_classifier

@@ -8,7 +8,8 @@ from peft import PeftModel
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from loco_ray.config.sections import LoraConfig, ModelConfig, TrainConfig
+from loco_ray.config.model import ModelConfig
+from loco_ray.config.sections import LoraConfig, TrainConfig
 from loco_ray.model.fast import attention, kernels, narrowing
 from loco_ray.model.fast.lora import FusedLora
 from loco_ray.model.loading import load_scorer, load_trainable, save_tuned

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from loco_ray.cli import main
-from loco_ray.config.sections import ModelConfig
+from loco_ray.config.model import ModelConfig
 from loco_ray.evaluation.beliefs import read_beliefs
 from loco_ray.model.fast import packed
 from loco_ray.model.fast.kernels import OneDnnLinear

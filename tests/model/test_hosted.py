@@ -5,7 +5,7 @@ import traceback
 
 import pytest
 
-from loco_ray.config.sections import PromptFormat
+from loco_ray.config.model import PromptFormat
 from loco_ray.errors import InputError
 from loco_ray.model.engines import Ask
 from loco_ray.model.hosted import Endpoint, HostedModel, HostedPool

@@ -2,7 +2,7 @@ import shutil
 from fnmatch import filter as matching
 from pathlib import Path
 
-from loco_ray.config.sections import ModelConfig
+from loco_ray.config.model import ModelConfig
 from loco_ray.model import hub
 from loco_ray.model.lengths import read_limits
 

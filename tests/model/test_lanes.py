@@ -8,7 +8,7 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
-from loco_ray.config.sections import ModelConfig
+from loco_ray.config.model import ModelConfig
 from loco_ray.model import layout
 from loco_ray.model.encoding import Question
 from loco_ray.model.fast.lanes import has_lanes, in_lanes

@@ -4,7 +4,7 @@ from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from loco_ray.config.loading import load_config
-from loco_ray.config.sections import ModelConfig
+from loco_ray.config.model import ModelConfig
 from loco_ray.errors import CheckFailed
 from loco_ray.model import merging
 from loco_ray.model.adapters import ScorerSpec, spec_for

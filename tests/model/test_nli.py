@@ -2,7 +2,7 @@ import pytest
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from loco_ray.config.sections import ModelConfig
+from loco_ray.config.model import ModelConfig
 from loco_ray.errors import InputError
 from loco_ray.model.nli import NliModel
 from tests.tiny import SENTENCES, save_model

@@ -6,7 +6,8 @@ import torch
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from loco_ray.cli import main
-from loco_ray.config.sections import ModelConfig, PromptFormat, TrainConfig
+from loco_ray.config.model import ModelConfig, PromptFormat
+from loco_ray.config.sections import TrainConfig
 from loco_ray.english.questions import question
 from loco_ray.errors import InputError
 from loco_ray.model.fast.kernels import OneDnnLinear

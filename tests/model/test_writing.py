@@ -8,7 +8,8 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
-from loco_ray.config.sections import AnchorConfig, ModelConfig, PerplexityConfig, TrainConfig
+from loco_ray.config.model import ModelConfig
+from loco_ray.config.sections import AnchorConfig, PerplexityConfig, TrainConfig
 from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.anchors import Drift, TextAnchor
 from loco_ray.model.engines import Ask, Passage, StatementEngine

@@ -7,7 +7,8 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from loco_ray.config.sections import GateConfig, PromptsConfig
+from loco_ray.config.model import PromptsConfig
+from loco_ray.config.sections import GateConfig
 from loco_ray.english.phrasing import varied_phrasing
 from loco_ray.english.questions import question
 from loco_ray.errors import InputError

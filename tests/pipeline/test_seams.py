@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from loco_ray.config.sections import ModelConfig
+from loco_ray.config.model import ModelConfig
 from loco_ray.correction.decoding import Decoder
 from loco_ray.errors import InputError
 from loco_ray.evaluation.predict import as_beliefs, predict

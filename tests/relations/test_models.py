@@ -12,7 +12,8 @@ import yaml
 import loco_ray
 from loco_ray.api.tables import as_rule_base
 from loco_ray.cli import main
-from loco_ray.config.sections import DataConfig, PackingConfig, ServeConfig
+from loco_ray.config.data import DataConfig
+from loco_ray.config.sections import PackingConfig, ServeConfig
 from loco_ray.io.tables import read_rows, write_rows
 from loco_ray.packs.groups import GroupPacker, pieces
 from loco_ray.pipeline.predictor import Predictor

@@ -17,7 +17,7 @@ from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from loco_ray.cli import main
-from loco_ray.config.sections import ModelConfig
+from loco_ray.config.model import ModelConfig
 from loco_ray.evaluation.beliefs import read_beliefs
 from loco_ray.model.classifier import load_classifier
 from loco_ray.training.checkpoints import load_checkpoint

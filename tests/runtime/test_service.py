@@ -10,7 +10,8 @@ from ray import serve
 from ray.serve.schema import ServeDeploySchema
 
 from benchmarks.load import free_port, run_load
-from loco_ray.config.sections import ModelConfig, ServeConfig
+from loco_ray.config.model import ModelConfig
+from loco_ray.config.sections import ServeConfig
 from loco_ray.logic.formula import holds
 from loco_ray.model.loading import load_scorer
 from loco_ray.model.prompts import BUILT_IN

@@ -7,7 +7,8 @@ import httpx
 import pytest
 
 from loco_ray.cli import main
-from loco_ray.config.sections import ModelConfig, ServeConfig
+from loco_ray.config.model import ModelConfig
+from loco_ray.config.sections import ServeConfig
 from loco_ray.correction.exact import ExactCorrector
 from loco_ray.errors import InputError
 from loco_ray.model.adapters import ScorerSpec

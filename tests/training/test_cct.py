@@ -7,7 +7,8 @@ from torch.distributions import Bernoulli, Categorical, kl_divergence
 from torch.nn.functional import cosine_similarity, cross_entropy
 from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 
-from loco_ray.config.sections import ModelConfig, TrainConfig
+from loco_ray.config.model import ModelConfig
+from loco_ray.config.sections import TrainConfig
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.model.classifier import load_classifier, new_classifier
 from loco_ray.model.lengths import fit_test

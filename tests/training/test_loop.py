@@ -7,7 +7,8 @@ from peft import PeftModel
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from loco_ray.config.loading import load_config
-from loco_ray.config.sections import ModelConfig, TrainConfig
+from loco_ray.config.model import ModelConfig
+from loco_ray.config.sections import TrainConfig
 from loco_ray.errors import InputError
 from loco_ray.model.adapters import spec_for
 from loco_ray.model.classifier import new_classifier

@@ -5,7 +5,8 @@ import json
 import pytest
 import torch
 
-from loco_ray.config.sections import ModelConfig, TrainConfig
+from loco_ray.config.model import ModelConfig
+from loco_ray.config.sections import TrainConfig
 from loco_ray.model.loading import load_trainable
 from loco_ray.model.prompts import BUILT_IN
 from tests.jobs import run_here

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from loco_ray.config.sections import ColumnsConfig
+from loco_ray.config.data import ColumnsConfig
 from loco_ray.errors import located
 from loco_ray.io.cells import is_missing, truth_cell
 from loco_ray.io.storage import Location

@@ -5,7 +5,7 @@ from itertools import chain, islice
 from math import isnan
 from typing import Any, Literal, NamedTuple
 
-from loco_ray.config.sections import ColumnsConfig
+from loco_ray.config.data import ColumnsConfig
 from loco_ray.errors import InputError, located, suggest
 from loco_ray.io.cells import name_key, text_cell
 from loco_ray.io.storage import Location

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-from loco_ray.config.sections import ColumnsConfig
+from loco_ray.config.data import ColumnsConfig
 from loco_ray.errors import located
 from loco_ray.io.cells import is_missing, text_cell, truth_cell
 from loco_ray.io.storage import Location

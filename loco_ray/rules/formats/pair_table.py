@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from loco_ray.config.sections import ColumnsConfig
+from loco_ray.config.data import ColumnsConfig
 from loco_ray.errors import located, suggest
 from loco_ray.io.cells import name_key, text_cell
 from loco_ray.io.storage import Location

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from loco_ray.config.sections import ColumnsConfig
+from loco_ray.config.data import ColumnsConfig
 from loco_ray.errors import located, suggest
 from loco_ray.io.cells import text_cell
 from loco_ray.io.storage import Location

@@ -1,0 +1,71 @@
+"""The config's sections on rules, items and facts."""
+
+from typing import Any, Literal, Self
+
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PositiveInt,
+    model_validator,
+)
+from pydantic import field_validator as validates
+
+from loco_ray.config.base import Files, Section, Share
+from loco_ray.config.taxonomy import TaxonomyConfig
+
+
+class ColumnsConfig(Section):
+    subject: str | None = Field(None, description="The column of ids or names.")
+    text: str | None = Field(None, description="The column of texts.")
+    labels: str | None = Field(None, description="The column of labels.")
+    split: str | None = Field(None, description="The column that says train, validation or test.")
+    object: str | None = Field(None, description="With relations: the column of a pair's second entity.")
+    group: str | None = Field(None, description="With relations: the column of groups.")
+    context: str | None = Field(None, description="With relations: the column of a group's shared text.")
+
+
+class TextsConfig(Section):
+    called: str = Field("this text", min_length=1, description="What `{x}` reads as beside a text.")
+    too_long: Literal["cut", "refuse"] = Field("cut", description="`cut` keeps a text's start, and counts it.")
+    max_tokens: PositiveInt | None = Field(None, description="The longest text. Unset: what the model reads.")
+
+
+class DataConfig(Section):
+    rules: Files = Field(description="The rule base's file, or several that are combined.")
+    taxonomy: TaxonomyConfig = Field(TaxonomyConfig(), description="What holds for every class of a taxonomy.")
+    items: str | None = Field(None, description="A table of items, each with a text, labels, both or neither.")
+    validation_items: str | None = Field(None, description="Validation items in a file of their own.")
+    test_items: str | None = Field(None, description="Test items in a file of their own.")
+    columns: ColumnsConfig = Field(ColumnsConfig(), description="The items' columns, where their names are unusual.")
+    unlisted: Literal["false", "unknown"] = Field("false", description="What an item's labels and the rules omit.")
+    facts: str | None = Field(None, description="Known facts: in place of `items`, or with relations, beside them.")
+    test_facts: str | None = Field(None, description="Test facts in a file of their own.")
+    unlabelled: str | None = Field(None, description="Beside `facts`: a list of names to train on by the rules alone.")
+    train_on: Literal["all", "t1"] = Field("all", description="`t1` keeps T2 facts out of training.")
+    train_share: Share = Field(1.0, description="The share of the eligible facts to train on.")
+    validation_subjects: Share | list[str] = Field(0.0, description="A share or a list, held out for validation.")
+    validation_share: Share = Field(0.0, description="The share of the facts to train on that validates instead.")
+    test_subjects: Share | list[str] = Field(0.2, description="A list, or a share if the files give no test split.")
+    negatives: NonNegativeFloat = Field(0, description="False facts to guess for each true one, where all are true.")
+    implied_test_facts: bool = Field(False, description="Add what the rules imply to the held-out facts.")
+    alike_subjects: PositiveInt | None = Field(None, description="The most test subjects that have the same facts.")
+    proof_depth: PositiveInt | None = Field(None, description="For EntailmentBank: the deepest trees to keep.")
+
+    @validates("unlisted", mode="before")
+    @classmethod
+    def _false_as_a_word(cls, value: Any) -> Any:
+        return "false" if value is False else value
+
+    @model_validator(mode="after")
+    def _items_or_facts(self) -> Self:
+        if not (self.items or self.facts):
+            raise ValueError("give either data.items or data.facts.")
+        if self.items and self.facts:  # Only relations allow both, and the rule base is not read yet.
+            return self
+        for_facts = ("test_facts", "unlabelled", "train_on", "validation_share", "negatives", "alike_subjects")
+        for key in (*for_facts, "proof_depth") if self.items else ():
+            if getattr(self, key) != type(self).model_fields[key].default:
+                raise ValueError(f"{key} goes only with data.facts.")
+        if self.facts and (self.test_items or self.validation_items):
+            raise ValueError("test_items and validation_items go with data.items, not data.facts.")
+        return self
