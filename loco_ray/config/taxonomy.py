@@ -4,6 +4,9 @@ import re
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+TAXONOMY_ROLES = ("name", "id", "parent", "level", "levels", "path")
+"""The roles of `--columns` that name a column of the rules' table. All others are the items'."""
+
 
 class TaxonomyConfig(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
