@@ -10,14 +10,12 @@ from typing import Any
 from loco_ray.errors import InputError, located
 from loco_ray.io.cells import flat_cell
 from loco_ray.io.files import atomic
+from loco_ray.io.rows import Cells
 from loco_ray.io.storage import Location
 from loco_ray.io.text import NOT_TEXT, TextFile
 from loco_ray.progress import warn
 
 MAX_CELL_CHARACTERS = 10_000_000
-
-Cells = Iterator[tuple[int, list[Any] | InputError]]
-"""Each row's first line, with its cells or with why they cannot be read."""
 
 _LIKE_A_FORMULA = re.compile(r"'*(?![+-][\d.]+(?:[eE][+-]?\d+)?\Z)[=+\-@\t\r]")
 _NO_SEPARATOR = "\0"
@@ -68,6 +66,8 @@ def _rows(source: TextFile, separator: str) -> Cells:
                     if len(taken) > 1 and not warned and _look_like_rows(taken, separator, len(cells)):
                         warn(f"{source.path}:{line}: quotes make one row of {len(taken)} lines that look like rows.")
                         warned = True
+                    if f"{separator} " in (record := "".join(taken)) or record[0] == " ":
+                        cells = _with_leading_spaces(cells, record)
                     yield line, [_unguarded(cell) if cell[:1] == "'" else cell for cell in cells]
                     line += len(taken)
                     taken.clear()
@@ -85,6 +85,19 @@ def _rows(source: TextFile, separator: str) -> Cells:
             given_back.extendleft(reversed(taken[1:]))
             taken.clear()
             line += 1
+
+
+def _with_leading_spaces(cells: list[str], record: str) -> list[str]:
+    """The reader skips them so as to see a quote after `, `. Where no quote follows, they are part of the cell."""
+    exact, start = [], 0
+    for cell in cells:
+        end = start
+        while record[end : end + 1] == " ":
+            end += 1
+        is_quoted = record[end : end + 1] == '"'
+        exact.append(cell if is_quoted else record[start:end] + cell)
+        start = end + len(cell) + 1 + (cell.count('"') + 2 if is_quoted else 0)
+    return exact
 
 
 def _look_like_rows(lines: list[str], separator: str, width: int) -> bool:

@@ -57,11 +57,10 @@ def _unpacked_size(values: Any) -> int:
 
 
 def read_parquet(path: Location, keys: Sequence[str]) -> Iterator[dict[str, Any]]:
-    """`keys` has one for each column that has a name."""
+    """The rows, with one of `keys` for each column."""
     with _opened(path) as file:
         for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
-            named = batch.select(list(filter(str.strip, batch.schema.names)))
-            yield from named.rename_columns(keys).to_pylist()
+            yield from batch.rename_columns(keys).to_pylist()
 
 
 def write_parquet(path: Location, columns: Sequence[str], rows: Iterator[Sequence[Any]]) -> None:

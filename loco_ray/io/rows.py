@@ -1,10 +1,19 @@
-"""A table's row with its line, and what stands in for one that cannot be read."""
+"""A table as it is read: its columns, its rows with their lines, and what stands in for a row that cannot be read."""
 
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
-from loco_ray.errors import InputError
+from loco_ray.errors import InputError, located, suggest
+from loco_ray.io.cells import name_key, text_cell
+from loco_ray.io.names import INDEX, guard_of
 
 Row = tuple[int, dict[str, Any]]
+
+Cells = Iterator[tuple[int, list[Any] | InputError]]
+"""Each row's first line, with its cells or with why they cannot be read."""
+
+Fits = Callable[[Collection[str]], bool]
+"""Whether a row is the header, from the keys of its cells. If its first is empty, it is asked again with `INDEX`."""
 
 
 class BadRow(dict[str, Any]):
@@ -13,3 +22,61 @@ class BadRow(dict[str, Any]):
     def __init__(self, error: InputError, cells: dict[str, Any] | None = None) -> None:
         super().__init__(cells or {})
         self.error = error
+
+
+class UnclearRows(InputError):
+    """Where rows begin is in doubt, so that even a lenient reader cannot go on."""
+
+
+class Table(NamedTuple):
+    source: str
+    """The file, with the sheet where it has several."""
+    line: int | None
+    """The header's."""
+    columns: dict[str, str]
+    """Each name as written, by its key: in lower case, with `_` for spaces and hyphens."""
+    rows: Iterator[Row]
+    """Cells by key, exactly as they are, read from the file as they are taken. Blank rows are left out."""
+    index_key: str | None = None
+    """The column that holds pandas' or R's index: `INDEX`, which is not among `columns`, or one such as `Unnamed: 0`.
+
+    Either way, the rows have its cells under `INDEX`.
+    """
+
+    @property
+    def all_columns(self) -> dict[str, str]:
+        """The columns with a nameless index before them: what to write, so that no cell is lost."""
+        return {INDEX: "", **self.columns} if self.index_key == INDEX else self.columns
+
+    def fits(self, fits: Fits) -> bool:
+        """Whether the header is one that the reader looked for, with or without the index."""
+        return fits(self.columns) or bool(self.index_key and fits([INDEX, *self.columns]))
+
+    def key_of(self, name: str) -> str:
+        """The key for a name that a user gave. The exact spelling wins, so that `ID` is not taken for `id`."""
+        return name if name in self.columns else name_key(name)
+
+    def require(self, keys: Sequence[str]) -> None:
+        for key in keys:
+            if key not in self.columns:
+                near = suggest(key, set(self.columns) - set(keys))
+                hint = " One has a similar name: check its spelling." if near else ""
+                raise self.header_error(f"no {key!r} column", hint)
+
+    def header_error(self, lack: str, hint: str = "") -> InputError:
+        names = ", ".join(self.columns.values())
+        cause = f"{lack} among: {names[:200]}.{hint}" if names else "holds no table."
+        return located(self.source, self.line, cause)
+
+
+def guarded(table: Table) -> Table:
+    """The table, made to refuse a key that could mean two of its columns."""
+    guard = guard_of(table.source, table.line, table.columns)
+    if not guard:
+        return table
+    rows = ((line, row if isinstance(row, BadRow) else guard(row)) for line, row in table.rows)
+    return table._replace(columns=guard(table.columns), rows=rows)
+
+
+def is_filled(cells: Iterable[Any]) -> bool:
+    return any(map(text_cell, cells))

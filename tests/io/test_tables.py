@@ -45,7 +45,6 @@ def texts(table):
         ("t.jsonl", "[1]", "expected a JSON object"),
         ("t.jsonl", r'{"text": "\ud800"}', "surrogate"),
         ("t.jsonl", '{"text": 1, "text": 2}', "already on line 3"),
-        ("t.jsonl", '{"text": 1, "Text": 2}', "appears twice"),
     ],
     ids=lambda value: value[:20],
 )

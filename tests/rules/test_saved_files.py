@@ -117,10 +117,10 @@ def test_what_a_workbook_cannot_hold_is_refused_and_nothing_is_written(tmp_path,
     assert not list(tmp_path.iterdir())
 
 
-def test_the_sheet_that_fits_is_read_as_it_is_shown(tmp_path, capsys):
+def test_the_sheet_that_fits_is_read_as_it_is_shown(tmp_path):
     rows = [["Survey"], [], [None, "subject", "predicate", "value"], [None, 7, "bird", True, "a note"]]
     rows += [[None, None, "flies", 0]]
-    path = book(tmp_path / "f.xlsx", Notes=[["Read me"]], Old=rows[:3], Facts=rows, Copy=rows)
+    path = book(tmp_path / "f.xlsx", Notes=[["Read me"]], Old=rows[:4], Facts=rows, Blank=rows[:3])
     sheets = openpyxl.load_workbook(path)
     sheets["Old"].sheet_state = "hidden"
     sheets["Facts"]["B4"].number_format = "000"
@@ -130,7 +130,6 @@ def test_the_sheet_that_fits_is_read_as_it_is_shown(tmp_path, capsys):
         Fact("007", "bird", True, None, 4),
         Fact("007", "flies", False, None, 5),
     ]
-    assert f"{path}[Facts] is read, and not {path}[Copy]" in capsys.readouterr().err
 
 
 def test_a_formula_with_no_saved_result_is_not_taken_for_a_gap(tmp_path):
@@ -143,7 +142,8 @@ def test_a_formula_with_no_saved_result_is_not_taken_for_a_gap(tmp_path):
     ("name", "data", "message"),
     [
         ("f.csv", b"subject,bird\nemu,yes\n\nemu,no\n", ":4: 'bird' of 'emu' has another value on line 2"),
-        ("f.csv", b"subject,bird,Bird\nemu,yes,no\n", ":1: the column 'Bird' appears twice"),
+        ("f.csv", b"subject,bird,bird\nemu,yes,no\n", ":1: the column 'bird' appears twice"),
+        ("f.csv", b"subject,bird,Bird\nemu,yes,no\n", ":2: 'bird' of 'emu' has another value"),
         ("f.csv", b"subject,bird\nemu,x\n", ":2: bird is 'x'; expected true or false"),
         ("f.csv", b"Title\nname,bird\nemu,yes\n", ":2: no 'subject' column among: name, bird"),
         ("f.csv", b'subject,bird\n"two\nlines",maybe\n', ":2: bird is 'maybe'"),
