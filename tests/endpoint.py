@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
-def completion(text, candidates=None, finish="stop"):
+def completion(text, candidates=None, finish="stop", **rest):
     """`candidates` are the probabilities of the tokens that could have opened the text."""
     choice = {"message": {"content": text}, "finish_reason": finish}
     if candidates:
         listed = [{"token": token, "logprob": math.log(p)} for token, p in candidates.items()]
         choice["logprobs"] = {"content": [listed[0] | {"top_logprobs": listed}]}
-    return {"body": json.dumps({"choices": [choice]})}
+    return {"body": json.dumps({"choices": [choice], **rest})}
 
 
 def error(status, message="", **headers):
@@ -30,6 +30,7 @@ class _Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
         self.server.addressed.add((self.path, self.headers["Authorization"]))
+        self.server.headers.append({name.lower(): value for name, value in self.headers.items()})
         step = self.server.script.pop(0) if self.server.script else self.server.answer(request)
         if step.get("silent"):
             self.rfile.read(1)  # Until the client gives up.
@@ -52,6 +53,7 @@ def endpoint():
         server.url = f"http://127.0.0.1:{server.server_port}/v1"
         server.requests = []
         server.addressed = set()
+        server.headers = []
         server.script = []
         server.answer = lambda request: completion(prompt_of(request))
         threading.Thread(target=server.serve_forever, args=(0.005,)).start()

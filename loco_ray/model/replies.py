@@ -3,8 +3,19 @@
 import re
 from collections.abc import Sequence
 
-# Many chat templates write the opening tag themselves, so a reply may have only the closing one.
-_THINKING = re.compile(r"\A.*</think>|<think>.*", re.DOTALL)
+THINKING_MARKS = {
+    **{f"<{tag}>": f"</{tag}>" for tag in ("think", "thinking", "thought", "reasoning", "seed:think")},
+    "[THINK]": "[/THINK]",
+    "\u25c1think\u25b7": "\u25c1/think\u25b7",
+    "<|START_THINKING|>": "<|END_THINKING|>",
+    "<|channel>": "<channel|>",
+    "<|channel|>analysis": "<|channel|>final<|message|>",
+}
+"""What opens a model's thinking, and what closes it."""
+
+_OPENING, _CLOSING = ("|".join(map(re.escape, marks)) for marks in (THINKING_MARKS, THINKING_MARKS.values()))
+# Many chat templates write the opening mark themselves, so a reply may have only the closing one.
+_THINKING = re.compile(rf"\A.*(?:{_CLOSING})|(?:{_OPENING}).*", re.DOTALL)
 _EMPHASIS = re.compile(r"[*_`#]")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 _VERDICT = re.compile(r"\banswer\s*(?::|is\b:?)\s*([^.\n]*)", re.IGNORECASE)
@@ -19,6 +30,11 @@ _NOUN_PHRASE = re.compile(r" +(?!(?:is|was|and|or|because|since|seems|must|would
 
 def without_thinking(reply: str) -> str:
     return _THINKING.sub("", reply)
+
+
+def has_thinking(reply: str) -> bool:
+    """A model that is told not to think still writes the marks, with nothing between them."""
+    return any(re.sub(f"{_OPENING}|{_CLOSING}", "", part).strip() for part in _THINKING.findall(reply))
 
 
 def opening_choice(reply: str, choices: Sequence[str]) -> str | None:

@@ -1,12 +1,15 @@
 import json
 import logging
 import math
+import time
 import traceback
+from types import SimpleNamespace
 
 import pytest
 
 from loco_ray.config.model import PromptFormat
 from loco_ray.errors import InputError
+from loco_ray.io.files import hash_json
 from loco_ray.model.engines import Ask
 from loco_ray.model.hosted import Endpoint, HostedModel, HostedPool
 from loco_ray.model.hosted.transport import Transport
@@ -31,6 +34,7 @@ def waits(monkeypatch):
     """The seconds that the client would have slept."""
     seconds = []
     monkeypatch.setattr(Transport, "_pause", lambda _, wait: seconds.append(wait))
+    monkeypatch.setattr("openai._base_client.time", SimpleNamespace(**vars(time) | {"sleep": seconds.append}))
     return seconds
 
 
@@ -129,9 +133,10 @@ def test_an_endpoint_may_list_only_five_tokens(server, model):
 def test_a_model_that_thinks_is_given_room(server, model):
     thinking = "The answer is true. Or"
     cut = completion(thinking, finish="length")
-    server.answer = lambda request: cut if "max_tokens" in request else completion(f"{thinking} not.</think>false")
+    server.answer = lambda request: cut if request["max_tokens"] < 99 else completion(f"{thinking} not.</think>false")
     assert score(model(), *"abc") == [(0, 1)] * 3
-    assert len(server.requests) == 4
+    sent = [(request["max_tokens"], "temperature" in request) for request in server.requests]
+    assert sent == [(16, True), (4096, True), (16384, False), (16384, False)]
 
 
 @pytest.mark.parametrize(
@@ -241,7 +246,7 @@ def test_the_cap_is_checked_first_and_counts_every_request(server, model):
 
 @pytest.mark.parametrize("body", [f"bad key {KEY}", "x" * 288 + KEY, KEY.replace("/", r"\/")])
 def test_an_echoed_key_appears_nowhere(server, model, caplog, body):
-    server.script = [{"status": 401, "body": body, "reason": KEY, "headers": {"X-Echo": KEY}}]
+    server.script = [{"status": 401, "body": body, "reason": KEY, "headers": {"X-Request-Id": KEY}}]
     with caplog.at_level(logging.DEBUG), pytest.raises(InputError) as failure:
         choose(model(), "true")
     assert "[key]" in caplog.text
@@ -268,3 +273,128 @@ def test_a_misplaced_key_is_refused_and_not_repeated(server, monkeypatch, tmp_pa
             choose(HostedModel(Endpoint(**{"base_url": server.url, "name": "tiny", **settings}), tmp_path), "true")
         assert KEY not in str(failure.value)
     assert server.requests == []
+
+
+def ended(reason, **rest):
+    return {"body": json.dumps({"choices": [{"finish_reason": reason, **rest}]})}
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        ended("content_filter: PROHIBITED_CONTENT"),
+        ended("SAFETY", message=None),
+        ended("refusal", message={"content": "True, but"}),
+        ended("error", error={"message": "The input was flagged"}),
+        {"body": json.dumps({"error": {"code": "content_filter"}})},
+    ],
+)
+def test_a_blocked_reply_is_known_in_each_providers_words(server, model, capsys, step):
+    server.script = [step]
+    assert score(model(), "rude", "true") == [(0.5, 0), (1, 1)]
+    assert "content filter blocked 1 of 2" in capsys.readouterr().err
+    assert len(server.requests) == 2
+
+
+@pytest.mark.parametrize(
+    ("step", "tries"),
+    [
+        (ended("error", error={"code": 502}, message={"content": ""}), 3),
+        (ended("insufficient_system_resource", message={"content": "True"}), 3),
+        (ended("abort"), 3),
+        (completion(""), 2),
+    ],
+)
+def test_a_failure_inside_a_success_is_retried_and_never_cached(server, model, step, tries):
+    server.script = [step] * tries
+    assert score(model(), "false", "true") == [(0.5, 0), (1, 1)]
+    assert len(server.requests) == tries + 1
+    server.script = [step]
+    assert score(model(), "false", "true") == [(0, 1), (1, 1)]
+
+
+def test_an_endpoint_that_only_fails_is_not_asked_everything(server, model):
+    server.answer = lambda _: ended("error")
+    with pytest.raises(InputError, match="50 questions in a row got no reply"):
+        choose(model(retries=0), *numbered(500))
+    assert len(server.requests) < 200
+
+
+def test_stored_replies_are_used_but_a_stored_failure_is_asked_again(server, model, tmp_path):
+    folder = tmp_path / "replies/v1" / hash_json([f"{server.url}/chat/completions", "tiny"])[:16]
+    folder.mkdir(parents=True)
+    for statement, text in {"a": "false", "true": "", "c": "[THINK]True. No.[/THINK]false"}.items():
+        (folder / f"{hash_json([statement, ['true', 'false']])[:32]}.json").write_text(json.dumps({"text": text}))
+    assert score(model(), "a", "true", "c") == [(0, 1), (1, 1), (0, 1)]
+    assert list(map(prompt_of, server.requests)) == ["true"]
+
+
+def test_a_request_too_large_for_the_rate_limit_stops_at_once(server, model, waits):
+    server.answer = lambda _: error(429, "Request too large for tiny on tokens per min: Limit 300, Requested 362.")
+    with pytest.raises(InputError, match="Limit 300, Requested 362"):
+        score(model(), "a", "b")
+    assert (len(server.requests), waits) == (1, [])
+
+
+def test_a_model_that_thinks_unseen_is_capped_under_the_newer_name(server, model):
+    def answer(request):
+        if "max_tokens" in request:
+            return error(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.")
+        if request["max_completion_tokens"] < 99:
+            return error(400, "Could not finish the message because max_tokens or model output limit was reached.")
+        return completion("false")
+
+    server.answer = answer
+    assert score(model(), "a", "b") == [(0, 1)] * 2
+    assert server.requests[-1]["max_completion_tokens"] == 16384
+    assert "temperature" not in server.requests[-1]
+
+
+@pytest.mark.parametrize("loop", [completion("True? Wait. " * 9, finish="length"), {"silent": True}])
+def test_thinking_that_never_ends_costs_one_answer(server, model, loop):
+    thought = ended("stop", message={"content": "false", "reasoning_content": "Hmm."})
+    server.answer = lambda request: loop if prompt_of(request) == "hard" else thought
+    assert choose(model(timeout=1), "a", "hard", "b") == ["false", None, "false"]
+    assert len(server.requests) == 3
+
+
+def test_a_cap_past_the_context_is_left_out(server, model):
+    refusal = error(400, "This model's maximum context length is 2048 tokens. However, you requested 4100.")
+    server.answer = lambda request: refusal if any("tokens" in name for name in request) else completion("true")
+    assert choose(model(), "a", "b") == ["true"] * 2
+
+
+@pytest.mark.parametrize(("words", "context"), [(2100, 2048), (3100, 700)])
+def test_a_prompt_that_the_server_cuts_is_refused_and_not_cached(server, model, words, context):
+    def reading(most):
+        return lambda request: completion("true", usage={"prompt_tokens": min(most, len(prompt_of(request).split()))})
+
+    server.answer = reading(context)
+    with pytest.raises(InputError, match=f"it read only {context:,} tokens"):
+        score(model(), "owl " * words)
+    server.answer = reading(9999)
+    assert score(model(), "owl " * words, "owl " * 2048, "extraordinarily " * 300) == [(1, 1)] * 3
+    assert len(server.requests) == 2 + 5
+
+
+def test_azure_gets_its_version_and_its_own_header(server, tmp_path):
+    route = "/openai/deployments/tiny/chat/completions?api-version=2024-10-21"
+    for url in (route, route.replace("/chat/completions", "")):
+        assert choose(HostedModel(Endpoint(server.url + url, "tiny"), tmp_path, fresh=True), "true") == ["true"]
+    assert {path for path, _ in server.addressed} == {f"/v1{route}"}
+    assert server.headers[0]["api-key"] == KEY
+
+
+def test_only_the_named_variable_is_sent_and_to_that_host_alone(server, model, monkeypatch):
+    for name in ("OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(name, KEY)
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"X-Secret: {KEY}\nAuthorization: Bearer {KEY}")
+    monkeypatch.setenv("OTHER_KEY", "another-key")
+    with endpoint() as elsewhere:
+        monkeypatch.setenv("OPENAI_BASE_URL", elsewhere.url)
+        server.script = [error(307, location=f"{elsewhere.url}/chat/completions")]
+        with pytest.raises(InputError, match="HTTP 307"):
+            choose(model(key_variable="OTHER_KEY"), "true")
+    assert elsewhere.requests == []
+    assert server.headers[0]["authorization"] == "Bearer another-key"
+    assert KEY not in str(server.headers)

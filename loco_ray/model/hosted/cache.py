@@ -19,9 +19,10 @@ class ReplyCache:
 
     def find(self, question: object) -> Reply | None:
         try:
-            return Reply.model_validate_json(self._path(question).read_bytes())
+            reply = Reply.model_validate_json(self._path(question).read_bytes())
         except (OSError, ValueError):  # Absent, or damaged.
             return None
+        return None if reply.is_blank else reply
 
     def keep(self, question: object, reply: Reply) -> None:
         write_text(self._path(question), reply.model_dump_json(exclude_defaults=True))

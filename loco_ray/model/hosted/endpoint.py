@@ -7,16 +7,17 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from urllib.parse import quote
-
-import httpx
+from urllib.parse import SplitResult, parse_qsl, quote, urlsplit
 
 from loco_ray.errors import InputError
 
+ROUTE = "/chat/completions"
 # These log status lines and headers, where a server could echo the key.
-_LOGGERS = ("httpx", "httpcore.http11", "httpcore.http2", "httpcore.proxy")
+_LOGGERS = ("openai._base_client", "httpx2", "httpcore2.http11", "httpcore2.http2", "httpcore2.proxy")
 # Local servers are given keys such as "x" or "none", and hiding those would garble every reply.
 _SHORTEST_SECRET = 8
+_AZURE_VERSION = "api-version"
+_START_OF_A_WEB_TOKEN = "eyJ"
 
 
 @dataclass(frozen=True)
@@ -31,22 +32,34 @@ class Endpoint:
     timeout: float = 300
 
     def __post_init__(self) -> None:
-        try:
-            url = httpx.URL(self.base_url)
-        except httpx.InvalidURL:
-            url = httpx.URL()
-        if url.scheme not in ("http", "https") or not url.host:
+        if not _is_web_address(self.base_url):
             raise InputError("the hosted model's base URL must be like https://HOST/v1.")
-        if url.userinfo or url.query:
-            raise InputError("the hosted model's base URL must hold no password or query. Put the key in a variable.")
+        if "@" in self._parts.netloc or self.query.keys() - {_AZURE_VERSION}:
+            raise InputError(
+                f"the hosted model's base URL must hold no password, and no query but {_AZURE_VERSION}. "
+                "A key belongs in a variable."
+            )
         if not re.fullmatch(r"[A-Za-z_]\w*", self.key_variable):
             raise InputError("key_variable must be the name of an environment variable, not the key itself.")
         if self.concurrency < 1 or self.retries < 0 or self.timeout <= 0:
             raise InputError("a hosted model needs a concurrency and a timeout above 0, and 0 or more retries.")
 
     @property
+    def _parts(self) -> SplitResult:
+        return urlsplit(self.base_url)
+
+    @property
+    def root(self) -> str:
+        """The URL that the routes lie under, with no query."""
+        return re.split("[?#]", self.base_url)[0].rstrip("/").removesuffix(ROUTE)
+
+    @property
+    def query(self) -> dict[str, str]:
+        return dict(parse_qsl(self._parts.query, keep_blank_values=True))
+
+    @property
     def url(self) -> str:
-        return self.base_url.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
+        return self.root + ROUTE + (f"?{self._parts.query}" if self.query else "")
 
     @property
     def key(self) -> str:
@@ -64,20 +77,32 @@ class Endpoint:
             text = text.replace(form, "[key]")
         return text
 
+    def key_headers(self) -> dict[str, str]:
+        """Azure takes a key in a header of its own, and a signed-in user's token in the usual one."""
+        if not (key := self.key):
+            return {}
+        is_azure_key = _AZURE_VERSION in self.query and not key.startswith(_START_OF_A_WEB_TOKEN)
+        return {"Authorization": f"Bearer {key}"} | ({"api-key": key} if is_azure_key else {})
+
     @contextmanager
-    def connect(self) -> Iterator[httpx.Client]:
+    def key_hidden_from_logs(self) -> Iterator[None]:
         def hide(record: logging.LogRecord) -> bool:
             record.msg = self.without_key(record.getMessage())
             record.args = ()
             return True
 
-        headers = {"Authorization": f"Bearer {self.key}"} if self.key else {}
-        limits = httpx.Limits(max_connections=self.concurrency)
         for name in _LOGGERS:
             logging.getLogger(name).addFilter(hide)
         try:
-            with httpx.Client(headers=headers, timeout=self.timeout, limits=limits) as client:
-                yield client
+            yield
         finally:
             for name in _LOGGERS:
                 logging.getLogger(name).removeFilter(hide)
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and url.isprintable()
+    except ValueError:
+        return False

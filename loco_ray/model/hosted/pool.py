@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from loco_ray.errors import InputError
 from loco_ray.model.engines import Ask
-from loco_ray.model.hosted.client import HostedModel, Question
+from loco_ray.model.hosted.asking import Question
+from loco_ray.model.hosted.client import HostedModel
 from loco_ray.model.hosted.completions import Reply
 from loco_ray.model.prompts import render
 from loco_ray.model.replies import opening_choice, read_choice
