@@ -4,21 +4,27 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import dropwhile
 from typing import Any
 
 from loco_ray.errors import InputError, located
+from loco_ray.io import quotes
 from loco_ray.io.cells import flat_cell
 from loco_ray.io.files import atomic
-from loco_ray.io.rows import Cells
+from loco_ray.io.rows import Cells, UnclearRows
 from loco_ray.io.storage import Location
 from loco_ray.io.text import NOT_TEXT, TextFile
-from loco_ray.progress import warn
 
 MAX_CELL_CHARACTERS = 10_000_000
 
 _LIKE_A_FORMULA = re.compile(r"'*(?![+-][\d.]+(?:[eE][+-]?\d+)?\Z)[=+\-@\t\r]")
 _NO_SEPARATOR = "\0"
+_INNER_BREAK = re.compile(r"[\r\n][^\r\n]")
+_JOINED_ROWS = (
+    "a quote here and a later one join lines that look like rows. If they are rows, put each cell that has a quote in "
+    'quotes, and double its own: "12"" gull". If they are one text, quote the names in the header.'
+)
 
 
 def read_each_way(source: TextFile) -> list[Cells]:
@@ -45,30 +51,54 @@ def write_delimited(path: Location, rows: Iterable[Iterable[Any]]) -> None:
 
 
 def _rows(source: TextFile, separator: str) -> Cells:
-    """After a fault, reading starts again on the row's second line, since an open quote takes in the rows below."""
+    is_quoted_throughout = cache(lambda: quotes.starts_with_quotes(source, separator))
+
+    @cache
+    def has_long_texts() -> bool:
+        sound = ((cells, record) for _, cells, record in _records(source, separator) if isinstance(cells, list))
+        return quotes.has_texts_of_several_lines(sound, separator)
+
+    def joins_rows(cells: list[str], record: str) -> bool:
+        if is_quoted_throughout():
+            return False
+        if quotes.is_plainly_rows(cells, record, separator):
+            return True
+        return quotes.may_be_rows(cells, record, separator) and not has_long_texts()
+
+    for line, cells, record in _records(source, separator):
+        if isinstance(cells, InputError):
+            yield line, cells
+        elif '"' in record and _INNER_BREAK.search(record) and joins_rows(cells, record):
+            yield line, UnclearRows(f"{source.path}:{line}: {_JOINED_ROWS}")
+        else:
+            if f"{separator} " in record or record[0] == " ":
+                cells = _with_leading_spaces(cells, record)
+            yield line, [_unguarded(cell) if cell[:1] == "'" else cell for cell in cells]
+
+
+def _records(source: TextFile, separator: str) -> Iterator[tuple[int, list[str] | InputError, str]]:
+    """Each row's line, its cells and its text in the file.
+
+    After a fault, reading starts again on the row's second line, since an open quote takes in the rows below.
+    """
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))  # The setting is the whole process's.
+    is_unquoted = separator == "\t" and quotes.is_unquoted_tsv(source)
     taken: list[str] = []
     given_back: deque[str] = deque()
     line = 1
-    warned = False
 
     def lines() -> Iterator[str]:
         while text := given_back.popleft() if given_back else file.readline():
-            taken.append(text)
+            taken.append(_quoted(text) if is_unquoted else text)
             if "\0" in text:
                 raise located(source.path, line, NOT_TEXT)
-            yield text
+            yield taken[-1]
 
     with source.open(newline="") as file:
         while True:
             try:
                 for cells in csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True):
-                    if len(taken) > 1 and not warned and _look_like_rows(taken, separator, len(cells)):
-                        warn(f"{source.path}:{line}: quotes make one row of {len(taken)} lines that look like rows.")
-                        warned = True
-                    if f"{separator} " in (record := "".join(taken)) or record[0] == " ":
-                        cells = _with_leading_spaces(cells, record)
-                    yield line, [_unguarded(cell) if cell[:1] == "'" else cell for cell in cells]
+                    yield line, cells, "".join(taken)
                     line += len(taken)
                     taken.clear()
                 return
@@ -79,12 +109,18 @@ def _rows(source: TextFile, separator: str) -> Cells:
                     if is_long
                     else f"not valid CSV: {error}"
                 )
-                yield line, located(source.path, line, f"{cause}. Check this row's quotes.")
+                yield line, located(source.path, line, f"{cause}. Check this row's quotes."), ""
             except InputError as error:
-                yield line, error
+                yield line, error, ""
             given_back.extendleft(reversed(taken[1:]))
             taken.clear()
             line += 1
+
+
+def _quoted(line: str) -> str:
+    """A line of unquoted TSV, as a writer would have quoted it."""
+    cells = line.rstrip("\r\n").split("\t")
+    return "\t".join('"' + cell.replace('"', '""') + '"' if '"' in cell else cell for cell in cells) + "\n"
 
 
 def _with_leading_spaces(cells: list[str], record: str) -> list[str]:
@@ -98,11 +134,6 @@ def _with_leading_spaces(cells: list[str], record: str) -> list[str]:
         exact.append(cell if is_quoted else record[start:end] + cell)
         start = end + len(cell) + 1 + (cell.count('"') + 2 if is_quoted else 0)
     return exact
-
-
-def _look_like_rows(lines: list[str], separator: str, width: int) -> bool:
-    """A second stray quote can close the first, which leaves valid CSV."""
-    return width > 1 and all(text.count(separator) == width - 1 for text in lines)
 
 
 def _cell(value: Any) -> Any:
