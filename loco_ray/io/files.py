@@ -3,6 +3,8 @@
 import hashlib
 import json
 import os
+import shutil
+import stat
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -34,22 +36,46 @@ def read_json(path: Location) -> Any:
 def atomic(target: Location, last: str = "") -> Iterator[Path]:
     """Yield a path at which to make a file or folder, which takes `target`'s name only once it is whole.
 
-    An object store has no such step for a folder. There, the file named `last` appears after all the others.
+    What it replaces keeps its permissions, and a link stays a link. An object store has no such step for a folder.
+    There, the file named `last` appears after all the others.
     """
-    beside = target.parent if isinstance(target, Path) else Path(tempfile.gettempdir())
-    draft = beside / f".{target.name}.{uuid.uuid4().hex[:8]}.tmp"
-    try:
-        with _writing(target):
-            beside.mkdir(parents=True, exist_ok=True)
+    with _writing(target):
+        if isinstance(target, StorePath):
+            with tempfile.TemporaryDirectory(prefix="loco-ray-") as scratch:
+                yield Path(scratch, target.name)
+                upload(Path(scratch, target.name), target, last)
+            return
+        real = Path(os.path.realpath(target))
+        real.parent.mkdir(parents=True, exist_ok=True)
+        scratch_folder = Path(tempfile.mkdtemp(".tmp", f".{real.name[:50]}.", real.parent))  # Only we can enter it.
+        draft = scratch_folder / (target.name if target.suffix else real.name)
+        try:
+            if real.is_file():
+                draft.touch(0o600)
             yield draft
-            if isinstance(target, StorePath):
-                upload(draft, target, last)
-                return
-            if draft.is_dir() and target.is_dir():
-                remove(target)
-            os.replace(draft, target)
-    finally:
-        remove(draft)
+            _copy_permissions(real, draft)
+            if draft.is_dir() and real.is_dir():
+                os.replace(real, scratch_folder / f"{draft.name}.old")
+            os.replace(draft, real)
+        finally:
+            remove(scratch_folder)
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    """The owner, group, mode and access list, where there is an `old`; in a folder, its files' too."""
+    if not old.exists() or old.is_dir() != new.is_dir():
+        return
+    for inner in new.iterdir() if new.is_dir() else ():
+        _copy_permissions(old / inner.name, inner)
+    before = old.stat()
+    with suppress(OSError):  # Only root may give a file away, and some disks have no permissions.
+        os.chown(new, -1, before.st_gid)
+        os.chown(new, before.st_uid, -1)
+    with suppress(OSError):
+        shutil.copystat(old, new)
+        os.utime(new)
+        if new.stat().st_gid != before.st_gid:  # The group's rights were meant for other people.
+            new.chmod(stat.S_IMODE(before.st_mode) & ~stat.S_IRWXG)
 
 
 def require_place(target: Location) -> None:
@@ -58,7 +84,7 @@ def require_place(target: Location) -> None:
         if target.is_dir() or (isinstance(target, Path) and target.exists() and not target.is_file()):
             raise located(target, None, "this is a folder or a device. Name a file.")
         if isinstance(target, Path):
-            nearest = next(folder for folder in target.absolute().parents if folder.exists())
+            nearest = next(folder for folder in Path(os.path.realpath(target)).parents if folder.exists())
             tempfile.NamedTemporaryFile(dir=nearest, prefix=f".{target.name}.", suffix=".tmp").close()
             return
     probe = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.tmp")

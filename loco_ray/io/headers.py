@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from loco_ray.errors import InputError, located
 from loco_ray.io.cells import name_key, text_cell
 from loco_ray.io.names import INDEX, INDEX_NAMES, column_keys, columns_by_key
-from loco_ray.io.rows import BadRow, Cells, Fits, Row, Table, UnclearRows, guarded, is_filled
+from loco_ray.io.rows import BadRow, Cells, Fits, Row, Table, Uncalculated, UnclearRows, guarded, is_filled
 
 _TITLE_ROWS = 30
 _ROWS_AHEAD = 1000
@@ -119,6 +119,9 @@ def _keyed_rows(
             cells = cells + [""] * (width - len(cells))
         if cells == names or (not separated and list(map(text_cell, cells)) == names):
             continue  # Files that were joined repeat their header.
+        if not separated and (formula := next((cell for cell in cells if type(cell) is Uncalculated), None)):
+            advice = "Open the workbook in a spreadsheet program and save it, which calculates it."
+            raise located(source, line, f"the formula {formula[:60]} has no saved result. {advice}")
         row = dict(zip(keys, cells, strict=False))
         if keyless:
             del row[None]

@@ -28,6 +28,10 @@ class UnclearRows(InputError):
     """Where rows begin is in doubt, so that even a lenient reader cannot go on."""
 
 
+class Uncalculated(str):
+    """A workbook's formula that has no saved result."""
+
+
 class Table(NamedTuple):
     source: str
     """The file, with the sheet where it has several."""

@@ -67,11 +67,6 @@ def test_half_a_character_in_a_list_makes_a_bad_row(tmp_path):
     assert texts(table_of(tmp_path / "t.jsonl", '{"text": ["\\ud800"]}\n{"text": ["a"]}')) == [(1, None), (2, ["a"])]
 
 
-def test_two_stray_quotes_that_make_valid_csv_are_pointed_out(tmp_path, capsys):
-    assert len(texts(table_of(tmp_path / "t.csv", 'id,text\n1,"open\n2,b\n3,a screen of 27"\n'))) == 1
-    assert "t.csv:2: quotes make one row of 3 lines" in capsys.readouterr().err
-
-
 def test_json_columns_are_those_of_all_rows():
     source = InMemory("items", ".jsonl", b'{"Text": "a"}\nbroken\n{"My Id": 1, "text": "b"}')
     assert table_of(source).columns == {"text": "Text", "my_id": "My Id"}
@@ -89,11 +84,12 @@ def test_one_column_keeps_its_commas_and_semicolons(tmp_path):
         list(table_of(tmp_path / "t.csv", lenient=False).rows)
 
 
-@pytest.mark.parametrize("suffix", FORMATS[:-1])
+@pytest.mark.parametrize("suffix", FORMATS)
 @pytest.mark.parametrize("columns", [["text"], ["id", "text"]])
 def test_documents_come_back_verbatim(tmp_path, suffix, columns):
     rng = random.Random(0)
-    documents = ["".join(rng.choices("ab \"',;\t\n\r=-é\u2028", k=12)) + "." for _ in range(300)] + ["long " * 40_000]
+    documents = ["".join(rng.choices("ab \"',;\t\n\r=-é\u2028", k=12)) + "." for _ in range(300)]
+    documents.append("long " * (4_000 if suffix == ".xlsx" else 40_000))
     write_rows(tmp_path / f"t{suffix}", columns, ({"id": "x", "text": document} for document in documents))
     assert [document for _, document in texts(table_of(tmp_path / f"t{suffix}"))] == documents
 

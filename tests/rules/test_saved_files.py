@@ -7,6 +7,7 @@ import zipfile
 
 import openpyxl
 import pytest
+from openpyxl.utils.escape import unescape
 
 from loco_ray import InputError
 from loco_ray.evaluation.beliefs import read_beliefs, write_beliefs
@@ -107,10 +108,13 @@ def test_awkward_subjects_come_back_unchanged(tmp_path, suffix):
 def test_a_written_workbook_holds_text_and_numbers_and_no_formula(tmp_path):
     write_beliefs(tmp_path / "b.xlsx", [Belief(subject, "bird", 0.25) for subject in AWKWARD])
     rows = list(openpyxl.load_workbook(tmp_path / "b.xlsx").active.iter_rows(min_row=2))
-    assert [(row[0].value, row[0].data_type, row[2].value) for row in rows] == [(s, "s", 0.25) for s in AWKWARD]
+    stored = [(unescape(row[0].value), row[0].data_type, row[2].value) for row in rows]
+    assert stored == [(subject, "s", 0.25) for subject in AWKWARD]
 
 
-@pytest.mark.parametrize(("name", "text"), [("t.xlsx", "bell\a"), ("t.xlsx", "a" * 40_000), ("t.xls", "a")], ids=len)
+@pytest.mark.parametrize(
+    ("name", "text"), [("t.xlsx", "🐧" * 20_000), ("t.xlsx", "a" * 40_000), ("t.xls", "a")], ids=len
+)
 def test_what_a_workbook_cannot_hold_is_refused_and_nothing_is_written(tmp_path, name, text):
     with pytest.raises(InputError, match=r"\.csv"):
         write_rows(tmp_path / name, ["text"], [{"text": text}])
@@ -134,7 +138,7 @@ def test_the_sheet_that_fits_is_read_as_it_is_shown(tmp_path):
 
 def test_a_formula_with_no_saved_result_is_not_taken_for_a_gap(tmp_path):
     path = book(tmp_path / "f.xlsx", Facts=[["subject", "bird", "animal"], ["emu", True, "=B2"]])
-    with pytest.raises(InputError, match=r"f.xlsx:2: animal is '=B2'"):
+    with pytest.raises(InputError, match=r"f.xlsx:2: the formula =B2 has no saved result"):
         read_facts(path, birds(tmp_path))
 
 
