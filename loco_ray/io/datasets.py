@@ -1,10 +1,12 @@
 """The catalogue of public data sets, and getting their files whole."""
 
-import hashlib
+import shutil
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-import httpx
+import pooch
+import requests
 
 from loco_ray.io.files import atomic, hash_file
 from loco_ray.io.storage import Location
@@ -55,20 +57,16 @@ def catalogue() -> dict[str, DataSet]:
 
 def download(file: DataFile, url: str, target: Location) -> None:
     """`target` appears only if the bytes are the pinned ones."""
-    data = bytearray()
-    try:
-        with httpx.stream("GET", url, follow_redirects=True, timeout=_TIMEOUT_SECONDS) as response:
-            if not response.is_success:
-                raise DownloadFailed(f"the server answered {response.status_code} {response.reason_phrase}")
-            for piece in response.iter_bytes():
-                data += piece
-                if len(data) > file.size:
-                    break
-    except (httpx.ConnectError, httpx.ProxyError, httpx.TimeoutException) as error:
-        raise Unreachable(f"the server cannot be reached ({error or 'no answer'})") from None
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise DownloadFailed(f"the download failed ({error})") from None
-    if hashlib.sha256(data).hexdigest() != file.sha256:
-        raise DownloadFailed("what came does not match the checksum")
-    with atomic(target) as draft:
-        draft.write_bytes(data)
+    pooch.get_logger().setLevel("WARNING")
+    downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS, chunk_size=2**16)
+    with tempfile.TemporaryDirectory(prefix="loco-ray-") as scratch:
+        try:
+            fetched = pooch.retrieve(url, f"sha256:{file.sha256}", "download", scratch, downloader=downloader)
+        except (requests.ConnectionError, requests.Timeout) as error:
+            raise Unreachable(f"the server cannot be reached ({type(error).__name__})") from None
+        except requests.RequestException as error:
+            raise DownloadFailed(f"the download failed ({error})") from None
+        except ValueError:
+            raise DownloadFailed("what came does not match the checksum") from None
+        with atomic(target) as draft:
+            shutil.copyfile(fetched, draft)

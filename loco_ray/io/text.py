@@ -2,9 +2,11 @@
 
 import codecs
 import io
+import math
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any
 
 from loco_ray.errors import located
 from loco_ray.io.storage import Location, StorePath, open_bytes
@@ -15,56 +17,74 @@ MAX_TABLE_BYTES = 1024 * MB
 MAX_DOCUMENT_BYTES = 64 * MB
 """For YAML and RDF, whose parsers are far slower."""
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
 NOT_TEXT = "this is not text, or is UTF-16 with no byte-order mark. Save the file as UTF-8."
+
+# Left to choose among all code pages, charset_normalizer reads "£5" as "Ł5". These can be told apart.
+_OTHER_ENCODINGS = ["utf_16", "utf_32", "cp1252"]
+_GARBLED = re.compile(
+    r"[¡-ÿ]{4,}"  # Another script.
+    r"|(?<=[a-z])[ŠŒŽŸÕ]|(?<=[A-Za-z])[\u201a„†‡\u02c6‰\u2039ƒ¤§¿³¹¥](?=[a-z])"  # Accents of a Mac, DOS or Poland.
+)
 
 
 class TextFile:
-    """In the encoding that a byte-order mark names, else UTF-8, else Windows-1252, as Excel and Notepad write.
+    """A file in UTF-8, in UTF-16 or UTF-32 with a byte-order mark, or in Windows-1252, as Excel and Notepad write.
 
-    The whole file is checked first, a block at a time. It can then be opened any number of times.
+    The whole file is checked first. It can then be opened any number of times.
     """
 
     def __init__(self, path: Location) -> None:
         self.path = path
         with open_bytes(path) as file:
-            start = file.read(256)
-            self._piped = None if file.seekable() else start + file.read()
-        marked = next((encoding for mark, encoding in _MARKS.items() if start.startswith(mark)), None)
-        self._encoding = marked or "utf-8"
-        if "\0" in start.decode(self._encoding, "ignore"):
-            raise located(path, None, NOT_TEXT)
-        if line := self._undecodable_line():
-            self._encoding = "cp1252"
-            partly_utf8 = not all(map(str.isascii, codecs.iterdecode(self._blocks(), "utf-8", "ignore")))
-            if marked or partly_utf8 or self._undecodable_line():
-                raise located(path, line, "this is not UTF-8 or Windows-1252 text. Save the file as UTF-8.")
-            warn(f"{path}:{line}: this is not UTF-8, so the file is read as Windows-1252.")
+            self._piped = None if file.seekable() else file.read()
+        self._encoding = "utf-8-sig"
+        if line := self._first_line_not_utf8():
+            self._encoding = self._detected(line)
+        with self.open() as text:
+            if "\0" in text.read(256):
+                raise located(path, None, NOT_TEXT)
 
     @contextmanager
     def open(self, newline: str | None = None) -> Iterator[io.TextIOWrapper]:
-        with open_bytes(self.path) if self._piped is None else io.BytesIO(self._piped) as file:
+        with self._bytes() as file:
             yield io.TextIOWrapper(file, self._encoding, newline=newline)
 
-    def _blocks(self) -> Iterator[bytes]:
-        with self.open() as file:
-            while block := file.buffer.read(MB):
-                yield bytes(block)
+    def _bytes(self) -> AbstractContextManager[Any]:
+        return open_bytes(self.path) if self._piped is None else io.BytesIO(self._piped)
 
-    def _undecodable_line(self) -> int | None:
+    def _first_line_not_utf8(self) -> int | None:
         line = 1
         try:
-            for block in codecs.iterdecode(self._blocks(), self._encoding):
-                line += block.count("\n")
+            with self._bytes() as file:
+                for block in codecs.iterdecode(iter(lambda: file.read(MB), b""), "utf-8"):
+                    line += block.count("\n")
         except UnicodeDecodeError as error:
             return line + error.object.count(b"\n", 0, error.start)
         return None
+
+    def _detected(self, line: int) -> str:
+        from charset_normalizer import from_bytes
+
+        with self._bytes() as file:
+            content = file.read()
+        # With a threshold, it would refuse sound Finnish, and a column of prices in euros.
+        found = from_bytes(content, cp_isolation=_OTHER_ENCODINGS, threshold=math.inf).best()
+        if found and found.bom:
+            return found.encoding
+        if b"\0" in content[:256]:
+            raise located(self.path, None, NOT_TEXT)
+        if not found or _is_garbled(content):
+            raise located(self.path, line, "this is not UTF-8 or Windows-1252 text. Save the file as UTF-8.")
+        warn(f"{self.path}:{line}: this is not UTF-8, so the file is read as Windows-1252.")
+        return found.encoding
+
+
+def _is_garbled(content: bytes) -> bool:
+    """Whether Windows-1252 makes nonsense of a file: part of it is UTF-8, or it is in another code page."""
+    if not content.decode("utf-8", "ignore").isascii():
+        return True
+    text = content.decode("cp1252")
+    return sum(map(len, _GARBLED.findall(text))) > (len(text) - len(text.encode("ascii", "ignore"))) / 4
 
 
 def read_saved_text(path: Location) -> str:
