@@ -7,19 +7,25 @@ import pytest
 from loco_ray.cli import main
 from tests.released.write import WRITTEN_IN, set_model_times
 
-V1 = Path(__file__).with_name("v1")
+WITH_RULES = ["v1", "v2/names", "v2/chat", "v2/texts", "v2/relations"]
+PROJECTS = [*WITH_RULES, "v2/problems"]
+
+
+def stored_by(*projects):
+    return pytest.mark.parametrize("stored", projects, indirect=True)
 
 
 @pytest.fixture
-def stored(tmp_path, monkeypatch):
-    """What release 1 wrote, as if it had been written in the working directory."""
-    folder = shutil.copytree(V1, tmp_path / "stored")
-    set_model_times(folder / "model")
-    for path in folder.rglob("*"):
+def stored(request, tmp_path, monkeypatch):
+    """A project's folder as a release left it. It is the working directory."""
+    release, _, project = request.param.partition("/")
+    folder = shutil.copytree(Path(__file__).with_name(release), tmp_path / "stored")
+    set_model_times(folder)
+    for path in (folder / project).rglob("*"):
         if path.suffix in (".yaml", ".json") and str(WRITTEN_IN) in (text := path.read_text()):
             path.write_text(text.replace(str(WRITTEN_IN), str(folder)))
-    monkeypatch.chdir(folder)
-    return folder
+    monkeypatch.chdir(folder / project)
+    return folder / project
 
 
 @pytest.fixture

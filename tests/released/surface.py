@@ -1,12 +1,14 @@
-"""The flags, config keys and routes of the loco-ray that is imported, as plain data."""
+"""The flags, config keys, routes and functions of the loco-ray that is imported, as plain data."""
 
 import argparse
+import inspect
 from contextlib import suppress
 from typing import get_args
 from unittest.mock import patch
 
 from pydantic import BaseModel
 
+import loco_ray
 from loco_ray.cli import main
 from loco_ray.config import sections as config
 from loco_ray.serving.routes import build_api
@@ -17,7 +19,19 @@ REQUIRED = "(required)"
 
 def surface():
     keys = {name: config_keys(getattr(config, kind)) for name, kind in FILES.items()}
-    return {"commands": commands(), "keys": keys, "routes": routes()}
+    return {"commands": commands(), "keys": keys, "routes": routes(), "functions": functions()}
+
+
+def functions():
+    """Whether each parameter of each public function is required, in their order."""
+    signatures = {name: inspect.signature(getattr(loco_ray, name)) for name in set(loco_ray.__all__) - {"InputError"}}
+    return {
+        name: {
+            parameter.name: parameter.default is parameter.empty and parameter.kind is not parameter.VAR_KEYWORD
+            for parameter in signatures[name].parameters.values()
+        }
+        for name in sorted(signatures)
+    }
 
 
 def commands():

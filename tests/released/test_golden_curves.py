@@ -4,9 +4,16 @@ import json
 
 import pytest
 
-from tests.released.write import GOLDEN
+from tests.released.conftest import stored_by
+
+GOLDEN = {
+    "joint": [],
+    "super": ["objectives=super"],
+    "cct": ["objectives=cct", "data=null", "problems={generate: 24, pairs_per_pack: 2}"],
+}
 
 
+@stored_by("v1")
 @pytest.mark.parametrize("objective", GOLDEN)
 def test_losses(stored, command, objective):
     command("train", "job.yaml", "output_dir=again", "backend=local", "prompts.train=true-false", *GOLDEN[objective])

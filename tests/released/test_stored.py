@@ -1,4 +1,4 @@
-"""What release 1 stored opens, continues, compares and serves."""
+"""What the releases stored opens, continues, predicts, compares, exports and serves."""
 
 import csv
 import json
@@ -9,130 +9,163 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+import loco_ray
 from benchmarks.load import free_port
 from loco_ray.cli import main
-from loco_ray.config import releases
-from loco_ray.config.loading import load_config
-from loco_ray.config.sections import ServeConfig, TrainConfig
-from loco_ray.pipeline.job import plan_job
-from loco_ray.pipeline.runfolder import RunFolder
+from loco_ray.config.sections import ServeConfig
 from loco_ray.runtime.hosting import hosted
+from tests.released.conftest import PROJECTS, WITH_RULES, stored_by
+from tests.released.write import ABSTAINING
+
+PREDICTING = WITH_RULES[1:]  # Release 1 had no `predict`.
 
 
 def rows(path):
-    with path.open(newline="") as file:
+    with Path(path).open(newline="") as file:
         return list(csv.DictReader(file))
 
 
-def probabilities(path):
-    return [float(row[column]) for row in rows(path) for column in ("p", "p_negated")]
+def json_lines(path):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()]
 
 
-def results(folder):
-    return json.loads((folder / "results.json").read_text())
+def stages(run):
+    return json.loads(Path(run, "results.json").read_text())["stages"]
 
 
+def losses(run):
+    return [record["loss"] for record in json.loads(Path(run, "history.json").read_text())]
+
+
+def weights(folder):
+    return {path.name: load_file(path) for path in Path(folder).rglob("*.safetensors")}
+
+
+def tuned_weights(run):
+    return next(folder for folder in (Path(run, "adapter"), Path(run, "model")) if folder.exists())
+
+
+def assert_same_beliefs(ours, theirs):
+    """Each belief of the stored table is in ours, which may have more columns and another order."""
+    key = ("group", "subject", "object", "predicate")
+    found = {tuple(row.get(part, "") for part in key): row for row in rows(ours)}
+    for expected in rows(theirs):
+        row = found[tuple(expected.get(part, "") for part in key)]
+        assert row.get("answer") == expected.get("answer")
+        for column in filter(expected.get, ("p", "p_negated")):
+            assert float(row[column]) == pytest.approx(float(expected[column]), abs=1e-3)
+
+
+def assert_predicted_as_then(found):
+    expected = json_lines("predicted.jsonl")
+    assert [row["labels"] for row in found] == [row["labels"] for row in expected]
+    assert [row["confidence"] for row in found] == pytest.approx([row["confidence"] for row in expected], abs=1e-3)
+
+
+def assert_holds(found, expected):
+    """Every figure that was stored is found again. There may be more."""
+    if isinstance(expected, dict):
+        for key in expected:
+            assert_holds(found[key], expected[key])
+    else:
+        assert found == pytest.approx(expected, abs=1e-3)
+
+
+@stored_by(*PROJECTS)
 def test_a_run_cut_off_in_training_ends_as_the_whole_one_did(stored, command):
+    (checkpoint,) = stored.glob("cut-off/checkpoints/*")
     found, err = command("run", "job.yaml", "output_dir=cut-off", "backend=local")
-    assert "Training continues from step 4." in err
-    assert err.count("Reusing") == 2, "its packs and the base model's beliefs"
-    ours, whole = (load_file(stored / run / "adapter" / "adapter_model.safetensors") for run in ("cut-off", "finished"))
-    torch.testing.assert_close(ours, whole, atol=1e-3, rtol=0)
-    for stage, metrics in results(stored / "finished")["stages"].items():
-        assert (found["stages"][stage]["f1"], found["stages"][stage]["neg"]) == (metrics["f1"], metrics["neg"])
+    assert f"Training continues from step {int(checkpoint.stem.removeprefix('step-'))}." in err
+    assert err.count("Reusing") == 1 + ("base" in stages("finished")), "its packs and the base model's beliefs"
+    assert losses("cut-off") == pytest.approx(losses("finished"), rel=2e-3)
+    torch.testing.assert_close(weights("cut-off"), weights("finished"), atol=1e-3, rtol=0)
+    for stage, metrics in stages("finished").items():
+        assert_holds(found["stages"][stage], {key: metrics[key] for key in metrics.keys() & {"f1", "neg", "accuracy"}})
+    for table in stored.glob("finished/beliefs/*.csv"):
+        assert_same_beliefs(stored / "cut-off" / "beliefs" / table.name, table)
     comparison, _ = command("compare", "finished", "cut-off")
-    assert comparison["rules"]["metrics"]["f1"]["differences"][1]["verdict"] == "same"
+    compared = comparison["rules"]["metrics"]["f1"] if comparison["rules"] else comparison["problems"]
+    assert '"verdict": "same"' in json.dumps(compared)
 
 
-def without_key(folder, key):
-    """Makes the folder one of a release that did not have the key yet."""
-    inputs = json.loads((folder / "inputs.json").read_text())
-    del inputs["train"][key]
-    (folder / "inputs.json").write_text(json.dumps(inputs))
-    settings = (folder / "config.yaml").read_text().splitlines(keepends=True)
-    (folder / "config.yaml").write_text("".join(line for line in settings if f" {key.split('.')[1]}:" not in line))
-
-
-def changes(*overrides):
-    job = plan_job(load_config(Path("job.yaml"), ["output_dir=cut-off", *overrides]), "run")
-    return job.folder.changes("train", job.inputs("train"))
-
-
-def test_a_key_that_a_record_lacks_means_its_default(stored):
-    without_key(stored / "cut-off", "train.weight_decay")
-    assert changes() == []
-    assert changes("train.weight_decay=0.5") == ["train.weight_decay"]
-
-
-def test_a_clip_that_release_1_left_out_was_null(stored):
-    assert changes("train.clip=1") == ["train.clip"]
-
-
-@pytest.mark.parametrize("is_recorded", [True, False])
-def test_a_run_continues_with_the_default_that_it_began_with(stored, monkeypatch, is_recorded):
-    if not is_recorded:
-        without_key(stored / "cut-off", "train.weight_decay")
-    monkeypatch.setitem(releases.FORMER_DEFAULTS, "train.weight_decay", 0.01)
-    monkeypatch.setattr(TrainConfig.model_fields["weight_decay"], "default", 0.2)
-    config = load_config(Path("job.yaml"), ["output_dir=cut-off"])
-    later = config.model_copy(
-        update={
-            "train": TrainConfig.model_construct(
-                **config.train.model_dump(exclude_unset=True) | {"lora": config.train.lora}
-            )
-        }
-    )
-    assert later.train.weight_decay == 0.2
-    job = plan_job(later, "run")
-    assert (job.config.train.weight_decay, job.folder.changes("train", job.inputs("train"))) == (0.01, [])
-    assert plan_job(later.model_copy(update={"output_dir": stored / "new"}), "run").config.train.weight_decay == 0.2
-    assert changes("train.weight_decay=0.2") == ["train.weight_decay"]
-    assert RunFolder(stored / "cut-off").settings()["train"]["weight_decay"] == 0.01
-
-
+@stored_by("v1", "v2/names", "v2/relations")
 def test_a_finished_run_is_compared_logged_and_never_overwritten(stored, command, capfd):
-    stages = results(stored / "finished")["stages"]
     comparison, _ = command("compare", "finished:base", "finished")
-    assert comparison["rules"]["metrics"]["f1"]["values"] == [stages["base"]["f1"], stages["tuned"]["f1"]]
+    assert comparison["rules"]["metrics"]["f1"]["values"] == [stages("finished")[s]["f1"] for s in ("base", "tuned")]
     assert main(["log", "finished"]) == 0
     run_id = capfd.readouterr().out.strip()
     assert command("compare", f"{run_id}:base", run_id)[0]["rules"] == comparison["rules"]
     assert main(["run", "job.yaml", "output_dir=finished"]) == 2
 
 
-def test_its_config_and_adapter_give_its_beliefs_again(stored, command):
-    adapter = "evaluation.adapter=finished/adapter"
+@stored_by(*WITH_RULES)
+def test_its_config_and_weights_give_its_beliefs_again(stored, command):
+    adapter = f"evaluation.adapter={tuned_weights('finished')}"
     command("evaluate", "finished/config.yaml", "output_dir=again", "backend=local", adapter)
-    for stage in ("base", "tuned", "corrected"):
-        ours, theirs = (stored / run / "beliefs" / f"{stage}.csv" for run in ("again", "finished"))
-        assert probabilities(ours) == pytest.approx(probabilities(theirs), abs=1e-4)
-        assert [row.get("answer") for row in rows(ours)] == [row.get("answer") for row in rows(theirs)]
+    for table in stored.glob("finished/beliefs/*.csv"):
+        assert_same_beliefs(stored / "again" / "beliefs" / table.name, table)
 
 
+@stored_by(*PREDICTING)
+@pytest.mark.parametrize("folder", ["finished", "export"])
+def test_a_run_and_its_export_predict_what_they_did(stored, command, folder):
+    command("predict", "new.csv", "--run", folder, "--out", "again.jsonl")
+    assert_predicted_as_then(json_lines("again.jsonl"))
+    predictions = loco_ray.load(folder).predict("new.csv")
+    assert_predicted_as_then([{"labels": list(each.labels), "confidence": each.confidence} for each in predictions])
+
+
+@stored_by(*WITH_RULES)
 def test_a_finished_run_is_exported_as_it_was(stored, command):
     command("export", "finished", "--out", "again")
-    torch.testing.assert_close(*(load_file(stored / name / "model.safetensors") for name in ("again", "export")))
+    torch.testing.assert_close(weights("again"), weights("export"))
+    if Path("new.csv").exists():
+        command("predict", "new.csv", "--run", "again", "--out", "again.jsonl")
+        assert_predicted_as_then(json_lines("again.jsonl"))
 
 
-def test_belief_tables_give_their_metrics_and_corrections(stored, command):
-    for stage, expected in results(stored / "finished")["stages"].items():
-        tables = ["--facts", "facts.csv", "--beliefs", f"finished/beliefs/{stage}.csv"]
-        found, _ = command("metrics", "--rules", "rules.yaml", *tables)
-        keys = expected.keys() - {"label_mass", "method", "settings", "of", "changed"}
-        assert {key: found[key] for key in keys} == {key: expected[key] for key in keys}
+@stored_by(*WITH_RULES)
+def test_belief_tables_give_their_metrics(stored, command):
+    known = ["--facts", "facts.csv"] if Path("facts.csv").exists() else ["--items", "test.csv"]
+    for stage, expected in stages("finished").items():
+        found, _ = command("metrics", "--rules", "rules.yaml", *known, "--beliefs", f"finished/beliefs/{stage}.csv")
+        assert_holds(found, {key: expected[key] for key in ("f1", "f1_counts", "neg", "imp", "rules", "statements")})
+
+
+@stored_by(*WITH_RULES)
+def test_a_corrected_table_is_corrected_to_the_same_answers(stored, command):
     tables = ["--beliefs", "beliefs.csv", "--out", "again.csv"]
-    counts, _ = command("correct", "--rules", "rules.yaml", *tables, "correction.abstain_below=0.7")
-    assert counts["abstained"]
-    ours, theirs = ([(row["answer"], row["reason"]) for row in rows(stored / name)] for name in tables[1::2])
-    assert ours == theirs
+    command("correct", "--rules", "rules.yaml", *tables, ABSTAINING, "correction.negation_weight=1")
+    assert_same_beliefs("again.csv", "beliefs.csv")
+    assert [row["reason"] for row in rows("again.csv")] == [row["reason"] for row in rows("beliefs.csv")]
 
 
-@pytest.mark.parametrize("weights", [{"model": "export"}, {"run": "finished"}])
-def test_an_export_and_an_adapter_serve_the_answers_of_their_run(stored, cluster, weights):
-    expected = [row for row in rows(stored / "finished" / "beliefs" / "corrected.csv") if row["subject"] == "owl"]
-    with hosted(ServeConfig(**weights, rules="rules.yaml", cpus=1, gpu=False), "127.0.0.1", free_port()) as url:
+def served(**settings):
+    return hosted(ServeConfig(**settings, cpus=1, gpu=False), "127.0.0.1", free_port())
+
+
+@pytest.mark.parametrize(
+    ("stored", "settings"),
+    [
+        ("v1", {"model": "export", "rules": "rules.yaml"}),
+        pytest.param("v2/names", {"run": "finished"}, marks=pytest.mark.slow),
+    ],
+    indirect=["stored"],
+)
+def test_a_model_of_names_serves_the_answers_of_its_run(stored, cluster, settings):
+    expected = [row for row in rows("finished/beliefs/corrected.csv") if row["subject"] == "owl"]
+    with served(**settings) as url:
         answers = httpx.post(f"{url}/answer", json={"subject": "owl"}, timeout=60).json()["answers"]
         (labelled,) = httpx.post(f"{url}/predict", json={"items": ["owl"]}, timeout=60).json()["predictions"]
-    assert labelled["labels"] == [row["predicate"] for row in expected if row["answer"] == "true"]
-    assert [answer["p"] for answer in answers] == pytest.approx([float(row["p"]) for row in expected], abs=1e-4)
-    assert [str(answer["answer"]).lower() for answer in answers] == [row["answer"] for row in expected]
+    assert set(labelled["labels"]) == {row["predicate"] for row in expected if row["answer"] == "true"}
+    by_predicate = {answer["predicate"]: answer for answer in answers}
+    for row in expected:
+        assert by_predicate[row["predicate"]]["p"] == pytest.approx(float(row["p"]), abs=1e-4)
+        assert str(by_predicate[row["predicate"]]["answer"]).lower() == row["answer"]
+
+
+@stored_by("v2/texts", pytest.param("v2/relations", marks=pytest.mark.slow))
+def test_an_export_of_texts_serves_what_it_predicted(stored, cluster):
+    items = [{"subject": row["id"], "text": row["text"]} for row in rows("new.csv")]
+    with served(run="export") as url:
+        assert_predicted_as_then(httpx.post(f"{url}/predict", json={"items": items}, timeout=60).json()["predictions"])

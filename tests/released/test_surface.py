@@ -1,4 +1,4 @@
-"""A program written against a release keeps working."""
+"""A program written against a release keeps working, or the changelog says how to upgrade it."""
 
 import json
 from pathlib import Path
@@ -10,6 +10,17 @@ from loco_ray.config.releases import FORMER_DEFAULTS
 from tests.released.surface import REQUIRED, surface
 
 RELEASES = sorted(Path(__file__).parent.glob("v*/surface.json"))
+CHANGELOG = Path(__file__).parents[2] / "CHANGELOG.md"
+
+
+def has_upgrade_step(name):
+    """Whether the name stands in backticks in a section "Upgrading", as `model.fast` or `predict --pairs` would."""
+    sections = CHANGELOG.read_text().split("\n#")
+    return any(f"`{name}`" in section for section in sections if section.lstrip("# ").startswith("Upgrading"))
+
+
+def assert_explained(broken):
+    assert not [name for name in broken if not has_upgrade_step(name)], "give each an upgrade step in CHANGELOG.md"
 
 
 @pytest.fixture(scope="module")
@@ -22,43 +33,59 @@ def released(request):
     return json.loads(request.param.read_text())
 
 
+def takes_the_same(now, before):
+    keeps_choices = not now["choices"] or set(now["choices"]) >= set(before["choices"] or [None])
+    return keeps_choices and (now["takes"], now["default"]) == (before["takes"], before["default"])
+
+
 def test_every_flag_still_takes_what_it_took(released, current):
-    for command, arguments in released["commands"].items():
-        for name, before in arguments.items():
-            now = current["commands"][command][name]
-            assert (now["takes"], now["default"]) == (before["takes"], before["default"]), (command, name)
-            assert not now["choices"] or set(now["choices"]) >= set(before["choices"]), (command, name)
+    assert_explained(released["commands"].keys() - current["commands"].keys())
+    for command in released["commands"].keys() & current["commands"].keys():
+        before, now = released["commands"][command], current["commands"][command]
+        changed = [name for name in before if name not in now or not takes_the_same(now[name], before[name])]
+        needed = [name for name in now if now[name]["required"] and not before.get(name, {}).get("required")]
+        assert_explained(f"{command} {name}" for name in changed + needed)
 
 
-def test_no_command_requires_more(released, current):
-    for command, arguments in released["commands"].items():
-        for name, now in current["commands"][command].items():
-            assert not now["required"] or arguments[name]["required"], (command, name)
-
-
-def test_every_config_key_remains_and_a_changed_default_is_remembered(released, current):
+def test_every_config_key_remains_with_its_default(released, current):
     for file, keys in released["keys"].items():
-        for key, default in keys.items():
-            now = current["keys"][file][key]
-            assert default in (REQUIRED, FORMER_DEFAULTS.get(key, now)), (file, key)
+        now = current["keys"][file]
+        assert_explained(key for key, default in keys.items() if key not in now or default not in (REQUIRED, now[key]))
+
+
+def test_a_job_that_is_continued_can_be_given_each_default_that_has_changed(released, current):
+    before, now = released["keys"]["job"], current["keys"]["job"]
+    for key in before.keys() & now.keys():
+        assert before[key] in (REQUIRED, now[key]) or FORMER_DEFAULTS[key] == before[key], key
 
 
 def test_no_released_section_requires_a_new_key(released, current):
     for file, keys in released["keys"].items():
         sections = {key.rpartition(".")[0] for key in keys}
-        for key, default in current["keys"][file].items():
-            if default == REQUIRED and key.rpartition(".")[0] in sections:
-                assert keys.get(key) == REQUIRED, (file, key)
+        required = [key for key, default in current["keys"][file].items() if default == REQUIRED]
+        assert_explained(key for key in required if key.rpartition(".")[0] in sections and keys.get(key) != REQUIRED)
 
 
 def test_every_route_takes_and_gives_what_it_did(released, current):
-    for route, before in released["routes"].items():
-        now = current["routes"][route]
-        assert now["reply"].items() >= before["reply"].items(), route
-        assert now["request"].keys() >= before["request"].keys(), route
-        assert all(before["request"].get(name) for name, required in now["request"].items() if required), route
+    assert_explained(released["routes"].keys() - current["routes"].keys())
+    for route in released["routes"].keys() & current["routes"].keys():
+        before, now = released["routes"][route], current["routes"][route]
+        lost = [name for name, is_sure in before["reply"].items() if now["reply"].get(name) not in (True, is_sure)]
+        refused = before["request"].keys() - now["request"].keys()
+        needed = [name for name, is_required in now["request"].items() if is_required > before["request"].get(name, 0)]
+        assert_explained(f"{route} {name}" for name in (*lost, *refused, *needed))
 
 
-@pytest.mark.parametrize("name", ["loco_ray:SemanticLoss", "loco_ray:InputError", "loco_ray.runtime.service:build"])
+@pytest.mark.parametrize("path", RELEASES[1:], ids=lambda path: path.parent.name)
+def test_every_function_takes_what_it_took(path, current):
+    for function, before in json.loads(path.read_text())["functions"].items():
+        now = current["functions"].get(function, {})
+        needed = [name for name, is_required in now.items() if is_required and not before.get(name)]
+        assert_explained(f"{function}({name})" for name in (*(before.keys() - now.keys()), *needed))
+
+
+@pytest.mark.parametrize(
+    "name", ["loco_ray:InputError", "loco_ray.runtime.service:build", "loco_ray.pyfunc:_load_pyfunc"]
+)
 def test_python_names(name):
     assert callable(resolve_name(name))
