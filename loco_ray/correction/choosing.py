@@ -6,7 +6,6 @@ from typing import TypeVar
 import numpy as np
 
 from loco_ray.errors import InputError
-from loco_ray.evaluation.metrics import with_truth
 from loco_ray.progress import Bar, say
 from loco_ray.records import Belief, Facts
 
@@ -24,29 +23,37 @@ def choose(
 
     Each subject in turn is answered with the candidate that is best on all the others.
     """
-    subjects = dict.fromkeys(belief.subject for belief, _ in with_truth(facts, beliefs))
-    if not subjects:
+    if not (subjects := len(tally(beliefs, facts))):
         raise InputError("there is nothing to tune on: none of the validation beliefs has a fact.")
-    places = {subject: place for place, subject in enumerate(subjects)}
-    hits, errors = np.zeros((2, len(candidates), len(subjects)))
+    tallies = np.zeros((len(candidates), subjects, 2))
     with Bar(f"Tuning {name}", len(candidates), "trials") as bar:
         for number, candidate in enumerate(candidates):
-            for belief, truth in with_truth(facts, correct(candidate)):
-                hits[number, places[belief.subject]] += truth and belief.believed
-                errors[number, places[belief.subject]] += truth != belief.believed
+            tallies[number] = tally(correct(candidate), facts)
             bar.advance()
 
-    all_hits, all_errors = hits.sum(1), errors.sum(1)
-    chosen_by_others = _f1(all_hits[:, None] - hits, all_errors[:, None] - errors).argmax(0), np.arange(len(subjects))
-    held_out, scores = _f1(hits[chosen_by_others].sum(), errors[chosen_by_others].sum()), _f1(all_hits, all_errors)
+    totals = tallies.sum(1)
+    chosen_by_others = f1(totals[:, None] - tallies).argmax(0)
+    held_out, scores = f1(tallies[chosen_by_others, np.arange(subjects)].sum(0)), f1(totals)
     if held_out > scores[0]:
         return candidates[int(scores.argmax())]
     say(
-        f"{name} keeps its given settings, which have an F1 of {scores[0]:.3f} on {len(subjects):,} validation "
+        f"{name} keeps its given settings, which have an F1 of {scores[0]:.3f} on {subjects:,} validation "
         f"subjects. Settings chosen on the other subjects gave {held_out:.3f}."
     )
     return candidates[0]
 
 
-def _f1(hits: np.ndarray, errors: np.ndarray) -> np.ndarray:
+def tally(beliefs: Sequence[Belief], facts: Facts) -> np.ndarray:
+    """[subjects, 2]: the right yeses and the wrong answers of each subject that has facts, in order of name."""
+    counts: dict[str, list[int]] = {}
+    for belief in beliefs:
+        if (truth := facts.get(belief.subject, {}).get(belief.key)) is not None:
+            own = counts.setdefault(belief.subject, [0, 0])
+            own[0] += truth and belief.believed
+            own[1] += truth != belief.believed
+    return np.array([counts[subject] for subject in sorted(counts)]).reshape(-1, 2)
+
+
+def f1(tallies: np.ndarray) -> np.ndarray:
+    hits, errors = tallies[..., 0], tallies[..., 1]
     return 2 * hits / np.maximum(2 * hits + errors, 1)

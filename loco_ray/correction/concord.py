@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -59,6 +60,7 @@ def _clause_weights(relations: np.ndarray, config: MaxSatConfig) -> tuple[np.nda
 
 class ConcordCorrector(NliCorrector):
     section = "maxsat"
+    idle_settings = MappingProxyType({"beta": 1.0})
 
     def correct_batch(self, claims: Sequence[Claim], judge: Judge, config: CorrectionConfig) -> list[Belief]:
         return correct_by_maxsat(claims, judge, config, self.resources.circuits.limits)

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,7 @@ def _settings(config: FlipConfig) -> dict[str, float]:
 
 class FlipCorrector(NliCorrector):
     section = "flip"
+    idle_settings = MappingProxyType({"max_flips": 0})
     correct_batch = staticmethod(correct_by_flipping)
 
     @staticmethod

@@ -1,7 +1,9 @@
 """What the NLI correctors share: the claims that answers make, and cached judgements on pairs of them."""
 
+import math
 import random
 import sqlite3
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -9,11 +11,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
 from loco_ray.config.correction import CorrectionConfig
 from loco_ray.english import templates
 from loco_ray.errors import InputError, located
-from loco_ray.evaluation.beliefs import belief_table
 from loco_ray.io.files import default_cache_dir, hash_json
 from loco_ray.io.storage import Location
 from loco_ray.records import Belief
@@ -50,13 +52,39 @@ class Claim(NamedTuple):
 def claim_batches(
     beliefs: Sequence[Belief], rule_base: RuleBase | None, config: CorrectionConfig
 ) -> Iterator[list[Claim]]:
-    """The sets of answers that are compared with each other. The work is quadratic in their size."""
-    groups = [list(beliefs)] if config.across_subjects else [[*own.values()] for own in belief_table(beliefs).values()]
-    for group in groups:
-        count = -(-len(group) // config.batch)
-        mixed = random.Random(0).sample(group, len(group)) if count > 1 else group
-        for start in range(count):
-            yield [Claim(belief, _sentence(belief, rule_base)) for belief in mixed[start::count]]
+    """The sets of answers that are compared with each other, whatever the order of the table's rows."""
+    ordered = sorted(beliefs, key=lambda belief: belief.row)
+    for related in [ordered] if config.across_subjects and ordered else _by_linked_subjects(ordered):
+        for batch in _dealt(related, config.batch):
+            yield [Claim(belief, _sentence(belief, rule_base)) for belief in batch]
+
+
+def _by_linked_subjects(beliefs: Sequence[Belief]) -> list[list[Belief]]:
+    """Each subject's beliefs, joined with those of the subjects that a belief about a relation links it to."""
+    entities = DisjointSet((belief.group, name) for belief in beliefs for name in belief.row.arguments)
+    for belief in beliefs:
+        if belief.object:
+            entities.merge((belief.group, belief.subject), (belief.group, belief.object))
+    linked = defaultdict(list)
+    for belief in beliefs:
+        linked[entities[belief.group, belief.subject]].append(belief)
+    return list(linked.values())
+
+
+def _dealt(beliefs: list[Belief], most: int) -> list[list[Belief]]:
+    """Random batches of about even size, as the work is quadratic. Beliefs about one pair stay together."""
+    if len(beliefs) <= most:
+        return [beliefs]
+    size = math.ceil(len(beliefs) / math.ceil(len(beliefs) / most))
+    bundles = defaultdict(list)
+    for belief in beliefs:
+        bundles[belief.row.pair if belief.object else belief.row].append(belief)
+    batches: list[list[Belief]] = []
+    for bundle in random.Random(0).sample(list(bundles.values()), len(bundles)):
+        if not batches or len(batches[-1]) + len(bundle) > size:
+            batches.append([])
+        batches[-1] += bundle
+    return batches
 
 
 def relation_matrix(judge: Judge, claims: Sequence[Claim]) -> np.ndarray:
@@ -109,10 +137,10 @@ class CachedJudge:
 
 def _sentence(belief: Belief, rule_base: RuleBase | None) -> str:
     if rule_base:
-        return rule_base.say(belief.subject, belief.predicate)
+        return rule_base.say(belief.row.arguments, belief.predicate)
     if belief.text:
         return belief.text
-    if belief.subject and (predicate := derive_predicate(belief.predicate)):
+    if belief.subject and not belief.object and (predicate := derive_predicate(belief.predicate)):
         return templates.fill(predicate.text, belief.subject)
     raise InputError(
         f"the NLI model needs a sentence for {belief.predicate!r} of {belief.subject!r}. "

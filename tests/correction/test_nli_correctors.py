@@ -1,5 +1,6 @@
 import math
 import random
+from dataclasses import replace
 from functools import partial
 from itertools import combinations, permutations, product
 
@@ -15,6 +16,7 @@ from loco_ray.correction.relations import CachedJudge
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.logic.pairwise import best_values
 from loco_ray.records import Belief, Limits
+from loco_ray.rules.rulebase import Predicate
 from tests.rules.rule_bases import rule_base_of
 
 RULE_BASE = rule_base_of("abcdef", [])
@@ -35,12 +37,16 @@ def beliefs_of(**p):
     return [Belief("Tom", name, value) for name, value in p.items()]
 
 
+def corrector_of(method, rule_base, judge, config):
+    return find_corrector(method)(Resources(rule_base, CircuitCache(None), config, lambda: judge))
+
+
 def correct_by_nli(method, beliefs, rule_base, judge, config):
-    return find_corrector(method)(Resources(rule_base, CircuitCache(None), config, lambda: judge))(beliefs)
+    return corrector_of(method, rule_base, judge, config)(beliefs)
 
 
 def tune(method, beliefs, facts, rule_base, judge, config):
-    corrector = find_corrector(method)(Resources(rule_base, CircuitCache(None), config, lambda: judge))
+    corrector = corrector_of(method, rule_base, judge, config)
     corrector.tune(beliefs, facts)
     return corrector.config
 
@@ -164,6 +170,45 @@ def test_answers_are_compared_within_their_batch(config, pairs):
     assert [(b.subject, b.predicate) for b in corrected] == [(b.subject, b.predicate) for b in beliefs]
 
 
+def test_the_order_of_the_rows_does_not_change_the_batches():
+    beliefs, judges = beliefs_of(**dict.fromkeys("abcdef", 0.9)), [TableJudge({}), TableJudge({})]
+    for rows, judge in zip([beliefs, beliefs[::-1]], judges, strict=True):
+        correct_by_nli("maxsat", rows, RULE_BASE, judge, CorrectionConfig(batch=3))
+    assert judges[0].asked == judges[1].asked
+
+
+BEATS = Predicate("{x} beats {y}", "{x} does not beat {y}")
+WITH_RELATION = replace(RULE_BASE, predicates=RULE_BASE.predicates | {"beats": BEATS})
+
+
+def judge_of_contests(pairs):
+    """Nobody beats the one who beats them."""
+    return np.array([(0, 0.99 * (premise.split() == other.split()[::-1])) for premise, other in pairs]).reshape(-1, 2)
+
+
+@pytest.mark.parametrize("method", ["flip", "maxsat"])
+@pytest.mark.parametrize("batch", [2, 100])
+def test_answers_about_a_relation_are_compared_within_their_group(method, batch):
+    said = [("Ann", "Bo", "chess", 0.9), ("Bo", "Cy", "chess", 0.6), ("Bo", "Ann", "go", 0.6)]
+    said += [("Bo", "Ann", "chess", 0.6), ("Cy", "Bo", "chess", 0.9)]
+    beliefs = [Belief(subject, "beats", p, object=other, group=group) for subject, other, group, p in said]
+    corrected = correct_by_nli(method, beliefs, WITH_RELATION, judge_of_contests, CorrectionConfig(batch=batch))
+    assert answers(corrected) == [True, False, True, False, True]
+    assert [belief.row for belief in corrected] == [belief.row for belief in beliefs]
+    assert corrected[3].reason.endswith("Ann beats Bo")
+
+
+@pytest.mark.parametrize("method", ["flip", "maxsat"])
+def test_an_unused_relation_changes_nothing(method):
+    beliefs = [Belief("Tom", "a", 0.9), Belief("Ann", "c", 0.6), Belief("Tom", "c", 0.6)]
+    grouped = [replace(belief, group="pets") for belief in beliefs]  # Relations make the table's groups count.
+    judge = TableJudge({("a", "c"): (0, 0.99), ("c", "a"): (0, 0.99)})
+    plain = correct_by_nli(method, beliefs, RULE_BASE, judge, CorrectionConfig())
+    related = correct_by_nli(method, grouped, WITH_RELATION, judge, CorrectionConfig())
+    assert answers(plain) == [True, True, False]
+    assert [replace(belief, group="") for belief in related] == plain
+
+
 def test_without_rules_sentences_come_from_the_text_or_the_predicate():
     beliefs, judge = [Belief("emu", "IsA,bird", 0.9), Belief("emu", "flies", 0.1, text="An emu flies.")], TableJudge({})
     correct_by_nli("flip", beliefs, None, judge, CorrectionConfig())
@@ -188,6 +233,36 @@ def test_tuned_settings_are_kept_only_where_other_subjects_bear_them_out(method,
     assert "keeps its given settings, which have an F1 of 0.857 on 2 validation" in capsys.readouterr().err
     with pytest.raises(InputError, match="nothing to tune on"):
         tune(method, beliefs, {"Sue": {"a": True}}, RULE_BASE, judge, given)
+
+
+@pytest.mark.parametrize("method", ["flip", "maxsat"])
+@pytest.mark.parametrize("check", ["vet", "tune"])
+@pytest.mark.parametrize(
+    ("b_is_true", "found"),
+    [
+        (True, {"f1_uncorrected": 1, "f1_corrected": 2 / 3, "withheld": True}),
+        (False, {"f1_uncorrected": 2 / 3, "f1_corrected": 1, "withheld": False}),
+    ],
+)
+def test_a_correction_that_is_worse_than_none_on_validation_is_withheld(method, check, b_is_true, found, capsys):
+    judge = TableJudge({("a", "b"): (0, 0.99), ("b", "a"): (0, 0.99)})
+    corrector = corrector_of(method, RULE_BASE, judge, CorrectionConfig())
+    getattr(corrector, check)(beliefs_of(a=0.9, b=0.6), {"Tom": {"a": True, "b": b_is_true}})
+    assert corrector.validation == pytest.approx({"subjects": 1, **found})
+    assert ("worse than no correction on 1 validation subjects: F1 0.667" in capsys.readouterr().err) == b_is_true
+
+    judge.asked.clear()
+    others = [Belief("Ann", "a", 0.9), Belief("Ann", "b", 0.6)]
+    assert answers(corrector(others)) == [True, b_is_true]
+    assert bool(judge.asked) != b_is_true
+    # The settings that a run's results name give the same answers.
+    assert correct(method, others, judge.relations, **{method: corrector.settings}) == corrector(others)
+
+
+def test_vetting_with_no_facts_leaves_the_correction_on():
+    corrector = corrector_of("maxsat", RULE_BASE, TableJudge({}), CorrectionConfig())
+    corrector.vet(beliefs_of(a=0.9), {})
+    assert (corrector.validation, corrector.config) == (None, CorrectionConfig())
 
 
 def test_the_cache_asks_once_for_each_pair_and_model_revision(tmp_path):

@@ -225,12 +225,6 @@ def test_ids_that_pandas_saved_as_decimals_are_the_same_entities(here, role):
     assert loco_ray.check(ORDER, **{role: "pairs.csv"}).counts["subjects"] == 3
 
 
-@pytest.mark.parametrize("method", ["flip", "maxsat"])
-def test_the_nli_correctors_refuse_relations(method):
-    with pytest.raises(InputError, match="With relations, use exact"):
-        loco_ray.correct(wide("better", ("A", "B", 0.9)), ORDER, method=method)
-
-
 def test_an_id_column_does_not_stand_in_for_a_misspelt_subject():
     rows = [{"id": 1, "model_a": "A", "model_b": "B", "better": 0.9}]
     with pytest.raises(InputError, match=r"no 'modela' column.*Did you mean 'model_a'"):
