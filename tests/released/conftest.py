@@ -7,6 +7,7 @@ import pytest
 from loco_ray.cli import main
 from tests.released.write import WRITTEN_IN, set_model_times
 
+V1 = Path(__file__).with_name("v1")
 WITH_RULES = ["v1", "v2/names", "v2/chat", "v2/texts", "v2/relations"]
 PROJECTS = [*WITH_RULES, "v2/problems"]
 
