@@ -14,7 +14,6 @@ from statistics import median
 from typing import Any, NamedTuple
 
 import torch
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import softplus
 
 from benchmarks.common import Result, machine, timed
@@ -30,7 +29,6 @@ from loco_ray.model.loading import load_for_tuning, load_pretrained, load_scorer
 _SCORED = {"cpu": 64, "cuda": 1024}
 _TRAINED = {"cpu": 16, "cuda": 64}
 _ROUNDS = 4
-_WITHOUT_CUDNN = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 _MEAN_GAP = 0.05
 _TRAIN = TrainConfig(learning_rate=1e-5)
 
@@ -69,22 +67,16 @@ def _stepping(model: Any, log_odds: Callable[[list[str]], torch.Tensor]) -> Work
     return step
 
 
-def _ours(config: ModelConfig, trains: bool, rounds: list[list[str]]) -> tuple[Side, Side, float]:
-    """With torch's own choice of attention, with cuDNN's ruled out, and the useful FLOPs of a round."""
+def _ours(config: ModelConfig, trains: bool, rounds: list[list[str]]) -> tuple[Side, float]:
+    """Our side's figures, and the useful FLOPs of a round."""
     scorer = load_trainable(config, _TRAIN, 0, default_device()) if trains else load_scorer(config)
     assert scorer.uses_tree
     work: Work = lambda texts: scorer.score(texts, PROMPT).p  # noqa: E731
     if trains:
         work = _stepping(scorer.model, lambda texts: scorer.log_odds(texts, [PROMPT] * len(texts)))
-    usual = _run(work, rounds)
-    with sdpa_kernel(_WITHOUT_CUDNN):
-        other = _run(work, rounds)
+    side = _run(work, rounds)
     questions = [scorer.encoder.encode(texts, [PROMPT] * len(texts)) for texts in rounds[1:]]
-    return (
-        usual,
-        other,
-        median(useful_flops(scorer.model.config, each, _TRAIN.lora.rank * trains) for each in questions),
-    )
+    return side, median(useful_flops(scorer.model.config, each, _TRAIN.lora.rank * trains) for each in questions)
 
 
 def _baseline(config: ModelConfig, trains: bool, rounds: list[list[str]]) -> Side:
@@ -104,14 +96,13 @@ def measure(config: ModelConfig, trains: bool, texts: list[str]) -> Result:
     device = default_device()
     size = (_TRAINED if trains else _SCORED)[device.type]
     rounds = [texts[number * size : (number + 1) * size - number] for number in range(_ROUNDS)]
-    ours, without_cudnn, flops = _ours(config, trains, rounds)
+    ours, flops = _ours(config, trains, rounds)
     gc.collect()
     theirs = _baseline(config, trains, rounds)
     gap = (torch.tensor(ours.first) - torch.tensor(theirs.first)).abs().mean().item()
     assert gap < _MEAN_GAP, f"the two sides' probabilities differ by {gap:.3f} on average"
     return {
         "ratio": theirs.seconds / ours.seconds,
-        "ratio_without_cudnn": theirs.seconds / without_cudnn.seconds,
         "share_of_peak": flops / ours.seconds / peak_flops(device, torch.bfloat16),
         "sentences_per_second": size / ours.seconds,
         "peak_gb": ours.peak_gb,

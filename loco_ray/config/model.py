@@ -25,6 +25,7 @@ class ModelConfig(Section):
     name: str = Field("HuggingFaceTB/SmolLM2-135M-Instruct", description="A Hugging Face name or a folder.")
     revision: str | None = Field(None, description="A branch, tag or commit. Unset: cached, else the latest.")
     readout: Literal["ask", "head"] = Field("ask", description="A sentence each, or one pass. Encoders: `head`.")
+    pooling: Literal["own", "mean"] = Field("own", description="For a new head. `own`: as the encoder's files say.")
     dtype: Dtype = Field("auto", description="`auto`: bfloat16 if the GPU has it. `int8` trains in float32.")
     attention: Literal["sdpa", "eager"] | None = Field(None, description="Unset: the model's own attention code.")
     probability: Literal["normalised", "raw"] = Field("normalised", description="`raw` ignores the negative label.")

@@ -8,6 +8,7 @@ from loco_ray.config.sections import Config
 
 FORMER_DEFAULTS: dict[str, Any] = {
     "prompts.train": ["true-false"],
+    "model.pooling": "mean",
     "evaluation.unlabelled": 0,
     "evaluation.held_out": 0,
 }

@@ -14,8 +14,7 @@ from loco_ray.io.storage import Location, location
 from loco_ray.model.prompts import find_prompt
 from loco_ray.progress import warn
 
-FORMAT_VERSION = 2
-"""Weights that are asked about names, as in the first release, keep version 1."""
+FORMAT_VERSION = 3
 HEAD = "head.safetensors"
 PREDICATE_HEAD = "predicates.safetensors"
 NOTE = "loco_ray.json"
@@ -53,14 +52,10 @@ class Note(NamedTuple):
 
 def write_note(folder: Path, spec: ScorerSpec) -> None:
     """The last file of a folder of weights."""
-    settings = spec.model.model_dump(include={"probability", "chat_template", "quantization"})
-    note: dict[str, Any] = {"format_version": 1, "model": settings, "prompt": spec.prompt.model_dump()}
-    if spec.texts or spec.model.readout != "ask":
-        settings["readout"] = spec.model.readout
-        note |= {"format_version": FORMAT_VERSION, "texts": spec.texts and spec.texts.model_dump()}
-    if not spec.model.negations:
-        settings["negations"] = False
-        note["format_version"] = FORMAT_VERSION
+    settings = spec.model.model_dump(include={"probability", "chat_template", "quantization", "readout", "negations"})
+    note = {"format_version": FORMAT_VERSION, "model": settings, "prompt": spec.prompt.model_dump()}
+    if spec.texts:
+        note["texts"] = spec.texts.model_dump()
     if columns := spec.columns.model_dump(exclude_none=True):
         note["columns"] = columns
     write_json(folder / NOTE, note)

@@ -16,13 +16,14 @@ from loco_ray.model.devices import compute_dtype, default_device
 from loco_ray.model.hub import model_source
 from loco_ray.model.lengths import Encoded, encode_problems
 from loco_ray.model.loading import load_for_tuning, load_pretrained, ready_for_reading, save_tuned, with_adapter
-from loco_ray.model.pooling import BACKBONE, Pooled
+from loco_ray.model.pooling import BACKBONE, Pooled, Pooling, load_pooling
+from loco_ray.model.pooling_recipe import Recipe
 from loco_ray.records import LABELS
 
 
 class Classifier(Pooled):
     def __init__(self, backbone: Any, tokenizer: Any, config: ModelConfig) -> None:
-        super().__init__(backbone, tokenizer, config)
+        super().__init__(backbone, tokenizer, config, Pooling(Recipe(), tokenizer))
         self.head = torch.nn.Linear(self.width, len(LABELS)).to(self.device)
 
     def encode(self, texts: Sequence[str]) -> list[Encoded]:
@@ -63,9 +64,10 @@ def embed(config: ModelConfig, texts: Sequence[str]) -> Tensor:
     """[texts, width]: the states that a head would be given."""
     device = default_device()
     backbone, tokenizer = load_pretrained(config, device, compute_dtype(config, device), BACKBONE)
-    rows, context = [dict(tokenizer(text, verbose=False)) for text in texts], tokenizer.model_max_length
+    pooling, context = load_pooling(config, tokenizer), tokenizer.model_max_length
+    rows = [dict(tokenizer(pooling.recipe.as_read(text), verbose=False)) for text in texts]
     for text, row in zip(texts, rows, strict=True):
         if len(row["input_ids"]) > min(context, getattr(backbone.config, "max_position_embeddings", context)):
             raise InputError(f"the statement {text[:40]!r}... is longer than {config.name} reads.")
     with torch.inference_mode():
-        return Pooled(backbone, tokenizer, config).eval().states(rows).cpu()
+        return Pooled(backbone, tokenizer, config, pooling).eval().states(rows).cpu()

@@ -40,10 +40,16 @@ def is_emulated(dtype: str, device: torch.device) -> bool:
     return dtype == "int8" and not torch.cpu._is_vnni_supported()
 
 
+def avoid_cudnn_attention() -> None:
+    """For the whole process, and so for backward passes too. It plans anew for each shape, and ours rarely repeat."""
+    torch.backends.cuda.enable_cudnn_sdp(False)
+
+
 @contextmanager
 def limited_to(resources: ResourcesConfig) -> Iterator[None]:
-    """For work in a process that is someone else's, whose threads and random numbers are left as they were."""
-    threads = torch.get_num_threads()
+    """For work in a process that is someone else's, whose settings and random numbers are left as they were."""
+    threads, used_cudnn = torch.get_num_threads(), torch.backends.cuda.cudnn_sdp_enabled()
+    avoid_cudnn_attention()
     token = _may_use_gpu.set(resources.gpu is not False)
     torch.set_num_threads(resources.cpus or threads)
     try:
@@ -51,6 +57,7 @@ def limited_to(resources: ResourcesConfig) -> Iterator[None]:
             yield
     finally:
         torch.set_num_threads(threads)
+        torch.backends.cuda.enable_cudnn_sdp(used_cudnn)
         _may_use_gpu.reset(token)
 
 

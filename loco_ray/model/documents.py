@@ -8,6 +8,7 @@ from loco_ray.errors import InputError
 from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.encoding import QuestionEncoder
 from loco_ray.model.lengths import read_limits
+from loco_ray.model.pooling_recipe import find_recipe
 from loco_ray.model.prompts import after_context, document_context
 
 # A shorter or a reworded sentence may take more tokens, and a text's ends may split differently inside a prompt.
@@ -19,7 +20,8 @@ class TextFitter:
     def __init__(self, spec: ScorerSpec, longest_statement: str, other_prompts: Sequence[PromptFormat] = ()) -> None:
         config, self._tokenizer, context = read_limits(spec.model)
         if spec.model.readout == "head":
-            around = self._tokenizer.num_special_tokens_to_add()
+            lead = find_recipe(spec.model, spec.adapter).as_read("")
+            around = len(self._tokenizer(lead)["input_ids"]) + (_MARGIN if lead else 0)
         else:
             encoder = QuestionEncoder(
                 self._tokenizer,

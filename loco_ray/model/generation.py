@@ -12,7 +12,7 @@ from torch import Tensor
 from loco_ray.config.model import PromptFormat
 from loco_ray.model.encoding import Tokens, user_turn
 from loco_ray.model.layout import by_length, pad_right
-from loco_ray.model.replies import read_choice, without_thinking
+from loco_ray.model.replies import THINKING_MARKS, read_choice, without_thinking
 
 _BATCH_TOKENS = 4096
 
@@ -26,6 +26,7 @@ class Decoding(NamedTuple):
 
 def generate(model: Any, tokenizer: Any, prompts: Sequence[Tokens], decoding: Decoding) -> list[str]:
     replies, pad = [""] * len(prompts), tokenizer.pad_token_id or 0
+    unwritten = _unwritten_tokens(tokenizer)
     for group in by_length([len(prompt) + decoding.new_tokens for prompt in prompts], _BATCH_TOKENS):
         rows = [prompts[index] for index in group]
         width = max(map(len, rows))
@@ -43,13 +44,20 @@ def generate(model: Any, tokenizer: Any, prompts: Sequence[Tokens], decoding: De
             repetition_penalty=1.0,
             pad_token_id=pad,
             logits_processor=transformers.LogitsProcessorList(
-                [_Sampler(rows, decoding)] if decoding.temperature else []
+                [_Sampler(rows, decoding, model.device)] if decoding.temperature else []
             ),
         )
         new = written if model.config.is_encoder_decoder else written[:, width:]
-        for index, text in zip(group, tokenizer.batch_decode(new, skip_special_tokens=True), strict=True):
-            replies[index] = text
+        for index, ids in zip(group, new.tolist(), strict=True):
+            replies[index] = tokenizer.decode([token for token in ids if token not in unwritten])
     return replies
+
+
+def _unwritten_tokens(tokenizer: Any) -> set[int]:
+    """The special tokens, but for the marks without which thinking would pass for the answer."""
+    special = {number: str(token) for number, token in tokenizer.added_tokens_decoder.items() if token.special}
+    marks = {*THINKING_MARKS, *THINKING_MARKS.values()}
+    return {number for number in (*special, *tokenizer.all_special_ids) if special.get(number) not in marks}
 
 
 def replies_to(model: Any, tokenizer: Any, messages: Sequence[str], new_tokens: int) -> list[str]:
@@ -78,11 +86,13 @@ def read_answer(reply: str, prompt: PromptFormat) -> bool | None:
 class _Sampler:
     """With Gumbel noise the likeliest token is a sample. Each prompt has its own, whichever share its batch."""
 
-    def __init__(self, prompts: Sequence[Tokens], decoding: Decoding) -> None:
+    def __init__(self, prompts: Sequence[Tokens], decoding: Decoding, device: torch.device) -> None:
         self._temperature = decoding.temperature or 1
         digests = (hashlib.sha256(f"{decoding.seed} {prompt}".encode()).digest() for prompt in prompts)
-        self._generators = [torch.Generator().manual_seed(int.from_bytes(digest[:7])) for digest in digests]
+        self._generators = [torch.Generator(device).manual_seed(int.from_bytes(digest[:7])) for digest in digests]
 
     def __call__(self, _: Tensor, scores: Tensor) -> Tensor:
-        waits = [torch.empty(scores.shape[-1]).exponential_(generator=generator) for generator in self._generators]
-        return scores / self._temperature - torch.stack(waits).log().to(scores.device)
+        waits = torch.empty(scores.shape, device=scores.device)
+        for row, generator in zip(waits, self._generators, strict=True):
+            row.exponential_(generator=generator)
+        return scores / self._temperature - waits.log()

@@ -19,9 +19,9 @@ from torch.nn.functional import normalize
 from loco_ray.config.model import ModelConfig
 from loco_ray.config.sections import TrainConfig
 from loco_ray.errors import InputError
+from loco_ray.io.storage import on_disk
 from loco_ray.model.adapters import PREDICATE_HEAD, ScorerSpec
 from loco_ray.model.devices import compute_dtype, default_device
-from loco_ray.model.hub import model_source
 from loco_ray.model.lengths import Encoded, context_length
 from loco_ray.model.loading import (
     beside_adapter,
@@ -31,7 +31,8 @@ from loco_ray.model.loading import (
     save_tuned,
     with_adapter,
 )
-from loco_ray.model.pooling import BACKBONE, Pooled
+from loco_ray.model.pooling import BACKBONE, STORED_AS, Pooled, Pooling, load_pooling
+from loco_ray.model.pooling_recipe import RECIPE_KEY, stored_head
 
 _SCALE = 20.0
 _FIRST_BIAS = -9.0
@@ -41,9 +42,11 @@ _FEWEST_TOKENS = 128
 
 
 class PredicateHead(Pooled):
-    def __init__(self, backbone: Any, tokenizer: Any, config: ModelConfig, wordings: Mapping[str, str]) -> None:
+    def __init__(
+        self, backbone: Any, tokenizer: Any, config: ModelConfig, pooling: Pooling, wordings: Mapping[str, str]
+    ) -> None:
         """`wordings` has a few words for each predicate, by name."""
-        super().__init__(backbone, tokenizer, config)
+        super().__init__(backbone, tokenizer, config, pooling)
         self.columns = {name: number for number, name in enumerate(wordings)}
         self._context = context_length(backbone.config, tokenizer)
         self._wordings = list(wordings.values())
@@ -54,7 +57,8 @@ class PredicateHead(Pooled):
     def encode(self, texts: Sequence[str]) -> list[Encoded]:
         if not texts:
             return []
-        rows = self.tokenizer(list(texts), return_attention_mask=False, return_token_type_ids=False, verbose=False)
+        read = list(map(self.pooling.recipe.as_read, texts))
+        rows = self.tokenizer(read, return_attention_mask=False, return_token_type_ids=False, verbose=False)
         for text, ids in zip(texts, rows["input_ids"], strict=True):
             if not 0 < len(ids) <= self._context:
                 raise InputError(f"the text {text[:40]!r}... takes {len(ids)} tokens; the model reads {self._context}.")
@@ -96,7 +100,8 @@ class PredicateHead(Pooled):
     def save(self, folder: Path) -> None:
         save_tuned(self.backbone, self.tokenizer, folder)
         own = {name: value.detach() for name, value in self.named_parameters(recurse=False)}
-        save_file(own, folder / PREDICATE_HEAD, metadata={"predicates": json.dumps(list(self.columns))})
+        metadata = {"predicates": json.dumps(list(self.columns)), RECIPE_KEY: self.pooling.recipe.model_dump_json()}
+        save_file(own | self.pooling.state_dict(prefix=STORED_AS), folder / PREDICATE_HEAD, metadata=metadata)
 
     def pass_tokens(self, total: int) -> int:
         """On a processor, one pass over a step's texts would be half padding. Three of like lengths have little."""
@@ -112,17 +117,20 @@ def new_head(
 ) -> PredicateHead:
     backbone, tokenizer = load_for_tuning(config, train, seed, device, BACKBONE)
     backbone.get_input_embeddings().requires_grad_(False)  # Most of a small encoder, and few texts see few words.
-    return PredicateHead(backbone, tokenizer, config, wordings).start_from_wordings()
+    return PredicateHead(backbone, tokenizer, config, load_pooling(config, tokenizer), wordings).start_from_wordings()
 
 
 def load_head(spec: ScorerSpec, wordings: Mapping[str, str], merges: bool = True) -> PredicateHead:
-    """The head lies beside the adapter, or beside the weights of a fully tuned model. An untuned model has none."""
+    """The stored head, or for an untuned model one that starts from the wordings."""
     device, adapter = default_device(), spec.local_adapter
     backbone, tokenizer = load_pretrained(spec.model, device, compute_dtype(spec.model, device), BACKBONE)
     backbone = (with_adapter if merges else beside_adapter)(backbone, spec.model, adapter)
-    head = PredicateHead(backbone, tokenizer, spec.model, wordings)
-    stored = (adapter or Path(model_source(spec.model))) / PREDICATE_HEAD
-    head = head.restore(stored) if stored.exists() else head.start_from_wordings()
+    head = PredicateHead(backbone, tokenizer, spec.model, load_pooling(spec.model, tokenizer, adapter), wordings)
+    if stored := stored_head(spec.model, adapter):
+        with on_disk(stored) as local:
+            head.restore(local)
+    else:
+        head.start_from_wordings()
     if merges:
         ready_for_reading(backbone, spec.model)
     return head

@@ -2,17 +2,20 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from loco_ray.config.model import ModelConfig
 from loco_ray.errors import InputError
-from loco_ray.io.files import folder_signature, node_copy, read_json
+from loco_ray.io.files import default_cache_dir, folder_signature, node_copy, read_json, write_json
 from loco_ray.io.storage import Location, location
 from loco_ray.progress import say, warn
 
 _COUNTS_OF_EXPERTS = ("num_experts", "num_local_experts", "n_routed_experts")
+_WRITING_KINDS = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
+_LISTING_SECONDS = 10
 
 
 def resolve_model(model: ModelConfig) -> tuple[ModelConfig, str]:
@@ -26,16 +29,39 @@ def resolve_model(model: ModelConfig) -> tuple[ModelConfig, str]:
 
 
 def with_readout(model: ModelConfig) -> ModelConfig:
-    """Unless the config names a readout, a model that cannot write gets a head."""
+    """The config with its readout. Unless it names one, a model that cannot write gets a head."""
     if "readout" in model.model_fields_set:
         return model
-    return model.model_copy(update={"readout": "ask" if is_language_model(model) else "head"})
+    writes = is_language_model(model) and not _is_made_to_embed(model)
+    return model.model_copy(update={"readout": "ask" if writes else "head"})
+
+
+def _is_made_to_embed(model: ModelConfig) -> bool:
+    """Whether a language model was turned into an encoder: it is pooled, reads both ways, or has no output layer."""
+    config = _stored_config(model)
+    is_bare = not any(kind.endswith(_WRITING_KINDS) for kind in config.get("architectures") or _WRITING_KINDS)
+    return (
+        config.get("use_bidirectional_attention") is True
+        or config.get("is_causal") is False
+        or (is_bare and config.get("tie_word_embeddings") is False)
+        or any(module["type"].endswith(".Pooling") for module in listed_modules(model))
+    )
+
+
+def listed_modules(model: ModelConfig) -> list[dict[str, str]]:
+    """The steps from a text to its vector, as sentence-transformers lists them. Other models have none."""
+    path = model_file(model, "modules.json")
+    modules = read_json(path) if path else []
+    if not isinstance(modules, list) or not all(isinstance(each, dict) and "type" in each for each in modules):
+        raise InputError(f"{path}: expected a list of modules, each with a type.")
+    return modules
 
 
 def is_language_model(model: ModelConfig) -> bool:
+    """Whether it is built as one, whatever it was then trained for."""
     config = _stored_config(model)
-    kinds = config.get("architectures") or ["ForCausalLM"]
-    if any(kind.endswith(("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")) for kind in kinds):
+    kinds = config.get("architectures") or _WRITING_KINDS
+    if any(kind.endswith(_WRITING_KINDS) for kind in kinds):
         return True
     from transformers.models.auto import modeling_auto as families
 
@@ -58,6 +84,40 @@ def warn_of_unquantised_experts(model: ModelConfig) -> None:
 def _stored_config(model: ModelConfig) -> dict[str, Any]:
     folder = location(model.name)
     return read_json((folder if folder.is_dir() else _snapshot(model)) / "config.json")
+
+
+def model_file(model: ModelConfig, name: str) -> Location | None:
+    """One of the model's files, fetched if need be, or None where it has none of that name."""
+    is_own = location(model.name).is_dir()
+    folder = location(model.name) if is_own else _snapshot(model)
+    if (folder / name).exists():
+        return folder / name
+    if is_own or name not in _files_on_hub(model.name, folder):
+        return None
+    from huggingface_hub import hf_hub_download
+
+    with explaining(f"cannot download {name} of {model.name!r}"):
+        return Path(hf_hub_download(model.name, name, revision=folder.name))
+
+
+@cache
+def _files_on_hub(repository: str, snapshot: Location) -> list[str]:
+    """Asked once for each commit. With no network, a model that was downloaded has the files that are at hand."""
+    from huggingface_hub import model_info
+
+    kept = default_cache_dir() / "hub-files" / f"{snapshot.name}.json"
+    if kept.exists():
+        return read_json(kept)
+    try:
+        info = model_info(repository, revision=snapshot.name, timeout=_LISTING_SECONDS)
+    except Exception as error:  # Its HTTP library's errors share no base class with its own.
+        if _is_complete(snapshot):
+            return []
+        raise InputError(f"cannot download {repository!r}: the Hub did not list its files.") from error
+    files = [file.rfilename for file in info.siblings]
+    with suppress(InputError):  # The cache may be read-only.
+        write_json(kept, files)
+    return files
 
 
 def model_source(model: ModelConfig) -> str:
@@ -141,4 +201,6 @@ def explaining(what: str) -> Iterator[None]:
     except InputError:
         raise
     except (OSError, RuntimeError, ValueError) as error:
+        if "trust_remote_code" in str(error):
+            raise InputError(f"{what}: it needs custom code of its own, which loco-ray never runs.") from error
         raise InputError(f"{what}: {' '.join(str(error).splitlines()[:2])[:300]}") from error

@@ -30,7 +30,7 @@ def encode_problems(tokenizer: Any, texts: Sequence[str]) -> list[Encoded]:
 def require_running_text(model: ModelConfig, key: str, tokens: int) -> None:
     """That the model predicts a text token by token, and reads this many at once."""
     with explaining(f"cannot load the model {model.name!r}"):
-        config = transformers.AutoConfig.from_pretrained(settings_source(model))
+        config = transformers.AutoConfig.from_pretrained(settings_source(model), trust_remote_code=False)
     if config.is_encoder_decoder:
         raise InputError(f"{key} needs a causal language model, and {model.name} is an encoder-decoder.")
     if tokens > (context := getattr(config.get_text_config(), "max_position_embeddings", _NO_LIMIT)):
@@ -41,8 +41,8 @@ def read_limits(model: ModelConfig) -> tuple[Any, Any, int]:
     """The model's config and tokenizer, and the most tokens that it reads."""
     source = settings_source(model)
     with explaining(f"cannot load the model {model.name!r}"):
-        config = transformers.AutoConfig.from_pretrained(source)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(source)
+        config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
     return config, tokenizer, context_length(config, tokenizer)
 
 

@@ -12,7 +12,7 @@ from loco_ray.config.sections import TrainConfig
 from loco_ray.errors import InputError
 from loco_ray.io.files import node_copy
 from loco_ray.io.storage import location
-from loco_ray.model.devices import compute_dtype, default_device, is_emulated
+from loco_ray.model.devices import avoid_cudnn_attention, compute_dtype, default_device, is_emulated
 from loco_ray.model.fast.kernels import keep_freed_memory, speed_up_linear_layers
 from loco_ray.model.fast.packed import pack_linear_layers, round_to_int8
 from loco_ray.model.hub import explaining, model_source
@@ -150,20 +150,24 @@ def load_pretrained(config: ModelConfig, device: torch.device, dtype: torch.dtyp
     import_bitsandbytes_offline()
     with explaining(f"cannot load the model {config.name!r}"):
         source = model_source(config)
-        kind = kind or _language_kind(transformers.AutoConfig.from_pretrained(source))
-        model, report = getattr(transformers, kind).from_pretrained(
+        stored = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
+        model, report = getattr(transformers, _auto_class(stored, kind)).from_pretrained(
             source,
+            trust_remote_code=False,
             dtype=dtype,
             attn_implementation=config.attention,
             device_map={"": device},
             output_loading_info=True,
             **({"quantization_config": nf4(dtype)} if config.quantization else {}),
         )
-        tokenizer = transformers.AutoTokenizer.from_pretrained(source)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False)
     # transformers fills missing weights at random. A bare backbone may lack a pooler, which we never use.
     if missing := sorted(key for key in report["missing_keys"] if kind != "AutoModel" or "pooler" not in key):
         wanted = _KINDS_IN_WORDS.get(kind, "a language model")
-        raise InputError(f"{config.name} is not {wanted}: it has no weights for {missing[0]}.")
+        advice = "" if kind else " An encoder needs model.readout=head."
+        raise InputError(f"{config.name} is not {wanted}: it has no weights for {missing[0]}.{advice}")
+    if device.type == "cuda":
+        avoid_cudnn_attention()
     keep_weights_trainable(model)
     if config.fast:
         keep_freed_memory()
@@ -171,7 +175,12 @@ def load_pretrained(config: ModelConfig, device: torch.device, dtype: torch.dtyp
     return model, tokenizer
 
 
-def _language_kind(config: Any) -> str:
+def _auto_class(config: Any, kind: str) -> str:
+    if kind == "AutoModel" and any(saved.endswith("EncoderModel") for saved in config.architectures or ()):
+        is_known = type(config) in transformers.MODEL_FOR_TEXT_ENCODING_MAPPING
+        return "AutoModelForTextEncoding" if is_known else kind  # Half of an encoder-decoder, such as sentence-t5.
+    if kind:
+        return kind
     if config.is_encoder_decoder:
         return "AutoModelForSeq2SeqLM"
     sees = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING

@@ -37,6 +37,14 @@ def test_a_batch_writes_what_each_prompt_would_alone(tmp_path, architecture):
     assert sampled[:1] == generate(model, tokenizer, prompts[:1], Decoding(5, 1.0))
 
 
+def test_marks_of_thinking_are_kept_though_they_are_special_tokens(tiny_llama, monkeypatch):
+    model, tokenizer = plain(tiny_llama)
+    tokenizer.add_special_tokens({"additional_special_tokens": ["[THINK]", "[/THINK]"]})
+    written = tokenizer("[THINK]true[/THINK]false</s>", add_special_tokens=False)["input_ids"]
+    monkeypatch.setattr(model, "generate", lambda **_: torch.tensor([[1, *written]]))
+    assert read_answer(generate(model, tokenizer, [(1,)], Decoding())[0], PROMPT) is False
+
+
 def test_samples_follow_the_models_distribution(tiny_llama):
     model, tokenizer = plain(tiny_llama)
     prompt = tuple(tokenizer(SENTENCES[0])["input_ids"])
