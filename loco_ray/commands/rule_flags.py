@@ -1,13 +1,10 @@
 """The flags that say which rules to read, and how."""
 
 from argparse import ArgumentParser, Namespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from loco_ray.errors import InputError
 from loco_ray.io.storage import location
-
-if TYPE_CHECKING:
-    pass
 
 
 def add_rules(parser: ArgumentParser, note: str = "", required: bool = False) -> None:
@@ -17,11 +14,40 @@ def add_rules(parser: ArgumentParser, note: str = "", required: bool = False) ->
     group.add_argument("--exclusive-siblings", action="store_true", help="at most one child of a class is true")
     group.add_argument("--exactly-one-child", action="store_true", help="exactly one child of a true class is true")
     group.add_argument("--template", metavar="TEXT", help='the sentence of each class, as in "{x} is about {name}."')
+    about = "a word that stands for an empty level or parent, such as NA; repeat it for several, or give '' for none"
+    group.add_argument("--gap", dest="gaps", action="append", metavar="WORD", help=about)
 
 
 def taxonomy_of(options: Namespace) -> dict[str, Any]:
-    keys = ("exclusive_siblings", "exactly_one_child", "template")
-    chosen = {key: getattr(options, key) for key in keys if getattr(options, key)}
-    if chosen and not options.rules:
-        raise InputError(f"--{next(iter(chosen)).replace('_', '-')} says how to read --rules, and there are none.")
-    return chosen
+    """The settings of a `TaxonomyConfig` that the flags give."""
+    flags = {
+        "exclusive_siblings": "--exclusive-siblings",
+        "exactly_one_child": "--exactly-one-child",
+        "template": "--template",
+        "gaps": "--gap",
+    }
+    chosen = {key: getattr(options, key) for key in flags if getattr(options, key)}
+    columns = _rule_columns(getattr(options, "columns", None) or [])
+    given = [*(flags[key] for key in chosen), *(f"--columns {role}" for role in columns if role != "ignore")]
+    if given and not options.rules:
+        raise InputError(f"{given[0]} says how to read --rules, and there are none.")
+    return chosen | {"columns": columns} if columns and options.rules else chosen
+
+
+def _rule_columns(flags: list[str]) -> dict[str, Any]:
+    """Those of `--columns` that speak of the rules. A role that takes several columns may be repeated."""
+    from loco_ray.config.taxonomy import ROLE_ALIASES, TaxonomyColumns  # pydantic is slow to import.
+
+    columns: dict[str, Any] = {}
+    for flag in flags:
+        written, _, name = flag.partition("=")
+        role = ROLE_ALIASES.get(written, written)
+        if role not in TaxonomyColumns.model_fields:
+            continue
+        if not name:
+            raise InputError(f"--columns is {flag!r}; expected a role and a name, such as parent=Broader.")
+        if TaxonomyColumns.model_fields[role].default == []:
+            columns.setdefault(role, []).extend(name.split(",") if written == "levels" else [name])
+        elif columns.setdefault(role, name) != name:
+            raise InputError(f"--columns gives {written} twice: {columns[role]!r} and {name!r}.")
+    return columns

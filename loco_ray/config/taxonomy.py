@@ -1,16 +1,44 @@
-"""Options that hold for a whole taxonomy."""
+"""Options that hold for a whole taxonomy, and the names of its columns."""
 
 import re
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import Field, field_validator
 
-TAXONOMY_ROLES = ("name", "id", "parent", "level", "levels", "path")
+from loco_ray.config.base import Names, Section
+
+
+class TaxonomyColumns(Section):
+    name: str | None = Field(default=None, description="The column of the classes' names, or of the rules' names.")
+    id: str | None = Field(default=None, description="The column of the classes' ids or codes.")
+    parent: Names = Field(default=[], description="The column of parents, or several.")
+    levels: Names = Field(default=[], description="The column of each level, from the top down.")
+    path: str | None = Field(default=None, description="The column of paths, such as `Tools > Saws`.")
+    children: Names = Field(default=[], description="In a JSON or YAML tree: the key that holds a class's children.")
+    exclusive: str | None = Field(default=None, description="The column that marks siblings which share no subject.")
+    sentence: str | None = Field(default=None, description="The column of sentences.")
+    negated: str | None = Field(default=None, description="The column of their negations.")
+    wordings: str | None = Field(default=None, description="The column of other wordings.")
+    predicate: str | None = Field(default=None, description="In a table of rules: the column that declares predicates.")
+    rule: str | None = Field(default=None, description="In a table of rules: the column of formulas.")
+    antecedent: str | None = Field(default=None, description="In a table of rules: the `if` column.")
+    consequent: str | None = Field(default=None, description="In a table of rules: the `then` column.")
+    weight: str | None = Field(default=None, description="In a table of rules: the column of weights.")
+    ignore: Names = Field(default=[], description="Columns to leave out, though they could change the rules.")
+
+    @field_validator("levels")
+    @classmethod
+    def _several_levels(cls, levels: list[str]) -> list[str]:
+        if len(levels) == 1:
+            raise ValueError("name the column of every level, from the top down, and not only one.")
+        return levels
+
+
+ROLE_ALIASES = {"class": "name", "code": "id", "level": "levels", "if": "antecedent", "then": "consequent"}
+TAXONOMY_ROLES = (*TaxonomyColumns.model_fields, *ROLE_ALIASES)
 """The roles of `--columns` that name a column of the rules' table. All others are the items'."""
 
 
-class TaxonomyConfig(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
+class TaxonomyConfig(Section):
     exclusive_siblings: bool = Field(
         default=False, description="A subject is of at most one child of each class, and of at most one top class."
     )
@@ -20,6 +48,13 @@ class TaxonomyConfig(BaseModel):
     )
     template: str | None = Field(
         default=None, description='The sentence of every class that has none of its own, such as "{x} is about {name}."'
+    )
+    gaps: Names | None = Field(
+        default=None,
+        description="The words that stand for an empty level or parent, such as `NA`. Any other is a class's name.",
+    )
+    columns: TaxonomyColumns = Field(
+        default=TaxonomyColumns(), description="The columns of a taxonomy or a table of rules, under other headers."
     )
 
     @field_validator("template")

@@ -17,6 +17,7 @@ from loco_ray.rules.check import find_conflicts
 from loco_ray.rules.formats.facts import read_facts
 from loco_ray.rules.formats.rules import read_rules
 from tests.rules.rule_bases import BIRDS, birds
+from tests.rules.test_label_lists import LISTS, TREES
 from tests.rules.test_ontology import FOOD, NAMESPACE, XML
 from tests.rules.test_rule_tables import BY_FORMULA
 from tests.rules.test_rule_tables import FOOD as TAXONOMY
@@ -43,6 +44,8 @@ SAMPLES = {
     **{
         f"rules-{name}": FORMS[name] for name in ("fleet.obo", "ids.json", "nested.json", "mapping.json", "linked.json")
     },
+    **{f"rules-{name}": LISTS[name] for name in ("config.json", "numbered.txt", "table.csv")},
+    **{f"rules-{name}": TREES[name] for name in ("codes.csv", "tree.yaml", "studio.xml", "tiers.tsv", "r.csv")},
     "beliefs-wide.csv": "subject,bird,flies\nemu,0.9,0.25\n",
     "facts.csv": LONG,
     "facts-wide.csv": WIDE,

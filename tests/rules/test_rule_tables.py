@@ -101,12 +101,6 @@ def test_full_width_letters_name_the_same_class(tmp_path):
     assert worlds(rule_base) == [[], ["sencha", "tea"], ["tea"]]
 
 
-def test_a_misspelt_parent_is_pointed_out(tmp_path, capsys):
-    read_rules(written(tmp_path / "t.csv", "class,parent\nmammal,animal\ndog,mamal\n"))
-    (warning,) = capsys.readouterr().err.splitlines()
-    assert warning.endswith("t.csv:3: the parent 'mamal' has no row, and so is a top class. Did you mean 'mammal'?")
-
-
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -119,7 +113,8 @@ def test_a_misspelt_parent_is_pointed_out(tmp_path, capsys):
         ("rule\nat_most_one(a, b)", ":2: 2 cells under 1 columns"),
         ("rule\na -> b\nB -> c", ":3: 'B' is written 'b' on line 2"),
         ("rule,weight\na -> b,1\na -> b,2", ":3: the rule 'a -> b' is already on line 2"),
-        ("rule,Weights\na -> b,1", ":1: unknown column 'Weights'. Did you mean 'weight'"),
+        ("rule,Weights\na -> b,1", ":1: the column 'Weights' is not read, and could hold weights"),
+        ("class,parent\nmammal,animal\ndog,mamal", ":3: the parent 'mamal' has no row. Did you mean 'mammal'"),
         (BY_FORMULA + ",brid -> flies", ":8: column 1 .* Did you mean 'bird'"),
         (BY_FORMULA + ",,,flies,{x} flies.", ":8: 'flies' has another sentence on line 6"),
         (BY_FORMULA + ",,,sings,Must {x} sing?", ":8: cannot safely negate .* 'negated' column"),
@@ -127,7 +122,7 @@ def test_a_misspelt_parent_is_pointed_out(tmp_path, capsys):
         (FOOD + "soup,hot dish,no", ":6: 'soup' has another 'exclusive' on line 2"),
         (FOOD + "```", ":6: '```' is not a class's name"),
         (FOOD + ",hot dish,", ":6: the child is empty"),
-        (FOOD.replace("Exclusive", "exlusive"), ":1: unknown column 'exlusive'"),
+        (FOOD.replace("Exclusive", "exlusive"), ":1: the column 'exlusive' is not read"),
     ],
     ids=lambda value: value[-24:],
 )
@@ -140,12 +135,6 @@ def test_the_example_is_consistent():
     rule_base = read_rules(EXAMPLE / "taxonomy.csv")
     findings = find_conflicts(rule_base, read_facts(EXAMPLE / "facts.csv", rule_base))
     assert (findings.counts["facts"], findings.impossible, findings.conflicts) == (70 * 7, [], [])
-
-
-def test_parents_by_id_and_a_column_that_is_not_understood(tmp_path, capsys):
-    (tmp_path / "t.csv").write_text("id,name,parent,mutually disjoint\n1,animal,None,\n2,dog,1,yes\n")
-    assert [rule.name for rule in read_rules(tmp_path / "t.csv").rules] == ["dog -> animal"]
-    assert "'mutually disjoint' is ignored" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("parent", "cause"), [('"animal, pet"', "several classes"), ("7", "nor in an 'id' column")])

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from loco_ray import InputError
+from loco_ray.config.taxonomy import TaxonomyConfig
 from loco_ray.english.names import class_sentences
 from loco_ray.rules.cases import fact_table
 from loco_ray.rules.formats.facts import read_facts
@@ -157,15 +158,17 @@ def test_a_name_that_holds_a_semicolon_stays_whole_in_a_list(tmp_path):
     assert rule_base.split_names("Animals;Horses; live; Horses;") == ["Animals", "Horses; live", "Horses"]
 
 
-def test_a_misspelling_of_a_parent_that_has_no_row_either(tmp_path, capsys):
-    read_rules(written(tmp_path / "t.csv", "class,parent\nkayak,smal boat\nraft,small boat\npunt,small boat"))
-    (warning,) = capsys.readouterr().err.splitlines()
-    assert "t.csv:2: the parent 'smal boat' has no row" in warning and "Did you mean 'small boat'?" in warning
+def test_parents_with_no_rows_may_have_near_names(tmp_path):
+    text = "class,parent\ntie,Men's clothing\nskirt,Women's clothing\nplug,Type A\nsocket,Type B"
+    assert len(read_rules(written(tmp_path / "t.csv", text)).predicates) == 8
 
 
-def test_a_stray_stop_in_a_repeated_level_is_pointed_out(tmp_path, capsys):
-    read_rules(written(tmp_path / "t.csv", "L1,L2\nBoats,Rafts\nBoats.,Canoes"))
-    assert capsys.readouterr().err.endswith("t.csv:3: 'Boats.' and 'Boats' are two classes.\n")
+def test_obo_terms_that_are_defined_by_others(tmp_path):
+    terms = {"a": "", "b": "", "c": "union_of: a\nunion_of: b", "d": "equivalent_to: a"}
+    terms["e"] = "intersection_of: b\nintersection_of: part_of a"
+    text = "".join(f"[Term]\nid: {name}\n{tags}\n" for name, tags in terms.items())
+    allowed = [[], ["a", "b", "c", "d"], ["a", "b", "c", "d", "e"], ["a", "c", "d"], ["b", "c"], ["b", "c", "e"]]
+    assert worlds(read_rules(written(tmp_path / "t.obo", text))) == allowed
 
 
 def test_disjoint_terms_and_what_obo_leaves_out(tmp_path, capsys):
@@ -196,6 +199,8 @@ def test_clauses(tmp_path, text, allowed):
         ("t.csv", "id,Bezeichnung,parent_id\n1,Boot,\n2,Floss,1", ":1: no 'name' column among"),
         ("t.csv", "Nr,Wort,Oben\n1,Boot,0\n2,Floss,1", ":1: no 'rule' column"),
         ("t.json", json.dumps([*BY_IDS[:3], {"id": "k"}]), ": the class with the id 'k' has no 'name'"),
+        ("t.csv", "class,parent\nkayak,smal boat\nraft,small boat\npunt,small boat", ":2: .* mean 'small boat'"),
+        ("t.csv", "L1,L2\nBoats,Rafts\nBoats.,Canoes", ":3: 'Boats.' is also written 'Boats'"),
         ("t.csv", "L1,L2,L3\nBoats,,Kayaks", ":2: 'L2' is empty, and a later level is not"),
         ("t.txt", "Boats > > Kayaks", ":1: the path .* has an empty step"),
         ("t.txt", "1 - A\n2 - A > B\nA > C", ":3: this line has no id"),
@@ -259,7 +264,6 @@ def published(data_dir):
         ("google.txt", 5595, 5574),
         ("iab-content-3.1.tsv", 704, 667),
         ("iab-content-2.2.tsv", 1196, 1159),
-        ("iab-adproduct-1.1.tsv", 864, 830),
         ("audioset.json", 632, 670),
         ("goslim.obo", 149, 148),
         ("rcv1.taxonomy", 104, 103),
@@ -269,6 +273,16 @@ def published(data_dir):
 def test_published_files(published, name, predicates, rules):
     rule_base = read_rules(published / name)
     assert (len(rule_base.predicates), len(rule_base.rules)) == (predicates, rules)
+
+
+def test_a_published_file_whose_parents_and_tiers_disagree(published):
+    path = published / "iab-adproduct-1.1.tsv"
+    with pytest.raises(InputError, match=":275: 'Frozen Meat/Poultry/Seafood' is under 'Baked Beans/Canned Bread'"):
+        read_rules(path)
+    for role, parent in (("parent", "Refrigerated Meals"), ("ignore", "Refrigerated Meats")):
+        rule_base = read_rules(path, TaxonomyConfig(columns={role: "Parent ID"}))
+        assert (len(rule_base.predicates), len(rule_base.rules)) == (864, 830)
+        assert f"Frankfurters -> {parent}" in links(rule_base)
 
 
 def test_the_published_ontology_of_pizzas(published):

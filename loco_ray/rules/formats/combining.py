@@ -28,26 +28,30 @@ class Formulas(NamedTuple):
 @dataclass
 class RuleFile:
     source: str
-    taxonomy: Taxonomy | None = None
+    taxonomies: list[Taxonomy] = field(default_factory=list)
     declared: dict[str, Declared] = field(default_factory=dict)
     read_formulas: Callable[[RuleBase], Formulas] = lambda _: Formulas([], {})
     """It is given the predicates of all the files."""
     wordings: dict[str, str] = field(default_factory=dict)
     derive: Callable[[str], Predicate | None] | None = None
+    headers: set[str] = field(default_factory=set)
+    """The keys of its tables' columns."""
 
     @classmethod
     def of(cls, whole: RuleBase, is_written: bool = True) -> "RuleFile":
         """For a format whose rules speak only of its own predicates."""
         declared = {name: Declared(predicate, None, is_written) for name, predicate in whole.predicates.items()}
-        return cls(whole.source, None, declared, lambda _: Formulas(whole.rules, {}), whole.wordings, whole.derive)
+        return cls(whole.source, [], declared, lambda _: Formulas(whole.rules, {}), whole.wordings, whole.derive)
 
 
 def combine(files: Sequence[RuleFile], options: TaxonomyConfig) -> RuleBase:
     source = ", ".join(file.source for file in files)
-    chosen = options.model_dump(exclude_defaults=True)
-    if chosen and not any(file.taxonomy for file in files):
+    chosen = options.model_dump(exclude_defaults=True, exclude={"columns"})
+    if chosen and not any(file.taxonomies for file in files):
         raise InputError(f"the option {next(iter(chosen))} applies to a taxonomy, and there is none in {source}.")
-    classes = _classes(files)
+    taxonomies = [taxonomy for file in files for taxonomy in file.taxonomies]
+    _lend_names(taxonomies)
+    classes = _classes(taxonomies)
     predicates = _predicates(files, RuleBase(source, {}, [], classes=classes), options)
     derive = next((file.derive for file in files if file.derive), None)
     vocabulary = RuleBase(source, predicates, [], _wordings(files), derive, classes=classes)
@@ -56,18 +60,33 @@ def combine(files: Sequence[RuleFile], options: TaxonomyConfig) -> RuleBase:
     for file in files:
         formulas = file.read_formulas(vocabulary)
         undeclared |= formulas.undeclared
-        own = taxonomy_rules(file.taxonomy, options) if file.taxonomy else []
-        require_unique_names(file.source, own + formulas.rules)
-        for rule in own + formulas.rules:
-            _add_rule(rules, replace(rule, source=file.source) if len(files) > 1 else rule)
+        own: dict[str, Rule] = {}
+        for taxonomy in file.taxonomies:
+            for rule in taxonomy_rules(taxonomy, options):
+                _add_rule(own, rule, taxonomy.source)
+        require_unique_names(file.source, [*own.values(), *formulas.rules])
+        for rule in [*own.values(), *formulas.rules]:
+            _add_rule(rules, replace(rule, source=file.source) if len(files) > 1 else rule, file.source)
     return replace(vocabulary, predicates=predicates | undeclared, rules=list(rules.values()))
 
 
-def _classes(files: Sequence[RuleFile]) -> dict[str, Class]:
+def _lend_names(taxonomies: Sequence[Taxonomy]) -> None:
+    """A class that one file knows only by its id takes its name from another file that has that id."""
+    nodes = [node for taxonomy in taxonomies for node in taxonomy.nodes.values()] if taxonomies[1:] else []
+    labels: dict[str, set[str]] = {}
+    for node in nodes:
+        for identifier in node.ids if node.label not in node.ids else ():
+            labels.setdefault(identifier, set()).add(node.label)
+    for node in nodes:
+        if node.ids == [node.label] and len(labels.get(node.label, ())) == 1:
+            (node.label,) = labels[node.label]
+
+
+def _classes(taxonomies: Sequence[Taxonomy]) -> dict[str, Class]:
     """Taxonomies that give a class the same name speak of one class."""
     classes: dict[str, Class] = {}
-    for file in files:
-        for name, new in (file.taxonomy.classes() if file.taxonomy else {}).items():
+    for taxonomy in taxonomies:
+        for name, new in taxonomy.classes().items():
             old = classes.setdefault(name, new)
             if old is not new:
                 ids = list(dict.fromkeys(old.ids + new.ids))
@@ -96,12 +115,13 @@ def _predicates(files: Sequence[RuleFile], classes: RuleBase, options: TaxonomyC
 
 def _declared(file: RuleFile, classes: RuleBase, options: TaxonomyConfig) -> dict[str, Declared]:
     """The file's predicates. One that names a class of another file gives that class its sentence."""
-    declared = {}
-    if taxonomy := file.taxonomy:
+    declared: dict[str, Declared] = {}
+    for taxonomy in file.taxonomies:
         made = taxonomy.made_sentences(options)
         for key, node in taxonomy.nodes.items():
             name = taxonomy.names[key]
-            declared[name] = Declared(node.sentence or made[name], node.line, node.sentence is not None)
+            if node.sentence or name not in declared:
+                declared[name] = Declared(node.sentence or made[name], node.line, node.sentence is not None)
     own_classes = set(declared)
     lines: dict[str, int | None] = {}
     for written, entry in file.declared.items():
@@ -126,8 +146,8 @@ def _wordings(files: Sequence[RuleFile]) -> dict[str, str]:
     return wordings
 
 
-def _add_rule(rules: dict[str, Rule], rule: Rule) -> None:
+def _add_rule(rules: dict[str, Rule], rule: Rule, source: str) -> None:
     """A rule that two files share counts once. Another rule of the same name gains its file's."""
     earlier = rules.setdefault(rule.name, rule)
     if (earlier.formula, earlier.weight) != (rule.formula, rule.weight):
-        _add_rule(rules, replace(rule, name=f"{rule.name} ({rule.source.rpartition('/')[2]})"))
+        _add_rule(rules, replace(rule, name=f"{rule.name} ({source.rpartition('/')[2]})"), source)

@@ -15,7 +15,7 @@ from loco_ray.logic.formula import FALSE, TRUE, Formula, Op, conjoin, conjuncts,
 from loco_ray.logic.parser import MAX_DEPTH
 from loco_ray.progress import warn
 from loco_ray.rules.formats.rdf import read_graph
-from loco_ray.rules.formats.taxonomy import TOP, Node, Taxonomy
+from loco_ray.rules.formats.taxonomy import TOP, Link, Node, Taxonomy
 
 _XL = Namespace("http://www.w3.org/2008/05/skos-xl#")
 _LABELS: tuple[Any, ...] = (SKOS.prefLabel, RDFS.label, _XL.prefLabel / _XL.literalForm)
@@ -88,7 +88,7 @@ def _link(taxonomy: Taxonomy, formulas: set[Formula], defined: set[Any]) -> None
     named = sorted(link for link in links if not any(isinstance(side, Op) for side in link) and link[0] != link[1])
     tops = sorted(taxonomy.nodes.keys() - {child for child, _ in named}, key=str)
     for child, parent in [*named, *((top, TOP) for top in tops)]:
-        taxonomy.link(child, parent, None, False if child in defined else None)
+        taxonomy.link(child, parent, Link(exclusive=False if child in defined else None))
 
 
 def _name_a_cycle(graph: Graph, taxonomy: Taxonomy) -> None:

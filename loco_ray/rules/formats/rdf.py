@@ -28,7 +28,7 @@ def read_graph(path: Location) -> Graph:
         return _read_json_ld(path)
     data = read_bytes(path)
     opening = re.sub(rb"[^\t\n -~]", b"", data[:4096]).decode()  # The same in any encoding.
-    is_xml = bool(_XML.match(opening))
+    is_xml = bool(_XML.match(opening) or re.search(rb"</[\w:]+>\s*\Z", data[-200:]))
     if is_xml:
         _require_plain_rdf_xml(path, data)
     text = data if is_xml else re.sub(r"\r(?!\n)", "\n", read_saved_text(path)) + "\n"

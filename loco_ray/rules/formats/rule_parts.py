@@ -8,8 +8,6 @@ from typing import Any
 from loco_ray.english import templates
 from loco_ray.errors import located
 from loco_ray.io.cells import is_missing, number_cell, text_cell
-from loco_ray.io.tables import Table
-from loco_ray.progress import warn
 from loco_ray.rules.rulebase import Predicate, Rule
 
 SENTENCE_COLUMNS = ("text", "sentence", "negated", "wordings")
@@ -57,27 +55,25 @@ def require_unique_names(source: object, rules: Iterable[Rule]) -> None:
             raise located(source, rule.line, f"the rule {rule.name!r} is already on line {earlier.line}.")
 
 
-def cell_of(row: dict[str, Any], names: Iterable[str]) -> str:
-    """From a column that goes by any of these names."""
-    return next(filter(None, (text_cell(row.get(name)) for name in names)), "")
+def has_sentence(row: dict[str, Any]) -> bool:
+    return not all(is_missing(row.get(column)) for column in SENTENCE_COLUMNS)
 
 
-def predicate_in_row(source: object, line: int, name: str, row: dict[str, Any], default: tuple[str, str]) -> Predicate:
-    if not cell_of(row, SENTENCE_COLUMNS):
+def predicate_in_row(
+    source: object, line: int | None, name: str, row: dict[str, Any], default: tuple[str, str]
+) -> Predicate:
+    if not has_sentence(row):
         return Predicate(*default)
-    text, negated = cell_of(row, ("text", "sentence")), text_cell(row.get("negated"))
-    written = [(text or default[0], negated) if text or negated else default]
+    text, sentence, negated = ("" if is_missing(row.get(key)) else text_cell(row[key]) for key in SENTENCE_COLUMNS[:3])
+    if text and sentence and text != sentence:
+        remedy = "Give --columns ignore=HEADER for the one that is not its sentence."
+        raise located(source, line, f"{name!r} has both a 'text' and a 'sentence'. {remedy}")
+    written = [(text or sentence or default[0], negated) if text or sentence or negated else default]
     written += [(other, "") for other in _listed_wordings(source, line, row.get("wordings"))]
     return checked_predicate(source, line, name, written, "Give the negation of its text in a 'negated' column.")
 
 
-def warn_of_unread_wordings(table: Table) -> None:
-    for key, name in table.columns.items():
-        if "wording" in key and key != "wordings":
-            warn(f"{table.source}: the column {name!r} is not read. Put all other wordings in one, named 'wordings'.")
-
-
-def _listed_wordings(source: object, line: int, cell: Any) -> list[str]:
+def _listed_wordings(source: object, line: int | None, cell: Any) -> list[str]:
     if isinstance(cell, list | tuple):
         entries = list(cell)
     elif is_missing(cell):

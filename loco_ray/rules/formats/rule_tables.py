@@ -1,31 +1,34 @@
 """A rule base in a spreadsheet: rules, a taxonomy and predicates' sentences, in one table or on several sheets."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
+from loco_ray.config.taxonomy import TaxonomyConfig
 from loco_ray.english.names import predicate_sentences
-from loco_ray.errors import InputError, located, suggest
+from loco_ray.errors import InputError, located
 from loco_ray.io.cells import is_missing, name_key, text_cell
 from loco_ray.io.storage import Location
-from loco_ray.io.streams import Row
-from loco_ray.io.tables import Table, read_tables, require_holdable
+from loco_ray.io.tables import Fits, Table, read_tables, require_holdable
 from loco_ray.logic.formula import Formula, Op, literal, render
 from loco_ray.logic.parser import parse
 from loco_ray.progress import warn
 from loco_ray.rules.formats.combining import Declared, Formulas, RuleFile
-from loco_ray.rules.formats.rule_parts import (
-    SENTENCE_COLUMNS,
-    cell_of,
-    checked_weight,
-    predicate_in_row,
-    warn_of_unread_wordings,
-)
-from loco_ray.rules.formats.taxonomies import TABLE_FORMS, parents
-from loco_ray.rules.formats.taxonomy import Taxonomy
+from loco_ray.rules.formats.rule_parts import SENTENCE_COLUMNS, checked_weight, has_sentence, predicate_in_row
+from loco_ray.rules.formats.sheets import Sheet, as_sheet, renamed
+from loco_ray.rules.formats.taxonomies import parents
+from loco_ray.rules.formats.taxonomies.tables import read_taxonomies
+from loco_ray.rules.formats.unread_columns import Suspicion, names_in, require_harmless, weights
 from loco_ray.rules.rulebase import Predicate, Rule, RuleBase
 
-_FORMULA, _IF, _THEN = ("rule", "formula"), ("if", "antecedent"), ("then", "consequent")
+_USAGE = """
+If these are a taxonomy's columns, name them in one of these ways (data.taxonomy.columns in a config):
+  --columns name=HEADER --columns parent=HEADER, with --columns id=HEADER if the parents are ids
+  --columns level=HEADER --columns level=HEADER, from the top down
+  --columns path=HEADER
+  --columns name=HEADER alone, for a list of labels
+A table of rules takes rule=, or if= and then=, and weight=. A table with no header needs one."""
+_FORMULA, _IF, _THEN = ("formula", "rule"), ("if", "antecedent"), ("then", "consequent")
 _VARIABLES = re.compile(r"\(\s*[A-Za-z]\d*'*\s*(,\s*[A-Za-z]\d*'*\s*)?\)")
 _ONE_NAME = re.compile(r"(?i:(not\s+|~\s*)?(?!.*\b(?:and|or|not)\b))(\w(?:[\w'. -])*)")
 
@@ -33,62 +36,81 @@ _ONE_NAME = re.compile(r"(?i:(not\s+|~\s*)?(?!.*\b(?:and|or|not)\b))(\w(?:[\w'. 
 class NoRuleTable(InputError):
     """The file may yet be in a form that is no table."""
 
+    def __init__(self, message: str, headers: Collection[str] = ()) -> None:
+        super().__init__(message)
+        self.headers = set(headers)
 
-def read_rule_tables(path: Location) -> RuleFile:
+
+def read_rule_tables(path: Location, options: TaxonomyConfig, rows: list[dict[str, Any]] | None = None) -> RuleFile:
+    """The rules and classes of a file's tables, or of the `rows` that a JSON or YAML document holds."""
     require_holdable(path)
-    tables = read_tables(path, _is_plainly_ours)
-    others = []
-    for table in tables:
-        if not parents.fits(table.columns) and (_has_rules(table.columns) or _has_sentences(table.columns)):
-            others.append((table, list(table.rows)))
-    taxonomy = _taxonomy(path, tables)
-    has_rules = any(_has_rules(table.columns) for table, _ in others)
-    no_rules = tables[0].header_error("no 'rule' column, nor 'if' and 'then', nor 'class' and 'parent',")
-    if not (taxonomy or others):
-        raise NoRuleTable(str(no_rules))
+    headers: set[str] = set()
+    taken: set[str] = set()
+
+    def tables(fits: Fits) -> list[Table]:
+        return read_tables(path, fits) if rows is None else [_table_of(path, rows)]
+
+    def no_rules() -> NoRuleTable:
+        table = tables(_is_plainly_ours)[0]
+        lack = "no 'rule' column, nor 'if' and 'then', nor 'class' and 'parent',"
+        return NoRuleTable(str(table.header_error(lack, _USAGE)), table.columns)
+
+    def sheets(fits: Fits) -> Iterator[Sheet]:
+        for table in tables(lambda keys: fits(renamed(keys, options.columns).values())):
+            if table.source not in taken and fits(renamed(table.columns, options.columns).values()):
+                sheet = as_sheet(path, table, options)
+                headers.update(table.columns)
+                if not _is_a_list_of_labels(path, sheet):
+                    yield sheet
+
+    written = [sheet for sheet in sheets(_is_plainly_ours) if not parents.fits(sheet.columns)]
+    taken.update(sheet.source for sheet in written)
+    has_rules = any(_has_rules(sheet.columns) for sheet in written)
+    taxonomies = read_taxonomies(sheets, is_alone=not written)
+    if not (taxonomies or written):
+        raise no_rules()
 
     def read_formulas(known: RuleBase) -> Formulas:
-        if not (taxonomy or has_rules) and known.source == str(path):
-            raise no_rules
+        if not (taxonomies or has_rules) and known.source == str(path):
+            raise no_rules()
         rules: list[Rule] = []
-        for table, rows in others:
-            _require_weight_spelt_right(table)
-            rules += filter(None, (_rule(table.source, line, row, known) for line, row in rows))
+        for sheet in written:
+            rules += _rules(sheet, known)
         return Formulas(rules, {} if known.predicates else _derived(path, rules))
 
-    return RuleFile(str(path), taxonomy, _declared(others), read_formulas)
+    return RuleFile(str(path), taxonomies, _declared(written), read_formulas, headers=headers)
+
+
+def _table_of(path: Location, rows: list[dict[str, Any]]) -> Table:
+    """A message's line is then the row's number."""
+    columns = {name_key(header): header for row in rows for header in row}
+    keyed = ({name_key(header): cell for header, cell in row.items()} for row in rows)
+    return Table(f"{path}[rows]", None, columns, enumerate(keyed, 1))
 
 
 def _is_plainly_ours(keys: Collection[str]) -> bool:
     return parents.fits(keys) or _has_rules(keys) or _has_sentences(keys)
 
 
-def _taxonomy(path: Location, tables: list[Table]) -> Taxonomy | None:
-    """A title or a row of data could pass for the header of levels or paths, so those are looked for last."""
-    fitting = [table for table in tables if parents.fits(table.columns)]
-    for table in fitting[1:]:
-        warn(f"{fitting[0].source} is read, and not {table.source}.")
-    if fitting:
-        return parents.read(fitting[0])
-    unclaimed = {table.source for table in tables if not _is_plainly_ours(table.columns)}
-    for form in TABLE_FORMS if unclaimed else ():
-        for table in read_tables(path, form.fits):
-            if table.source in unclaimed and form.fits(table.columns) and (taxonomy := form.read(table)):
-                return taxonomy
-    return None
+def _is_a_list_of_labels(path: Location, sheet: Sheet) -> bool:
+    """Whether what passed for the one header of a text file, such as "rule" or "name", is a label among others."""
+    if path.suffix.lower() != ".txt" or len(sheet.columns) > 1 or sheet.named:
+        return False
+    (key,) = sheet.columns
+    if key in _FORMULA:
+        return all(_ONE_NAME.fullmatch(cell) for cell in sheet.cells(key)) and sheet.line != 1
+    return sheet.line != 1 or not any(">" in cell for cell in sheet.cells(key))
 
 
-def _declared(tables: list[tuple[Table, list[Row]]]) -> dict[str, Declared]:
+def _declared(sheets: list[Sheet]) -> dict[str, Declared]:
     declared: dict[str, Declared] = {}
-    for table, rows in tables:
-        warn_of_unread_wordings(table)
-        for line, row in rows:
+    for sheet in sheets:
+        for line, row in sheet.rows:
             if name := text_cell(row.get("predicate")):
-                predicate = predicate_in_row(table.source, line, name, row, predicate_sentences(name))
-                is_written = bool(cell_of(row, SENTENCE_COLUMNS))
-                earlier = declared.setdefault(name, Declared(predicate, line, is_written))
+                predicate = predicate_in_row(sheet.source, line, name, row, predicate_sentences(name))
+                earlier = declared.setdefault(name, Declared(predicate, line, has_sentence(row)))
                 if earlier.predicate != predicate:
-                    raise located(table.source, line, f"{name!r} has another sentence on line {earlier.line}.")
+                    raise located(sheet.source, line, f"{name!r} has another sentence on line {earlier.line}.")
     return declared
 
 
@@ -101,17 +123,48 @@ def _has_sentences(keys: Collection[str]) -> bool:
     return "predicate" in keys and "subject" not in keys and ("text" in keys or "sentence" in keys)
 
 
-def _require_weight_spelt_right(table: Table) -> None:
-    """Ignoring that column would make every soft rule hard."""
-    for key, name in table.columns.items():
-        if "weight" not in table.columns and key != "height" and ("weight" in key or sorted(key) == sorted("weight")):
-            raise located(table.source, table.line, f"unknown column {name!r}.{suggest(key, ['weight'])}")
+def _rules(sheet: Sheet, known: RuleBase) -> list[Rule]:
+    """The sheet's rules, once its other columns prove harmless. Beside a formula, a `rule` cell is the rule's name."""
+    roles = [sheet.pick(role, usual)[:1] or [""] for role, usual in (("rule", _FORMULA), ("if", _IF), ("then", _THEN))]
+    columns = [column for (column,) in roles]
+    rules = {}
+    for line, row in sheet.rows:
+        name = text_cell(row.get("name")) or (text_cell(row.get("rule")) if "rule" not in columns else "")
+        if rule := _rule(sheet.source, line, row, name, [text_cell(row.get(column)) for column in columns], known):
+            rules[line] = rule
+    used = [
+        *columns,
+        "rule",
+        "name",
+        "weight",
+        "predicate",
+        *(SENTENCE_COLUMNS if "predicate" in sheet.columns else ()),
+    ]
+    suspicions = [weights(sheet), _further_parts(sheet, rules, known)] if rules else []
+    require_harmless(sheet, used, *suspicions)
+    return list(rules.values())
 
 
-def _rule(source: str, line: int, row: dict[str, Any], known: RuleBase) -> Rule | None:
+def _further_parts(sheet: Sheet, rules: dict[int, Rule], known: RuleBase) -> Suspicion:
+    """Suspects a column that names predicates which its rows' rules do not hold."""
+    names = set(map(name_key, [*known.predicates, *(name for rule in rules.values() for name in rule.names)]))
+
+    def suspicion(_: str, cells: list[str]) -> str | None:
+        strangers = []
+        for (line, _row), cell in zip(sheet.rows, cells, strict=True):
+            if cell and line in rules:
+                named = {name for name in names_in(cell) if name in names and not name.isdigit()}
+                strangers.append(bool(named - set(map(name_key, rules[line].names))))
+        if strangers and sum(strangers) * 2 > len(strangers):
+            return "names predicates, so it could be part of a rule. Write each rule whole."
+        return None
+
+    return suspicion
+
+
+def _rule(source: str, line: int, row: dict[str, Any], name: str, cells: list[str], known: RuleBase) -> Rule | None:
     """None for a row that only gives a predicate's sentence."""
-    text, antecedent, consequent = (cell_of(row, names) for names in (_FORMULA, _IF, _THEN))
-    name = text_cell(row.get("name"))
+    text, antecedent, consequent = cells
     if not (text or antecedent or consequent) and text_cell(row.get("predicate")):
         return None
     try:

@@ -1,5 +1,6 @@
 """What every form of taxonomy is read into. A class is its id or its path, and its name is only a label."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +14,6 @@ from loco_ray.english import names as english
 from loco_ray.errors import located
 from loco_ray.io.cells import name_key
 from loco_ray.logic.formula import Formula
-from loco_ray.progress import warn
 from loco_ray.rules.rulebase import Class, Predicate
 
 Key = Hashable
@@ -38,6 +38,8 @@ class Link(NamedTuple):
     line: int | None = None
     exclusive: bool | None = None
     """Whether the class excludes these siblings, where the file says."""
+    group: str = ""
+    """The question that the class answers, where a file has several. Siblings are of one group."""
 
 
 class Taxonomy:
@@ -59,11 +61,11 @@ class Taxonomy:
             node.ids.append(identifier)
         return node
 
-    def link(self, key: Key, parent: Key, line: int | None, exclusive: bool | None = None) -> None:
-        earlier = self.links.setdefault((key, parent), Link(line, exclusive))
-        if bool(earlier.exclusive) != bool(exclusive):
-            cause = f"{self.nodes[key].label!r} has another 'exclusive' on line {earlier.line}."
-            raise located(self.source, line, cause)
+    def link(self, key: Key, parent: Key, link: Link) -> None:
+        earlier = self.links.setdefault((key, parent), link)
+        if bool(earlier.exclusive) != bool(link.exclusive):
+            where = f"on line {earlier.line}" if earlier.line else "elsewhere"
+            raise located(self.source, link.line, f"{self.nodes[key].label!r} has another 'exclusive' {where}.")
 
     def add_path(self, labels: Sequence[str], line: int | None, identifier: str = "") -> Key:
         """The key of the path's last class. Those before it need no line of their own."""
@@ -82,6 +84,15 @@ class Taxonomy:
             if parent is not TOP:
                 parents[key].append(parent)
         return parents
+
+    def lineage(self, key: Key) -> set[Key]:
+        """The class and all that are above it."""
+        found, waiting = set(), [key]
+        while waiting:
+            if (key := waiting.pop()) not in found:
+                found.add(key)
+                waiting += self.parents[key]
+        return found
 
     def cycle(self) -> tuple[int | None, str] | None:
         """The last line of a cycle, if there is one, and words for it."""
@@ -102,17 +113,19 @@ class Taxonomy:
             raise located(self.source, None, "holds no classes.")
         if cycle := self.cycle():
             raise located(self.source, *cycle)
-        self._warn_of_twins()
+        self._refuse_twins()
         return self
 
-    def _warn_of_twins(self) -> None:
-        """Where each row repeats its path, a stray stop or space would quietly start a second branch."""
-        seen: dict[tuple[Key, str], Node] = {}
-        for key, parent in self.links:
+    def _refuse_twins(self) -> None:
+        """Where each row repeats its path, a stray stop or space would start a second branch."""
+        seen: dict[tuple[Key, str, str], Node] = {}
+        for (key, parent), link in self.links.items():
             node = self.nodes[key]
-            twin = seen.setdefault((parent, node.label.lower().replace(" ", "").rstrip(".,;:")), node)
-            if twin.label != node.label:
-                warn(str(located(self.source, node.line, f"{node.label!r} and {twin.label!r} are two classes.")))
+            spelling = re.sub(r"(?<!\d) | (?!\d)", "", node.label.lower()).rstrip(".,;:")
+            twin = seen.setdefault((parent, link.group, spelling), node)
+            if twin.label != node.label and not (twin.ids and node.ids):
+                remedy = "Write it one way, or give each an id if they are two classes."
+                raise located(self.source, node.line, f"{node.label!r} is also written {twin.label!r}. {remedy}")
 
     def path(self, key: Key) -> str:
         """By way of each class's first parent."""

@@ -12,17 +12,18 @@ def taxonomy_rules(taxonomy: Taxonomy, options: TaxonomyConfig) -> list[Rule]:
     families = _families(taxonomy)
     is_exclusive = options.exclusive_siblings or options.exactly_one_child
     overlapping = _overlapping(taxonomy) if is_exclusive else set()
-    for parent, family in families.items():
+    for (parent, group), family in families.items():
+        kind = _kind(taxonomy, parent, group)
         exclusive = {}
         for key, link in family.items():
             by_option = is_exclusive and link.exclusive is None and (key, parent) not in overlapping
             if link.exclusive or by_option:
                 exclusive[key] = link
         if options.exactly_one_child and (parent is not TOP or len(family) > 1):
-            rules.append(_exactly_one(taxonomy, parent, family, exclusive))
+            rules.append(_exactly_one(taxonomy, parent, kind, family, exclusive))
         elif len(exclusive) > 1:
             formula = Op("at_most_one", _names(taxonomy, exclusive))
-            rules.append(Rule(f"at most one {_kind(taxonomy, parent)}", formula, line=_first_line(exclusive)))
+            rules.append(Rule(f"at most one {kind}", formula, line=_first_line(exclusive)))
     return rules
 
 
@@ -42,18 +43,18 @@ def _axioms(taxonomy: Taxonomy, axioms: list[Formula]) -> list[Rule]:
     return [Rule(name, named[name]) for name in sorted(named)]
 
 
-def _families(taxonomy: Taxonomy) -> dict[Key, dict[Key, Link]]:
-    """The children of each class. Families in which the file marks a class exclusive come first."""
-    families: dict[Key, dict[Key, Link]] = {}
+def _families(taxonomy: Taxonomy) -> dict[tuple[Key, str], dict[Key, Link]]:
+    """The siblings, by their parent and group. Families in which the file marks a class exclusive come first."""
+    families: dict[tuple[Key, str], dict[Key, Link]] = {}
     for (_, parent), link in taxonomy.links.items():
         if link.exclusive:
-            families.setdefault(parent, {})
+            families.setdefault((parent, link.group), {})
     for (key, parent), link in taxonomy.links.items():
         if parent is not TOP or link.exclusive or not taxonomy.parents[key]:
-            families.setdefault(parent, {})[key] = link
+            families.setdefault((parent, link.group), {})[key] = link
     for key, parents in taxonomy.parents.items():
-        if not parents:
-            families.setdefault(TOP, {}).setdefault(key, Link(taxonomy.nodes[key].line))
+        if not parents and (key, TOP) not in taxonomy.links:
+            families.setdefault((TOP, ""), {})[key] = Link(taxonomy.nodes[key].line)
     return families
 
 
@@ -81,7 +82,9 @@ def _overlapping(taxonomy: Taxonomy) -> set[tuple[Key, Key]]:
     return overlapping
 
 
-def _exactly_one(taxonomy: Taxonomy, parent: Key, family: dict[Key, Link], exclusive: dict[Key, Link]) -> Rule:
+def _exactly_one(
+    taxonomy: Taxonomy, parent: Key, kind: str, family: dict[Key, Link], exclusive: dict[Key, Link]
+) -> Rule:
     children = _names(taxonomy, family)
     formula = disjoin(children)
     is_whole = len(exclusive) == len(family)
@@ -91,7 +94,7 @@ def _exactly_one(taxonomy: Taxonomy, parent: Key, family: dict[Key, Link], exclu
         formula = conjoin([formula, Op("at_most_one", _names(taxonomy, exclusive))])
     if parent is not TOP:
         formula = Op("->", (taxonomy.names[parent], formula))
-    name = f"{'exactly' if is_whole else 'at least'} one {_kind(taxonomy, parent)}"
+    name = f"{'exactly' if is_whole else 'at least'} one {kind}"
     return Rule(name, formula, line=_first_line(family))
 
 
@@ -99,8 +102,10 @@ def _names(taxonomy: Taxonomy, family: dict[Key, Link]) -> tuple[str, ...]:
     return tuple(taxonomy.names[key] for key in family)
 
 
-def _kind(taxonomy: Taxonomy, parent: Key) -> str:
-    return "top class" if parent is TOP else f"kind of {taxonomy.names[parent]}"
+def _kind(taxonomy: Taxonomy, parent: Key, group: str) -> str:
+    if parent is TOP:
+        return f"choice of {group}" if group else "top class"
+    return f"kind of {taxonomy.names[parent]}" + (f" in {group}" if group else "")
 
 
 def _first_line(family: dict[Key, Link]) -> int | None:

@@ -1,6 +1,7 @@
 """The project's own rule base format."""
 
 import re
+from difflib import get_close_matches
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
@@ -8,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, Validati
 from loco_ray.errors import located, suggest
 from loco_ray.io.cells import text_cell
 from loco_ray.io.storage import Location
-from loco_ray.io.yamlfile import Document, parse_yaml, read_yaml
+from loco_ray.io.yamlfile import Document
 from loco_ray.logic.parser import FormulaError, parse
 from loco_ray.rules.formats.combining import Declared, Formulas, RuleFile
 from loco_ray.rules.formats.rule_parts import checked_predicate, checked_weight
@@ -54,8 +55,13 @@ def is_yaml_rules(text: str) -> bool:
     return bool(re.search(r"""(?:^|[{,])[ \t]*["']?(?:predicates|rules)["']?[ \t]*:""", text, re.MULTILINE))
 
 
-def read_yaml_rules(path: Location, text: str | None = None) -> RuleFile:
-    document = read_yaml(path) if text is None else parse_yaml(text, path)
+def has_own_keys(content: Any) -> bool:
+    """Whether a document is meant to be in this format, even if a key is misspelt."""
+    keys = content if isinstance(content, dict) else ()
+    return any(key == "format_version" or get_close_matches(key, ["predicates", "rules"], cutoff=0.85) for key in keys)
+
+
+def read_yaml_rules(path: Location, document: Document) -> RuleFile:
     file = _validated(path, document)
     declared = {}
     for name, entry in file.predicates.items():
@@ -71,7 +77,7 @@ def read_yaml_rules(path: Location, text: str | None = None) -> RuleFile:
         return Formulas([_rule(path, document, index, entry, known) for index, entry in enumerate(file.rules)], {})
 
     wordings = {text_cell(name): wording for name, wording in (file.subjects or {}).items()}
-    return RuleFile(str(path), None, declared, read_formulas, wordings)
+    return RuleFile(str(path), [], declared, read_formulas, wordings)
 
 
 def _validated(path: Location, document: Document) -> _File:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from loco_ray.io.cells import name_key, text_cell
 from loco_ray.io.storage import Location
-from loco_ray.rules.formats.taxonomy import Taxonomy
+from loco_ray.rules.formats.taxonomy import Link, Taxonomy
 
 
 def read(path: Location, lines: Sequence[str]) -> Taxonomy | None:
@@ -20,7 +20,7 @@ def read(path: Location, lines: Sequence[str]) -> Taxonomy | None:
         taxonomy.add(name_key(parent), parent, line)
         for child in children:
             taxonomy.add(name_key(child), child, line)
-            taxonomy.link(name_key(child), name_key(parent), line)
+            taxonomy.link(name_key(child), name_key(parent), Link(line))
     return taxonomy.checked()
 
 

@@ -1,4 +1,4 @@
-"""OBO, the format of the Gene Ontology. Only `is_a` says that one term is a kind of another."""
+"""OBO, the format of the Gene Ontology. A relation such as `part_of` says nothing of one subject, and is left out."""
 
 import re
 from collections import Counter
@@ -8,12 +8,12 @@ from typing import Any
 from loco_ray.errors import located
 from loco_ray.io.cells import text_cell
 from loco_ray.io.storage import Location
-from loco_ray.logic.formula import Op
+from loco_ray.logic.formula import Formula, Op, conjoin, disjoin
 from loco_ray.progress import warn
-from loco_ray.rules.formats.taxonomy import Taxonomy
+from loco_ray.rules.formats.taxonomy import Link, Taxonomy
 
-_READ = re.compile(r"(id|alt_id|name|is_a|is_obsolete|disjoint_from|relationship|intersection_of|union_of)\s*:")
-_UNREAD = ("relationship", "intersection_of", "union_of")
+_LOGICAL = ("is_a", "disjoint_from", "equivalent_to", "intersection_of", "union_of")
+_READ = re.compile(rf"(id|alt_id|name|is_obsolete|relationship|{'|'.join(_LOGICAL)})\s*:")
 
 
 def read(path: Location, lines: Sequence[str]) -> Taxonomy | None:
@@ -27,24 +27,31 @@ def read(path: Location, lines: Sequence[str]) -> Taxonomy | None:
         node = taxonomy.add(term["id"], label, line, term["id"])
         node.ids += term.get("alt_id", [])
     ignored: Counter[str] = Counter()
-    disjoint = set()
+    axioms: list[Formula] = []
     for line, term in terms.items():
-        ignored.update(tag for tag in _UNREAD for _ in term.get(tag, ()))
-        for tag in ("is_a", "disjoint_from"):
-            for other in term.get(tag, ()):
-                if other not in taxonomy.nodes:
-                    ignored[f"{tag} a term that the file lacks"] += 1
-                elif tag == "is_a":
-                    taxonomy.link(term["id"], other, line)
-                else:
-                    disjoint.add(tuple(sorted((term["id"], other))))
-    if disjoint:
-        taxonomy.axioms = [Op("->", link) for link in taxonomy.links]
-        taxonomy.axioms += [Op("at_most_one", pair) for pair in disjoint]
+        ignored.update("relationship" for _ in term.get("relationship", ()))
+        known = {tag: [other for other in term.get(tag, ()) if other in taxonomy.nodes] for tag in _LOGICAL}
+        ignored.update(tag for tag in _LOGICAL for other in term.get(tag, ()) if other not in known[tag])
+        for parent in (*known["is_a"], *known["intersection_of"]):
+            taxonomy.link(term["id"], parent, Link(line))
+        axioms += _axioms(term, known)
+    if axioms:
+        taxonomy.axioms = [*(Op("->", link) for link in taxonomy.links), *axioms]
     if ignored:
         counts = ", ".join(f"{name} ({count:,})" for name, count in sorted(ignored.items()))
-        warn(f"{path}: only is_a and disjoint_from are read. Ignored: {counts}.")
+        warn(f"{path}: relations, and terms that the file lacks, give no rules. Ignored: {counts}.")
     return taxonomy.checked()
+
+
+def _axioms(term: dict[str, Any], known: dict[str, list[str]]) -> Iterator[Formula]:
+    """What the term says besides its parents. `known` has, for each tag, the terms that the file holds."""
+    own = term["id"]
+    yield from (Op("at_most_one", tuple(sorted((own, other)))) for other in known["disjoint_from"])
+    yield from (Op("<->", tuple(sorted((own, other)))) for other in known["equivalent_to"])
+    if members := known["union_of"]:
+        yield Op("<->" if members == term["union_of"] else "->", (disjoin(members), own))
+    if (members := known["intersection_of"]) and members == term["intersection_of"]:
+        yield Op("->", (conjoin(members), own))
 
 
 def _terms(path: Location, lines: Sequence[str]) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -1,126 +1,144 @@
-"""JSON trees: objects that hold their children or their children's ids, and mappings from names to children."""
+"""Trees of objects, in which each class holds its children or their ids."""
 
-from collections.abc import Iterator
 from typing import Any
 
+from loco_ray.config.taxonomy import TaxonomyColumns
 from loco_ray.errors import located
 from loco_ray.io.cells import name_key, text_cell
 from loco_ray.io.storage import Location
 from loco_ray.logic.parser import MAX_DEPTH
-from loco_ray.rules.formats.taxonomy import TOP, Key, Taxonomy
+from loco_ray.rules.formats.taxonomies.columns import add_sentence, exclusive_cell
+from loco_ray.rules.formats.taxonomy import TOP, Key, Link, Taxonomy
+from loco_ray.rules.formats.unread_columns import flag
 
-_NAME = ("name", "label", "title", "labelname", "text")
-_ID = ("id", "code", "key")
-_CHILDREN = ("children", "childids", "childrenids", "subcategories", "subcategory", "subclasses", "narrower", "nodes")
+_NAME = ("name", "label", "title", "displayname", "text", "value")
+_ID = ("id", "code", "key", "labelname", "alias")
+_CHILDREN = (
+    *("children", "child", "childids", "childrenids", "narrower", "nodes"),
+    *("subcategories", "subcategory", "subclasses", "subtopics", "subtypes"),
+)
+_PARTS = ("part", "parts")
+_NO_CLASSES = ("ancestors", "parents", "attributes", "properties", "synonyms", "examples", "related", "translations")
 
-
-def read(path: Location, document: Any) -> Taxonomy | None:
-    taxonomy = Taxonomy(path)
-    if tops := _top_objects(document):
-        references = [reference for top in tops for reference in _add_object(taxonomy, top, TOP, 0)]
-        _link_references(taxonomy, references)
-        _require_names(taxonomy, tops)
-    elif isinstance(document, dict) and any(document.values()) and _holds_only_names(document, 0):
-        _add_mapping(taxonomy, document)
-    else:
-        return None
-    return taxonomy.checked()
+Fields = dict[str, Any]
+"""An object's values, by keys that have no case, spaces or underscores."""
 
 
-def _field(node: dict[str, Any], names: tuple[str, ...]) -> Any:
-    fields = {name_key(key).replace("_", ""): value for key, value in node.items()}
-    return next((fields[name] for name in names if fields.get(name) is not None), None)
+def read(path: Location, document: Any, columns: TaxonomyColumns) -> Taxonomy | None:
+    return _Reader(path, columns).taxonomy(document)
 
 
-def _top_objects(document: Any) -> list[Any]:
-    """The document, or its items, or the one list that it wraps, where one of them has children."""
-    choices = [document if isinstance(document, list) else [document]]
-    if isinstance(document, dict):
-        choices += [value if isinstance(value, list) else [value] for value in document.values()]
-    trees = [nodes for nodes in choices if any(map(_is_parent, nodes))]
-    return trees[0] if trees and trees[0] is choices[0] else [node for nodes in trees for node in nodes]
+def link_by_name(taxonomy: Taxonomy, parent: Key, name: str) -> None:
+    """A child that is only mentioned is the top class of that name, where there is one."""
+    key: Key = (TOP, name_key(name))
+    if key not in taxonomy.nodes or key == parent:
+        key = (parent, name_key(name))
+        taxonomy.add(key, name, None)
+    taxonomy.link(key, parent, Link())
 
 
-def _is_parent(node: Any) -> bool:
-    return isinstance(node, dict) and bool(_field(node, _CHILDREN)) and isinstance(_field(node, _NAME + _ID), str | int)
+def _key(written: str) -> str:
+    return name_key(written).replace("_", "")
 
 
-def _add_object(taxonomy: Taxonomy, node: Any, parent: Key, depth: int) -> Iterator[tuple[Key, str]]:
-    """Adds the object and those inside it, and yields each child that is only mentioned, after its parent."""
-    name = _field(node, _NAME + _ID) if isinstance(node, dict) else None
-    if not isinstance(name, str | int) or depth > MAX_DEPTH:
-        raise located(taxonomy.source, None, f"expected a class with a 'name', and found {str(node)[:80]}.")
-    label = text_cell(name)
-    identifier = text_cell(_field(node, _ID))
-    key = identifier or (parent, name_key(label))
-    added = taxonomy.add(key, label, None, identifier)
-    if name_key(added.label) != name_key(label) and _field(node, _NAME):
-        if added.label != identifier:
-            raise located(taxonomy.source, None, f"the id {identifier!r} is both {added.label!r} and {label!r}.")
-        added.label = label
-    if parent is not TOP:
-        taxonomy.link(key, parent, None)
-    children = _field(node, _CHILDREN) or []
-    if not isinstance(children, list):
-        raise located(taxonomy.source, None, f"the children of {label!r} must be a list.")
-    for child in children:
-        if isinstance(child, str | int):
-            yield key, text_cell(child)
+class _Reader:
+    def __init__(self, path: Location, columns: TaxonomyColumns) -> None:
+        self._taxonomy = Taxonomy(path)
+        self._name_keys = (_key(columns.name),) if columns.name else _NAME
+        self._id_keys = (_key(columns.id),) if columns.id else _ID
+        self._children_keys = (*map(_key, columns.children), *_CHILDREN)
+        self._ignored = set(map(_key, columns.ignore))
+        self._references: list[tuple[Key, str]] = []
+        self._named: set[Key] = set()
+        self._parts: list[Key] = []
+
+    def taxonomy(self, document: Any) -> Taxonomy | None:
+        taxonomy = self._taxonomy
+        if not (tops := self._top_objects(document)):
+            return None
+        for top in tops:
+            self._add(top, TOP, 0)
+        for key, node in taxonomy.nodes.items():  # Ids stand in for names only in a tree that has none.
+            if self._named and key not in self._named:
+                raise located(taxonomy.source, None, f"the class with the id {node.label!r} has no 'name'.")
+        for parent, child in self._references:
+            self._link_reference(parent, child)
+        linked = {key for key, _ in taxonomy.links}
+        for key in (part for part in self._parts if part not in linked):
+            taxonomy.link(key, TOP, Link(exclusive=False))  # A wheel is no rival of the top classes.
+        return taxonomy.checked()
+
+    def _fields(self, node: Any) -> Fields:
+        pairs = ((_key(key), value) for key, value in node.items()) if isinstance(node, dict) else ()
+        return {key: value for key, value in pairs if value is not None and key not in self._ignored}
+
+    def _label(self, fields: Fields) -> str | None:
+        name = _first(fields, self._name_keys + self._id_keys)
+        return text_cell(name) if isinstance(name, str | int) else None
+
+    def _top_objects(self, document: Any) -> list[Any]:
+        """The document, or its items, or the lists that it wraps, where one of them has children."""
+        choices = [document if isinstance(document, list) else [document]]
+        if isinstance(document, dict):
+            choices += [value if isinstance(value, list) else [value] for value in document.values()]
+        trees = [nodes for nodes in choices if any(map(self._is_parent, nodes))]
+        return trees[0] if trees and trees[0] is choices[0] else [node for nodes in trees for node in nodes]
+
+    def _is_parent(self, node: Any) -> bool:
+        fields = self._fields(node)
+        return self._label(fields) is not None and any(map(fields.get, self._children_keys))
+
+    def _add(self, node: Any, parent: Key, depth: int) -> Key:
+        """Adds the object and those inside it. An id that repeats is one class, with several parents."""
+        taxonomy, fields = self._taxonomy, self._fields(node)
+        if (label := self._label(fields)) is None or depth > MAX_DEPTH:
+            raise located(taxonomy.source, None, f"expected a class with a 'name', and found {str(node)[:80]}.")
+        identifier = text_cell(_first(fields, self._id_keys))
+        key = identifier or (parent, name_key(label))
+        added = taxonomy.add(key, label, None, identifier)
+        if _first(fields, self._name_keys) is not None:
+            if key in self._named and name_key(added.label) != name_key(label):
+                raise located(taxonomy.source, None, f"the id {identifier!r} is both {added.label!r} and {label!r}.")
+            if key not in self._named:
+                added.label = label
+            self._named.add(key)
+        exclusive = exclusive_cell(taxonomy.source, None, fields)
+        if parent is not TOP or exclusive is not None:
+            taxonomy.link(key, parent, Link(None, exclusive))
+        if any("{x}" in text_cell(fields.get(name)) for name in ("text", "sentence", "negated", "wordings")):
+            add_sentence(taxonomy, key, None, fields)
+        for name in node:
+            self._add_inner(key, name, fields.get(_key(name)), depth + 1)
+        return key
+
+    def _add_inner(self, key: Key, name: str, value: Any, depth: int) -> None:
+        """Adds the classes that one of an object's values holds, if any."""
+        source, label = self._taxonomy.source, self._taxonomy.nodes[key].label
+        objects = [each for each in value if self._label(self._fields(each))] if isinstance(value, list) else []
+        if value and _key(name) in self._children_keys:
+            if not isinstance(value, list):
+                raise located(source, None, f"the children of {label!r} must be a list.")
+            for child in value:
+                if isinstance(child, str | int):
+                    self._references.append((key, text_cell(child)))
+                else:
+                    self._add(child, key, depth)
+        elif _key(name) in _PARTS:  # A part of a thing is a class, and no kind of that thing.
+            self._parts += [self._add(part, TOP, depth) for part in objects]
+        elif objects and _key(name) not in _NO_CLASSES:
+            remedy = f"Give {flag('children', name)} if they are its children, or {flag('ignore', name)} if not."
+            raise located(source, None, f"{name!r} of {label!r} holds what could be classes. {remedy}")
+
+    def _link_reference(self, parent: Key, child: str) -> None:
+        """In a tree with no ids, a child is mentioned by its name, and needs no object of its own."""
+        taxonomy, node = self._taxonomy, self._taxonomy.nodes[parent]
+        if not node.ids:
+            link_by_name(taxonomy, parent, child)
+        elif child in taxonomy.nodes:
+            taxonomy.link(child, parent, taxonomy.links.pop((child, TOP), Link()))
         else:
-            yield from _add_object(taxonomy, child, key, depth + 1)
-
-
-def _require_names(taxonomy: Taxonomy, tops: list[Any]) -> None:
-    """Ids stand in for names only in a tree that has none."""
-    objects = list(tops)
-    for node in objects:
-        objects += [child for child in _field(node, _CHILDREN) or () if isinstance(child, dict)]
-    named = {text_cell(_field(node, _ID)) for node in objects if _field(node, _NAME) is not None}
-    for node in objects if named else ():
-        if (identifier := text_cell(_field(node, _ID))) not in named:
-            raise located(taxonomy.source, None, f"the class with the id {identifier!r} has no 'name'.")
-
-
-def _link_references(taxonomy: Taxonomy, references: list[tuple[Key, str]]) -> None:
-    """In a tree with no ids, a child is mentioned by its name, and needs no object of its own."""
-    for parent, child in references:
-        node = taxonomy.nodes[parent]
-        key: Key = child if node.ids else (TOP, name_key(child))
-        if key not in taxonomy.nodes and node.ids:
             raise located(taxonomy.source, None, f"{node.label!r} has the child {child!r}, and no class has that id.")
-        if key not in taxonomy.nodes or key == parent:
-            key = (parent, name_key(child))
-            taxonomy.add(key, child, None)
-        taxonomy.link(key, parent, None)
 
 
-def _holds_only_names(value: Any, depth: int) -> bool:
-    if depth > MAX_DEPTH:
-        return False
-    if isinstance(value, dict):
-        return all(_holds_only_names(inner, depth + 1) for inner in value.values())
-    if isinstance(value, list):
-        return all(isinstance(item, str) or (item and _holds_only_names(item, depth + 1)) for item in value)
-    return value is None
-
-
-def _add_mapping(taxonomy: Taxonomy, document: dict[str, Any]) -> None:
-    """A name in a list is the class that has this name at the top, where there is one."""
-    references = []
-
-    def add(value: Any, parent: Key) -> None:
-        if isinstance(value, str):
-            references.append((parent, text_cell(value)))
-        elif isinstance(value, list):
-            for item in value:
-                add(item, parent)
-        elif value:
-            for name, inner in value.items():
-                key = (parent, name_key(name))
-                taxonomy.add(key, text_cell(name), None)
-                if parent is not TOP:
-                    taxonomy.link(key, parent, None)
-                add(inner, key)
-
-    add(document, TOP)
-    _link_references(taxonomy, references)
+def _first(fields: Fields, keys: tuple[str, ...]) -> Any:
+    return next((fields[key] for key in keys if key in fields), None)
