@@ -19,7 +19,7 @@ class TaxonomyColumns(Section):
     negated: str | None = Field(default=None, description="The column of their negations.")
     wordings: str | None = Field(default=None, description="The column of other wordings.")
     predicate: str | None = Field(default=None, description="In a table of rules: the column that declares predicates.")
-    rule: str | None = Field(default=None, description="In a table of rules: the column of formulas.")
+    formula: str | None = Field(default=None, description="In a table of rules: the column of formulas.")
     antecedent: str | None = Field(default=None, description="In a table of rules: the `if` column.")
     consequent: str | None = Field(default=None, description="In a table of rules: the `then` column.")
     weight: str | None = Field(default=None, description="In a table of rules: the column of weights.")
@@ -33,7 +33,14 @@ class TaxonomyColumns(Section):
         return levels
 
 
-ROLE_ALIASES = {"class": "name", "code": "id", "level": "levels", "if": "antecedent", "then": "consequent"}
+ROLE_ALIASES = {
+    "class": "name",
+    "code": "id",
+    "level": "levels",
+    "rule": "formula",
+    "if": "antecedent",
+    "then": "consequent",
+}
 TAXONOMY_ROLES = (*TaxonomyColumns.model_fields, *ROLE_ALIASES)
 """The roles of `--columns` that name a column of the rules' table. All others are the items'."""
 

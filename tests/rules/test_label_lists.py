@@ -34,7 +34,8 @@ UNNUMBERED = {
 }
 STUDIO = """<!-- fleet -->
 <View><Text name="text" value="$text"/><Taxonomy name="kind" toName="text">
-  <Choice value="Boats"><Choice value="Rafts" alias="r"/><Choice value="Canoes"><Choice value="Kayaks"/></Choice></Choice>
+  <Choice value="Boats"><Choice value="Rafts" alias="r"/>
+  <Choice value="Canoes"><Choice value="Kayaks"/></Choice></Choice>
 </Taxonomy></View>"""
 TIERS = "Unique ID\tParent ID\tTier 1\tTier 2\tTier 3\n1\t\tBoats\n2\t1\tBoats\tRafts\n3\t1\tBoats\tCanoes\n"
 TREES = {
@@ -56,7 +57,7 @@ TREES = {
     "r.csv": '"","L1","L2","L3"\n"1","Boats","Rafts",NA\n"2","Boats","Canoes","Kayaks"',
     "padded.csv": "L1,L2,L3\nBoats,None,None\nBoats,Rafts,None\nBoats,Canoes,Kayaks",
     "pasted.csv": "path\nBoats > NA > NA\nBoats > Rafts > NA\nBoats > Canoes > Kayaks",
-    "r-parents.csv": '"name","parent","text"\n"Boats",NA,NA\n"Rafts","Boats",NA\n"Canoes","Boats",NA\n"Kayaks","Canoes",NA',
+    "r-parents.csv": '"name","parent"\n"Boats",NA\n"Rafts","Boats"\n"Canoes","Boats"\n"Kayaks","Canoes"',
 }
 
 
@@ -163,6 +164,8 @@ def test_every_sheet_of_classes_is_read_and_a_sheet_of_items_is_not(tmp_path):
     assert links(read_rules(book(tmp_path / "t.xlsx", Items=items, A=first, B=second))) == LINKS
     first, second = [["class", "parent"], ["Rafts", "Boats"]], [["class", "parent"], ["Kayaks", "Canoes"]]
     assert links(read_rules(book(tmp_path / "u.xlsx", A=first, B=second))) == LINKS - {"Canoes -> Boats"}
+    with pytest.raises(InputError, match=r"v\.xlsx\[New\]: .*\[Old\] gives 'Rafts' another parent"):
+        read_rules(book(tmp_path / "v.xlsx", Old=first, New=[["class", "parent"], ["Rafts", "Floats"]]))
 
 
 @pytest.mark.parametrize(

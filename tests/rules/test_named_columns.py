@@ -43,6 +43,8 @@ def columns(roles):
         ("t.csv", "Ruta\nBoats/Rafts\nBoats/Canoes/Kayaks", "path=Ruta"),
         ("t.csv", "Kod,Nazwa\n1,Boats\n1.1,Rafts\n1.2,Canoes\n1.2.1,Kayaks", "id=Kod name=Nazwa"),
         ("t.csv", "name,a,b\nRafts,Boats,\nCanoes,,Boats\nKayaks,Canoes,", "parent=a parent=b"),
+        ("t.csv", "ID,id,name,parent\n1,4,Boats,\n2,3,Rafts,1\n3,2,Canoes,1\n4,1,Kayaks,3", "id=ID"),
+        ("t.csv", "Regel\n" + "\n".join(sorted(LINKS)), "rule=Regel"),
         ("t.csv", "Wenn,Dann\nRafts,Boats\nCanoes,Boats\nKayaks,Canoes", "if=Wenn then=Dann"),
         ("t.json", json.dumps(NESTED), "name=nom children=enfants"),
     ],
@@ -92,7 +94,6 @@ def test_a_wrong_or_missing_name_is_pointed_out(tmp_path, roles, message):
         ("category,subcategory,product\nboat,canoe,kayak", "product"),
         ("L1,L2,Art\nboat,canoe,kayak\nboat,canoe,dugout", "Art"),
         ("Bereich,L1,L2\nwet,boat,raft\nwet,buoy,can\ndry,cart,dray", "Bereich"),
-        ("L1,L2,L4\nboat,canoe,kayak", "L4"),
         ("name,Gruppe\nraft,boat\ncanoe,boat\ndray,cart", "Gruppe"),
         ("name,depth\nboat,1\nraft,2", "depth"),
         ("if,then,Gewicht\na,b,\nb,c,2", "Gewicht"),
@@ -128,6 +129,11 @@ def test_harmless_columns_stop_nothing(tmp_path, text, expected):
     rule_base = read(tmp_path / "t.csv", text)
     assert links(rule_base) == expected
     assert "first" not in rule_base.predicates
+
+
+def test_two_columns_that_differ_in_case_stop(tmp_path):
+    with pytest.raises(InputError, match="Weight"):
+        read(tmp_path / "t.csv", "rule,Weight,WEIGHT\na -> b,1,2")
 
 
 def test_an_ignored_column_is_named_and_a_named_weight_is_read(tmp_path, capsys):

@@ -279,9 +279,9 @@ def test_a_published_file_whose_parents_and_tiers_disagree(published):
     path = published / "iab-adproduct-1.1.tsv"
     with pytest.raises(InputError, match=":275: 'Frozen Meat/Poultry/Seafood' is under 'Baked Beans/Canned Bread'"):
         read_rules(path)
-    for role, parent in (("parent", "Refrigerated Meals"), ("ignore", "Refrigerated Meats")):
+    for role, parent, classes in (("parent", "Refrigerated Meals", 864), ("ignore", "Refrigerated Meats", 865)):
         rule_base = read_rules(path, TaxonomyConfig(columns={role: "Parent ID"}))
-        assert (len(rule_base.predicates), len(rule_base.rules)) == (864, 830)
+        assert (len(rule_base.predicates), len(rule_base.rules)) == (classes, classes - 34)
         assert f"Frankfurters -> {parent}" in links(rule_base)
 
 

@@ -43,7 +43,7 @@ def read_rules(paths: Location | Sequence[Location], options: TaxonomyConfig | N
 
 def _lacking_column(options: TaxonomyConfig, headers: Collection[str]) -> str:
     """Words for the first column that the user named and no rule file has; empty if there is none."""
-    for key, role in named_keys(options.columns).items():
+    for key, role in named_keys(options.columns, headers).items():
         if key not in headers:
             hint = suggest(key, headers) or " The roles of the items' columns are subject, text and labels."
             return f"no {key!r} column, which is named as the rules' {role.replace('_', ' ')}.{hint}"

@@ -17,7 +17,7 @@ ALWAYS_GAPS = frozenset(["", "-", "--", "\u2013", "\u2014", "nan", "NaN", "#N/A"
 MAYBE_GAPS = frozenset(["na", "n/a", "n.a.", "none", "(none)", "null", "nil"])
 """In lower case. Each can be a class too: NA is also North America."""
 
-_USUAL_KEYS = {"sentence": "text", "antecedent": "if", "consequent": "then", "levels": "level"}
+_USUAL_KEYS = {"sentence": "text", "formula": "rule", "antecedent": "if", "consequent": "then", "levels": "level"}
 _CELL = re.compile(r'"(?:[^"]|"")*+"|[^,;\t|"\n]+')
 _NEVER_QUOTED = re.compile(r"[\d\s.e+-]*|TRUE|FALSE")
 
@@ -62,22 +62,22 @@ def cell_text(cell: Any) -> str:
     return "|".join(map(text_cell, cell)) if isinstance(cell, list) else text_cell(cell)
 
 
-def named_keys(columns: TaxonomyColumns) -> dict[str, str]:
-    """The usual key of each column that the user gave a role, by the key of its header."""
-    keys = {}
+def named_keys(columns: TaxonomyColumns, present: Collection[str]) -> dict[str, str]:
+    """The usual key of each column that the user gave a role, by its own key, which may not be among the `present`."""
+    keys: dict[str, str] = {}
     for role, given in columns.model_dump(exclude_defaults=True, exclude={"ignore", "children"}).items():
         usual = _USUAL_KEYS.get(role, role)
         for number, header in enumerate([given] if isinstance(given, str) else given, 1):
             key = f"{usual}_{number}" if number > 1 or role == "levels" else usual
-            if keys.setdefault(name_key(header), key) != key:
+            if keys.setdefault(_key_among(present, header), key) != key:
                 raise InputError(f"the column {header!r} is given two roles.")
     return keys
 
 
 def renamed(keys: Collection[str], columns: TaxonomyColumns) -> dict[str, str]:
     """The new key of each column that is not ignored. One whose key another has taken gets out of its way."""
-    named = {key: usual for key, usual in named_keys(columns).items() if key in keys}
-    ignored = set(map(name_key, columns.ignore))
+    named = {key: usual for key, usual in named_keys(columns, keys).items() if key in keys}
+    ignored = {_key_among(keys, header) for header in columns.ignore}
     return {key: named.get(key, f"{key} " if key in named.values() else key) for key in keys if key not in ignored}
 
 
@@ -86,12 +86,16 @@ def as_sheet(path: Location, table: Table, options: TaxonomyConfig) -> Sheet:
     rows = list(table.rows)
     is_delimited = path.suffix.lower() in (".csv", ".tsv", ".txt")
     words = _empty_bare_gaps(path, table.line or 1, rows) if is_delimited and options.gaps is None else set()
-    if keys != {key: key for key in table.columns}:
-        rows = [(line, {keys[key]: cell for key, cell in row.items() if key in keys}) for line, row in rows]
+    rows = [(line, {keys[key]: cell for key, cell in row.items() if key in keys}) for line, row in rows]
     rows = [(line, row) for line, row in rows if any(map(cell_text, row.values()))]
-    named = [usual for key, usual in named_keys(options.columns).items() if key in keys]
+    named = [usual for key, usual in named_keys(options.columns, keys).items() if key in keys]
     columns = {usual: table.columns[key] for key, usual in keys.items()}
     return Sheet(table.source, table.line, columns, rows, named, options.gaps, words)
+
+
+def _key_among(keys: Collection[str], header: str) -> str:
+    """Columns whose headers differ only in case have those headers for their keys."""
+    return header if header in set(keys) else name_key(header)
 
 
 def _empty_bare_gaps(path: Location, header_line: int, rows: list[Row]) -> set[str]:

@@ -39,7 +39,7 @@ def require_harmless(sheet: Sheet, used: Collection[str], *suspicions: Suspicion
         cells = [] if key in used else ["" if is_missing(cell) else cell for cell in sheet.cells(key)]
         if not any(cells):
             continue
-        key = key.strip()
+        key = name_key(key)
         for suspicion in () if _HARMLESS.fullmatch(key) else (_sentences, _left_out, _logic, *suspicions):
             if meaning := suspicion(key, cells):
                 remedy = f"If it is of no concern, give {flag('ignore', header)} (data.taxonomy.columns in a config)."

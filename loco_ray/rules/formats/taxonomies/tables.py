@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from loco_ray.errors import located
 from loco_ray.io.tables import Fits
 from loco_ray.progress import warn
 from loco_ray.rules.formats.sheets import Sheet
@@ -20,12 +21,24 @@ def read_taxonomies(sheets: SheetsThatFit, is_alone: bool) -> list[Taxonomy]:
     A title or a row of data could pass for the header of levels or paths, and a sheet of items for a list of labels,
     so those are looked for last.
     """
-    if found := [parents.read(sheet) for sheet in sheets(parents.fits)]:
-        return found
-    for fits, read in ((levels.fits, levels.read), (paths.fits, paths.read_table)):
-        if found := _of_one_form(list(sheets(fits)), read):
-            return found
-    return _of_one_form(list(sheets(lists.fits)), lists.read_table) if is_alone else []
+    found = [parents.read(sheet) for sheet in sheets(parents.fits)]
+    found = found or _of_one_form(list(sheets(levels.fits)), levels.read)
+    found = found or _of_one_form(list(sheets(paths.fits)), paths.read_table)
+    found = found or (_of_one_form(list(sheets(lists.fits)), lists.read_table) if is_alone else [])
+    _refuse_versions(found if found[1:] else [])
+    return found
+
+
+def _refuse_versions(taxonomies: list[Taxonomy]) -> None:
+    """Sheets are parts of one taxonomy, unless they put a class under different parents."""
+    places: dict[str, tuple[str, list[str]]] = {}
+    for taxonomy in taxonomies:
+        for name, each in taxonomy.classes().items():
+            source, above = places.get(name, (taxonomy.source, each.parents))
+            if each.parents and set(above) != set(each.parents):
+                raise located(taxonomy.source, None, f"{source} gives {name!r} another parent. Hide one of the sheets.")
+            if each.parents:
+                places[name] = (source, above)
 
 
 def _of_one_form(sheets: list[Sheet], read: Callable[[Sheet], Taxonomy | None]) -> list[Taxonomy]:
