@@ -20,6 +20,7 @@ MAX_CELL_CHARACTERS = 10_000_000
 
 _LIKE_A_FORMULA = re.compile(r"'*(?![+-][\d.]+(?:[eE][+-]?\d+)?\Z)[=+\-@\t\r]")
 _NO_SEPARATOR = "\0"
+_CODE_FENCE = re.compile(r"```\w*\s*")  # Around a table that was copied from a chat.
 _INNER_BREAK = re.compile(r"[\r\n][^\r\n]")
 _JOINED_ROWS = (
     "a quote here and a later one join lines that look like rows. If they are rows, put each cell that has a quote in "
@@ -70,10 +71,10 @@ def _rows(source: TextFile, separator: str) -> Cells:
             yield line, cells
         elif '"' in record and _INNER_BREAK.search(record) and joins_rows(cells, record):
             yield line, UnclearRows(f"{source.path}:{line}: {_JOINED_ROWS}")
-        else:
+        elif not (record[0] == "`" and _CODE_FENCE.fullmatch(record)):
             if f"{separator} " in record or record[0] == " ":
                 cells = _with_leading_spaces(cells, record)
-            yield line, [_unguarded(cell) if cell[:1] == "'" else cell for cell in cells]
+            yield line, list(map(_unguarded, cells)) if "'" in record else cells
 
 
 def _records(source: TextFile, separator: str) -> Iterator[tuple[int, list[str] | InputError, str]]:
@@ -147,4 +148,4 @@ def _cell(value: Any) -> Any:
 
 
 def _unguarded(text: str) -> str:
-    return text[1:] if _LIKE_A_FORMULA.match(text) else text
+    return text[1:] if text[:1] == "'" and _LIKE_A_FORMULA.match(text) else text

@@ -63,10 +63,9 @@ def table_under(header: Header | None, source: str, separated: bool) -> Table:
         return Table(source, None, {}, iter([]))
     names = list(map(text_cell, header.cells))
     below = _without_padding(header) if separated else header.below
-    ahead = list(islice(below, _TITLE_ROWS if separated and all(names) else _ROWS_AHEAD))
+    # The first rows show which columns with no name have cells.
+    ahead = list(islice(below, 0 if separated and all(names) else _ROWS_AHEAD))
     sample = [cells for _, cells in ahead if isinstance(cells, list) and is_filled(cells)]
-    if separated and _has_unheaded_row_numbers(len(names), sample):
-        names.insert(0, "")
     width = len(names) if separated else max(map(len, [names, *sample]))
     names += [""] * (width - len(names))
     nameless = [place for place, name in enumerate(names) if not name]
@@ -92,12 +91,6 @@ def _without_padding(header: Header) -> Cells:
         (line, cells if isinstance(cells, InputError) else [cell.lstrip(" ") for cell in cells])
         for line, cells in header.below
     )
-
-
-def _has_unheaded_row_numbers(width: int, sample: list[list[Any]]) -> bool:
-    """R's `write.table` starts each row with its number, and leaves no place for it in the header."""
-    numbered = (len(cells) == width + 1 and cells[0] == str(n) and cells[-1] for n, cells in enumerate(sample, 1))
-    return len(sample) > 1 and all(numbered) and not any(cell.startswith(" ") for cells in sample for cell in cells)
 
 
 def _unnamed(place: int) -> str:

@@ -29,7 +29,7 @@ def test_the_index_that_pandas_writes_is_there_for_a_reader_that_asks(tmp_path, 
     assert list(map(int, cells(table, INDEX))) == [0, 7, 3]
 
 
-@pytest.mark.parametrize("header", ['"","text"', '"text"', "Unnamed: 0,text"])
+@pytest.mark.parametrize("header", ['"","text"', "Unnamed: 0,text"])
 def test_row_numbers_as_r_and_pandas_head_them(tmp_path, header):
     table = read_table(written(tmp_path / "t.csv", f'{header}\n"1","a"\n"2","b"\n'), has_text)
     assert [(row[INDEX], row["text"]) for _, row in table.rows] == [("1", "a"), ("2", "b")]

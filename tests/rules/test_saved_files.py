@@ -53,6 +53,7 @@ RESAVED = {
     "digits": lambda text: text.replace("true", "1").replace("false", "0.0"),
     "german excel": lambda text: text.replace("true", "WAHR").replace("false", "FALSCH").replace(",", ";"),
     "index column": lambda text: "".join(f"{n or ''},{line}" for n, line in enumerate(text.splitlines(True))),
+    "copied from a chat": lambda text: f"```csv\n{text}```\n",
     "two files joined": lambda text: text + text,
 }
 
