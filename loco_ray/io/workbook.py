@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 from datetime import date, datetime, time
 from decimal import Decimal
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 from defusedxml.ElementTree import iterparse
 from openpyxl import Workbook
@@ -58,7 +58,7 @@ class _Reader(ExcelReader):
             with self.archive.open(part.PartName[1:]) as source:
                 for _, node in iterparse(source):
                     if node.tag == f"{{{SHEET_MAIN_NS}}}si":
-                        self.shared_strings.append(Text.from_tree(node).content)
+                        self.shared_strings.append(cast(Text, Text.from_tree(node)).content)
                         node.clear()
 
 
