@@ -1,6 +1,7 @@
 """Natural language inference with any sequence classifier that names its labels."""
 
 from collections.abc import Sequence
+from threading import Lock
 
 import numpy as np
 import torch
@@ -8,6 +9,7 @@ import torch
 from loco_ray.config.model import ModelConfig
 from loco_ray.errors import InputError
 from loco_ray.model.devices import compute_dtype, default_device
+from loco_ray.model.fast.deberta import skip_unreachable_positions
 from loco_ray.model.layout import by_length
 from loco_ray.model.loading import load_pretrained
 
@@ -19,6 +21,9 @@ class NliModel:
         device = default_device()
         kind = "AutoModelForSequenceClassification"
         self._model, self._tokenizer = load_pretrained(config, device, compute_dtype(config, device), kind)
+        self._running = Lock()
+        if config.fast:
+            skip_unreachable_positions(self._model)
         # Models order their labels as they please.
         labels = {name.lower(): int(index) for index, name in self._model.config.id2label.items()}
         self._columns = [
@@ -45,6 +50,6 @@ class NliModel:
         relations = np.zeros((len(rows), 2))
         for group in by_length([len(row["input_ids"]) for row in rows], _BATCH_TOKENS):
             batch = self._tokenizer.pad([rows[index] for index in group], return_tensors="pt").to(self._model.device)
-            with torch.inference_mode():
+            with self._running, torch.inference_mode():
                 relations[group] = self._model(**batch).logits.float().softmax(-1)[:, self._columns].cpu().numpy()
         return relations
