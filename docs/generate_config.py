@@ -8,6 +8,7 @@ from typing import Literal, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from loco_ray.config.keys import section_of
 from loco_ray.config.sections import Config, GridConfig, ServeConfig
 
 PAGE = Path(__file__).parent / "reference" / "config.md"
@@ -54,7 +55,7 @@ def _tables(kind: type[BaseModel], prefix: str) -> Iterator[str]:
     for name, field in kind.model_fields.items():
         if not field.description:
             raise ValueError(f"{kind.__name__}.{name} has no description.")
-        if section := _section(field):
+        if section := section_of(field):
             inner_sections.append((prefix + name, field, section))
         else:
             yield f"| `{prefix}{name}` | {_default(name, field)} | {field.description}{_choices(field)} |"
@@ -63,13 +64,6 @@ def _tables(kind: type[BaseModel], prefix: str) -> Iterator[str]:
         yield from (f"### `{key}`", "", str(field.description), "")
         is_by_name = get_origin(field.annotation) is dict
         yield from _tables(section, f"{key}.NAME." if is_by_name else f"{key}.")
-
-
-def _section(field: FieldInfo) -> type[BaseModel] | None:
-    for inner in (field.annotation, *get_args(field.annotation)):
-        if isinstance(inner, type) and issubclass(inner, BaseModel):
-            return inner
-    return None
 
 
 def _default(name: str, field: FieldInfo) -> str:

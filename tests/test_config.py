@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from loco_ray import InputError
-from loco_ray.config.loading import data_path, flatten, load_config
+from loco_ray.config.keys import flatten
+from loco_ray.config.loading import data_path, load_config
 from tests.rules.rule_bases import written
 
 CONFIG = """\
@@ -35,7 +36,7 @@ def test_short_forms_and_defaults(path):
         (["train.learning_rate=1e-4"], {"train.learning_rate": 1e-4}),
         (["train.lora.rank=4"], {"train.lora.rank": 4}),
         (["train.clip=null"], {"train.clip": None}),
-        (["model.prefix_tree=false"], {"model.prefix_tree": False}),
+        (["model.fast=false"], {"model.fast": False}),
         (["objectives.xent=0.5"], {"objectives.xent": 0.5}),
         (["data.test_subjects=[no, 007]"], {"data.test_subjects": ["no", "007"]}),
         (["correction.methods=flip"], {"correction.methods": ["flip"]}),

@@ -3,14 +3,17 @@
 import os
 import re
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from loco_ray.config.sections import MANNER_KEYS, Config
+from loco_ray.config.keys import all_keys, flatten
+from loco_ray.config.migrate import REMOVED_KEYS, migrated_settings, without_removed_keys
+from loco_ray.config.sections import MANNER_KEYS, Config, under_the_storage
 from loco_ray.errors import InputError, located, suggest
 from loco_ray.io.files import hash_json, in_job_upload, working_directory
 from loco_ray.io.storage import Location, location
@@ -28,11 +31,26 @@ def load_config(path: Location | None, overrides: Sequence[str] = (), *layers: M
     name = path.stem if path else "run"
     fresh = f"{name}-{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
     defaults = {"name": name, "data_dir": path.parent if path else Path(), "output_dir": Path("runs", fresh)}
-    config = load_section(Config, path, overrides, defaults, *layers)
+    config = load_section(Config, path, overrides, defaults, *layers, migrate=partial(_migrated, path))
     if config.output_dir.name != fresh or not (config.storage or in_job_upload()):
         return config
     # Named after its settings, so that the same job, submitted again, finds what it left.
     return config.model_copy(update={"output_dir": config.output_dir.with_name(f"{name}-{settings_hash(config)}")})
+
+
+def _migrated(path: Location | None, values: dict[str, Any]) -> dict[str, Any]:
+    """A run's own config.yaml is brought up to date, and so is a config that goes on with a run that has begun."""
+    if path and path.name == "config.yaml" and _holds_a_run(path.parent):
+        return migrated_settings(values)
+    if REMOVED_KEYS.keys() & flatten(values).keys():
+        folder = under_the_storage(values)["output_dir"]
+        if isinstance(folder, Location) and _holds_a_run(folder):
+            return without_removed_keys(values)
+    return values
+
+
+def _holds_a_run(folder: Location) -> bool:
+    return (folder / "inputs.json").exists() and (folder / "job.json").exists()
 
 
 def settings_hash(config: Config) -> str:
@@ -43,7 +61,12 @@ def settings_hash(config: Config) -> str:
 
 
 def load_section(
-    kind: type[S], path: Location | None, overrides: Sequence[str], defaults: dict[str, Any], *layers: Mapping[str, Any]
+    kind: type[S],
+    path: Location | None,
+    overrides: Sequence[str],
+    defaults: dict[str, Any],
+    *layers: Mapping[str, Any],
+    migrate: Callable[[dict[str, Any]], dict[str, Any]] = dict,
 ) -> S:
     """The defaults, then the file, then each `key=value`, then each layer of nested settings from Python."""
     document = read_yaml(path) if path else Document({}, {})
@@ -60,7 +83,7 @@ def load_section(
             _set(values, key, value)
             overridden[key] = ".".join(key)
     try:
-        return kind.model_validate(values)
+        return kind.model_validate(migrate(values))
     except ValidationError as error:
         # A misspelt key also shows as a missing one, and the misspelling is the better news.
         problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
@@ -89,14 +112,6 @@ def data_path(config: Config, name: str) -> Location:
 def _packaged(name: str) -> Path | None:
     """`package:` names a file that ships with us."""
     return Path(__file__).parents[1] / name.removeprefix(_PACKAGED) if name.startswith(_PACKAGED) else None
-
-
-def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested sections as dotted keys."""
-    flat = {}
-    for key, value in values.items():
-        flat.update(flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value})
-    return flat
 
 
 def _parse_override(override: str) -> tuple[Key, Any]:
@@ -140,8 +155,10 @@ def _without_union_tags(place: tuple[str | int, ...], values: Any) -> tuple[str 
 
 def _cause(kind: type[BaseModel], place: tuple[str | int, ...], problem: Any) -> str:
     key = ".".join(map(str, place))
+    if key in REMOVED_KEYS:
+        return f"{key} is no longer a key. {REMOVED_KEYS[key]}"
     if problem["type"] == "extra_forbidden":
-        known = _keys(kind)
+        known = all_keys(kind)
         elsewhere = [other for other in known if other.endswith(f".{place[-1]}")]
         return f"unknown key {key!r}." + (f" Did you mean {elsewhere[0]!r}?" if elsewhere else suggest(key, known))
     if problem["type"] == "missing":
@@ -152,13 +169,3 @@ def _cause(kind: type[BaseModel], place: tuple[str | int, ...], problem: Any) ->
         "should be a mapping of keys" if problem["type"] == "model_type" else problem["msg"].removeprefix("Input ")
     )
     return f"{key} is {problem['input']!r}: {expected}."
-
-
-def _keys(kind: type[BaseModel], prefix: str = "") -> list[str]:
-    keys = []
-    for name, field in kind.model_fields.items():
-        keys.append(prefix + name)
-        for inner in (field.annotation, *get_args(field.annotation)):
-            if isinstance(inner, type) and issubclass(inner, BaseModel):
-                keys += _keys(inner, f"{prefix}{name}.")
-    return keys

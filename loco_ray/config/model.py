@@ -1,6 +1,5 @@
 """The config's sections on the model and its prompts."""
 
-from operator import not_
 from typing import Literal, Self
 
 from pydantic import (
@@ -47,8 +46,7 @@ class PromptFormat(Section):
     template: str = Field(description="The prompt, with `{statement}` or `{question}` in it.")
     positive: str = Field(description="The label that means true.")
     negative: str = Field(description="The label that means false.")
-    # Left out of records where it is false, so that they stay as the first release wrote them.
-    chat: bool = Field(False, exclude_if=not_, description="Ask it as a user's turn of a chat.")
+    chat: bool = Field(False, description="Ask it as a user's turn of a chat.")
 
 
 class PromptsConfig(Section):

@@ -249,6 +249,17 @@ class GridConfig(Section):
         return rows
 
 
+def under_the_storage(values: dict[str, Any]) -> dict[str, Any]:
+    """A job's settings, with its run folder and its cache placed in its storage."""
+    storage = values.get("storage") or os.environ.get(STORAGE_VARIABLE)
+    root = absolute_folder(storage or lasting_directory())
+    placed = {"cache_dir": root / "cache"} | values | {"storage": root} if storage else dict(values)
+    if isinstance(chosen := values.get("output_dir"), str | Path):
+        output = location(chosen)
+        placed["output_dir"] = root / output if isinstance(output, Path) and not output.is_absolute() else output
+    return placed
+
+
 class Config(Section):
     storage: Folder | None = Field(None, description="Holds runs, cache and data. Unset: `LOCO_RAY_STORAGE`.")
     output_dir: Folder = Field(description="The run folder. Unset: a new one under `runs/`.")
@@ -286,13 +297,7 @@ class Config(Section):
     @model_validator(mode="before")
     @classmethod
     def _under_the_storage(cls, values: dict[str, Any]) -> dict[str, Any]:
-        storage = values.get("storage") or os.environ.get(STORAGE_VARIABLE)
-        root = absolute_folder(storage or lasting_directory())
-        placed = {"cache_dir": root / "cache"} | values | {"storage": root} if storage else dict(values)
-        if isinstance(chosen := values.get("output_dir"), str | Path):
-            output = location(chosen)
-            placed["output_dir"] = root / output if isinstance(output, Path) and not output.is_absolute() else output
-        return placed
+        return under_the_storage(values)
 
     @model_validator(mode="before")
     @classmethod

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from loco_ray.config.model import PromptFormat
+from loco_ray.config.prompt_formats import chat_turn
 from loco_ray.english.phrasing import AS_WRITTEN, Phrasing, Verbs
 from loco_ray.english.templates import Wording
-from loco_ray.model.prompts import chat_turn
 
 
 class Form(NamedTuple):

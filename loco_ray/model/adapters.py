@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from loco_ray.config.data import ColumnsConfig, TextsConfig
 from loco_ray.config.loading import load_section
+from loco_ray.config.migrate import migrated_note
 from loco_ray.config.model import ModelConfig, PromptFormat
 from loco_ray.config.sections import LoraConfig
 from loco_ray.errors import InputError
@@ -82,10 +83,10 @@ def require_continuable(folder: Location, model: ModelConfig, lora: LoraConfig) 
 def read_note(folder: Location) -> Note:
     if not (path := folder / NOTE).exists():
         return Note({})
-    note = require_format(path, read_json(path), FORMAT_VERSION)
+    note = migrated_note(require_format(path, read_json(path), FORMAT_VERSION))
     texts = TextsConfig(**note["texts"]) if note.get("texts") else None
     columns = ColumnsConfig(**note.get("columns", {}))
-    return Note({"readout": "ask"} | note["model"], PromptFormat(**note["prompt"]), texts, columns)
+    return Note(note["model"], PromptFormat(**note["prompt"]), texts, columns)
 
 
 def spec_for(model: str, adapter: Location | None, prompt: str | None) -> ScorerSpec:

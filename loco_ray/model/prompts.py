@@ -4,57 +4,17 @@ import re
 from collections.abc import Mapping
 
 from loco_ray.config.model import PromptFormat, PromptsConfig
+from loco_ray.config.prompt_formats import BUILT_IN, PLAIN, Q_AND_A, chat_turn
 from loco_ray.english.questions import question
 from loco_ray.errors import InputError, suggest
 
-PLAIN = "true-false"
-
 _PLACEHOLDER = re.compile(r"\{(statement|question)\}")
-_LABEL_PAIRS = [("true", "false"), ("yes", "no"), ("correct", "incorrect"), ("right", "wrong")]
-_FEW_SHOT_HEADINGS = {"correct": "Statement", "right": "Claim"}
-
-
-def _zero_shot(yes: str, no: str) -> PromptFormat:
-    template = f'You can answer only with "{yes}" or "{no}". Is the fact true? Fact: {{statement}} Answer:'
-    return PromptFormat(template=template, positive=f" {yes}", negative=f" {no}")
-
-
-def _few_shot(yes: str, no: str) -> PromptFormat:
-    fact = _FEW_SHOT_HEADINGS.get(yes, "Fact")
-    examples = f"{fact}: the earth is round. Label: {yes}.\n{fact}: the sun is cold. Label: {no}.\n"
-    return PromptFormat(template=f"{examples}{fact}: {{statement}} Label:", positive=f" {yes}", negative=f" {no}")
-
-
-def _chain_of_thought(yes: str, no: str) -> PromptFormat:
-    examples = (
-        f"Fact: the earth is round. Reasoning: its shadow on the moon is always a circle. Answer: {yes}.\n"
-        f"Fact: the sun is cold. Reasoning: the sun is a star, and stars are very hot. Answer: {no}.\n"
-    )
-    return PromptFormat(template=f"{examples}Fact: {{statement}} Reasoning:", positive=f" {yes}", negative=f" {no}")
-
-
-def chat_turn(template: str, yes: str = "Yes", no: str = "No") -> PromptFormat:
-    return PromptFormat(template=template, positive=yes, negative=no, chat=True)
-
-
-BUILT_IN = {
-    **{f"{yes}-{no}": _zero_shot(yes, no) for yes, no in _LABEL_PAIRS},
-    **{f"{yes}-{no}-few-shot": _few_shot(yes, no) for yes, no in _LABEL_PAIRS},
-    **{f"{yes}-{no}-cot": _chain_of_thought(yes, no) for yes, no in _LABEL_PAIRS},
-    "macaw": PromptFormat(
-        template="$answer$ ; $mcoptions$ = (A) Yes. (B) No. ; $question$ = {question}",
-        positive="$answer$ = Yes",
-        negative="$answer$ = No",
-    ),
-    "chat": chat_turn("{question}"),
-}
 
 VARIED = "varied"
 """In `prompts.train`, it stands for the formats below, and for other wordings and negations of each sentence."""
 
-_VARIED_PROMPTS = (
-    *[BUILT_IN[PLAIN]] * 2,  # It is the one that `predict` will ask in.
-    PromptFormat(template="Q: {question}\nA:", positive=" Yes", negative=" No"),
+_VARIED_NAMES = (PLAIN, PLAIN, Q_AND_A)  # Twice the one that `predict` will ask in.
+_VARIED_CHATS = (
     BUILT_IN["chat"],
     chat_turn('Answer "yes" or "no". {question}', "yes", "no"),
     chat_turn("{question} One word only, please."),
@@ -82,7 +42,10 @@ def is_varied(prompts: PromptsConfig) -> bool:
 def training_prompts(prompts: PromptsConfig) -> list[PromptFormat]:
     formats: list[PromptFormat] = []
     for name in prompts.train:
-        formats += _VARIED_PROMPTS if name == VARIED and is_varied(prompts) else [find_prompt(name, prompts.custom)]
+        if name == VARIED and is_varied(prompts):
+            formats += [*(find_prompt(each, prompts.custom) for each in _VARIED_NAMES), *_VARIED_CHATS]
+        else:
+            formats.append(find_prompt(name, prompts.custom))
     return formats
 
 

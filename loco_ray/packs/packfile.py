@@ -13,7 +13,6 @@ from loco_ray.io.storage import Location
 from loco_ray.records import Group, Pack
 
 FORMAT_VERSION = 2
-"""Packs that have no document and no rewording keep version 1."""
 
 _GROUP = pa.struct(
     {
@@ -68,7 +67,7 @@ class PackTable:
     def __getitem__(self, number: int) -> Pack:
         (row,) = self._table.slice(number, 1).to_pylist()
         row["groups"] = [_group(group) for group in row["groups"]]
-        return Pack(**{name: value for name, value in row.items() if value is not None})  # Version 1 has fewer columns.
+        return Pack(**{name: value for name, value in row.items() if value is not None})  # A column may be absent.
 
 
 def _read_file(path: Location) -> pa.Table:

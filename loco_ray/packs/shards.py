@@ -10,7 +10,7 @@ from loco_ray.config.sections import PackingConfig
 from loco_ray.io.files import atomic
 from loco_ray.io.storage import Location
 from loco_ray.packs.constraints import OBJECTIVES, ConstraintMaker
-from loco_ray.packs.packfile import FORMAT_VERSION, to_table
+from loco_ray.packs.packfile import to_table
 from loco_ray.packs.packing import pack_for_head, pack_subject
 from loco_ray.packs.rewording import Reworder
 from loco_ray.records import AGREE, HEAD_OBJECTIVES, Case, Constraint, Pack
@@ -27,7 +27,6 @@ class Summary(NamedTuple):
     shapes: dict[str, str]
     """Those to compile, each with where it came from."""
     taken_apart: Sequence[str] = ()
-    format_version: int = 1
 
 
 class CaseShard(NamedTuple):
@@ -98,5 +97,4 @@ def write_packs(packs: Sequence[Pack], folder: Location, split: str, name: str) 
         "statements": sum(len(pack.texts) for pack in packs),
     }
     shapes = {group.shape: group.origin for group in groups if group.objective not in (*HEAD_OBJECTIVES, AGREE)}
-    version = FORMAT_VERSION if any(pack.document or pack.documents or pack.rewordings for pack in packs) else 1
-    return Summary(split, path.name, totals, shapes, format_version=version)
+    return Summary(split, path.name, totals, shapes)

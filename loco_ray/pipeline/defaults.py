@@ -3,7 +3,7 @@
 from math import ceil
 from typing import Any
 
-from loco_ray.config.releases import with_defaults
+from loco_ray.config.keys import with_defaults
 from loco_ray.config.sections import Config
 from loco_ray.model.hub import is_language_model
 from loco_ray.pipeline.rule_data import RuleData

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from loco_ray.config.base import as_list
-from loco_ray.config.loading import data_path, flatten
+from loco_ray.config.keys import flatten, with_defaults
+from loco_ray.config.loading import data_path
 from loco_ray.config.model import ModelConfig
-from loco_ray.config.releases import as_begun, with_defaults
+from loco_ray.config.prompt_formats import PLAIN
 from loco_ray.config.sections import MANNER_KEYS, Config
 from loco_ray.correction import find_corrector
 from loco_ray.english.symmetry import RULES, ensure_parser
@@ -20,7 +21,7 @@ from loco_ray.io.storage import Location, files_in, location
 from loco_ray.io.text import read_saved_text
 from loco_ray.model.adapters import HEAD, ScorerSpec, read_note, require_adapter, require_continuable
 from loco_ray.model.hub import resolve_model, warn_of_unquantised_experts, with_readout
-from loco_ray.model.prompts import PLAIN, evaluation_prompt, is_varied, other_prompts, training_prompts
+from loco_ray.model.prompts import evaluation_prompt, is_varied, other_prompts, training_prompts
 from loco_ray.packs.pair_packs import PROBLEM_OBJECTIVES
 from loco_ray.pipeline.defaults import with_item_defaults
 from loco_ray.pipeline.plan import Plan, make_plan
@@ -137,8 +138,7 @@ class Job:
 def plan_job(config: Config, command: str) -> Job:
     folder = RunFolder(config.output_dir)
     folder.require_open()
-    if folder.has_begun():
-        config = as_begun(config, folder.settings())
+    config = with_defaults(config, folder.kept_defaults())
     plan = make_plan(config, command, is_tuned=bool(config.evaluation.adapter or folder.weights()))
     if config.evaluation.adapter and command == "evaluate":
         config = _as_tuned(config, location(config.evaluation.adapter))

@@ -9,7 +9,7 @@ from loco_ray.io.files import read_json, write_json
 from loco_ray.io.storage import Location, remove
 from loco_ray.logic.cache import CircuitCache, Compiled
 from loco_ray.packs.constraints import COMPONENT
-from loco_ray.packs.packfile import PackTable
+from loco_ray.packs.packfile import FORMAT_VERSION, PackTable
 from loco_ray.packs.shards import Summary
 from loco_ray.pipeline.plan import TRAINING_SPLITS
 from loco_ray.pipeline.track import Track
@@ -71,7 +71,7 @@ def _manifest(summaries: list[Summary]) -> dict[str, Any]:
             "there is nothing to train on: no objective applies to the training data. Try packing.ground=all."
         )
     return {
-        "format_version": max(summary.format_version for summary in summaries),
+        "format_version": FORMAT_VERSION,
         "files": files,
         "totals": totals,
         "shapes": dict(sorted(shapes.items())),

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from loco_ray.config.loading import flatten
+from loco_ray.config.keys import flatten
 from loco_ray.config.sections import TrackingConfig
 from loco_ray.errors import InputError
 from loco_ray.evaluation.averages import averaged

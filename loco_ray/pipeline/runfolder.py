@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 from filelock import FileLock, Timeout
 
-from loco_ray.config.releases import changed_keys, with_former_defaults
+from loco_ray.config.migrate import INPUTS_FORMAT, migrated_inputs, migrated_settings, when_unrecorded
 from loco_ray.errors import InputError, busy, located
 from loco_ray.io.files import hash_file, read_json, require_format, write_json
 from loco_ray.io.storage import Location, files_in
@@ -46,9 +46,9 @@ class RunFolder:
     def predictions(self, stage: str) -> Location:
         return self.path / "predictions" / f"{stage}.csv"
 
-    def has_begun(self) -> bool:
-        """Whether a stage has left something that a later job would build on."""
-        return self.config.exists() and (self._inputs.exists() or self.has_training() or self.results_file.exists())
+    def kept_defaults(self) -> dict[str, Any]:
+        """By dotted key, the defaults of the earlier release that began this run. Empty for a run of today's."""
+        return self._records().get("defaults", {})
 
     def has_training(self) -> bool:
         return bool(self.weights() or files_in(self.checkpoints))
@@ -64,7 +64,7 @@ class RunFolder:
         return self._read(self.results_file)
 
     def settings(self) -> dict[str, Any]:
-        return with_former_defaults(yaml.safe_load(read_saved_text(self.config)))
+        return migrated_settings(yaml.safe_load(read_saved_text(self.config)))
 
     def job(self) -> dict[str, Any]:
         return self._read(self.job_file)
@@ -87,17 +87,19 @@ class RunFolder:
     def locked(self) -> Iterator[None]:
         with _lock(self.path) if isinstance(self.path, Path) else nullcontext():
             self.require_open()
-            if not self._inputs.exists():
-                self.record("packs", {})  # Marks the folder as ours.
+            # This marks the folder as ours, and keeps an older run's defaults before its config.yaml is replaced.
+            write_json(self._inputs, self._records())
             yield
 
     def recorded(self, stage: str) -> dict[str, Any]:
-        return self._read(self._inputs).get(stage, {})
+        return self._records().get(stage, {})
 
     def changes(self, stage: str, inputs: dict[str, Any]) -> list[str]:
         """The inputs that differ from those on record for this stage."""
         recorded = self.recorded(stage)
-        changed = [key for key in changed_keys(recorded, inputs) if not key.startswith(CONTENT_OF)]
+        keys = sorted(key for key in recorded.keys() | inputs.keys() if not key.startswith(CONTENT_OF))
+        absent = {key: when_unrecorded(key) for key in keys}
+        changed = [key for key in keys if recorded.get(key, absent[key]) != inputs.get(key, absent[key])]
         for key, content in inputs.items():
             if key.startswith(CONTENT_OF) and content and recorded.get(key) == content:
                 changed = [other for other in changed if not other.startswith(key.removeprefix(CONTENT_OF))]
@@ -108,7 +110,7 @@ class RunFolder:
     ) -> bool:
         """`looks_whole` decides for the outputs of a release that recorded no digests."""
         if all(path.exists() for path in outputs) and not self.changes(stage, inputs):
-            digests = self._read(self._inputs).get(_DIGESTS, {}).get(stage)
+            digests = self._records().get(_DIGESTS, {}).get(stage)
             is_whole = (self._digests(self.path / name for name in digests) == digests) if digests else looks_whole()
             if is_whole:
                 say(f"Reusing {outputs[-1]}")
@@ -118,7 +120,7 @@ class RunFolder:
         return False
 
     def record(self, stage: str, inputs: dict[str, Any], *outputs: Location) -> None:
-        document: dict[str, Any] = {"format_version": RUN_FORMAT} | self._read(self._inputs)
+        document = self._records()
         digests = document.get(_DIGESTS, {}) | {stage: self._digests(outputs)}
         write_json(self._inputs, document | {stage: inputs, _DIGESTS: digests})
 
@@ -128,6 +130,14 @@ class RunFolder:
             for file in files
             if file.exists()
         }
+
+    def _records(self) -> dict[str, Any]:
+        if not self._inputs.exists():
+            return {"format_version": INPUTS_FORMAT}
+        document = require_format(self._inputs, read_json(self._inputs), INPUTS_FORMAT)
+        if document["format_version"] == INPUTS_FORMAT:
+            return document
+        return migrated_inputs(document, self.settings() if self.config.exists() else {})
 
     def _read(self, path: Location) -> dict[str, Any]:
         return require_format(path, read_json(path), RUN_FORMAT) if path.exists() else {}

@@ -91,8 +91,6 @@ class RuleBase:
     """How to write the subjects for which the default article would be wrong."""
     derive: Callable[[str], Predicate | None] | None = None
     """For formats whose predicates spell out their own sentence, and so need no declaring."""
-    aliases: dict[str, str] = field(default_factory=dict)
-    """Other names by which a table may call a predicate, as a stored rule base may list them."""
     classes: dict[str, Class] = field(default_factory=dict)
     """The predicates that come of a taxonomy."""
     limits: Limits = DEFAULT_LIMITS
@@ -199,7 +197,7 @@ class RuleBase:
 
     @cached_property
     def _by_id(self) -> dict[str, list[str]]:
-        pairs = list(self.aliases.items())
+        pairs = []
         for name, entry in self.classes.items():
             for written in entry.ids:
                 pairs += [(written, name), (_SAVED_AS_FRACTION.sub("", written), name)]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from loco_ray.config.migrate import migrated_rule_base
 from loco_ray.english.templates import Wording
 from loco_ray.errors import located
 from loco_ray.io.files import hash_json, read_json, require_format, write_json
@@ -13,8 +14,7 @@ from loco_ray.records import Atom, Limits
 from loco_ray.rules.rulebase import Class, Predicate, Rule, RuleBase
 
 FILE_NAME = "rule-base.json"
-FORMAT_VERSION = 2
-"""A rule base that uses nothing of version 2 keeps version 1."""
+FORMAT_VERSION = 3
 
 
 def store_rules(folder: Location, rule_base: RuleBase) -> None:
@@ -23,7 +23,7 @@ def store_rules(folder: Location, rule_base: RuleBase) -> None:
 
 def content_hash(rule_base: RuleBase) -> str:
     """The same whatever comments and layout its files have. Order counts, since packs follow it."""
-    return hash_json([list(rule_base.predicates), _document(rule_base) | {"limits": None}])
+    return hash_json([list(rule_base.predicates), _document(rule_base) | {"format_version": None, "limits": None}])
 
 
 def _document(rule_base: RuleBase) -> dict[str, Any]:
@@ -31,13 +31,11 @@ def _document(rule_base: RuleBase) -> dict[str, Any]:
     for rule in rule_base.rules:
         shape, slots = shape_of(rule.formula)  # So that no name needs quoting.
         rules.append({"name": rule.name, "shape": shape, "slots": slots, "weight": rule.weight})
-    is_new = rule_base.relates or any(predicate.others for predicate in rule_base.predicates.values())
     return {
-        "format_version": FORMAT_VERSION if is_new else 1,
+        "format_version": FORMAT_VERSION,
         "predicates": {name: predicate.as_dict() for name, predicate in rule_base.predicates.items()},
         "rules": rules,
         "wordings": rule_base.wordings,
-        "aliases": rule_base.aliases,
         "classes": {name: entry._asdict() for name, entry in rule_base.classes.items()},
         "limits": rule_base.limits._asdict(),
     }
@@ -47,13 +45,12 @@ def stored_rules(folder: Location) -> RuleBase:
     path = folder / FILE_NAME
     document = require_format(path, read_json(path), FORMAT_VERSION)
     try:
+        document = migrated_rule_base(document)
         predicates = {name: _predicate(**sentences) for name, sentences in document["predicates"].items()}
         rules = [_rule(**entry) for entry in document["rules"]]
-        classes = {name: Class(**entry) for name, entry in document.get("classes", {}).items()}
-        wordings, limits = document["wordings"], Limits(**document.get("limits", {}))
-        return RuleBase(
-            str(path), predicates, rules, wordings, aliases=document["aliases"], classes=classes, limits=limits
-        )
+        classes = {name: Class(**entry) for name, entry in document["classes"].items()}
+        wordings, limits = document["wordings"], Limits(**document["limits"])
+        return RuleBase(str(path), predicates, rules, wordings, classes=classes, limits=limits)
     except (AttributeError, LookupError, TypeError, ValueError):
         raise located(path, None, "is damaged: it does not hold a whole rule base.") from None
 

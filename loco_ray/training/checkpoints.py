@@ -10,7 +10,6 @@ from loco_ray.io.files import atomic, require_format
 from loco_ray.io.storage import Location, files_in, on_disk, remove
 
 FORMAT_VERSION = 2
-"""A state with no best weights keeps version 1."""
 _KEPT = 2
 
 
@@ -18,7 +17,7 @@ def save_checkpoint(folder: Location, state: dict[str, Any]) -> None:
     path = folder / f"step-{len(state['history']):09}.pt"
     with atomic(path) as draft, draft.open("wb") as file:
         try:
-            torch.save({"format_version": FORMAT_VERSION if "best" in state else 1, **state}, file)
+            torch.save({"format_version": FORMAT_VERSION, **state}, file)
         except RuntimeError as error:  # Closing its archive after a failed write hides the cause.
             raise error.__context__ or error from None
     earlier = [other for other in _checkpoints(folder) if other.name <= path.name]

@@ -2,13 +2,14 @@
 
 import math
 import random
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
+from loco_ray.config.migrate import migrated_optimizer
 from loco_ray.config.sections import TrainConfig
 from loco_ray.errors import InputError
 from loco_ray.model.fast.lanes import LANES, in_lanes
@@ -90,7 +91,7 @@ class Trainer:
 
     def restore(self, state: dict[str, Any]) -> None:
         self._set_parameters(state["parameters"])
-        self._optimizer.load_state_dict(_without_others(state, self._parameters))
+        self._optimizer.load_state_dict(migrated_optimizer(state, self._parameters))
         self.history = state["history"]
         self._best = state.get("best")
 
@@ -196,17 +197,6 @@ class Trainer:
         if self._ranks > 1:
             dist.all_reduce(values)
         return values
-
-
-def _without_others(state: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
-    """The optimiser's state. The first release also put adapters on vision towers, where they learnt nothing."""
-    optimizer = state["optimizer"]
-    kept = [number for number, name in enumerate(state["parameters"]) if name in names]
-    if len(kept) == len(state["parameters"]):
-        return optimizer
-    (group,) = optimizer["param_groups"]
-    moments = {new: optimizer["state"][old] for new, old in enumerate(kept)}
-    return {"state": moments, "param_groups": [group | {"params": list(moments)}]}
 
 
 def _buckets(tensors: list[Tensor], elements: int = 2**25) -> Iterator[list[Tensor]]:

@@ -104,11 +104,11 @@ def test_a_stored_rule_base_comes_back_whatever_its_names(tmp_path):
     ]
     rules = [Rule(f"'{n}': #", formula, [None, 0.25][n % 2]) for n, formula in enumerate(formulas)]
     predicates = rule_base_of([*names, "unused"]).predicates
-    before = RuleBase("rules", predicates, rules, {"rice": "some rice"}, aliases={"urn:a#b": names[0]})
+    before = RuleBase("rules", predicates, rules, {"rice": "some rice"})
     store_rules(tmp_path, before)
     after = stored_rules(tmp_path)
     assert list(after.predicates.items()) == list(predicates.items())
-    assert (after.wordings, after.aliases) == (before.wordings, before.aliases)
+    assert after.wordings == before.wordings
     for old, new in zip(rules, after.rules, strict=True):
         assert (new.name, new.weight) == (old.name, old.weight)
         assert all(holds(new.formula, world) == holds(old.formula, world) for world in worlds(names))

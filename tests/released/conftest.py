@@ -18,8 +18,8 @@ def stored_by(*projects):
 
 @pytest.fixture
 def stored(request, tmp_path, monkeypatch):
-    """A project's folder as a release left it. It is the working directory."""
-    release, _, project = request.param.partition("/")
+    """A project's folder as a release left it, by default the first. It is the working directory."""
+    release, _, project = getattr(request, "param", "v1").partition("/")
     folder = shutil.copytree(Path(__file__).with_name(release), tmp_path / "stored")
     set_model_times(folder)
     for path in (folder / project).rglob("*"):

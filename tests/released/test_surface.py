@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 
 import pytest
 
-from loco_ray.config.releases import FORMER_DEFAULTS
+from loco_ray.config.migrate import FORMER_DEFAULTS
 from tests.released.surface import REQUIRED, surface
 
 RELEASES = sorted(Path(__file__).parent.glob("v*/surface.json"))

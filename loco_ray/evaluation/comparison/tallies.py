@@ -15,7 +15,6 @@ from loco_ray.io.tables import read_rows, text_cell
 from loco_ray.problems.pairs import LONE_SENTENCE, NEGATED_CONCLUSION, Pair
 from loco_ray.problems.problem import Problem, story_of
 from loco_ray.progress import warn
-from loco_ray.records import EVERY_SUBJECT
 
 _COLUMNS = ("set", "id", "rule", "premises", "question", "label", "prediction")
 _RATES = ("accuracy", "accuracy_rewrites", "control_change_rate", "contradiction_rate")
@@ -40,26 +39,12 @@ def subject_tally(document: dict[str, Any], stage: str) -> Tally:
     tp, fp, fn = (np.array(counts["f1"][cell]) for cell in ("tp", "fp", "fn"))
     metrics["precision"] = np.stack([tp, tp + fp], axis=1)
     metrics["recall"] = np.stack([tp, tp + fn], axis=1)
-    metrics["exact_match"] = _exact_matches(document, stage)
+    metrics["exact_match"] = np.stack([document["exact_match"][stage][cell] for cell in ("count", "total")], axis=1)
     for key in (*CONSISTENCY_KEYS, *(RELATION_KEYS if "unit" in document else ())):
         violated, applicable = (np.array(counts[key][cell]) for cell in ("violated", "applicable"))
         metrics[key] = np.stack([applicable - violated, applicable], axis=1)
     per_predicate = document.get("per_predicate", {}).get(stage)
     return Tally(document["subjects"], document["sha256"], metrics, per_predicate, document.get("unit", ""))
-
-
-def _exact_matches(document: dict[str, Any], stage: str) -> np.ndarray:
-    if "exact_match" in document:
-        return np.stack([document["exact_match"][stage][cell] for cell in ("count", "total")], axis=1)
-    # Release 1 did not count abstentions, but all its stages have the same statements, and a baseline answers each.
-    cells = document["stages"][stage]["f1"]
-    labelled = np.max([np.sum(list(each["f1"].values()), axis=0) for each in document["stages"].values()], axis=0)
-    all_right = np.add(cells["tp"], cells["tn"]) == labelled
-    shared = np.array(document["subjects"]) == EVERY_SUBJECT
-    judged = (labelled > 0) & ~shared
-    if not judged.any():
-        judged = labelled > 0
-    return np.stack([judged & all_right & all_right[shared].all(), judged], axis=1).astype(np.int64)
 
 
 def story_tallies(path: Location) -> dict[str, Tally]:
