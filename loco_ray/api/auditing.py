@@ -104,7 +104,7 @@ def audit(
     if facts is None:
         cases = _item_cases(items, rule_base, columns, habits, closes(unlisted))
     else:
-        cases = _fact_cases(facts, rule_base, habits)
+        cases = _fact_cases(facts, rule_base, columns, habits)
         # A fact may spell out a predicate that no rule has.
         predictor.rule_base = declaring(rule_base, (predicate for case in cases for predicate in case.facts))
     beliefs = _ask(predictor, cases)
@@ -137,10 +137,10 @@ def _item_cases(
     return [Case.about(item.subject, facts[item.subject], item.text) for item in listed]
 
 
-def _fact_cases(facts: Source, rule_base: RuleBase, habits: Habits) -> list[Case]:
+def _fact_cases(facts: Source, rule_base: RuleBase, columns: Mapping[str, str] | None, habits: Habits) -> list[Case]:
     if habits.told == "texts":
         raise InputError("this model was tuned on texts, and facts have none. Give it items.")
-    return cases_of(fact_table(read_facts(as_file(facts, "facts"), rule_base)))
+    return cases_of(fact_table(read_facts(as_file(facts, "facts"), rule_base, as_columns(columns), for_a_model=True)))
 
 
 def _ask(predictor: Predictor, cases: list[Case]) -> Beliefs:

@@ -23,7 +23,7 @@ from loco_ray.rules.cases import Fact, Item, declaring, fact_table, speaking_of_
 from loco_ray.rules.check import Findings, find_conflicts, require_consistent
 from loco_ray.rules.closure import facts_of, stated_facts
 from loco_ray.rules.formats.facts import read_facts
-from loco_ray.rules.formats.items import read_items
+from loco_ray.rules.formats.items import Items, read_items
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.groups import Roster, naming_texts
 from loco_ray.rules.rulebase import RuleBase
@@ -46,7 +46,7 @@ def check(
         groups = read_groups(rule_base, items, facts, columns=as_columns(columns), closes=False)
         return find_conflicts(naming_texts(rule_base, groups.roster), groups.facts)
     if items is None:
-        return find_conflicts(rule_base, _facts(facts, rule_base))
+        return find_conflicts(rule_base, _facts(facts, rule_base, columns))
     listed = _items(items, facts, rule_base, columns)
     findings = find_conflicts(_speaking_of(rule_base, listed), stated_facts(listed))
     findings.counts.update(subjects=len(listed), unlabelled=sum(not (i.stated or i.is_closed) for i in listed))
@@ -71,9 +71,10 @@ def metrics(
         roster, stated, _ = read_groups(rule_base, items, facts, columns=as_columns(columns), closes=closes(unlisted))
         truths = fact_table(turned_as_asked(rule_base, stated, {belief.row for belief in table}))
     elif items is None:
-        truths = {} if facts is None else _fact_table(as_file(facts, "facts"), rule_base)
+        truths = {} if facts is None else _fact_table(as_file(facts, "facts"), rule_base, columns)
     else:
         listed = _items(items, facts, rule_base, columns)
+        listed.require_ids_like({belief.subject for belief in table} if listed.other_ids else ())
         declared = declaring(rule_base, (name for item in listed for name in item.stated))
         truths = facts_of(declared, listed, "items", closes(unlisted))
     total = sum(map(len, truths.values()))
@@ -133,7 +134,8 @@ def correct_table(
     elif items is not None:
         if not rule_base:
             raise InputError("--items needs --rules.")
-        rule_base = _speaking_of(rule_base, _items(items, None, rule_base, columns))
+        listed = read_items(as_file(items, "items"), rule_base, as_columns(columns), with_labels=False)
+        rule_base = _speaking_of(rule_base, listed)
     with correction_resources(config, LocalBackend(), rule_base) as resources:
         corrector = kind(resources)
         if tune_on:
@@ -168,7 +170,7 @@ def _is_row(entry: object) -> bool:
     return isinstance(entry, Mapping) and "rules" not in entry
 
 
-def _items(items: Source, facts: Source | None, rule_base: RuleBase, columns: Mapping[str, str] | None) -> list[Item]:
+def _items(items: Source, facts: Source | None, rule_base: RuleBase, columns: Mapping[str, str] | None) -> Items:
     if facts is not None:
         raise InputError("give facts or items, not both.")
     return read_items(as_file(items, "items"), rule_base, as_columns(columns))
@@ -183,9 +185,9 @@ def _belief_table(beliefs: Source, rule_base: RuleBase | None, columns: Mapping[
     return bulk_beliefs(file, rule_base) or read_beliefs(file, rule_base, named)
 
 
-def _fact_table(file: Location, rule_base: RuleBase) -> Facts:
-    return bulk_facts(file, rule_base) or fact_table(read_facts(file, rule_base))
+def _fact_table(file: Location, rule_base: RuleBase, columns: Mapping[str, str] | None) -> Facts:
+    return bulk_facts(file, rule_base) or fact_table(read_facts(file, rule_base, as_columns(columns)))
 
 
-def _facts(facts: Source | None, rule_base: RuleBase | None) -> list[Fact]:
-    return [] if facts is None else read_facts(as_file(facts, "facts"), rule_base)
+def _facts(facts: Source | None, rule_base: RuleBase | None, columns: Mapping[str, str] | None) -> list[Fact]:
+    return [] if facts is None else read_facts(as_file(facts, "facts"), rule_base, as_columns(columns))

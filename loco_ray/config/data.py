@@ -1,27 +1,71 @@
 """The config's sections on rules, items and facts."""
 
+import re
+import shlex
 from typing import Any, Literal, Self
 
 from pydantic import (
     Field,
     NonNegativeFloat,
+    NonNegativeInt,
     PositiveInt,
     model_validator,
 )
 from pydantic import field_validator as validates
 
-from loco_ray.config.base import Files, Section, Share
+from loco_ray.config.base import Files, Names, Section, Share
 from loco_ray.config.taxonomy import TaxonomyConfig
+from loco_ray.io.cells import name_key
 
 
 class ColumnsConfig(Section):
+    """Which column holds what, and the answers to what a table leaves in doubt."""
+
     subject: str | None = Field(None, description="The column of ids or names.")
     text: str | None = Field(None, description="The column of texts.")
-    labels: str | None = Field(None, description="The column of labels.")
+    labels: str | list[str] | None = Field(
+        None, description="The column of labels, or several, coarsest first. `*` stands for any part of a name."
+    )
+    value: str | None = Field(None, description="The column that says whether a row's label is true.")
+    annotator: str | None = Field(None, description="The column that says who gave a row's labels.")
     split: str | None = Field(None, description="The column that says train, validation or test.")
     object: str | None = Field(None, description="With relations: the column of a pair's second entity.")
     group: str | None = Field(None, description="With relations: the column of groups.")
     context: str | None = Field(None, description="With relations: the column of a group's shared text.")
+    ignore: Names | None = Field(None, description="Columns to pass over. `*` stands for any part of a name.")
+    unlabelled: Names | None = Field(None, description="Cells, such as `NA` or `[]`, that mean not labelled yet.")
+    nothing: Names | None = Field(None, description="Cells, such as `none` or `[]`, that mean that no label is true.")
+    numbers: Literal["ids", "positions"] | None = Field(
+        None, description="Whether numbers as labels are a taxonomy's ids, or count the predicates from 0."
+    )
+    disagreement: Literal["majority", "unlabelled"] | None = Field(
+        None, description="What holds where annotators disagree. Unset: that is an error."
+    )
+    first_id: NonNegativeInt | None = Field(None, description="The first row's id, in a table with no ids. Unset: 1.")
+    case: Literal["matters"] | None = Field(None, description="Lets two subjects differ only in case.")
+
+    @validates("unlabelled", "nothing", mode="before")
+    @classmethod
+    def _empty_list_as_a_word(cls, value: Any) -> Any:
+        return "[]" if value == [] else value
+
+    def ignores(self, name: str) -> bool:
+        """Whether the user said to pass over this column."""
+        return any(wildcard_part(pattern, name) is not None for pattern in self.ignore or ())
+
+
+def wildcard_part(pattern: str, name: str) -> str | None:
+    """What `*` stands for in a column's name, or the whole name if the pattern has none. None if they do not match."""
+    before, star, after = name_key(pattern).partition("*")
+    if not star:
+        return name if before == name_key(name) else None
+    found = re.fullmatch(f"{re.escape(before)}(.+){re.escape(after)}", name_key(name))
+    return found[1] if found else None
+
+
+def columns_flag(setting: str) -> str:
+    """A setting such as `text=NAME`, as a message offers it to the users of commands and of jobs."""
+    return f"--columns {shlex.quote(setting)} (in a job, data.columns.{setting.partition('=')[0]})"
 
 
 class TextsConfig(Section):
@@ -36,7 +80,7 @@ class DataConfig(Section):
     items: str | None = Field(None, description="A table of items, each with a text, labels, both or neither.")
     validation_items: str | None = Field(None, description="Validation items in a file of their own.")
     test_items: str | None = Field(None, description="Test items in a file of their own.")
-    columns: ColumnsConfig = Field(ColumnsConfig(), description="The items' columns, where their names are unusual.")
+    columns: ColumnsConfig = Field(ColumnsConfig(), description="How to read the items' columns.")
     unlisted: Literal["false", "unknown"] = Field("false", description="What an item's labels and the rules omit.")
     facts: str | None = Field(None, description="Known facts: in place of `items`, or with relations, beside them.")
     test_facts: str | None = Field(None, description="Test facts in a file of their own.")

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from loco_ray.config.data import DataConfig
 from loco_ray.errors import InputError
 from loco_ray.io.storage import Location
-from loco_ray.progress import warn
+from loco_ray.progress import say
 from loco_ray.records import Facts
 from loco_ray.rules.cases import Item, declaring
 from loco_ray.rules.closure import facts_of
@@ -35,10 +35,16 @@ def read_item_data(
         items |= {item.subject: item for item in new}
     splits = _split(list(items.values()), facts, data, seed)
     texts = {subject: item.text for subject, item in items.items() if item.text}
-    tested = {texts.get(subject) for subject in splits.test}
-    if repeats := sum(subject in texts and texts[subject] in tested for subject in splits.train):
-        warn(f"{repeats:,} training items have the very text of a test item, which flatters the scores.")
-    return rule_base, splits, texts
+    return rule_base, _without_leaks(splits, texts), texts
+
+
+def _without_leaks(splits: Splits, texts: Mapping[str, str]) -> Splits:
+    """The splits, less the training items that have the very text of a test item, which would flatter the scores."""
+    tested = {texts[subject] for subject in splits.test if subject in texts}
+    train = {subject: known for subject, known in splits.train.items() if texts.get(subject) not in tested}
+    if left_out := len(splits.train) - len(train):
+        say(f"{left_out:,} training items have the very text of a test item, and are left out of training.")
+    return Splits(train, splits.validation, splits.test)
 
 
 def _not_yet_in(earlier: Mapping[str, Item], items: list[Item], split: str | None, path: Location) -> list[Item]:

@@ -162,7 +162,7 @@ class Labelling:
     def _join(self, answers: Iterator[Answer]) -> None:
         table = self._open_table()
         added = ["labels", "confidence", "abstained"] if self.predictor.abstain_below else ["labels", "confidence"]
-        own = {key: name for key, name in table.table.columns.items() if key not in added}
+        own = {key: name for key, name in table.table.all_columns.items() if key not in added}
 
         def joined(row: ItemRow) -> dict[str, Any]:
             answer = Answer() if row.error else next(answers)

@@ -38,6 +38,8 @@ class Item(NamedTuple):
     object: str = ""
     group: str = ""
     context: str = ""
+    lines: Mapping[str, int] = {}
+    """The line of each label, where several rows gave them."""
 
 
 def split_cell(source: object, line: int | None, cell: object) -> str | None:

@@ -66,7 +66,8 @@ def listed_facts(rule_base: RuleBase, items: Sequence[Item], closes: bool = True
 def stated_facts(items: Sequence[Item]) -> list[Fact]:
     facts = []
     for item in items:
-        facts += [Fact(item.subject, name, value, item.split, item.line) for name, value in item.stated.items()]
+        for name, value in item.stated.items():
+            facts.append(Fact(item.subject, name, value, item.split, item.lines.get(name, item.line)))
     return facts
 
 

@@ -80,8 +80,7 @@ def test_a_column_for_each_predicate_states_only_what_it_holds(tmp_path, rules):
         ("a.txt", "Animals:\n- owl\n- cod\n", ["owl", "cod"], "'Animals:' is taken for a heading"),
         ("a.txt", '1. "owl",\n2. "cod",\n3. "emu"\n', ["owl", "cod", "emu"], ""),
         ("a.txt", "My list\nname;legs\nowl;2\n", ["owl"], ""),
-        ("a.csv", "Species\nowl\ncod\n", ["owl", "cod"], "a.csv:1: 'Species' is taken for the column's heading"),
-        ("a.csv", "owl\nitem\ncod\n", ["cod"], "a.csv:2: 'item' is taken for the column's heading"),
+        ("a.csv", "\nname\nowl\n", ["owl"], ""),
         ("a.jsonl", '{"species": "owl"}\n', ["owl"], ""),
     ],
 )
@@ -116,7 +115,11 @@ def test_a_table_in_a_text_file_is_not_taken_for_a_list(tmp_path, rules, content
     [
         ("text,labels\na,sawe\n", r"items.csv:2: the predicate 'sawe' .* Did you mean 'saw'"),
         ("text,labels\na,saw\n ,food\n", "items.csv:3: the text is empty"),
-        ("text,label,category\na,saw,tool\n", "could be in 'label' or 'category'. Name it with data.columns.labels"),
+        ("body,content\na,b\n", "could be in 'content' or 'body'. Name it with --columns text=NAME"),
+        ("id,labels\nT1,saw\n", "an id tells a model nothing, .* --columns subject=id"),
+        ("Species\nowl\ncod\n", "items.csv:1: 'Species' may be the column's heading, or an item.*subject=Species"),
+        ("owl\nitem\ncod\n", "items.csv:2: 'item' may be the column's heading, or an item"),
+        ("It cuts wood and bone\nIt makes holes in any wall\n", "may be the column's heading, or an item"),
         ("blurb,labels\na,saw\n", "no 'text' or 'subject' column among: blurb, labels"),
         ("id,review,labels\n7,Cuts well.,saw\n", "an id tells a model nothing, .* data.columns.text"),
         ("text,split\na,tset\n", "items.csv:2: split is 'tset'"),
@@ -129,17 +132,16 @@ def test_unusable_items(tmp_path, rules, text, message):
         facts_of(rules, read(tmp_path, rules, text), tmp_path / "items.csv")
 
 
-@pytest.mark.parametrize(
-    ("text", "warning"),
-    [
-        ("text,topic\na,saw\nb,food\n", "the column 'topic' seems to hold labels, and is not read"),
-        ("text,label,sharp\na,drill,1\n", "beside a column of labels, these are not read: sharp"),
-        ("text,label\na,drill\na,sharp\n", "items.csv:3: this row and 0 more repeat a text with other labels"),
-    ],
-)
-def test_labels_that_would_go_unread_get_a_warning(tmp_path, rules, capsys, text, warning):
-    read(tmp_path, rules, text)
-    assert warning in capsys.readouterr().err
+def test_a_heading_is_known_by_the_texts_below_it_or_by_being_named(tmp_path, rules):
+    assert [item.text for item in read(tmp_path, rules, "Review\nIt cuts wood and bone\n")] == ["It cuts wood and bone"]
+    assert [item.subject for item in read(tmp_path, rules, "Species\nowl\n", subject="Species")] == ["owl"]
+
+
+def test_a_text_keeps_its_outer_spaces(tmp_path, rules):
+    assert [item.text for item in read(tmp_path, rules, "id,text\nA,  two before\nB,one after \n")] == [
+        "  two before",
+        "one after ",
+    ]
 
 
 @pytest.mark.parametrize(("cell", "message"), [("NaN", "the text is empty"), ('["a"]', "the text is a list")])
@@ -187,6 +189,9 @@ def test_facts_may_be_a_column_of_labels(tmp_path, rules, capsys):
     path = written(tmp_path / "facts.csv", "subject,category,description\nItem 1,drill,Makes holes.\n")
     assert fact_table(read_facts(path, rules)) == {"Item 1": facts(rules, "drill")}
     assert "the column 'description' is ignored in facts" in capsys.readouterr().err
+    with pytest.raises(InputError, match=r"'description' is not shown to a model.* as items"):
+        read_facts(path, rules, for_a_model=True)
+    assert read_facts(path, rules, ColumnsConfig(ignore="description"), for_a_model=True) == read_facts(path, rules)
 
 
 def test_check_and_metrics_take_items(tmp_path, rules):

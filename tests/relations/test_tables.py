@@ -231,12 +231,13 @@ def test_an_id_column_does_not_stand_in_for_a_misspelt_subject():
         loco_ray.correct(rows, ORDER, columns={"subject": "modela", "object": "model_b"})
 
 
-def test_names_that_differ_only_in_case_are_warned_of(capsys):
+def test_names_that_differ_only_in_case_are_refused(capsys):
     rows = wide("better", ("Ann", "Bo", True), ("Bo", "ann", True))
     loco_ray.check(ORDER, [row | {"group": group} for row, group in zip(rows, "12", strict=True)])
     assert "only in case" not in capsys.readouterr().err
-    assert not loco_ray.check(ORDER, rows).conflicts
-    assert "'ann' and 'Ann' differ only in case" in capsys.readouterr().err
+    with pytest.raises(InputError, match="'ann' and 'Ann' on line 1 differ only in case"):
+        loco_ray.check(ORDER, rows)
+    assert not loco_ray.check(ORDER, rows, columns={"case": "matters"}).conflicts
 
 
 def test_repeated_verdicts_are_not_taken_for_votes_without_a_word(capsys):

@@ -75,10 +75,9 @@ def test_every_format_gives_the_same_facts(tmp_path, clean, suffix):
     assert fact_table(read_facts(tmp_path / f"f{suffix}", birds(tmp_path))) == FACTS
 
 
-def test_wide_facts_take_a_split_leave_gaps_unknown_and_name_the_columns_they_ignore(tmp_path, capsys):
-    path = written(tmp_path / "f.csv", "Subject,Split,bird,flys,animal\nemu,test,y,no,NA\n")
+def test_wide_facts_take_a_split_and_leave_gaps_unknown(tmp_path):
+    path = written(tmp_path / "f.csv", "Subject,Split,bird,seen,animal\nemu,test,y,2020,NA\n")
     assert read_facts(path, birds(tmp_path)) == [Fact("emu", "bird", True, "test", 2)]
-    assert "'flys' is no predicate, and is ignored. Did you mean 'flies'?" in capsys.readouterr().err
 
 
 def test_predicates_that_differ_only_in_case_are_not_confused(tmp_path):

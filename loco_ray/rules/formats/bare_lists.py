@@ -4,16 +4,19 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from loco_ray.errors import located
-from loco_ray.io.cells import name_key
+from loco_ray.config.data import columns_flag
+from loco_ray.errors import InputError, located
+from loco_ray.io.cells import name_key, text_cell
 from loco_ray.io.rows import Row
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import NAMED_COLUMNS, Fits, Table, read_table
 from loco_ray.io.text import NOT_TEXT, TextFile
-from loco_ray.progress import warn
+from loco_ray.progress import say
 
 _COLUMN = "item"
 _LINES_EXAMINED = 30
+_LONGEST_NAME = 4
+_SHORT_HEADING = re.compile(r"\w+([ -]\w+)?")
 _HEADING = re.compile(r"#+ .*|[\w ]{1,30}:|names|items|subjects|texts", re.IGNORECASE)
 _MARKS = tuple(map(re.compile, (r"\s*(?:[-*•]|\d+[.)]) +(.+)", r"(.+),\s*", r'\s*"([^"]+)"\s*')))
 """A bullet or a number, a comma at the end, and quotes."""
@@ -27,15 +30,43 @@ def read_table_or_list(path: Location, fits: Fits, lenient: bool) -> tuple[Table
     table = read_table(path, fits, lenient)
     if len(table.columns) != 1:
         return table, False
-    is_bare = not fits(table.columns)
-    # A list with no heading may also hold a word such as "item" further down.
-    if suffix not in NAMED_COLUMNS and (is_bare or table.line != 1):
-        (heading,) = table.columns.values()
-        warn(
-            f"{table.source}:{table.line}: {heading!r} is taken for the column's heading, and the items start below "
-            "it. If it is an item itself, put the word 'name' or 'text' in a new first row."
-        )
-    return table, is_bare
+    if suffix in NAMED_COLUMNS or table.index_key:
+        return table, not fits(table.columns)
+    if not fits(table.columns):
+        return _under_unknown_heading(table), True
+    if table.line != 1 and _has_rows_above(path, table):  # A list with no heading may hold a word such as "item".
+        raise _unsure_heading(table)
+    return table, False
+
+
+def is_long(entry: str) -> bool:
+    """Whether it has too many words for a name."""
+    return len(entry.split()) > _LONGEST_NAME
+
+
+def _under_unknown_heading(table: Table) -> Table:
+    """The table, if its first row is a word or two above longer texts. Anything else may be an item itself."""
+    ((key, heading),) = table.columns.items()
+    first = list(islice(table.rows, _LINES_EXAMINED))
+    long_entries = sum(is_long(text_cell(cells.get(key))) for _, cells in first)
+    if not (_SHORT_HEADING.fullmatch(heading) and long_entries > len(first) / 2):
+        raise _unsure_heading(table)
+    return table._replace(rows=chain(first, table.rows))
+
+
+def _has_rows_above(path: Location, table: Table) -> bool:
+    return read_table(path, lambda keys: True, lenient=True).line != table.line
+
+
+def _unsure_heading(table: Table) -> InputError:
+    (heading,) = table.columns.values()
+    return located(
+        table.source,
+        table.line,
+        f"{heading[:60]!r} may be the column's heading, or an item. For a heading of names, use "
+        f"{columns_flag(f'subject={heading[:60]}')}, and of texts, text= in its place. If the list has no heading, "
+        "put the word 'name' or 'text' in a new first row.",
+    )
 
 
 def _is_list(file: TextFile, fits: Fits) -> bool:
@@ -65,7 +96,7 @@ def _entries(file: TextFile) -> Iterator[Row]:
     is_heading = [bool(_HEADING.fullmatch(cells[_COLUMN].strip())) for _, cells in opening]
     if is_heading[1:] and is_heading[0] and not any(is_heading[1:]):
         number, cells = opening.pop(0)
-        warn(f"{file.path}:{number}: {cells[_COLUMN].strip()!r} is taken for a heading, and is left out.")
+        say(f"{file.path}:{number}: {cells[_COLUMN].strip()!r} is taken for a heading, and is left out.")
     marks: list[re.Pattern[str]] = []
     for mark in _MARKS:
         unmarked = sum(not mark.fullmatch(_unmarked(cells[_COLUMN], marks)) for _, cells in opening)

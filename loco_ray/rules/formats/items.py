@@ -1,132 +1,131 @@
 """Items with their labels."""
 
-import re
-from collections import Counter
-from collections.abc import Iterable
-from functools import lru_cache
-from typing import Any
+from collections.abc import Collection, Sequence
 
-from loco_ray.config.data import ColumnsConfig
+from loco_ray.config.data import ColumnsConfig, columns_flag
 from loco_ray.errors import located
-from loco_ray.io.cells import is_missing, text_cell, truth_cell
+from loco_ray.io.cells import text_cell
+from loco_ray.io.names import INDEX
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import require_holdable
 from loco_ray.progress import warn
-from loco_ray.rules.cases import Item, split_cell
-from loco_ray.rules.formats.item_table import HOW_TO_NAME, Habits, ItemTable
-from loco_ray.rules.formats.row_ids import warn_of_idle_object_column
+from loco_ray.records import RowId
+from loco_ray.rules.cases import Item
+from loco_ray.rules.formats.annotators import Said
+from loco_ray.rules.formats.column_names import may_hold_ids
+from loco_ray.rules.formats.item_table import Habits, ItemRow, ItemTable
+from loco_ray.rules.formats.labels import Labels
+from loco_ray.rules.formats.row_ids import require_one_spelling, warn_of_idle_object_column
 from loco_ray.rules.rulebase import RuleBase
 
-_QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
-_ROWS_SEARCHED_FOR_LABELS = 100
-_ANY = " "  # A subject that no cell can hold.
+_STRAY_REPEATS = 0.02
+"""Up to this share of the rows, texts that recur with other labels are the noise that any labelled data has."""
+
+
+class Items(list[Item]):
+    def __init__(self, source: object) -> None:
+        self._source = source
+        self.has_made_up_ids = False
+        """Whether they are numbered from 1 only because the table has no ids, and the user gave no `first_id`."""
+        self.other_ids: dict[str, list[str]] = {}
+        """Where the ids are only row numbers, the ids that each setting such as `first_id=0` would give instead."""
+
+    def require_ids_like(self, subjects: Collection[str]) -> None:
+        """Stops where the ids are only row numbers, and the beliefs' `subjects` seem to count the rows another way."""
+        own = [item.subject for item in self]
+        matches = sum(each in subjects for each in own)
+        for setting, ids in self.other_ids.items():
+            others = sum(each in subjects for each in ids)
+            is_from_zero = self.has_made_up_ids and setting == "first_id=0" and "0" in subjects
+            is_named_column = setting.startswith("subject=") and ids != own and others == matches > 0
+            if others > matches or is_from_zero or is_named_column:
+                given = "first_id=1" if self.has_made_up_ids else f"subject={INDEX}"
+                raise located(
+                    self._source,
+                    None,
+                    f"these rows have no column of ids, so the first is {own[0]!r}, but the beliefs seem to call it "
+                    f"{ids[0]!r}. If they do, use {columns_flag(setting)}. If not, use {given} in its place.",
+                )
 
 
 def read_items(
-    path: Location, rule_base: RuleBase, columns: ColumnsConfig | None = None, habits: Habits | None = None
-) -> list[Item]:
-    """Each item once. Rows that repeat an item add to its labels."""
+    path: Location,
+    rule_base: RuleBase,
+    columns: ColumnsConfig | None = None,
+    habits: Habits | None = None,
+    *,
+    with_labels: bool = True,
+) -> Items:
+    """Each item once. Rows that repeat an item add to its labels, unless they are different annotators'."""
     require_holdable(path)
-    rows = ItemTable(path, rule_base, columns, habits)
-    source = rows.table.source
-    labels = Labels(rows, rule_base)
-    split_column = rows.column("split")
-    items: dict[tuple[str, str], Item] = {}
-    ids: set[str] = set()
-    for line, subject, text, cells, _ in rows:
-        split = split_cell(source, line, cells.get(split_column) if split_column else None)
-        stated, is_closed = labels.of(line, cells)
-        if earlier := items.get((subject, text)):
-            if earlier.split != split:
-                raise located(source, line, f"{subject!r} has another split on line {earlier.line}.")
-            if any(earlier.stated.get(name, value) != value for name, value in stated.items()):
-                raise located(source, line, f"{subject!r} has other values on line {earlier.line}.")
-            merged = earlier._replace(stated={**earlier.stated, **stated}, is_closed=earlier.is_closed or is_closed)
-            items[subject, text] = merged
-        else:  # Two products may have one name. The model sees only their texts.
-            unique = f"{subject} (line {line})" if subject in ids else subject
-            items[subject, text] = Item(unique, text, stated, is_closed, split, line)
-            ids.add(subject)
-    if not items:
+    table = ItemTable(path, rule_base, columns, habits)
+    rows, source = list(table), table.table.source
+    if not rows:
         raise located(source, None, "holds no items.")
-    labels.warn_of_unread_columns()
-    if "object" in rows.spare_columns:
+    labels = Labels(table, rows, rule_base) if with_labels else None
+    is_judged = bool(labels and labels.annotator_column) or bool(table.export and table.export.groups_by_text)
+    groups = _rows_by_item(rows, by_text=is_judged and table.ids_count_rows)
+    splits = table.splits(rows) if labels else [None] * len(rows)
+    if labels:
+        labels.require_no_unnamed_annotators(groups)
+    items = Items(source)
+    ids: set[str] = set()
+    for numbers in groups:
+        line, subject, text, _, _ = rows[numbers[0]]
+        if other := next((number for number in numbers if splits[number] != splits[numbers[0]]), None):
+            raise located(source, rows[other].line, f"{subject!r} has another split on line {line}.")
+        said = labels.of(numbers) if labels else Said({}, False, line)
+        lines = dict.fromkeys(said.stated, said.line) | dict(said.lines) if numbers[1:] else said.lines
+        # Two products may have one name. The model sees only their texts.
+        unique = f"{subject} (line {line})" if subject in ids else subject
+        items.append(Item(unique, text, said.stated, said.is_closed, splits[numbers[0]], line, lines=lines))
+        ids.add(subject)
+    # With different texts they are plainly different items, and without labels nothing is lost between them.
+    labelled = ((RowId(item.subject, "", "", item.text), item.line) for item in items if item.stated or item.is_closed)
+    require_one_spelling(source, labelled, table.settings)
+    if "object" in table.other_columns and not rule_base.candidates("object"):
         warn_of_idle_object_column(source, rule_base)
-    if not rows.column("subject"):
-        _warn_of_texts_that_disagree(source, items.values())
-    return list(items.values())
+    if table.ids_count_rows and table.settings.first_id is None:
+        _account_for_repeated_texts(table, items)
+        items.has_made_up_ids = not table.has_ids
+        items.other_ids = _other_ids(table, rows, [numbers[0] for numbers in groups])
+    return items
 
 
-def _warn_of_texts_that_disagree(source: object, items: Iterable[Item]) -> None:
+def _rows_by_item(rows: Sequence[ItemRow], by_text: bool) -> list[list[int]]:
+    groups: dict[tuple[str, str], list[int]] = {}
+    for number, row in enumerate(rows):
+        groups.setdefault(("" if by_text else row.subject, row.text), []).append(number)
+    return list(groups.values())
+
+
+def _other_ids(table: ItemTable, rows: Sequence[ItemRow], firsts: Sequence[int]) -> dict[str, list[str]]:
+    names = {key: name for key, name in table.other_columns.items() if may_hold_ids(key)}
+    ids = {f"subject={name}": [text_cell(rows[row].cells.get(key)) for row in firsts] for key, name in names.items()}
+    ids |= {f"first_id={start}": [str(row + start) for row in firsts] for start in (0, 1)}
+    return {setting: each for setting, each in ids.items() if len(set(each)) == len(each)}
+
+
+def _account_for_repeated_texts(table: ItemTable, items: Sequence[Item]) -> None:
     """A table with a row for each label of a text needs ids, or each row denies the others' labels."""
     first: dict[str, Item] = {}
-    labelled = (item for item in items if item.is_closed)
-    if again := [item for item in labelled if first.setdefault(item.text, item).stated != item.stated]:
-        warn(
-            f"{source}:{again[0].line}: this row and {len(again) - 1:,} more repeat a text with other labels. Each "
-            "counts as an item of its own. To add such labels together, give the rows one id."
+    labelled = [item for item in items if item.is_closed]
+    again = [place for place, item in enumerate(labelled) if first.setdefault(item.text, item).stated != item.stated]
+    if not again:
+        return
+    item, source = labelled[again[0]], table.table.source
+    cause = f"this text has other labels on line {first[item.text].line}" + f", as {len(again):,} have" * bool(
+        again[1:]
+    )
+    follow_their_text = all(labelled[place - 1].text == labelled[place].text for place in again)
+    if table.is_plain and (follow_their_text or len(again) > _STRAY_REPEATS * len(labelled)):
+        name = table.table.columns[table.column("text") or ""]
+        apart = f"subject={INDEX}" if table.has_ids else "first_id=1"
+        raise located(
+            source,
+            item.line,
+            f"{cause}, and the rows have no ids. "
+            f"If each row is an item of its own, use {columns_flag(apart)}. "
+            f"If a text's rows add to its labels, give them one id, or name {name!r} as both the subject and the text.",
         )
-
-
-class Labels:
-    """Reads a row's labels: from their column, from `predicate` and `value`, or from a column for each predicate."""
-
-    def __init__(self, rows: ItemTable, rule_base: RuleBase) -> None:
-        self._source, self._rule_base = rows.table.source, rule_base
-        self._column = rows.column("labels")
-        self._wide = {}
-        for key, name in () if self._column else rows.predicate_columns.items():
-            self._wide[key] = rule_base.resolve(name) or rule_base.require_row(self._source, rows.table.line, "", name)
-        self._passed_over = list(rows.predicate_columns.values()) if self._column else []
-        self._holds_facts = not self._column and {"predicate", "value"} <= rows.spare_columns.keys()
-        self._spare, self._rows = rows.spare_columns, 0
-        self._like_labels: Counter[str] = Counter()
-        self._written_in = lru_cache(2**16)(self._split)
-
-    def of(self, line: int, cells: dict[str, Any], other: str = "") -> tuple[dict[str, bool], bool]:
-        """What the row states, and whether that is a list of all that is true. `other` is its object."""
-        if self._holds_facts:
-            name = self._rule_base.require_row(self._source, line, _ANY, text_cell(cells.get("predicate")), other)
-            return {name: truth_cell(self._source, line, "value", cells.get("value"))}, False
-        self._look_for_labels(cells)
-        if not self._column:
-            given = {name: cells.get(key) for key, name in self._wide.items() if not is_missing(cells.get(key))}
-            for name in given if self._rule_base.relates else ():
-                self._rule_base.require_row(self._source, line, _ANY, name, other)
-            return {name: truth_cell(self._source, line, name, cell) for name, cell in given.items()}, False
-        cell = cells.get(self._column)
-        written = list(map(text_cell, cell)) if isinstance(cell, list | tuple) else self._written_in(text_cell(cell))
-        if written is None or (written and not any(written)):
-            return {}, False
-        names = [self._rule_base.require_row(self._source, line, _ANY, name, other) for name in written if name]
-        return dict.fromkeys(names, True), True
-
-    def warn_of_unread_columns(self) -> None:
-        if self._passed_over:
-            warn(f"{self._source}: beside a column of labels, these are not read: {', '.join(self._passed_over)}.")
-        for name, count in self._like_labels.items():
-            if count > self._rows / 2:
-                advice = HOW_TO_NAME.format(role="labels")
-                warn(f"{self._source}: the column {name!r} seems to hold labels, and is not read. {advice}")
-
-    def _look_for_labels(self, cells: dict[str, Any]) -> None:
-        if self._rows < _ROWS_SEARCHED_FOR_LABELS:
-            self._rows += 1
-            for key, name in self._spare.items():
-                cell = cells.get(key)
-                self._like_labels[name] += isinstance(cell, str) and bool(self._rule_base.resolve(cell.split(";")[0]))
-
-    def _split(self, cell: str) -> list[str] | None:
-        """None for an unlabelled item."""
-        if cell and self._rule_base.candidates(cell):
-            return [cell]
-        if is_missing(cell):
-            return None
-        if cell.startswith("[") and cell.endswith("]"):  # A list, as pandas or JSON spells it.
-            quoted = [single or double for single, double in _QUOTED.findall(cell)]
-            return quoted or [part.strip() for part in cell[1:-1].split(",") if part.strip()]
-        for separator in ",|\n":
-            parts = [part.strip() for part in cell.split(separator) if part.strip()]
-            if ";" not in cell and parts and all(map(self._rule_base.resolve, parts)):
-                return parts
-        return self._rule_base.split_names(cell) or None
+    warn(f"{source}:{item.line}: {cause}. Each row is an item of its own.")

@@ -9,12 +9,12 @@ from loco_ray.io.cells import text_cell
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import Table, require_holdable
 from loco_ray.records import EVERY_SUBJECT, RowId
-from loco_ray.rules.cases import Fact, Item, split_cell
+from loco_ray.rules.cases import Fact, Item
 from loco_ray.rules.closure import listed_facts
 from loco_ray.rules.formats.item_table import RELATION_ROLES, Habits, ItemTable
-from loco_ray.rules.formats.items import Labels
+from loco_ray.rules.formats.labels import Labels
 from loco_ray.rules.formats.pair_table import PAIR_ROLES, read_pair_table, restored_ids
-from loco_ray.rules.formats.row_ids import described, require_agreeing_scopes
+from loco_ray.rules.formats.row_ids import described, require_agreeing_scopes, require_one_spelling
 from loco_ray.rules.groups import Roster
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.rules.traits import forward, traits_of
@@ -32,12 +32,16 @@ def read_roster(
     columns: ColumnsConfig | None = None,
     habits: Habits | None = None,
     closes: bool = True,
+    *,
+    with_labels: bool = True,
 ) -> tuple[Roster, list[Fact], list[ListedPair]]:
     """The entities, what the labels say, and the rows of pairs. If it `closes`, what labels leave out is false."""
     require_holdable(path)
     table = ItemTable(path, rule_base, columns, habits)
-    items, listed = _rows(table, rule_base)
+    items, listed = _rows(table, rule_base, with_labels)
     roster = _roster(table.table.source, items)
+    named = ((RowId(item.subject, "", item.object, item.group), item.line) for item in items)
+    require_one_spelling(table.table.source, () if roster.has_texts else named, columns)
     facts: dict[RowId, Fact] = {}
     for item in items:
         for fact in _facts(rule_base, item, closes):
@@ -77,26 +81,30 @@ def _require_distinct(source: object, line: int, subject: str, other: str) -> No
         raise located(source, line, f"a pair is of distinct entities, and this row has {other!r} twice.")
 
 
-def _rows(table: ItemTable, rule_base: RuleBase) -> tuple[list[Item], list[ListedPair]]:
-    source = table.table.source
-    labels = Labels(table, rule_base)
-    split_column = table.column("split")
+def _rows(table: ItemTable, rule_base: RuleBase, with_labels: bool) -> tuple[list[Item], list[ListedPair]]:
+    source, rows = table.table.source, list(table)
+    if not rows:
+        raise located(source, None, "holds no items.")
     items, listed = [], []
-    rows = list(table)
+    numbers: dict[RowId, list[int]] = {}
     restored = restored_ids((table.cell("object", row.cells) for row in rows), (row.subject for row in rows))
-    for line, subject, text, cells, _ in rows:
+    for number, ((line, subject, text, cells, _), split) in enumerate(zip(rows, table.splits(rows), strict=True)):
         other, group, context = (table.cell(role, cells) for role in RELATION_ROLES)
         other = restored.get(other, other)
         _require_distinct(source, line, subject, other)
         if context and not table.column("group"):  # Then the answers to one question are a group.
             group = context
-        split = split_cell(source, line, cells.get(split_column) if split_column else None)
-        items.append(Item(subject, text, *labels.of(line, cells, other), split, line, other, group, context))
+        items.append(Item(subject, text, {}, False, split, line, other, group, context))
+        numbers.setdefault(RowId(subject, "", other, group), []).append(number)
         if other:
             listed.append(_listed(table.table, RowId(subject, "", other, group), cells))
-    if not items:
-        raise located(source, None, "holds no items.")
-    labels.warn_of_unread_columns()
+    if with_labels:
+        labels = Labels(table, rows, rule_base)
+        labels.require_no_unnamed_annotators(list(numbers.values()))
+        for own in numbers.values():
+            said = labels.of(own)
+            first = next((number for number in own if rows[number].line == said.line), own[0])
+            items[first] = items[first]._replace(stated=said.stated, is_closed=said.is_closed)
     return items, listed
 
 

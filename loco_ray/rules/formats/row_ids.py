@@ -1,8 +1,9 @@
 """What each row of facts or of beliefs is about, and whether the rows agree on how far a predicate reaches."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
+from loco_ray.config.data import ColumnsConfig, columns_flag
 from loco_ray.errors import located
 from loco_ray.io.cells import text_cell
 from loco_ray.progress import warn
@@ -58,3 +59,19 @@ def require_agreeing_scopes(source: object, lines: Mapping[RowId, int | None]) -
             )
         if has_groups and row.subject and not row.group:
             raise located(source, line, "the group is empty, and other rows have one.")
+
+
+def require_one_spelling(
+    source: object, rows: Iterable[tuple[RowId, int | None]], columns: ColumnsConfig | None
+) -> None:
+    """Stops at two names in one group that differ only in case. If they are one, contradictions would go unseen."""
+    if columns and columns.case:
+        return
+    spellings: dict[tuple[str, str], tuple[str, int | None]] = {}
+    for row, line in rows:
+        for name in row.arguments:
+            earlier, earlier_line = spellings.setdefault((row.group, name.lower()), (name, line))
+            if earlier != name:
+                where = f" on line {earlier_line}" if earlier_line else ""
+                advice = f"If they are one, spell them alike. If they are two, use {columns_flag('case=matters')}."
+                raise located(source, line, f"{name!r} and {earlier!r}{where} differ only in case. {advice}")
