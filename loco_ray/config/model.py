@@ -28,11 +28,9 @@ class ModelConfig(Section):
     dtype: Dtype = Field("auto", description="`auto`: bfloat16 if the GPU has it. `int8` trains in float32.")
     attention: Literal["sdpa", "eager"] | None = Field(None, description="Unset: the model's own attention code.")
     probability: Literal["normalised", "raw"] = Field("normalised", description="`raw` ignores the negative label.")
-    chat_template: bool = Field(False, description="Put every prompt in a user's turn of a chat.")
     negations: bool = Field(True, description="False neither asks nor trains negated sentences: half the cost.")
     quantization: Literal["nf4"] | None = Field(None, description="Load 4-bit weights. Needs the `qlora` extra.")
     fast: bool = Field(True, description="False turns off every speed-up, to rule them out as a fault's cause.")
-    prefix_tree: bool = Field(True, description="Compute shared prefixes once. False forces padded batches.")
     batch_tokens: PositiveInt | None = Field(None, description="The most tokens in one pass. Unset: by device.")
 
     @model_validator(mode="after")

@@ -27,7 +27,7 @@ from loco_ray.records import HEAD_OBJECTIVES, INVARIANCE_OBJECTIVES, Limits
 TOKEN_VARIABLE = "LOCO_RAY_TOKEN"
 # These decide how a result is computed, and not what it is. A job that is continued may change them.
 MANNER_KEYS = (
-    *("model.batch_tokens", "model.prefix_tree", "model.fast"),
+    *("model.batch_tokens", "model.fast"),
     *("train.checkpoint_steps", "train.checkpoint_seconds", "train.gradient_checkpointing", "train.packs_per_batch"),
 )
 

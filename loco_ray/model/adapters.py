@@ -53,7 +53,7 @@ class Note(NamedTuple):
 
 def write_note(folder: Path, spec: ScorerSpec) -> None:
     """The last file of a folder of weights."""
-    settings = spec.model.model_dump(include={"probability", "chat_template", "quantization", "readout", "negations"})
+    settings = spec.model.model_dump(include={"probability", "quantization", "readout", "negations"})
     note = {"format_version": FORMAT_VERSION, "model": settings, "prompt": spec.prompt.model_dump()}
     if spec.texts:
         note["texts"] = spec.texts.model_dump()

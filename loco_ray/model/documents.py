@@ -23,12 +23,7 @@ class TextFitter:
             lead = find_recipe(spec.model, spec.adapter).as_read("")
             around = len(self._tokenizer(lead)["input_ids"]) + (_MARGIN if lead else 0)
         else:
-            encoder = QuestionEncoder(
-                self._tokenizer,
-                encoder_decoder=config.is_encoder_decoder,
-                chat_template=spec.model.chat_template,
-                max_tokens=None,
-            )
+            encoder = QuestionEncoder(self._tokenizer, encoder_decoder=config.is_encoder_decoder, max_tokens=None)
             short_text, prompts = document_context("a"), [spec.prompt, *other_prompts]
             asks = [after_context(short_text, longest_statement, prompt) for prompt in prompts]
             questions = encoder.encode([text for text, _ in asks], [prompt for _, prompt in asks])

@@ -42,11 +42,9 @@ def user_turn(tokenizer: Any, message: str) -> str:
 
 
 class QuestionEncoder:
-    def __init__(self, tokenizer: Any, *, encoder_decoder: bool, chat_template: bool, max_tokens: int | None) -> None:
-        if chat_template and not tokenizer.chat_template:
-            raise InputError(f"model.chat_template is on, but {tokenizer.name_or_path} has no chat template.")
+    def __init__(self, tokenizer: Any, *, encoder_decoder: bool, max_tokens: int | None) -> None:
         self._tokenizer, self._max_tokens = tokenizer, max_tokens
-        self._encoder_decoder, self._chat = encoder_decoder, chat_template
+        self._encoder_decoder = encoder_decoder
         adds_bos = tokenizer("a")["input_ids"][0] == tokenizer.bos_token_id
         self._start: Tokens = (tokenizer.bos_token_id,) if adds_bos and not encoder_decoder else ()
         self._labels: dict[tuple, tuple[Tokens, Tokens]] = {}
@@ -64,7 +62,7 @@ class QuestionEncoder:
 
     def _text(self, statement: str, prompt: PromptFormat) -> _Text:
         context, yes, no = render(prompt, statement), prompt.positive.strip(), prompt.negative.strip()
-        if self._chat or (prompt.chat and self._tokenizer.chat_template):
+        if prompt.chat and self._tokenizer.chat_template:
             return _Text(user_turn(self._tokenizer, context), (yes, no), ())  # A template writes its own BOS.
         if self._encoder_decoder:
             return _Text(context, (yes, no), ())

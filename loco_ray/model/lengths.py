@@ -59,9 +59,7 @@ def fit_test(
     limit = min(max_tokens or _NO_LIMIT, context)
     if not prompts:
         return lambda text: len(encode_problems(tokenizer, [text])[0]["input_ids"]) <= limit, limit
-    encoder = QuestionEncoder(
-        tokenizer, encoder_decoder=config.is_encoder_decoder, chat_template=model.chat_template, max_tokens=None
-    )
+    encoder = QuestionEncoder(tokenizer, encoder_decoder=config.is_encoder_decoder, max_tokens=None)
 
     def fits(text: str) -> bool:
         questions = encoder.encode([text] * len(prompts), prompts)

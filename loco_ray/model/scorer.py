@@ -40,18 +40,13 @@ class LabelScorer:
         self._window = getattr(text_config, "sliding_window", None)
         self._has_passed_window = False
         self._decoder_start = _decoder_start(model) if model.config.is_encoder_decoder else None
-        self.encoder = QuestionEncoder(
-            tokenizer,
-            encoder_decoder=model.config.is_encoder_decoder,
-            chat_template=config.chat_template,
-            max_tokens=context,
-        )
+        self.encoder = QuestionEncoder(tokenizer, encoder_decoder=model.config.is_encoder_decoder, max_tokens=context)
         dense_tokens, blocked = _TREE_TOKENS[self.device.type], text_config._attn_implementation == "sdpa"
         tree_tokens = config.batch_tokens or dense_tokens * (_BLOCKED_TREES if blocked else 1)
         self._tree_tokens = min(tree_tokens, context or tree_tokens)
         self._padded_tokens = config.batch_tokens or _PADDED_TREES * dense_tokens
         self._last_layer = narrowing.last_layer(model)
-        self.uses_tree = config.fast and config.prefix_tree and not model.config.is_encoder_decoder
+        self.uses_tree = config.fast and not model.config.is_encoder_decoder
         if self.uses_tree and not (self._last_layer and self._tree_agrees()):
             self._last_layer = None
             self.uses_tree = self._tree_agrees()

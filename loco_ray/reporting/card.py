@@ -157,7 +157,7 @@ def _how_to_ask(spec: ScorerSpec, document: str, example: str, is_encoder_decode
         template=document_context(document) + prompt.template,
         slot="{statement}" if "{statement}" in prompt.template else "{question}",
         example=example if "{statement}" in prompt.template else question(example),
-        inputs=_CHAT_INPUTS if spec.model.chat_template or prompt.chat else _RAW_INPUTS,
+        inputs=_CHAT_INPUTS if prompt.chat else _RAW_INPUTS,
         after_prompt="" if is_encoder_decoder else ', inputs["input_ids"].shape[1] :',
         positive=prompt.positive.strip(),
         negative=prompt.negative.strip(),

@@ -31,11 +31,9 @@ def test_tree_and_padded_scores_equal_plain_transformers(tmp_path, architecture,
     model, tokenizer = plain(folder, attn_implementation=attention)
     expected = [plain_p(model, tokenizer, sentence) for sentence in SENTENCES]
     assert max(expected) - min(expected) > 0.005
-    for prefix_tree, batch_tokens in [(True, None), (True, 48), (False, None)]:
-        scorer = load_scorer(
-            ModelConfig(name=folder, attention=attention, prefix_tree=prefix_tree, batch_tokens=batch_tokens)
-        )
-        assert scorer.uses_tree == prefix_tree
+    for fast, batch_tokens in [(True, None), (True, 48), (False, None)]:
+        scorer = load_scorer(ModelConfig(name=folder, attention=attention, fast=fast, batch_tokens=batch_tokens))
+        assert scorer.uses_tree == fast
         assert scorer.score(SENTENCES, TRUE_FALSE).p == pytest.approx(expected, abs=1e-5)
         narrow = scorer.log_odds(SENTENCES, [TRUE_FALSE] * len(SENTENCES))
         assert narrow.sigmoid().tolist() == pytest.approx(expected, abs=1e-5)
@@ -49,20 +47,20 @@ def test_models_that_cannot_take_a_tree_still_score_right(tmp_path, architecture
     assert load_scorer(ModelConfig(name=folder)).score(SENTENCES, TRUE_FALSE).p == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize("prefix_tree", [True, False])
+@pytest.mark.parametrize("fast", [True, False])
 @pytest.mark.parametrize("style", ["bpe", "sentencepiece"])
 @pytest.mark.parametrize(
     "labels", [("true", "false"), ("correct", "incorrect"), ("is true", "is false"), ("true", "true not")]
 )
 @pytest.mark.parametrize(("ending", "lead"), [(":", " "), (": ", ""), (": ", " "), (":", "")])
-def test_a_label_counts_whole_wherever_the_space_is(tmp_path, style, labels, ending, lead, prefix_tree):
+def test_a_label_counts_whole_wherever_the_space_is(tmp_path, style, labels, ending, lead, fast):
     folder = save_model(tmp_path, tokenizer=make_tokenizer(style, "<s> $A"))
     model, tokenizer = plain(folder)
     expected = torch.stack(
         [plain_scores(model, tokenizer, s, "{statement} Answer:", [f" {label}" for label in labels]) for s in SENTENCES]
     )
     prompt = PromptFormat(template="{statement} Answer" + ending, positive=lead + labels[0], negative=lead + labels[1])
-    scorer = load_scorer(ModelConfig(name=folder, prefix_tree=prefix_tree))
+    scorer = load_scorer(ModelConfig(name=folder, fast=fast))
     odds = scorer.log_odds(SENTENCES, [prompt] * len(SENTENCES))
     assert odds.tolist() == pytest.approx((expected[:, 0] - expected[:, 1]).tolist(), abs=1e-4)
     assert scorer.score(SENTENCES, prompt).label_mass == pytest.approx(expected.exp().sum(1).tolist(), rel=1e-3)
@@ -96,15 +94,16 @@ def test_raw_probability_is_the_positive_labels_own(tiny_llama):
     [("<s> $A", False, 1), ("<s> $A </s>", False, 1), ("$A", False, 0), ("<s> $A", True, 1), ("$A", True, 1)],
 )
 def test_bos_is_there_once_where_the_model_expects_it(tmp_path, template, chat, count):
-    config = ModelConfig(name=save_model(tmp_path, tokenizer=make_tokenizer("bpe", template)), chat_template=chat)
+    config = ModelConfig(name=save_model(tmp_path, tokenizer=make_tokenizer("bpe", template)))
+    prompt = TRUE_FALSE.model_copy(update={"chat": chat})
     serving, training = load_scorer(config), load_trainable(config, TrainConfig(), 0, CPU)
-    (encoded,) = serving.encoder.encode(SENTENCES[:1], [TRUE_FALSE])
+    (encoded,) = serving.encoder.encode(SENTENCES[:1], [prompt])
     assert encoded.prompt[:count] == (1,) * count
     assert (encoded.prompt.count(1), encoded.prompt.count(2)) == (count, 0)
-    assert training.encoder.encode(SENTENCES[:1], [TRUE_FALSE]) == [encoded]
+    assert training.encoder.encode(SENTENCES[:1], [prompt]) == [encoded]
 
 
-def test_chat_template_scores_the_start_of_the_reply(tiny_llama):
+def test_a_chat_format_scores_the_start_of_the_reply(tiny_llama):
     model, tokenizer = plain(tiny_llama)
     turn = [{"role": "user", "content": render(TRUE_FALSE, SENTENCES[0])}]
     ids = tokenizer.apply_chat_template(turn, add_generation_prompt=True)["input_ids"]
@@ -112,13 +111,14 @@ def test_chat_template_scores_the_start_of_the_reply(tiny_llama):
         plain_log_probability(model, ids, tokenizer.encode(word, add_special_tokens=False))
         for word in ("true", "false")
     )
-    scorer = load_scorer(ModelConfig(name=tiny_llama, chat_template=True))
-    assert scorer.log_odds(SENTENCES[:1], [TRUE_FALSE]).item() == pytest.approx((yes - no).item(), abs=1e-4)
+    scorer = load_scorer(ModelConfig(name=tiny_llama))
+    in_chat = TRUE_FALSE.model_copy(update={"chat": True})
+    assert scorer.log_odds(SENTENCES[:1], [in_chat]).item() == pytest.approx((yes - no).item(), abs=1e-4)
 
 
-@pytest.mark.parametrize("prefix_tree", [True, False])
-def test_a_short_prompt_scores_the_same_beside_a_long_one(tiny_llama, prefix_tree):
-    scorer = load_scorer(ModelConfig(name=tiny_llama, prefix_tree=prefix_tree))
+@pytest.mark.parametrize("fast", [True, False])
+def test_a_short_prompt_scores_the_same_beside_a_long_one(tiny_llama, fast):
+    scorer = load_scorer(ModelConfig(name=tiny_llama, fast=fast))
     alone = scorer.score(["Water is wet."], TRUE_FALSE).p[0]
     assert scorer.score([SENTENCES[3] * 5, "Water is wet."], TRUE_FALSE).p[1] == pytest.approx(alone, abs=1e-5)
 
@@ -127,10 +127,10 @@ def test_a_short_prompt_scores_the_same_beside_a_long_one(tiny_llama, prefix_tre
 def test_tree_gradients_equal_padded_ones_with_formats_mixed(tiny_llama, checkpointing):
     prompts = [BUILT_IN[name] for name in ("true-false", "yes-no-few-shot", "macaw")] * 2
     gradients = []
-    for prefix_tree in (True, False):
-        train = TrainConfig(method="full", gradient_checkpointing=checkpointing and prefix_tree)
-        scorer = load_trainable(ModelConfig(name=tiny_llama, prefix_tree=prefix_tree), train, 0, CPU)
-        assert scorer.uses_tree == prefix_tree
+    for fast in (True, False):
+        train = TrainConfig(method="full", gradient_checkpointing=checkpointing and fast)
+        scorer = load_trainable(ModelConfig(name=tiny_llama, fast=fast), train, 0, CPU)
+        assert scorer.uses_tree == fast
         scorer.model.train()
         scorer.log_odds(SENTENCES, prompts).tanh().sum().backward()
         gradients.append(torch.cat([parameter.grad.flatten() for parameter in scorer.model.parameters()]))

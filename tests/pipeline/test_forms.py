@@ -118,7 +118,7 @@ def test_chat_and_plain_prompts_in_one_batch_each_open_with_one_bos(tiny_llama, 
     if not has_template:
         tokenizer.chat_template = None
         expected = tokenizer("User: Is a dog a fish?\nAssistant:")["input_ids"]
-    encoder = QuestionEncoder(tokenizer, encoder_decoder=False, chat_template=False, max_tokens=None)
+    encoder = QuestionEncoder(tokenizer, encoder_decoder=False, max_tokens=None)
     chat, plain = encoder.encode(["A dog is a fish."] * 2, [BUILT_IN["chat"], BUILT_IN["true-false"]])
     assert list(chat.prompt) == expected
     assert chat.prompt.count(tokenizer.bos_token_id) == plain.prompt.count(tokenizer.bos_token_id) == 1

@@ -143,12 +143,12 @@ def test_learning_rates(shape, expected):
 
 @pytest.mark.parametrize("method", ["lora", "full"])
 def test_another_runs_weights_are_evaluated_as_they_were_tuned(project, tmp_path, method):
-    _, save = trainer_for(project, "prompts.train=yes-no", "model.chat_template=true", f"train.method={method}")
+    _, save = trainer_for(project, "prompts.train=yes-no", "model.probability=raw", f"train.method={method}")
     save(tmp_path / "tuned")
     project.write_text(project.read_text().replace("prompts: {train: true-false}\n", ""))
     chosen = f"evaluation.adapter={tmp_path / 'tuned'}"
     spec = plan_job(load_config(project, [chosen]), "evaluate").spec("tuned")
-    assert (spec.prompt, spec.model.chat_template) == (BUILT_IN["yes-no"], True)
+    assert (spec.prompt, spec.model.probability) == (BUILT_IN["yes-no"], "raw")
     assert str(spec.adapter or spec.model.name) == str(tmp_path / "tuned")
     assert (
         plan_job(load_config(project, [chosen, "prompts.evaluate=macaw"]), "evaluate").spec("tuned").prompt

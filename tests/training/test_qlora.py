@@ -19,7 +19,7 @@ pytestmark = pytest.mark.parametrize("device", DEVICES)
 def test_the_tree_keeps_the_padded_gradients_under_checkpointing(tiny_llama, quantization, device):
     gradients = []
     for tree in (True, False):
-        model = ModelConfig(name=tiny_llama, dtype="bfloat16", quantization=quantization, prefix_tree=tree)
+        model = ModelConfig(name=tiny_llama, dtype="bfloat16", quantization=quantization, fast=tree)
         scorer = load_trainable(model, TrainConfig(gradient_checkpointing=tree), 0, torch.device(device))
         assert scorer.uses_tree == tree
         scorer.model.train()

@@ -50,7 +50,8 @@ class _Http(httpx2.Client):
     around: Callable[[httpx2.Request, Callable[[], httpx2.Response]], httpx2.Response]
 
     def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
-        return self.around(request, partial(super().send, request, **options | {"stream": False}))
+        options["stream"] = False  # The body says whether the attempt failed.
+        return self.around(request, partial(super().send, request, **options))
 
 
 @contextmanager
