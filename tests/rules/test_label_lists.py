@@ -21,6 +21,7 @@ LISTS = {
     "numbered.txt": "0 refund\n1 late parcel\n2 none",
     "tabbed.txt": "refund\t0\nlate parcel\t1\nnone\t2",
     "table.csv": "id,name,description\n0,refund,Wants money back\n1,late parcel,\n2,none,Anything else",
+    "headless.csv": "0,refund\n1,late parcel\n2,none",
     "hub.csv": "label,label_text\n0,refund\n1,late parcel\n2,none",
     "objects.yaml": "labels:\n- {id: 0, name: refund}\n- {id: 1, name: late parcel}\n- {id: 2, name: none}",
 }
@@ -42,6 +43,12 @@ TREES = {
     "tree.yaml": "Boats:\n  - Rafts\n  - Canoes:\n    - Kayaks",
     "keys.yaml": "taxonomy:\n  Boats:\n    Rafts:\n    Canoes:\n      children: [Kayaks]",
     "objects.yaml": json.dumps([NESTED]),
+    "mixed.json": json.dumps(
+        [
+            {"id": 1, "name": "Boats", "children": [{"id": 2, "name": "Rafts"}, {"id": 3, "name": "Canoes"}]},
+            {"id": 4, "name": "Kayaks", "parent_id": 3},
+        ]
+    ),
     "indented.txt": "Boats\n  Rafts\n  Canoes\n    Kayaks",
     "tabs.txt": "Boats\n\tRafts\n\tCanoes\n\t\tKayaks",
     "outline.txt": "1. Boats\n1.1 Rafts\n1.2 Canoes\n1.2.1 Kayaks",
@@ -77,6 +84,7 @@ def test_a_list_gives_its_labels_and_no_ids_but_its_own(tmp_path, name):
     [
         ["1 star", "2 stars", "3 stars"],
         ["Audio", "Video", "Audio/Video"],
+        ["in <b>bold</b> type", "plain"],
         ["<=50K", ">50K"],
         ["author", "name", "rule", "date"],
         ["comp.graphics", "comp.os", "Food & Drink"],
@@ -183,6 +191,11 @@ def test_every_sheet_of_classes_is_read_and_a_sheet_of_items_is_not(tmp_path):
         ("t.csv", "code,name\n1,a\n1.1,b\n2.1,c", ":4: the code '2.1' is below '2', which has no row"),
         ("t.csv", "code,name\n1,a\n1.1,b\n1.2,c\n1.12,d", ": cannot tell whether a code such as 1.12"),
         ("t.csv", "code,name\n1,a\n1.1,b\n1.1,c", ":4: the id '1.1' is both 'b' and 'c'"),
+        ("t.csv", "level,code,name\n1,A,a\n2,01,b\n3,01.1,c", ":1: the column 'level' is not read"),
+        ("t.csv", "name,children\nboat,raft;ark", ":1: the column 'children' is not read"),
+        ("t.csv", "author\nrule\ndate", ":1: no 'rule' column, .* among: author"),
+        ("t.txt", "# Boats\n- Rafts\n# Carts\n- Drays", ":3: this could be a comment or a heading"),
+        ("t.json", json.dumps({"id2label": BY_ID | {"a": "b"}, "label2id": {"LABEL_0": 0}}), ": id2label must map"),
         ("t.txt", "title\nauthor", ":1: 'title' could be a header or a class. .* --columns name=title"),
         ("t.txt", "Boats\nBoats,Rafts\nBoats,Canoes", ":.: no 'rule' column"),
         ("t.txt", "The parcel came too late.\nI want my money back.", ":1: no 'rule' column"),

@@ -51,7 +51,7 @@ def read_rule_tables(path: Location, options: TaxonomyConfig, rows: list[dict[st
         return read_tables(path, fits) if rows is None else [_table_of(path, rows)]
 
     def no_rules() -> NoRuleTable:
-        table = tables(_is_plainly_ours)[0]
+        table = tables(lambda keys: len(keys) > 1 and _is_plainly_ours(keys))[0]
         lack = "no 'rule' column, nor 'if' and 'then', nor 'class' and 'parent',"
         return NoRuleTable(str(table.header_error(lack, _USAGE)), table.columns)
 
@@ -93,13 +93,13 @@ def _is_plainly_ours(keys: Collection[str]) -> bool:
 
 
 def _is_a_list_of_labels(path: Location, sheet: Sheet) -> bool:
-    """Whether what passed for the one header of a text file, such as "rule" or "name", is a label among others."""
-    if path.suffix.lower() != ".txt" or len(sheet.columns) > 1 or sheet.named:
+    """Whether what passed for a table's one header, such as "rule" or "name", is a label among others."""
+    if len(sheet.columns) > 1 or sheet.named:
         return False
     (key,) = sheet.columns
     if key in _FORMULA:
-        return all(_ONE_NAME.fullmatch(cell) for cell in sheet.cells(key)) and sheet.line != 1
-    return sheet.line != 1 or not any(">" in cell for cell in sheet.cells(key))
+        return all(_ONE_NAME.fullmatch(cell) for cell in sheet.cells(key)) and sheet.line not in (None, 1)
+    return path.suffix.lower() == ".txt" and (sheet.line != 1 or not any(">" in cell for cell in sheet.cells(key)))
 
 
 def _declared(sheets: list[Sheet]) -> dict[str, Declared]:

@@ -62,9 +62,13 @@ def _read_text(path: Location, _: TaxonomyConfig) -> RuleFile:
     raise located(path, None, f"holds no rules in a known form.{_FORMS}")
 
 
-def _in_a_text_form(path: Location) -> RuleFile | None:
+def _text_of(path: Location) -> str:
     require_size(path, MAX_DOCUMENT_BYTES)
-    text = read_saved_text(path)
+    return read_saved_text(path)
+
+
+def _in_a_text_form(path: Location) -> RuleFile | None:
+    text = _text_of(path)
     if is_yaml_rules(text):
         return read_yaml_rules(path, parse_yaml(text, path))
     lines = text.splitlines()
@@ -84,6 +88,8 @@ def _read_tables(path: Location, options: TaxonomyConfig) -> RuleFile:
     except NoRuleTable as error:
         if path.suffix.lower() in (".txt", ".tsv") and (file := _in_a_text_form(path)):
             return file
+        if path.suffix.lower() == ".csv" and (taxonomy := lists.read_lines(path, _text_of(path).splitlines())):
+            return RuleFile(str(path), [taxonomy])
         if lack := _lacking_column(options, error.headers):
             raise located(path, None, lack) from None
         raise InputError(f"{error}{_FORMS}") from None
@@ -126,8 +132,7 @@ def _as_document(path: Location, content: Any, options: TaxonomyConfig) -> RuleF
 
 
 def _read_xml(path: Location, options: TaxonomyConfig) -> RuleFile:
-    require_size(path, MAX_DOCUMENT_BYTES)
-    taxonomy = label_studio.read(path, read_saved_text(path))
+    taxonomy = label_studio.read(path, _text_of(path))
     return RuleFile(str(path), [taxonomy]) if taxonomy else _read_ontology(path, options)
 
 

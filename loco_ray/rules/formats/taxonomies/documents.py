@@ -35,6 +35,8 @@ def read(path: Location, document: Any, columns: TaxonomyColumns) -> Taxonomy | 
 def _from_model_config(path: Location, config: dict[str, Any]) -> Taxonomy | None:
     """A model answers by `id2label`. Its `label2id` is often left as LABEL_0, LABEL_1, but must not contradict it."""
     by_id, by_label = (_entries(config.get(key)) for key in ("id2label", "label2id"))
+    if config.get("id2label") and not by_id:
+        raise located(path, None, "id2label must map each number to a label, and hold nothing else.")
     ids = {entry.label: entry.identifier for entry in by_label}
     labels = [entry.label for entry in by_id]
     for label, identifier, _ in by_id:

@@ -62,9 +62,14 @@ def read_lines(path: Location, lines: Sequence[str]) -> Taxonomy | None:
     outline = {line: _OUTLINE.fullmatch(text.rstrip().expandtabs(1)) for line, text in enumerate(lines, 1)}
     filled = {line: parts for line, parts in outline.items() if parts and parts[3] and parts[3][0] != "#"}
     texts = {line: text_cell(lines[line - 1][parts.start(3) : parts.end(3)]) for line, parts in filled.items()}
-    entries = _with_ids(texts) or [Entry(text.removeprefix("__label__"), "", line) for line, text in texts.items()]
-    if path.suffix.lower() not in _LIST_ENDINGS or not _are_labels([entry.label for entry in entries]):
+    numbered = _with_ids(texts)
+    entries = numbered or [Entry(text.removeprefix("__label__"), "", line) for line, text in texts.items()]
+    endings = (*_LIST_ENDINGS, ".csv", ".tsv") if numbered else _LIST_ENDINGS  # With no id, a line could be a header.
+    if path.suffix.lower() not in endings or not _are_labels([entry.label for entry in entries]):
         return None
+    for line, text in enumerate(lines, 1):
+        if text.startswith("#") and line > min(filled) and any(parts[2] for parts in filled.values()):
+            raise located(path, line, "this could be a comment or a heading. Take away its #, or the whole line.")
     if name_key(entries[0].label) in NAME_COLUMNS:
         first = entries[0].label
         remedy = f"If it is a header, give {flag('name', first)}. If it is a class, move it down."
@@ -98,7 +103,7 @@ def read_table(sheet: Sheet) -> Taxonomy | None:
         return None  # These are items with their labels.
     for other in candidates:
         _add_ids(taxonomy, keys, sheet.cells(other))
-    suspicions = [] if taxonomy.links else [_grouping(sheet)]
+    suspicions = [_depths(taxonomy, keys)] if taxonomy.links else [_depths(taxonomy, keys), _grouping(sheet)]
     mark_exclusive(sheet, taxonomy, keys)
     return finished(sheet, taxonomy, keys, [column, *candidates], *suspicions)
 
@@ -115,6 +120,18 @@ def _add_ids(taxonomy: Taxonomy, keys: list[Key], ids: list[str]) -> None:
             taxonomy.add(key, taxonomy.nodes[key].label, None, identifier)
 
 
+def _depths(taxonomy: Taxonomy, keys: list[Key]) -> Suspicion:
+    """Suspects a column of depths that tells of links which the codes do not give."""
+
+    def suspicion(column: str, cells: list[str]) -> str | None:
+        depths = {(len(taxonomy.lineage(key)), cell) for key, cell in zip(keys, cells, strict=True)}
+        if column in ("level", "depth", "indent") and len(depths) > len(dict(depths)):
+            return "a depth does not say which class is the parent. Add a 'parent' column."
+        return None
+
+    return suspicion
+
+
 def _grouping(sheet: Sheet) -> Suspicion:
     """In a table that gives no links, suspects any column that could: one that groups the classes, or holds ids."""
     distinct_columns = [cells for cells in map(sheet.cells, sheet.columns) if len(set(cells)) == len(cells)]
@@ -122,8 +139,8 @@ def _grouping(sheet: Sheet) -> Suspicion:
     def suspicion(key: str, cells: list[str]) -> str | None:
         filled = list(filter(None, cells))
         header = sheet.columns.get(key, key)
-        if key in ("level", "depth", "indent") and len(set(filled)) > 1:
-            return "a depth does not say which class is the parent. Add a 'parent' column."
+        if re.search("child|parent|broader|narrower|^sub_?(cat|class|topic|type)", key):
+            return "could link classes. Give each class a row, with its parent in a 'parent' column."
         if any(map(is_whole_number, filled)):
             is_unlike_a_count = not all(cells) or len(set(filled)) < len(filled) or "0" in filled
             numbers = set(map(plain_id, filled)) - {"0", "-1"}
@@ -146,7 +163,8 @@ def _with_ids(texts: dict[int, str]) -> list[Entry] | None:
         found = {line: parts for line, text in texts.items() if (parts := pattern.fullmatch(text))}
         entries = [Entry(parts["label"].strip(), parts["id"].rstrip("."), line) for line, parts in found.items()]
         distinct = len({entry.label.removesuffix("s") for entry in entries})
-        if len(entries) == len(texts) and distinct * 2 > len(entries):
+        are_words = not any(is_whole_number(entry.label) for entry in entries)
+        if len(entries) == len(texts) and distinct * 2 > len(entries) and are_words:
             return entries
     return None
 

@@ -98,7 +98,7 @@ def separator(texts: Collection[str], is_path: bool = False) -> re.Pattern[str] 
     """
     if any(map(_SPACED.search, texts)):
         return _SPACED
-    if any(re.search(r"[^-=<]>[^\d=]", text) for text in texts):
+    if any(re.search(r"[^-=<]>[^\d=]", text) for text in texts if "</" not in text):
         return _TIGHT
     for sign in _OTHER_SEPARATORS:
         steps = [text.strip(sign).split(sign) for text in texts if "://" not in text]

@@ -51,6 +51,7 @@ class _Reader:
         self._references: list[tuple[Key, str]] = []
         self._named: set[Key] = set()
         self._parts: list[Key] = []
+        self._stated_parents: list[tuple[Key, str]] = []
 
     def taxonomy(self, document: Any) -> Taxonomy | None:
         taxonomy = self._taxonomy
@@ -63,6 +64,9 @@ class _Reader:
                 raise located(taxonomy.source, None, f"the class with the id {node.label!r} has no 'name'.")
         for parent, child in self._references:
             self._link_reference(parent, child)
+        for key, parent in self._stated_parents:
+            if parent in taxonomy.nodes and parent != key:
+                taxonomy.link(key, parent, taxonomy.links.get((key, parent)) or taxonomy.links.pop((key, TOP), Link()))
         linked = {key for key, _ in taxonomy.links}
         for key in (part for part in self._parts if part not in linked):
             taxonomy.link(key, TOP, Link(exclusive=False))  # A wheel is no rival of the top classes.
@@ -105,6 +109,8 @@ class _Reader:
         exclusive = exclusive_cell(taxonomy.source, None, fields)
         if parent is not TOP or exclusive is not None:
             taxonomy.link(key, parent, Link(None, exclusive))
+        if (stated := _first(fields, ("parentid", "parent"))) is not None:
+            self._stated_parents.append((key, text_cell(stated)))
         if any("{x}" in text_cell(fields.get(name)) for name in ("text", "sentence", "negated", "wordings")):
             add_sentence(taxonomy, key, None, fields)
         for name in node:
