@@ -23,7 +23,7 @@ class TaxonomyColumns(Section):
     antecedent: str | None = Field(default=None, description="In a table of rules: the `if` column.")
     consequent: str | None = Field(default=None, description="In a table of rules: the `then` column.")
     weight: str | None = Field(default=None, description="In a table of rules: the column of weights.")
-    ignore: Names = Field(default=[], description="Columns to leave out, though they could change the rules.")
+    ignore: Names = Field(default=[], description="Unread columns that are of no concern. `*` is any text.")
 
     @field_validator("levels")
     @classmethod

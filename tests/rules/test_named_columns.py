@@ -40,6 +40,8 @@ def columns(roles):
         ("t.csv", GERMAN, "name=bezeichnung parent=Oberbegriff"),
         ("t.csv", f"大分類,中分類,小分類\n{LEVELS}", "level=大分類 level=中分類 level=小分類"),
         ("t.csv", f"level 2,level 1,art\n{LEVELS}", "levels=level_2,level_1,art"),
+        ("t.csv", f"L1,L2,L3\n{LEVELS}", "ignore=L3"),  # It is meant for the items.
+        ("t.csv", GERMAN.replace("Oberbegriff", "parent"), "name=Bezeichnung ignore=parent"),
         ("t.csv", "Ruta\nBoats/Rafts\nBoats/Canoes/Kayaks", "path=Ruta"),
         ("t.csv", "Kod,Nazwa\n1,Boats\n1.1,Rafts\n1.2,Canoes\n1.2.1,Kayaks", "id=Kod name=Nazwa"),
         ("t.csv", "name,a,b\nRafts,Boats,\nCanoes,,Boats\nKayaks,Canoes,", "parent=a parent=b"),

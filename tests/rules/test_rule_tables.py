@@ -120,7 +120,7 @@ def test_full_width_letters_name_the_same_class(tmp_path):
         (BY_FORMULA + ",,,sings,Must {x} sing?", ":8: cannot safely negate .* 'negated' column"),
         (FOOD + "hot dish,soup,", r":6: a class is its own ancestor: .*soup \(line 2\)"),
         (FOOD + "soup,hot dish,no", ":6: 'soup' has another 'exclusive' on line 2"),
-        (FOOD + "```", ":6: '```' is not a class's name"),
+        (FOOD + "???", r":6: '\?\?\?' is not a class's name"),
         (FOOD + ",hot dish,", ":6: the child is empty"),
         (FOOD.replace("Exclusive", "exlusive"), ":1: the column 'exlusive' is not read"),
     ],

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import Any
 
 from loco_ray.config.taxonomy import TaxonomyColumns, TaxonomyConfig
@@ -18,6 +19,7 @@ MAYBE_GAPS = frozenset(["na", "n/a", "n.a.", "none", "(none)", "null", "nil"])
 """In lower case. Each can be a class too: NA is also North America."""
 
 _USUAL_KEYS = {"sentence": "text", "formula": "rule", "antecedent": "if", "consequent": "then", "levels": "level"}
+_OPTIONAL = ("text", "sentence", "negated", "wordings", "exclusive", "weight")
 _CELL = re.compile(r'"(?:[^"]|"")*+"|[^,;\t|"\n]+')
 _NEVER_QUOTED = re.compile(r"[\d\s.e+-]*|TRUE|FALSE")
 
@@ -32,6 +34,8 @@ class Sheet:
     rows: list[Row]
     named: list[str]
     """The keys of the columns that the user named."""
+    ignored: set[str]
+    """The keys of the columns that the user says are harmless."""
     gaps: list[str] | None
     """The words that the user says are empty cells."""
     words: set[str] = field(default_factory=set)
@@ -75,10 +79,18 @@ def named_keys(columns: TaxonomyColumns, present: Collection[str]) -> dict[str, 
 
 
 def renamed(keys: Collection[str], columns: TaxonomyColumns) -> dict[str, str]:
-    """The new key of each column that is not ignored. One whose key another has taken gets out of its way."""
+    """The new key of each column. One whose key another has taken gets out of its way.
+
+    `ignore` may be meant for a column of the items, so it removes no column that the classes or the rules come from.
+    """
     named = {key: usual for key, usual in named_keys(columns, keys).items() if key in keys}
-    ignored = {_key_among(keys, header) for header in columns.ignore}
-    return {key: named.get(key, f"{key} " if key in named.values() else key) for key in keys if key not in ignored}
+    kept = [key for key in keys if not (key in _OPTIONAL and _is_ignored(key, columns))]
+    return {key: named.get(key, f"{key} " if key in named.values() else key) for key in kept}
+
+
+def _is_ignored(key: str, columns: TaxonomyColumns) -> bool:
+    patterns = (name_key(header).replace("[", "[[]") for header in columns.ignore)
+    return any(fnmatchcase(name_key(key), pattern) for pattern in patterns)
 
 
 def as_sheet(path: Location, table: Table, options: TaxonomyConfig) -> Sheet:
@@ -90,7 +102,8 @@ def as_sheet(path: Location, table: Table, options: TaxonomyConfig) -> Sheet:
     rows = [(line, row) for line, row in rows if any(map(cell_text, row.values()))]
     named = [usual for key, usual in named_keys(options.columns, keys).items() if key in keys]
     columns = {usual: table.columns[key] for key, usual in keys.items()}
-    return Sheet(table.source, table.line, columns, rows, named, options.gaps, words)
+    ignored = {usual for key, usual in keys.items() if _is_ignored(key, options.columns)}
+    return Sheet(table.source, table.line, columns, rows, named, ignored, options.gaps, words)
 
 
 def _key_among(keys: Collection[str], header: str) -> str:

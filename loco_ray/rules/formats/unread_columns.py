@@ -36,7 +36,11 @@ def require_harmless(sheet: Sheet, used: Collection[str], *suspicions: Suspicion
     """Stops at the first unread column that could change the rules, and names the others in a warning."""
     ignored = []
     for key, header in sheet.columns.items():
-        cells = [] if key in used else ["" if is_missing(cell) else cell for cell in sheet.cells(key)]
+        cells = (
+            []
+            if key in used or key in sheet.ignored
+            else ["" if is_missing(cell) else cell for cell in sheet.cells(key)]
+        )
         if not any(cells):
             continue
         key = name_key(key)

@@ -26,7 +26,7 @@ def read(path: Location, document: Any, columns: TaxonomyColumns) -> Taxonomy | 
     document = unwrapped(document)
     if entries := _entries(document):
         return from_entries(path, entries)[0].checked()
-    ignored = set(map(name_key, columns.ignore))
+    ignored = set(map(name_key, columns.ignore)) & set(_ANNOTATIONS)
     if document and isinstance(document, dict | list) and _holds_only_names(document, ignored, 0):
         return _from_mapping(path, document, ignored)
     return None

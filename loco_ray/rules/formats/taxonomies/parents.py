@@ -37,14 +37,18 @@ def fits(keys: Collection[str]) -> bool:
 
 
 def read(sheet: Sheet) -> Taxonomy:
-    return _Reader(sheet).taxonomy()
+    """Where the user ignores the parents, levels or paths may give the links in their place."""
+    columns = sheet.pick("parent", _parent_columns(sheet.columns))
+    heeded = [column for column in columns if column not in sheet.ignored]
+    by_tiers = None if heeded else levels.read(sheet) or paths.read_table(sheet)
+    return by_tiers or _Reader(sheet, heeded or columns).taxonomy()
 
 
 class _Reader:
-    def __init__(self, sheet: Sheet) -> None:
+    def __init__(self, sheet: Sheet, parent_columns: list[str]) -> None:
         self._sheet = sheet
         self._lines = [line for line, _ in sheet.rows]
-        self._parent_columns = sheet.pick("parent", _parent_columns(sheet.columns))
+        self._parent_columns = parent_columns
         self._name_column = name_column(sheet)
         self._tier_columns, self._paths = self._tiers()
         labels = self._labels()

@@ -47,7 +47,7 @@ class _Reader:
         self._name_keys = (_key(columns.name),) if columns.name else _NAME
         self._id_keys = (_key(columns.id),) if columns.id else _ID
         self._children_keys = (*map(_key, columns.children), *_CHILDREN)
-        self._ignored = set(map(_key, columns.ignore))
+        self._ignored = set(map(_key, columns.ignore)) - {*self._name_keys, *self._id_keys, *self._children_keys}
         self._references: list[tuple[Key, str]] = []
         self._named: set[Key] = set()
         self._parts: list[Key] = []
