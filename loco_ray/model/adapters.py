@@ -77,7 +77,13 @@ def require_continuable(folder: Location, model: ModelConfig, lora: LoraConfig) 
     if is_variant or (own.get("r"), own.get("lora_alpha")) != (lora.rank, lora.alpha):
         raise InputError(f"{folder} is not a plain LoRA adapter of rank {lora.rank} and alpha {lora.alpha:g}.")
     if Path(base := own.get("base_model_name_or_path") or model.name).name != Path(model.name).name:
-        warn(f"{folder} was tuned on {base}, and is now put on {model.name}.")
+        if not any(map(_names_a_folder, (base, model.name))):  # A folder may be a copy under another name.
+            raise InputError(f"{folder} was tuned on {base}, and means nothing on {model.name}. Set model.name={base}.")
+        warn(f"{folder} was tuned on {base}, and is now put on {model.name}, which must hold the same weights.")
+
+
+def _names_a_folder(model: str) -> bool:
+    return Path(model).is_absolute() or "://" in model or Path(model).is_dir()
 
 
 def read_note(folder: Location) -> Note:
