@@ -1,4 +1,4 @@
-"""The defaults that depend on the readout and on how many items there are. A key that the config sets is kept."""
+"""The defaults that depend on the readout and on the size of the data. A key that the config sets is kept."""
 
 from math import ceil
 from typing import Any
@@ -14,28 +14,38 @@ _HEAD_OTHERS_PER_STEP = 48
 _HEAD_FEWEST_STEPS = 150
 _HEAD_OTHERS_FOR_A_STEP = 60
 """So that training grows with the items that are not fully labelled, too."""
+_ASK_MOST_FACTS = 10_000
+"""Up to this many facts about names are all taught, which takes about 2,500 steps."""
 _ASK_ITEMS_PER_STEP = 4
 _ASK_FEWEST_STEPS, _ASK_MOST_STEPS = 150, 2000
 _MOST_EVALUATED = {"head": 500_000, "ask": 25_000}
 """Answers, which is items times predicates."""
 
 
-def with_item_defaults(config: Config, data: RuleData) -> Config:
-    """A job that asks about facts keeps the config's own defaults."""
-    assert config.data
-    readout = config.model.readout
-    if data.groups or (readout == "ask" and not config.data.items):
+def with_data_defaults(config: Config, data: RuleData) -> Config:
+    """The config with the defaults that suit the data, whether that came as facts or as items."""
+    if data.groups:  # Their packs hold pairs, and are sampled already.
         return config
-    predicates = len(data.as_written.predicates)
-    settled = sum(len(known) >= predicates for known in data.splits.train.values())
-    others = len(data.splits.train) - settled
-    defaults = _for_head(config, settled, others) if readout == "head" else _for_asking(settled or others)
-    most = max(1, _MOST_EVALUATED[readout] // max(1, predicates))
+    predicates, train = len(data.as_written.predicates), data.splits.train.values()
+    settled = sum(len(known) >= predicates for known in train)
+    others = len(train) - settled
+    defaults: dict[str, Any] = {}
+    if config.model.readout == "head":
+        defaults = _for_head(config, settled, others)
+    elif data.texts or sum(map(len, train)) > _ASK_MOST_FACTS:
+        defaults = _for_sampled_asking(settled or others)
+    return with_defaults(config, defaults | _for_evaluation(config, data))
+
+
+def _for_evaluation(config: Config, data: RuleData) -> dict[str, Any]:
+    """A sample size, where each subject is asked about every predicate and that makes too many answers."""
+    asks_everything = config.model.readout == "head" or (config.data and config.data.items)
+    most = max(1, _MOST_EVALUATED[config.model.readout] // max(1, len(data.as_written.predicates)))
     evaluated = len(getattr(data.splits, config.evaluation.split))
-    if evaluated > most and "subjects" not in config.evaluation.model_fields_set:
-        say(f"A sample of {most:,} of the {evaluated:,} items is evaluated. evaluation.subjects changes that.")
-        defaults["evaluation.subjects"] = most
-    return with_defaults(config, defaults)
+    if not asks_everything or evaluated <= most or "subjects" in config.evaluation.model_fields_set:
+        return {}
+    say(f"A sample of {most:,} of the {evaluated:,} items is evaluated. evaluation.subjects changes that.")
+    return {"evaluation.subjects": most}
 
 
 def _for_head(config: Config, settled: int, others: int) -> dict[str, Any]:
@@ -65,7 +75,7 @@ def _for_head(config: Config, settled: int, others: int) -> dict[str, Any]:
     }
 
 
-def _for_asking(items: int) -> dict[str, Any]:
+def _for_sampled_asking(items: int) -> dict[str, Any]:
     """Each sentence costs a pass, so an item teaches what is true of it and a few things that are not."""
     return {
         "packing.statements": 64,

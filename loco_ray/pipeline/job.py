@@ -23,7 +23,7 @@ from loco_ray.model.adapters import HEAD, ScorerSpec, read_note, require_adapter
 from loco_ray.model.hub import resolve_model, warn_of_unquantised_experts, with_readout
 from loco_ray.model.prompts import evaluation_prompt, is_varied, other_prompts, training_prompts
 from loco_ray.packs.pair_packs import PROBLEM_OBJECTIVES
-from loco_ray.pipeline.defaults import with_item_defaults
+from loco_ray.pipeline.defaults import with_data_defaults
 from loco_ray.pipeline.plan import Plan, make_plan
 from loco_ray.pipeline.rule_data import RuleData, fitted_to_model, read_rule_data
 from loco_ray.pipeline.runfolder import CONTENT_OF, RunFolder
@@ -164,7 +164,7 @@ def plan_job(config: Config, command: str) -> Job:
             forms = held_out_forms(config.evaluation.split == "test")
             prompts += [form.prompt for form in forms.values() if form.prompt]
         rules = fitted_to_model(rules, _base_spec(config, rules), prompts)
-        config = with_item_defaults(config, rules)
+        config = with_data_defaults(config, rules)
     job = Job(config, plan, rules, problems, {key: hash_file(path) for key, path in paths.items()}, revision)
     if revision:
         _check_texts(job)

@@ -98,12 +98,14 @@ def check_readout(config: Config, has_texts: bool) -> None:
 
 def _check_gate(config: Config, gate: GateConfig, plan: Plan) -> None:
     check_metric_names(gate)
+    judges_answers = gate.at_least or gate.min_f1 is not None or gate.min_consistency is not None
     needs = {
-        "a 'data' section, with rules and facts, and no hosted model": bool(config.data) and not config.hosted,
+        "a 'data' section, with rules and facts": bool(config.data) or not judges_answers,
+        "a model of the job's own, and `evaluate` asks only the hosted one": bool(plan.stages),
         "a 'perplexity' section": bool(config.perplexity) or gate.max_perplexity_rise is None,
         "evaluation.base": "base" in plan.stages or (gate.max_perplexity_rise is None and gate.stage != "base"),
         "tuned weights": "tuned" in plan.stages or gate.stage != "tuned",
-        "a method in correction.methods": bool(config.correction.methods) or gate.stage != "corrected",
+        "a method in correction.methods": bool(config.data and config.correction.methods) or gate.stage != "corrected",
     }
     for need, is_met in needs.items():
         if not is_met:

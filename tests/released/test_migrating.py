@@ -8,6 +8,7 @@ import yaml
 
 import loco_ray
 from loco_ray.config.loading import load_config
+from loco_ray.errors import InputError
 from loco_ray.model.prompts import evaluation_prompt, training_prompts
 from loco_ray.pipeline.job import plan_job
 from loco_ray.rules.stored import stored_rules
@@ -52,6 +53,17 @@ def test_a_run_keeps_the_defaults_that_were_worked_out_for_it(stored, monkeypatc
 def test_a_chat_template_becomes_the_chat_form_of_every_prompt(stored):
     varied = planned("prompts.train=varied", config="cut-off/config.yaml").config.prompts
     assert [prompt.chat for prompt in (*training_prompts(varied), evaluation_prompt(varied))] == [True] * 9
+
+
+@pytest.mark.parametrize(
+    ("stored", "step"),
+    [("v2/names", r"prefix_tree is no longer a key\. .*model\.fast"), ("v2/chat", r"chat_template .* prompts\.train")],
+    indirect=["stored"],
+)
+def test_a_removed_key_continues_a_run_and_begins_no_new_one(stored, step):
+    assert changes() == []
+    with pytest.raises(InputError, match=rf"job\.yaml:\d+: model\.{step}"):
+        planned("output_dir=new")
 
 
 @stored_by("v2/chat")
