@@ -74,7 +74,7 @@ def metrics(
         truths = {} if facts is None else _fact_table(as_file(facts, "facts"), rule_base, columns)
     else:
         listed = _items(items, facts, rule_base, columns)
-        listed.require_ids_like({belief.subject for belief in table} if listed.other_ids else ())
+        listed.require_ids_like({belief.subject for belief in table})
         declared = declaring(rule_base, (name for item in listed for name in item.stated))
         truths = facts_of(declared, listed, "items", closes(unlisted))
     total = sum(map(len, truths.values()))

@@ -78,6 +78,8 @@ def test_labels_that_are_read(tmp_path, table, columns, expected):
         ("text,label_late,label_spam\na,0,1\n", "label_spam", "name it after its predicate"),
         ("text,late_flag\na,1\n", "late_flag", r"'labels=\*_flag'"),
         ("text,label,correct\na,late,no\n", "correct", "value=correct"),
+        ("text,label,Confidence\na,late,0\nb,late,1\n", "Confidence", "value=Confidence"),
+        ("text,mood\na,praise\nb,calm\nc,cross\n", "mood", "labels=mood"),
         ("text,labels,status\na,late,rejected\n", "status", "value=status"),
         ("id,Bewerter,text,label\n1,x,a,late\n1,y,a,broken\n", "Bewerter", "annotator=Bewerter"),
     ],
@@ -89,6 +91,19 @@ def test_a_column_that_could_change_the_result_is_named_or_passed_over(tmp_path,
     place = header.index(column)
     without = "\n".join(",".join(row[:place] + row[place + 1 :]) for row in [header, *rows])
     assert labels(tmp_path, table, ignore=column) == labels(tmp_path, without)
+
+
+def test_a_level_is_not_dropped_for_being_misspelt(tmp_path):
+    with pytest.raises(InputError, match="'subcategory' seems to hold labels"):
+        labels(tmp_path, "text,category,subcategory\na,delivery,lait\n", TREE)
+    assert labels(tmp_path, "text,category,subcategory\na,late,by post\n") == ["late."]
+
+
+def test_labels_inside_an_object_are_named_with_dots(tmp_path):
+    records = [{"text": "a", "meta": {"kind": "late"}}]
+    with pytest.raises(InputError, match=r"'meta' seems to hold labels.*labels=meta\.FIELD"):
+        labels_in(tmp_path, "a.jsonl", records)
+    assert labels_in(tmp_path, "a.jsonl", records, labels="meta.kind") == {"1": "late."}
 
 
 def test_naming_one_level_does_not_drop_the_next(tmp_path):
@@ -228,3 +243,19 @@ def test_metrics_match_beliefs_from_0_with_the_right_rows(tmp_path):
     assert loco_ray.metrics(beliefs, rules_file(tmp_path), items=plain, columns={"first_id": 0}).f1 == 1
     with pytest.raises(InputError, match="first_id=0"):
         loco_ray.metrics(beliefs, rules_file(tmp_path), items=plain)
+
+
+@pytest.mark.parametrize(("written", "in_beliefs"), [("12.0", "12"), ("T1", "t1")])
+def test_ids_that_the_beliefs_spell_otherwise(tmp_path, written, in_beliefs):
+    items = items_file(tmp_path, "a.csv", f"id,text,label\n{written},a,late\n")
+    with pytest.raises(InputError, match=f"a.csv:2: no belief is about '{written}', but some are about '{in_beliefs}'"):
+        loco_ray.metrics([{"id": in_beliefs, "late": 0.9}], rules_file(tmp_path), items=items)
+
+
+def test_published_facts_may_differ_only_in_case(tmp_path):
+    path = items_file(tmp_path, "facts.json", {"china": {"late": "yes"}, "China": {"late": "no"}})
+    assert [fact.value for fact in read_facts(path, read_rules(rules_file(tmp_path)))] == [True, False]
+
+
+def test_unlabelled_items_may_have_categories_of_their_own(tmp_path):
+    assert labels(tmp_path, "text,product_category,topic\na,Books,Sport\n") == [""]

@@ -29,7 +29,8 @@ _PREDICTIONS = re.compile(r"(?:^|[_.])(?:preds?|predicted|predictions?|suggest(?
 _ASIDE = re.compile(r"suggested|doubt|(?:note|comment|remark)s?")
 _MEASURE = re.compile(r"\d+[-./:,]\d")
 _VERDICT = re.compile(
-    r"answer|value|verdict|decision|truth|applies|(?:is_)?(?:true|correct|valid|accepted|approved|confirmed)"
+    r"answer|value|verdict|decision|truth|applies|confidence|score|"
+    r"(?:is_)?(?:true|correct|valid|accepted|approved|confirmed)"
 )
 
 

@@ -42,10 +42,11 @@ def read_facts(
     """Each fact once. `for_a_model` is whether one is asked about the subjects, so that a column of texts matters."""
     require_holdable(path)
     columns = columns or ColumnsConfig()
+    as_published = ColumnsConfig(case="matters")  # ConceptNet has both `marble` and `Marble`.
     if path.suffix.lower() == ".json" and not read_saved_text(path).lstrip().startswith("["):
-        return _facts(path, beliefbank_fact_rows(path), rule_base, columns)
+        return _facts(path, beliefbank_fact_rows(path), rule_base, as_published)
     if is_entailmentbank(path):
-        return _facts(path, entailmentbank_fact_rows(path), rule_base, columns)
+        return _facts(path, entailmentbank_fact_rows(path), rule_base, as_published)
 
     def fits(keys: Collection[str]) -> bool:
         if "predicate" in keys:

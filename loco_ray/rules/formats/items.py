@@ -23,15 +23,17 @@ _STRAY_REPEATS = 0.02
 
 
 class Items(list[Item]):
-    def __init__(self, source: object) -> None:
-        self._source = source
+    def __init__(self, source: object, case_matters: bool) -> None:
+        super().__init__()
+        self._source, self._case_matters = source, case_matters
         self.has_made_up_ids = False
         """Whether they are numbered from 1 only because the table has no ids, and the user gave no `first_id`."""
         self.other_ids: dict[str, list[str]] = {}
         """Where the ids are only row numbers, the ids that each setting such as `first_id=0` would give instead."""
 
     def require_ids_like(self, subjects: Collection[str]) -> None:
-        """Stops where the ids are only row numbers, and the beliefs' `subjects` seem to count the rows another way."""
+        """Stops where the beliefs' `subjects` seem to spell the ids, or to count the rows, in another way."""
+        self._require_spelt_like(subjects)
         own = [item.subject for item in self]
         matches = sum(each in subjects for each in own)
         for setting, ids in self.other_ids.items():
@@ -46,6 +48,18 @@ class Items(list[Item]):
                     f"these rows have no column of ids, so the first is {own[0]!r}, but the beliefs seem to call it "
                     f"{ids[0]!r}. If they do, use {columns_flag(setting)}. If not, use {given} in its place.",
                 )
+
+    def _require_spelt_like(self, subjects: Collection[str]) -> None:
+        """`12.0` is how a spreadsheet or pandas may save the id 12."""
+        missed = [item for item in self if item.subject not in subjects]
+        spare = set(subjects) - {item.subject for item in self} if missed else ()
+        spellings = {subject.lower().removesuffix(".0"): subject for subject in spare}
+        for item in missed:
+            other = spellings.get(item.subject.lower().removesuffix(".0"))
+            if other and not (self._case_matters and other.lower() == item.subject.lower()):
+                cause = f"no belief is about {item.subject!r}, but some are about {other!r}. Spell the ids alike"
+                advice = f", or use {columns_flag('case=matters')}." if other.lower() == item.subject.lower() else "."
+                raise located(self._source, item.line, cause + advice)
 
 
 def read_items(
@@ -68,7 +82,7 @@ def read_items(
     splits = table.splits(rows) if labels else [None] * len(rows)
     if labels:
         labels.require_no_unnamed_annotators(groups)
-    items = Items(source)
+    items = Items(source, bool(table.settings.case))
     ids: set[str] = set()
     for numbers in groups:
         line, subject, text, _, _ = rows[numbers[0]]

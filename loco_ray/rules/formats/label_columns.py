@@ -1,6 +1,6 @@
 """Which of a table's columns hold its labels, and whether any that could change them is left unread."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -134,7 +134,10 @@ class LabelColumns:
     def _holds_other_labels(self, key: str, true_by_row: Sequence[frozenset[str]]) -> bool:
         if not self._filled[key]:
             return False
-        if not (self.lists or self.truths) and is_of_labels(key) and not key.startswith("topic"):
+        if not (self.lists or self.truths):
+            is_named_so = is_of_labels(key) and (self._holds_numbers(key) or "label" in key)
+            return is_named_so or self._share_of_names(key) > _SOME or self._hides_labels(key)
+        if self._is_next_level(key):
             return True
         if self._holds_numbers(key):  # Beside the labels' names, their numbers add nothing.
             pairs = {(text_cell(row.get(key)), true) for row, true in zip(self._rows, true_by_row, strict=True)}
@@ -148,6 +151,19 @@ class LabelColumns:
                 if true.isdisjoint(names) and self._cells.implied(true).isdisjoint(names):
                     return True
         return False
+
+    def _hides_labels(self, key: str) -> bool:
+        """Whether most of its cells are objects with a predicate's name somewhere inside."""
+        candidates, cells = self._cells.rule_base.candidates, self._filled[key]
+        hits = sum(any(map(candidates, _words_in(cell))) for cell in cells if not isinstance(cell, str))
+        return hits > _MOST * len(cells)
+
+    def _is_next_level(self, key: str) -> bool:
+        """Whether its name puts it below the levels that are read, and the taxonomy does go on below them."""
+        if not (self.lists and depth_of(key) > max(map(depth_of, self.lists))) or self._share_of_names(key):
+            return False
+        lowest = self._vocabulary(self.lists[-1:])
+        return any(lowest.intersection(entry.parents) for entry in self._cells.rule_base.classes.values())
 
     def _is_rival(self, key: str) -> bool:
         """Whether most of its labels are ones that the columns that are read also use."""
@@ -163,7 +179,8 @@ class LabelColumns:
         return column_names.is_of_verdicts(key) and False in verdicts and None not in verdicts
 
     def _how_to_name(self, key: str) -> str:
-        alone = f"use {columns_flag(f'labels={self._names[key]}')}"
+        field = ".FIELD" if isinstance(self._filled[key][0], dict) and self._hides_labels(key) else ""
+        alone = f"use {columns_flag(f'labels={self._names[key]}{field}')}"
         if not self.lists:
             return alone
         read = " and ".join(repr(self._names[each]) for each in self.lists)
@@ -185,6 +202,16 @@ class LabelColumns:
 
     def _holds_ids(self, key: str) -> bool:
         return all(self._cells.is_blank(cell) or self._cells.candidates(cell) for cell in self._filled[key])
+
+
+def _words_in(cell: Any) -> Iterator[str]:
+    waiting = [cell]
+    while waiting:
+        part = waiting.pop()
+        if isinstance(part, dict | list):
+            waiting += part.values() if isinstance(part, dict) else part
+        elif isinstance(part, str) and not part.isdecimal():
+            yield part
 
 
 def _is_empty(cell: Any) -> bool:

@@ -86,13 +86,14 @@ def _rows(table: ItemTable, rule_base: RuleBase, with_labels: bool) -> tuple[lis
     if not rows:
         raise located(source, None, "holds no items.")
     items, listed = [], []
+    has_groups = bool(table.column("group"))
     numbers: dict[RowId, list[int]] = {}
     restored = restored_ids((table.cell("object", row.cells) for row in rows), (row.subject for row in rows))
     for number, ((line, subject, text, cells, _), split) in enumerate(zip(rows, table.splits(rows), strict=True)):
         other, group, context = (table.cell(role, cells) for role in RELATION_ROLES)
         other = restored.get(other, other)
         _require_distinct(source, line, subject, other)
-        if context and not table.column("group"):  # Then the answers to one question are a group.
+        if context and not has_groups:  # Then the answers to one question are a group.
             group = context
         items.append(Item(subject, text, {}, False, split, line, other, group, context))
         numbers.setdefault(RowId(subject, "", other, group), []).append(number)

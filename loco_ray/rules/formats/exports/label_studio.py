@@ -16,7 +16,7 @@ def tasks(sample: Sample) -> Export | None:
         return None
     # An id that was imported with the text also replaces the task's in the flat exports.
     has_own_id = sample.has("id") and any("id" in (unpacked(task.get("data")) or ()) for task in sample.records)
-    own = (*_ANNOTATIONS, "predictions", "drafts", "meta")
+    own = sample.columns.keys() - {"labels"}  # All that the user imported is in `data`. `predict` adds `labels`.
     roles = {"subject": "data.id" if has_own_id else "id"}
     return Export(_TOOL, _of_task, own, ("data",), roles, omits_empty=True)
 

@@ -6,7 +6,7 @@ from loco_ray.io.cells import is_missing, text_cell
 from loco_ray.rules.formats.exports.export import Annotation, Choice, Export, Record, Sample, unpacked
 
 _ANSWERS = ("accept", "reject", "ignore")
-_OWN = ("answer", "label", "accept", "options", "meta", "config", "score", "versions", "spans", "tokens")
+_OWN = ("answer", "label", "accept", "options", "meta", "config", "score", "versions", "cats", "spans", "tokens")
 
 
 def answers(sample: Sample) -> Export | None:
