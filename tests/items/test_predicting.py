@@ -50,6 +50,17 @@ def test_each_row_comes_back_in_order_with_its_labels(command, head_run, tmp_pat
     assert (measured.statements, measured.exact_match, measured.rules) == (60, 1, 1)
 
 
+def test_an_export_is_labelled_as_it_is_and_then_judges_the_beliefs(command, head_run, tmp_path):
+    results = [[{"result": [{"from_name": "kind", "value": {"choices": [kind]}}]}] for kind in KINDS]
+    tasks = [{"id": 50 + n, "data": {"review": TEXTS[n]}, "annotations": own} for n, own in enumerate(results)]
+    (tmp_path / "tasks.json").write_text(json.dumps(tasks))
+    assert command("predict", "tasks.json", "--run", head_run, "--out", "out.json", "--beliefs", "b.csv")[0] == 0
+    rows = json.loads((tmp_path / "out.json").read_text())
+    assert [row["labels"] for row in rows] == EXPECTED
+    assert [{key: row[key] for key in tasks[0]} for row in rows] == tasks
+    assert loco_ray.metrics("b.csv", head_run.with_name("rules.yaml"), items="tasks.json").exact_match == 1
+
+
 def test_a_bad_row_is_named_and_loses_no_other(command, head_run, tmp_path):
     lines = ["id,text", f'1,"{TEXTS[0]}"', "2,", "3,too,many,cells", f"4,{'kkk ' * 99}", f'5,"{TEXTS[2]}"']
     (tmp_path / "new.csv").write_text("\n".join(lines))
