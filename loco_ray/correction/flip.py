@@ -19,16 +19,21 @@ POSTER_SETTINGS = {
 }
 
 
-def scores(confidence: np.ndarray, relations: np.ndarray, kind: str, nli_weight: float) -> np.ndarray:
-    """Each statement's score, from the model's confidence in it and its relations [premise, hypothesis, 2]."""
-    evidence = confidence[:, None, None] * relations
+def scores(
+    confidence: np.ndarray, relations: np.ndarray, kind: str, nli_weight: float, bears_on: np.ndarray | bool = True
+) -> np.ndarray:
+    """Each statement's score, from the model's confidence in it and its relations [premise, hypothesis, 2].
+
+    Only the premises that `bears_on` [premise, hypothesis] marks are pooled.
+    """
+    counted = bears_on & ~np.eye(len(confidence), dtype=bool)
+    evidence = (confidence[:, None] * counted)[..., None] * relations
     if kind == "max":
         pooled = evidence.max(0)
     else:
-        weights = confidence if kind == "weighted" else np.ones_like(confidence)
-        others = weights.sum() - weights
+        total = confidence @ counted if kind == "weighted" else counted.sum(0)
         # Where the premises weigh nothing there is no evidence either way.
-        pooled = evidence.sum(0) / np.where(others > 0, others, np.inf)[:, None]
+        pooled = evidence.sum(0) / np.where(total > 0, total, np.inf)[:, None]
     support = 0.5 * pooled[:, 0] + 0.5 * (1 - pooled[:, 1])
     return nli_weight * support + (1 - nli_weight) * confidence
 
@@ -52,12 +57,14 @@ def correct_by_flipping(claims: Sequence[Claim], judge: Judge, config: Correctio
     # A lone statement has nothing to contradict. A flipped one stays flipped, so that none can swing to and fro.
     while len(claims) > 1 and len(reasons) < min(settings["max_flips"], len(claims)):
         relations = between_answers(affirmative, answers)
-        current = scores(confidence, relations, config.flip.score, settings["nli_weight"])
+        # A "no" says something only about the sentences that entail it. Averaged in, the many others drown the rest.
+        bears_on = answers[:, None] | (affirmative[..., 0].T > 0.5)
+        current = scores(confidence, relations, config.flip.score, settings["nli_weight"], bears_on)
         current[list(reasons)] = np.inf
         worst = int(current.argmin())
         if current[worst] >= settings["min_score"]:
             break
-        against = confidence * relations[:, worst, 1]
+        against = confidence * relations[:, worst, 1] * bears_on[:, worst]
         rival = int(against.argmax())
         said = "yes" if answers[rival] else "no"
         at_odds = f" Most at odds with {said} to: {claims[rival].sentence}" if against[rival] > 0 else ""

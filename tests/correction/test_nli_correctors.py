@@ -101,6 +101,14 @@ def test_a_no_gives_way_to_a_surer_yes_that_entails_its_sentence():
     assert answers(correct("flip", beliefs_of(a=0.9, b=0.4), {("a", "b"): (1, 0)})) == [True, True]
 
 
+@pytest.mark.parametrize("kind", ["average", "weighted"])
+def test_unrelated_noes_do_not_drown_a_contradiction(kind):
+    beliefs, clash = beliefs_of(a=0.9, b=0.6, c=0.1, d=0.1, e=0.1, f=0.1), {("a", "b"): (0, 0.9), ("b", "a"): (0, 0.9)}
+    corrected = correct("flip", beliefs, clash, flip={"score": kind, "max_flips": 1})
+    assert corrected[:2] == correct("flip", beliefs[:2], clash, flip={"score": kind, "max_flips": 1})
+    assert answers(corrected) == [True, False, False, False, False, False]
+
+
 def test_no_answer_flips_twice_and_flips_are_bounded():
     beliefs = beliefs_of(a=0.9, b=0.6, c=0.7)
     assert answers(correct("flip", beliefs, {}, flip={"min_score": 1, "max_flips": 20})) == [False] * 3
