@@ -7,6 +7,7 @@ from loco_ray.config.base import as_list
 from loco_ray.config.keys import default_of, flatten
 from loco_ray.config.model import PromptFormat
 from loco_ray.config.prompt_formats import BUILT_IN, PLAIN, Q_AND_A
+from loco_ray.io.files import hash_json
 from loco_ray.records import EVERY_SUBJECT
 
 Document = dict[str, Any]
@@ -83,6 +84,16 @@ def migrated_inputs(inputs: Document, settings: Document) -> Document:
         train["train.chat_anchor"] = defaults["train.chat_anchor"]
         train.setdefault("train.clip", None)  # Release 1 recorded no key that was null.
     return inputs | records | {"format_version": INPUTS_FORMAT, "defaults": defaults}
+
+
+def with_rules_hash(inputs: Document, rule_base: Document, todays_hash: str) -> Document:
+    """The inputs with today's hash of the run's rule-base.json, wherever they have the one that release 2 took."""
+    former_hash = hash_json([list(rule_base["predicates"]), rule_base | {"limits": None}])
+    return inputs | {
+        stage: {key: todays_hash if value == former_hash else value for key, value in record.items()}
+        for stage, record in inputs.items()
+        if stage not in _NO_STAGES
+    }
 
 
 def when_unrecorded(key: str) -> Any:

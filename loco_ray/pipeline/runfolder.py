@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 from filelock import FileLock, Timeout
 
-from loco_ray.config.migrate import INPUTS_FORMAT, migrated_inputs, migrated_settings, when_unrecorded
+from loco_ray.config.migrate import INPUTS_FORMAT, migrated_inputs, migrated_settings, when_unrecorded, with_rules_hash
 from loco_ray.errors import InputError, busy, located
 from loco_ray.io.files import hash_file, read_json, require_format, write_json
 from loco_ray.io.storage import Location, files_in
@@ -137,6 +137,9 @@ class RunFolder:
         document = require_format(self._inputs, read_json(self._inputs), INPUTS_FORMAT)
         if document["format_version"] == INPUTS_FORMAT:
             return document
+        if self.rule_base.exists():
+            todays_hash = stored.content_hash(stored.stored_rules(self.path))
+            document = with_rules_hash(document, read_json(self.rule_base), todays_hash)
         return migrated_inputs(document, self.settings() if self.config.exists() else {})
 
     def _read(self, path: Location) -> dict[str, Any]:

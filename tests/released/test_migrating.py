@@ -41,6 +41,15 @@ def test_a_run_keeps_its_defaults_when_it_is_cut_off_again(stored):
     assert planned("output_dir=new").config.prompts.train == ["varied"]
 
 
+@stored_by("v2/names", "v2/relations")
+def test_a_comment_in_the_rules_changes_nothing_and_a_new_sentence_does(stored):
+    rules = Path("rules.yaml")
+    rules.write_text(f"# A comment.\n{rules.read_text()}")
+    assert changes() == []
+    rules.write_text(rules.read_text().replace("{x} is ", "{x} is surely "))
+    assert changes() == ["the file of rules"]
+
+
 @stored_by("v2/texts")
 def test_a_run_keeps_the_defaults_that_were_worked_out_for_it(stored, monkeypatch):
     began = yaml.safe_load(Path("cut-off/config.yaml").read_text())["train"]["epochs"]
