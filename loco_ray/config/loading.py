@@ -160,7 +160,9 @@ def _cause(kind: type[BaseModel], place: tuple[str | int, ...], problem: Any) ->
     if problem["type"] == "extra_forbidden":
         known = all_keys(kind)
         elsewhere = [other for other in known if other.endswith(f".{place[-1]}")]
-        return f"unknown key {key!r}." + (f" Did you mean {elsewhere[0]!r}?" if elsewhere else suggest(key, known))
+        return f"unknown key {key!r}." + (
+            f" Did you mean {min(elsewhere, key=len)!r}?" if elsewhere else suggest(key, known)
+        )
     if problem["type"] == "missing":
         return f"{key!r} is missing."
     if problem["type"] == "value_error":

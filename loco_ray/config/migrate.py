@@ -33,6 +33,9 @@ REMOVED_KEYS = {
 }
 """Each with its upgrade step."""
 
+KEYS_THAT_SETTLE = ("data.columns.", "data.taxonomy.columns.", "data.taxonomy.gaps")
+"""They settle what an earlier release guessed of a file, so a run whose record lacks one may go on with it set."""
+
 _WORKED_OUT_KEYS = (
     *("model.readout", "evaluation.subjects"),
     *(f"packing.{name}" for name in ("statements", "negatives", "residual_budget", "partial_weight")),

@@ -8,7 +8,14 @@ from typing import Any
 import yaml
 from filelock import FileLock, Timeout
 
-from loco_ray.config.migrate import INPUTS_FORMAT, migrated_inputs, migrated_settings, when_unrecorded, with_rules_hash
+from loco_ray.config.migrate import (
+    INPUTS_FORMAT,
+    KEYS_THAT_SETTLE,
+    migrated_inputs,
+    migrated_settings,
+    when_unrecorded,
+    with_rules_hash,
+)
 from loco_ray.errors import InputError, busy, located
 from loco_ray.io.files import hash_file, read_json, require_format, write_json
 from loco_ray.io.storage import Location, files_in
@@ -103,6 +110,8 @@ class RunFolder:
         for key, content in inputs.items():
             if key.startswith(CONTENT_OF) and content and recorded.get(key) == content:
                 changed = [other for other in changed if not other.startswith(key.removeprefix(CONTENT_OF))]
+        if all(recorded[key] == inputs.get(key) for key in recorded if key.startswith(CONTENT_OF)):
+            changed = [key for key in changed if key in recorded or not key.startswith(KEYS_THAT_SETTLE)]
         return changed
 
     def reuses(

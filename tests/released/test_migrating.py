@@ -51,6 +51,12 @@ def test_a_comment_in_the_rules_changes_nothing_and_a_new_sentence_does(stored):
 
 
 @stored_by("v2/texts")
+def test_a_column_that_its_release_passed_over_may_be_named_as_ignored(stored):
+    assert changes("data.columns.ignore=id") == []
+    assert changes("data.columns.group=shop") == ["data.columns.group"]
+
+
+@stored_by("v2/texts")
 def test_a_run_keeps_the_defaults_that_were_worked_out_for_it(stored, monkeypatch):
     began = yaml.safe_load(Path("cut-off/config.yaml").read_text())["train"]["epochs"]
     monkeypatch.setattr("loco_ray.pipeline.defaults._HEAD_FEWEST_STEPS", 1000)
