@@ -5,10 +5,15 @@ FROM python:3.11-slim-bookworm
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 
 # Ray's launcher needs rsync and ssh, KubeRay's probes wget, and Triton a C compiler.
+# Where the SSH user's id is not 1000, the launcher also takes its two files over with sudo, which may do nothing else.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends gcc libc6-dev openssh-client procps rsync wget \
+    && apt-get install --yes --no-install-recommends gcc libc6-dev openssh-client procps rsync sudo wget \
     && rm -rf /var/lib/apt/lists/* \
-    && useradd --create-home --uid 1000 --shell /bin/bash ray \
+    && useradd --create-home --uid 1000 --user-group --shell /bin/bash ray \
+    && printf 'ray ALL=(root) NOPASSWD: /usr/bin/chown 1000\\:1000 /home/ray/ray_bootstrap_%s\n' config.yaml key.pem \
+        >/etc/sudoers.d/ray \
+    && chmod 440 /etc/sudoers.d/ray \
+    && visudo --check \
     && install --directory --owner ray /home/ray/app
 USER 1000
 WORKDIR /home/ray/app

@@ -18,6 +18,7 @@ docker:
   image: REGISTRY/loco-ray:cpu
   run_options:
     - --ulimit nofile=65536:65536
+    - --env RAY_JOB_STOP_WAIT_TIME_S=120  # Time for a stopped job to save a large model. Ray's own is 3 s.
     # - --env-file secrets.env
 
 # These run on each machine, before its container starts.

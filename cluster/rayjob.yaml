@@ -7,6 +7,8 @@ metadata:
 spec:
   # A job cannot see KubeRay's worker groups, so it is told that there are GPUs.
   entrypoint: python jobs/run.py configs/demo.yaml resources.gpu=true resources.cpus=2 resources.workers=2
+  runtimeEnvYAML: |
+    env_vars: {RAY_JOB_STOP_WAIT_TIME_S: "120"}  # Time for a stopped job to save a large model. Ray's own is 3 s.
   backoffLimit: 2  # Each attempt continues the last.
   shutdownAfterJobFinishes: true
   rayClusterSpec:
@@ -25,6 +27,7 @@ spec:
             - name: head
               image: REGISTRY/loco-ray:cpu
               envFrom: &settings [{secretRef: {name: loco-ray}}]
+              securityContext: &no-sudo {allowPrivilegeEscalation: false}
               resources: {limits: {cpu: 2, memory: 8Gi}}
     workerGroupSpecs:
       - groupName: cpu
@@ -40,6 +43,7 @@ spec:
               - name: worker
                 image: REGISTRY/loco-ray:cpu
                 envFrom: *settings
+                securityContext: *no-sudo
                 resources: {limits: {cpu: 4, memory: 8Gi}}
       - groupName: gpu
         replicas: 0
@@ -56,4 +60,5 @@ spec:
               - name: worker
                 image: REGISTRY/loco-ray:cuda
                 envFrom: *settings
+                securityContext: *no-sudo
                 resources: {limits: {cpu: 4, memory: 24Gi, nvidia.com/gpu: 1}}

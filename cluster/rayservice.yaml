@@ -34,6 +34,7 @@ spec:
             - name: head
               image: REGISTRY/loco-ray:cpu
               envFrom: &settings [{secretRef: {name: loco-ray}}]
+              securityContext: &no-sudo {allowPrivilegeEscalation: false}
               resources: {limits: {cpu: 2, memory: 8Gi}}
     workerGroupSpecs:
       - groupName: gpu
@@ -51,4 +52,5 @@ spec:
               - name: worker
                 image: REGISTRY/loco-ray:cuda
                 envFrom: *settings
+                securityContext: *no-sudo
                 resources: {limits: {cpu: 4, memory: 24Gi, nvidia.com/gpu: 1}}

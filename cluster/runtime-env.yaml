@@ -5,5 +5,6 @@ excludes: [.git, .venv, /build, /docs, /tests, /benchmarks, /runs, /mlartifacts,
 env_vars:
   MLFLOW_DISABLE_TELEMETRY: "true"
   HF_HUB_DISABLE_TELEMETRY: "1"
+  RAY_JOB_STOP_WAIT_TIME_S: "120"  # Time for a stopped job to save a large model. Ray's own is 3 s.
   # LOCO_RAY_STORAGE: s3://BUCKET/loco-ray
   # MLFLOW_TRACKING_URI: http://MLFLOW-HOST:5000

@@ -1,11 +1,14 @@
 """The files in cluster/, and the image that they name."""
 
+import inspect
+import json
 import re
 from pathlib import Path
 
 import pytest
 import ray
 import yaml
+from ray.autoscaler._private.command_runner import DockerCommandRunner
 from ray.autoscaler._private.util import prepare_config, validate_config
 from ray.serve.schema import ServeDeploySchema
 
@@ -48,3 +51,22 @@ def test_the_image_declares_the_home_where_ray_puts_its_token():
     image = (ROOT / "Dockerfile").read_text()
     (user,) = re.findall(r"useradd --create-home .* (\w+) \\", image)
     assert f"ENV HOME=/home/{user} " in image
+
+
+def test_a_stopped_job_gets_more_than_three_seconds():
+    variables = [read("runtime-env.yaml"), yaml.safe_load(read("rayjob.yaml")["spec"]["runtimeEnvYAML"])]
+    assert {each["env_vars"]["RAY_JOB_STOP_WAIT_TIME_S"] for each in variables} == {"120"}
+    for cloud in ("aws", "gcp"):
+        assert "--env RAY_JOB_STOP_WAIT_TIME_S=120" in read(f"{cloud}.yaml")["docker"]["run_options"]
+
+
+def test_the_image_lets_the_launcher_take_its_files_over():
+    mounts = re.search(r"BOOTSTRAP_MOUNTS = (.*)", inspect.getsource(DockerCommandRunner.run_init))[1]
+    (allowed,) = re.findall(
+        r"NOPASSWD: /usr/bin/chown \S+ /home/ray/(\w+)%s\S+ (.*) ", (ROOT / "Dockerfile").read_text()
+    )
+    assert [f"~/{allowed[0]}{ending}" for ending in allowed[1].split()] == json.loads(mounts)
+
+
+def test_the_package_holds_no_link_that_a_build_could_drop():
+    assert not [path for path in (ROOT / "loco_ray").rglob("*") if path.is_symlink()]
