@@ -28,6 +28,7 @@ from loco_ray.commands import (
 )
 from loco_ray.errors import CheckFailed, InputError, JobFailed
 from loco_ray.process import tune_this_process
+from loco_ray.process.signals import TERMINATED, sigterm_as_interrupt
 from loco_ray.progress import print_notices
 
 _COMMANDS = (
@@ -55,7 +56,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     options.overrides = [*getattr(options, "overrides", []), *rest]
     try:
-        return options.run(options)
+        with sigterm_as_interrupt():
+            return options.run(options)
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
         if "\n" in str(error) and "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ:  # A job is judged by its last line.
@@ -67,6 +69,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130
+    except SystemExit as ending:
+        if ending.code != TERMINATED:
+            raise
+        print("Terminated.", file=sys.stderr)
+        return TERMINATED
     except MemoryError:
         print("error: this input needs more memory than there is. Split it, or use a larger machine.", file=sys.stderr)
         return 2

@@ -1,17 +1,24 @@
 """Starts a job: checks all that can be checked, and only then opens MLflow and the backend."""
 
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from loco_ray.config.sections import Config
 from loco_ray.errors import InputError
+from loco_ray.io.storage import remove
 from loco_ray.pipeline.backend import Backend
 from loco_ray.pipeline.job import Job, plan_job
 from loco_ray.pipeline.publish import tracked_job
+from loco_ray.pipeline.runfolder import RunFolder
 from loco_ray.pipeline.stages import Pipeline
+from loco_ray.process.signals import sigterm_as_interrupt
 from loco_ray.progress import say
 
 
+@sigterm_as_interrupt()
 def run_job(config: Config, command: str, backend: Backend, parent_run: str | None = None) -> dict[str, Any]:
     """What results.json holds, or for `prepare` and `train` as much of it as there is."""
     job = plan_job(config, command)
@@ -21,6 +28,7 @@ def run_job(config: Config, command: str, backend: Backend, parent_run: str | No
     with (
         backend.admit(job),
         job.folder.locked(),
+        _without_drafts(job.folder),
         tracked_job(job, parent_run) as tracker,
         backend.session(job.folder.log),
     ):
@@ -32,6 +40,19 @@ def run_job(config: Config, command: str, backend: Backend, parent_run: str | No
     if job.plan.asked.trains and not job.plan.evaluated_split:
         say(f"To finish the run, give `evaluate` the same config, with output_dir={shlex.quote(str(job.folder.path))}")
     return results
+
+
+@contextmanager
+def _without_drafts(folder: RunFolder) -> Iterator[None]:
+    """A worker that is killed, with this job or an earlier one, cannot remove the file that it was writing."""
+    try:
+        yield
+    finally:
+        if isinstance(path := folder.path, Path):  # An object store gets only whole files.
+            patterns = [f"{inner.name}/.*.tmp" for inner in (folder.packs, folder.checkpoints)]
+            patterns += [f".{own.name}.*.tmp" for own in (folder.history, folder.tuned("lora"), folder.tuned("full"))]
+            for draft in [draft for pattern in patterns for draft in path.glob(pattern)]:
+                remove(draft)
 
 
 def _require_same_inputs(job: Job) -> None:

@@ -11,9 +11,9 @@ from loco_ray.io.storage import Location
 from loco_ray.logic.compiler import compile_here
 from loco_ray.model.engines import Engine, ModelPool
 from loco_ray.pipeline.backend import Holds, Result, Shard
-from loco_ray.pipeline.interrupts import deferred_interrupt
 from loco_ray.pipeline.job import Job
-from loco_ray.pipeline.tuning import Report, tune
+from loco_ray.pipeline.tuning import Report, Tuning
+from loco_ray.process.signals import deferred_ctrl_c
 from loco_ray.progress import Bar
 from loco_ray.training.assignment import Assignment
 
@@ -61,8 +61,8 @@ class LocalBackend:
     def train(self, assignment: Assignment, report: Report) -> None:
         from loco_ray.model.devices import default_device, limited_to
 
-        with limited_to(self._resources), deferred_interrupt() as is_stopped:
-            tune(assignment, default_device(), report, is_stopped=is_stopped)
+        with limited_to(self._resources), deferred_ctrl_c() as is_pressed:
+            Tuning(assignment, report).run(default_device(), is_pressed)
 
 
 class LocalPool:

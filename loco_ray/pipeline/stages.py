@@ -97,8 +97,11 @@ class Pipeline:
             assignment = Assignment(self._config, self._job.spec("base"), files, compiled.circuits, anchor_text, words)
             remove(self._folder.path / confidence.FILE_NAME)  # It was learnt for other weights.
             self._folder.record("train", self._job.inputs("train"))
-            self._backend.train(assignment, follower)
-            remove(self._folder.checkpoints)
+            try:
+                self._backend.train(assignment, follower)
+            finally:
+                if self._folder.weights():
+                    remove(self._folder.checkpoints)
 
     def _evaluate(self, stage: str) -> None:
         spec, rules = self._job.spec(stage), self._job.rules

@@ -2,9 +2,7 @@
 
 import ipaddress
 import os
-import signal
 import socket
-import sys
 import time
 import uuid
 from collections.abc import Iterator
@@ -21,7 +19,6 @@ from loco_ray.runtime.session import is_local, ray_session
 
 def serve_until_stopped(config: ServeConfig, host: str, port: int, log: Path) -> None:
     with suppress(KeyboardInterrupt), hosted(config, host, port, log) as url:
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # Only now, since starting Ray sets its own.
         say(f"Serving on {url} (OpenAPI at /openapi.json, Ray's log in {log}). Ctrl-C stops it.")
         while True:
             time.sleep(3600)
@@ -42,7 +39,9 @@ def hosted(config: ServeConfig, host: str, port: int, log: Path | None = None) -
     with ray_session(log):
         from ray import serve
 
-        _start_proxy(host, port)
+        from loco_ray.runtime.shared_serve import remove_application
+
+        is_our_proxy = _start_proxy(host, port)
         name = f"loco-ray-{uuid.uuid4().hex[:12]}"
         try:
             serve.run(application(config, predictor, token), name=name, route_prefix="/")
@@ -54,17 +53,17 @@ def hosted(config: ServeConfig, host: str, port: int, log: Path | None = None) -
                 raise reply
             yield f"http://{f'[{host}]' if ':' in host else host}:{port}"
         finally:
-            serve.delete(name)
+            remove_application(name, with_its_proxy=is_our_proxy)
 
 
-def _start_proxy(host: str, port: int) -> None:
-    """A cluster has one Serve instance, which keeps the address that it was first given."""
+def _start_proxy(host: str, port: int) -> bool:
+    """Whether it had to be started. A cluster's Serve instance keeps the address that it was first given."""
     from ray import serve
 
     if running := private.running_serve():
         options = running.http_config
         if (options.host, options.port) == (host, port) and running.get_serve_details()["proxies"]:
-            return
+            return False
         if serve.status().applications:
             raise InputError(
                 f"Ray Serve is in use on this cluster, and not on {host}:{port}. "
@@ -72,6 +71,7 @@ def _start_proxy(host: str, port: int) -> None:
             )
         serve.shutdown()
     serve.start(proxy_location="HeadOnly", http_options={"host": host, "port": port})
+    return True
 
 
 def _is_loopback(host: str) -> bool:

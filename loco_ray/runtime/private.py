@@ -1,5 +1,9 @@
 """Every use of what Ray does not promise to keep. Look here first when a new Ray breaks something."""
 
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 
@@ -19,11 +23,60 @@ def forget_earlier_settings() -> None:
     ray_constants.ENABLE_RAY_CLUSTER = False
 
 
+@contextmanager
+def sigterm_left_alone() -> Iterator[None]:
+    """For `ray.init`, which would set a handler that exits at once, and one in C++ that prints a stack."""
+    from ray._private import utils
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    set_handler, utils.set_sigterm_handler = utils.set_sigterm_handler, lambda _: None
+    try:
+        yield
+    finally:
+        utils.set_sigterm_handler = set_handler
+        signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM) or signal.SIG_DFL)
+
+
+def end_own_processes_with(kill: Callable[[list[int]], None]) -> None:
+    """`ray.shutdown` then hands over their ids. By itself, it gives the raylet a second to end all its workers."""
+    from ray._private import worker
+
+    node = worker._global_node
+    processes = [started.process for kind in node.all_processes.values() for started in kind]
+
+    def kill_all_processes(**_: object) -> None:
+        kill([process.pid for process in processes if process.poll() is None])
+        for process in processes:
+            process.wait()
+
+    node.kill_all_processes = kill_all_processes
+
+
+def die_with_the_raylet() -> None:
+    """For a worker. One that finds its raylet gone may hang as it shuts down."""
+    from ray._private import utils
+
+    if utils.detect_fate_sharing_support_linux():
+        utils.set_kill_on_parent_death_linux()
+
+
 def running_serve() -> Any:
     """The client of the cluster's Serve instance, if it has one."""
-    from ray.serve.context import _get_global_client
+    from ray.serve.context import _check_cached_client_alive, _get_global_client
 
+    _check_cached_client_alive()  # It forgets an instance that another job has shut down.
     return _get_global_client(raise_if_no_controller_running=False)
+
+
+def serve_has_no_proxy() -> bool:
+    """Whether Serve was started without one, as a job starts it."""
+    return running_serve().get_serve_details()["proxy_location"] == "Disabled"
+
+
+def wait_for_application(name: str) -> None:
+    running_serve()._wait_for_application_running(name)
 
 
 def delete_application_without_waiting(name: str) -> None:

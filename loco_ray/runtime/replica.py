@@ -16,6 +16,7 @@ from loco_ray.progress import held_back
 from loco_ray.runtime import private
 from loco_ray.runtime.driver import when_gone
 from loco_ray.runtime.resources import hide_unreserved_gpus, require_usable_gpu
+from loco_ray.runtime.shared_serve import remove_own_application
 
 MAX_BATCH_REQUESTS = 32
 
@@ -37,7 +38,7 @@ class ModelReplica:
         leave_the_upload()
         private.keep_replica_on_its_nodes_address()
         if job:  # Serve would keep a killed job's replicas, and their nodes, for ever.
-            when_gone(job, partial(private.delete_application_without_waiting, serve.get_replica_context().app_name))
+            when_gone(job, partial(remove_own_application, serve.get_replica_context().app_name))
         hide_unreserved_gpus()
         import torch
 

@@ -12,6 +12,7 @@ import psutil
 
 from loco_ray import progress
 from loco_ray.errors import InputError, located
+from loco_ray.process.signals import children_deaf_to_sigterm, is_terminating, uninterrupted
 from loco_ray.runtime import private
 from loco_ray.runtime.resources import local_cpus, local_gpus
 
@@ -21,14 +22,15 @@ _ALWAYS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
 }
+LOOPBACK_INTERFACE = "lo0" if sys.platform == "darwin" else "lo"
 _LOOPBACK_ONLY = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Otherwise Ray finds its address by way of a public one.
-    "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+    **dict.fromkeys(("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"), LOOPBACK_INTERFACE),
 }
 _QUICK = {
     "RAY_worker_niceness": "0",  # At Ray's own 15, any other busy program all but stops the job.
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # A process of its own, for nodes that a cloud takes back.
-    "RAY_preload_python_modules": "loco_ray.process.preload",
+    "RAY_preload_python_modules": "loco_ray.runtime.preload",
     # No dashboard reads these, and whatever wakes up holds up all the threads of a model.
     "RAY_enable_metrics_collection": "0",
     "RAY_task_events_report_interval_ms": "0",
@@ -58,6 +60,11 @@ def is_local() -> bool:
 def is_own_ray() -> bool:
     """Whether the running Ray ends with this process."""
     return _own_ray
+
+
+def is_ray_ending() -> bool:
+    """Whether all of Ray is about to be killed, so that waiting for a worker to end would only waste the grace."""
+    return _own_ray and is_terminating()
 
 
 @contextmanager
@@ -93,7 +100,8 @@ def _ray_ended_afterwards() -> Iterator[None]:
         yield
     finally:
         serve_log.disabled, _own_ray = True, False
-        ray.shutdown()
+        with uninterrupted():
+            ray.shutdown()
 
 
 def _connected() -> bool:
@@ -104,7 +112,8 @@ def _join(address: str) -> None:
     import ray
 
     try:
-        ray.init(address=address)
+        with private.sigterm_left_alone():
+            ray.init(address=address)
     except (ConnectionError, RuntimeError, ValueError) as error:
         raise InputError(
             f"cannot join the Ray cluster at {address}: {error} RAY_ADDRESS=local runs without it."
@@ -116,8 +125,22 @@ def _start(home: Path, cpus: int | None) -> None:
 
     private.forget_earlier_settings()
     cpus, gpus = cpus or local_cpus(), local_gpus()
-    with _environment(_quiet_home(home)):
+    # Slurm and systemd signal every process of a job, and the workers must live until they have saved.
+    with _environment(_quiet_home(home)), uninterrupted(), children_deaf_to_sigterm(), private.sigterm_left_alone():
         ray.init(address="local", num_cpus=cpus, num_gpus=gpus, include_dashboard=False)
+        private.end_own_processes_with(_kill_with_descendants)
+
+
+def _kill_with_descendants(ids: list[int]) -> None:
+    doomed = []
+    for number in ids:
+        with suppress(psutil.NoSuchProcess):
+            parent = psutil.Process(number)
+            parent.suspend()  # It then starts no child that the list would miss.
+            doomed += [*parent.children(recursive=True), parent]
+    for process in doomed:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
 
 
 def _quiet_home(home: Path) -> dict[str, str]:

@@ -2,28 +2,43 @@
 
 import tempfile
 import time
-from collections.abc import Callable
 from concurrent.futures import wait
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import ray.train
+from ray.train.backend import Backend, BackendConfig
 
 from loco_ray.config.sections import ResourcesConfig
 from loco_ray.errors import JobFailed
-from loco_ray.pipeline.interrupts import deferred_interrupt
 from loco_ray.pipeline.tuning import Report
 from loco_ray.process.background import in_background
+from loco_ray.process.signals import is_terminating, terminate
 from loco_ray.runtime import private
+from loco_ray.runtime.capacity import cluster_capacity
 from loco_ray.runtime.driver import TrainingEvents, beside_the_driver
 from loco_ray.runtime.resources import WorkerResources, resources_for, wait_for_room
-from loco_ray.runtime.session import is_own_ray
+from loco_ray.runtime.session import is_own_ray, is_ray_ending
 from loco_ray.runtime.train_worker import Post, work
 from loco_ray.training.assignment import Assignment
 
 _POLL_SECONDS = 1  # On a small machine, each poll interrupts the workers.
 _RESTART_SECONDS = 120  # What restarting may take where there is room at once.
+_SILENT_SECONDS = 15  # A stopped job waits no longer for a worker that shows no life.
+
+
+class _SharingGpus(Backend):
+    share_cuda_visible_devices = True  # NCCL wants each worker to see the others' GPUs.
+
+
+class _OneMachine(BackendConfig):
+    """The workers make their own process group."""
+
+    @property
+    def backend_cls(self) -> type[Backend]:
+        return _SharingGpus
 
 
 class Training:
@@ -35,7 +50,9 @@ class Training:
             wait_for_room("resources.workers", resources.workers, each, resources.wait_seconds)
         self._stack = ExitStack()
         self._events = self._stack.enter_context(beside_the_driver(TrainingEvents))
-        scratch = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="loco-ray-train-")))
+        scratch = Path(
+            self._stack.enter_context(tempfile.TemporaryDirectory(prefix="loco-ray-train-", ignore_cleanup_errors=True))
+        )
         # On the main thread, Ray Train would take Ctrl-C over, end its workers at once and exit as if all were well.
         self._fitting = in_background(self._trainer(each, reserve, scratch).fit)
         self._is_abandoned = False
@@ -44,32 +61,38 @@ class Training:
         """Returns once the weights are saved. The workers may take a moment longer to end."""
         self._events.assignment.remote([ray.put(assignment)])
         self._is_abandoned = True
-        with deferred_interrupt() as is_interrupted:
-            is_finished = self._follow(report, is_interrupted)
+        try:
+            self._follow_to_the_end(report)
+        except KeyboardInterrupt:
+            if ray.get(self._events.stop.remote()):
+                report("Saving the last finished step. Ctrl-C ends the job without that.")
+                if not self._follow(report, _SILENT_SECONDS):
+                    raise
             self._is_abandoned = False
-            if refusal := ray.get(self._events.refusal.remote()):  # It says more than Ray's account of it.
-                raise refusal
-            if not is_finished:
-                self._require_success()
+            raise
+        if ray.get(self._events.is_preempted.remote()):
+            report("A node of this job is being taken back.")
+            terminate()
 
     def close(self) -> None:
         with self._stack:
             self._events.stop.remote()
-            if not self._is_abandoned:
-                wait([self._fitting], _RESTART_SECONDS)
+            if not (self._is_abandoned or is_ray_ending()):
+                wait([self._fitting], _SILENT_SECONDS if is_terminating() else _RESTART_SECONDS)
 
     def _trainer(self, each: WorkerResources, reserve: bool, scratch: Path) -> Any:
         """Ray Train restarts the workers, which find the checkpoint themselves. So its own storage is only scratch."""
         workers = self._resources.workers
-        meets_by_file = workers > 1 and is_own_ray() and not each.gpus
-        kind = private.plain_trainer()
+        meets_by_file = workers > 1 and (is_own_ray() or not cluster_capacity().has_several_nodes)
+        kind = partial(private.plain_trainer(), backend_config=_OneMachine())
         if workers > 1 and not meets_by_file:
             from ray.train.torch import TorchTrainer
 
-            kind = TorchTrainer
+            kind = partial(TorchTrainer)
+        post = Post(self._events, each.cpus, scratch if meets_by_file else None, may_be_preempted=not is_own_ray())
         return kind(
             work,
-            train_loop_config={"post": Post(self._events, each.cpus, scratch if meets_by_file else None)},
+            train_loop_config={"post": post},
             scaling_config=ray.train.ScalingConfig(
                 num_workers=workers,
                 use_gpu=bool(each.gpus),
@@ -80,26 +103,30 @@ class Training:
             ),
         )
 
-    def _follow(self, report: Report, is_interrupted: Callable[[], bool]) -> bool:
-        """Whether the leading worker came to its end."""
-        is_over = is_finished = is_stopping = False
+    def _follow_to_the_end(self, report: Report) -> None:
+        is_finished = self._follow(report, self._resources.wait_seconds + _RESTART_SECONDS)
+        if not (is_finished or self._fitting.done()):
+            raise JobFailed(
+                f"a training worker was lost, and the cluster made no room for it in "
+                f"{self._resources.wait_seconds:g} s. Submit the job again to continue from its last checkpoint."
+            )
+        self._is_abandoned = False
+        if refusal := ray.get(self._events.refusal.remote()):  # It says more than Ray's account of it.
+            raise refusal
+        if not is_finished:
+            self._require_success()
+
+    def _follow(self, report: Report, patience: float) -> bool:
+        """Whether the leading worker came to its end, before Ray Train gave up or it was silent for `patience` s."""
+        is_over = is_finished = False
         heard_at = time.monotonic()
-        while not (is_over or is_finished):
+        while not (is_over or is_finished) and time.monotonic() - heard_at < patience:
             is_over = bool(wait([self._fitting], _POLL_SECONDS).done)
-            if is_interrupted() and not is_stopping:
-                is_stopping = True
-                self._events.stop.remote()
-                report("Training stops after this step. Ctrl-C again ends it without saving.")
             messages, was_heard, is_finished = ray.get(self._events.take.remote())
             for message in messages:
                 report(message)
             if was_heard:
                 heard_at = time.monotonic()
-            elif time.monotonic() - heard_at > self._resources.wait_seconds + _RESTART_SECONDS:
-                raise JobFailed(
-                    f"a training worker was lost, and the cluster made no room for it in "
-                    f"{self._resources.wait_seconds:g} s. Submit the job again to continue from its last checkpoint."
-                )
         return is_finished
 
     def _require_success(self) -> None:

@@ -17,6 +17,7 @@ from loco_ray.config.sections import TrackingConfig
 from loco_ray.errors import InputError
 from loco_ray.io.files import lasting_directory
 from loco_ray.io.storage import Location, on_disk
+from loco_ray.process.signals import first_on_sigterm, is_terminating, uninterrupted
 from loco_ray.progress import warn
 from loco_ray.tracking import SQLITE, Tracker, lacks_database, tracking_uri, without_password
 
@@ -65,7 +66,7 @@ class MlflowTracker(Tracker):
     def __init__(self, config: TrackingConfig, name: str | None, run_id: str | None, parent: str | None) -> None:
         self.uri, self.run_id, self.failure = tracking_uri(config), run_id, ""
         self._experiment, self._name, self._parent = config.experiment, name, parent
-        self.is_refused = False
+        self.is_refused = self._is_running = False
 
     def connect(self) -> None:
         self.failure = ""
@@ -80,6 +81,7 @@ class MlflowTracker(Tracker):
         self.run_id, self._parameters, self._values = run.info.run_id, dict(run.data.params), dict(run.data.metrics)
         self._steps = {point.step for point in self._client.get_metric_history(self.run_id, "train.loss")}
         self._client.update_run(self.run_id, "RUNNING")
+        self._is_running = True
 
     @_unless_down
     def parameters(self, values: Mapping[str, Any]) -> None:
@@ -119,8 +121,14 @@ class MlflowTracker(Tracker):
                 else:
                     self._client.log_artifact(self.run_id, str(local))
 
-    @_unless_down
     def end(self, status: str) -> None:
+        """A job that finishes has just connected again. Any other tries once more here, or it would seem to run on."""
+        if self._is_running:
+            self.failure = self.failure if status == "FINISHED" else ""
+            self._end(status)
+
+    @_unless_down
+    def _end(self, status: str) -> None:
         self._client.set_terminated(self.run_id, status)
 
     def _log(self, points: list[tuple[str, float, int]]) -> None:
@@ -134,21 +142,23 @@ def mlflow_run(
 ) -> Iterator[MlflowTracker]:
     """A server may be down. A file must be usable, and a fault that time will not mend ends the job at its start."""
     tracker = MlflowTracker(config, name, run_id, parent)
-    if not tracker.uri.startswith(("http:", "https:")):
-        with _explained(tracker.uri):
-            _open(tracker.uri, config.experiment)
-    tracker.connect()
-    if tracker.is_refused:
-        raise InputError(tracker.failure)
-    status = "FAILED"
+    status = "FINISHED"
     try:
-        yield tracker
-        status = "FINISHED"
-    except KeyboardInterrupt:
-        status = "KILLED"
+        with uninterrupted():  # A database whose tables are half made never opens again.
+            if not tracker.uri.startswith(("http:", "https:")):
+                with _explained(tracker.uri):
+                    _open(tracker.uri, config.experiment)
+            tracker.connect()
+        if tracker.is_refused:
+            raise InputError(tracker.failure)
+        with first_on_sigterm(partial(tracker.end, "KILLED")):
+            yield tracker
+    except BaseException as error:  # A library may have made another error of the interrupt.
+        status = "KILLED" if isinstance(error, KeyboardInterrupt) or is_terminating() else "FAILED"
         raise
     finally:
-        tracker.end(status)
+        with uninterrupted():
+            tracker.end(status)
 
 
 def download_artifacts(run_id: str, names: Sequence[str], folder: Path, uri: str | None = None) -> None:

@@ -5,6 +5,7 @@ A fault is armed by a file of its name in FAULTS_DIR, and the process that remov
 
 import os
 import signal
+import subprocess
 import sys
 import time
 from contextlib import suppress
@@ -35,6 +36,19 @@ def wait_for_idle_nodes_to_go():
 
     while sum(node["Alive"] and "CPU" in node["Resources"] for node in ray.nodes()) > 1:
         time.sleep(1)
+
+
+def announce_preemption():
+    """Of this worker's node, as a cloud's agent does. Returns once Ray Train has passed the notice on."""
+    import ray
+    from ray.train.v2._internal.execution.context import get_train_context
+
+    context = ray.get_runtime_context()
+    command = ["ray", "drain-node", "--address", context.gcs_address, "--node-id", context.get_node_id()]
+    command += ["--reason", "DRAIN_NODE_REASON_PREEMPTION", "--reason-message", "spot"]
+    subprocess.run([*command, "--deadline-remaining-seconds", "120"], check=True)
+    while not get_train_context().preemption_context.preemption_info:
+        time.sleep(0.5)
 
 
 def before(module, method):
@@ -72,6 +86,10 @@ def _(trainer, step):
         with suppress(OSError), open(filler, "wb", buffering=0) as file:
             while file.write(bytes(4096)):
                 pass
+    if take("endless-step") is not None:
+        time.sleep(300)
+    if take("preemption") is not None:
+        announce_preemption()
     if take("worker") is not None:
         die()
     if (how := take("node")) is not None:

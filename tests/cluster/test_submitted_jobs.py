@@ -143,6 +143,9 @@ def test_a_killed_driver_and_half_written_files(site, undisturbed, s3):
         assert site.run("driver", *settings)[0] != 0
         # Ray Train's own request for nodes outlives a killed driver by three minutes.
         until(lambda: not site.head.workers(), "the dead job's workers to be released", seconds=300)
+        assert not [
+            a for a in site.head.listing("actors") if (a["class_name"], a["state"]) == ("ServeController", "ALIVE")
+        ]
     (folder,) = (runs / info.base_name for info in runs.filesystem.get_file_info(FileSelector(str(runs.key))))
     circuits = s3 / "driver" / "cache" / "circuits"
     for path in (folder / "checkpoints" / "step-000000006.pt", circuits / files_in(circuits)[0].name):
@@ -153,6 +156,36 @@ def test_a_killed_driver_and_half_written_files(site, undisturbed, s3):
     assert_as_undisturbed(site, folder_of(outcome), undisturbed)
     assert "Training continues from step 3." in outcome[1]
     assert outcome[1].count("Reusing") == 2
+
+
+@pytest.mark.slow
+def test_ray_job_stop_within_its_own_three_seconds_and_then_a_preemption(site, undisturbed, s3):
+    folder, shipped = s3 / "stopped", site.folder / "cluster" / "runtime-env.yaml"
+    settings, as_shipped = [f"output_dir={folder}"], shipped.read_text()
+
+    def last_job():
+        return max(site.head.get("/api/jobs/"), key=lambda job: job["start_time"])
+
+    def assert_saved_at(step):
+        assert len(load_checkpoint(folder / "checkpoints")["history"]) == step
+        assert only_run(site.mlflow, "stopped")[1].info.status == "KILLED"
+
+    arm(site, "endless-step")
+    shipped.write_text(re.sub(".*RAY_JOB_STOP_WAIT_TIME_S.*", "", as_shipped))
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(site.run, "stopped", *settings)
+        until((site.faults / "endless-step.struck").exists, "the eighth step", seconds=600)
+        shipped.write_text(as_shipped)
+        stop = [BIN / "ray", "job", "stop", "--address", site.head.url, last_job()["submission_id"]]
+        subprocess.run(stop, env=site.head.environment, check=True, capture_output=True)
+    assert_saved_at(7)
+
+    arm(site, "preemption")
+    log = site.run("stopped", *settings)[1]
+    assert last_job()["driver_exit_code"] == 143, log
+    assert_saved_at(8)
+
+    assert_as_undisturbed(site, folder_of(site.run("stopped", *settings)), undisturbed)
 
 
 @pytest.mark.slow
@@ -225,7 +258,7 @@ def test_two_jobs_share_the_cluster(site, undisturbed):
 
 
 @pytest.mark.slow
-def test_serve_deploy_with_the_shipped_file(site, tiny_llama, tmp_path):
+def test_serve_deploy_with_the_shipped_file_after_a_job(site, undisturbed, tiny_llama, tmp_path):
     def serve(*arguments):
         command = [BIN / "serve", *arguments, "--address", site.head.url]
         subprocess.run(command, env=site.head.environment, check=True, capture_output=True)
@@ -234,7 +267,6 @@ def test_serve_deploy_with_the_shipped_file(site, tiny_llama, tmp_path):
     settings["proxy_location"], settings["http_options"]["port"] = "HeadOnly", port  # The nodes share their ports.
     settings["applications"][0]["args"] |= {"model": "s3://bucket/model", "cpus": 1, "max_replicas": 1}
     (tmp_path / "serve.yaml").write_text(yaml.safe_dump(settings))
-    serve("shutdown", "--yes")
     serve("deploy", tmp_path / "serve.yaml")
     try:
         url, request = f"http://127.0.0.1:{port}", {"statements": ["Water is wet."]}
