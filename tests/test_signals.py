@@ -119,6 +119,17 @@ def test_a_program_keeps_its_own_handler(project):
     assert (project.parent / "run" / "adapter").exists()
 
 
+def test_sigterm_does_not_cut_short_what_ctrl_c_began():
+    done = []
+    with pytest.raises(SystemExit, match="143"), sigterm_as_interrupt():
+        try:
+            raise KeyboardInterrupt
+        finally:
+            signal.raise_signal(signal.SIGTERM)
+            done.append("saving")
+    assert done
+
+
 def test_a_signal_that_lands_in_a_finaliser_is_not_lost():
     class Signalled:
         def __del__(self):

@@ -123,7 +123,8 @@ def children_deaf_to_sigterm() -> Iterator[None]:
 
 
 def _on_sigterm(*_: object) -> None:
-    if _termination and _termination.begin():
+    is_unwinding = isinstance(sys.exception(), KeyboardInterrupt)  # After Ctrl-C, the job may be saving.
+    if _termination and _termination.begin() and not is_unwinding:
         raise KeyboardInterrupt
 
 

@@ -33,7 +33,8 @@ def terminate_all(command):
 
 
 def assert_all_end(processes):
-    until(lambda: not survivors(processes), "every process to end", seconds=20)
+    """A worker that was still importing Ray when its raylet was killed takes a while to notice."""
+    until(lambda: not survivors(processes), "every process to end")
 
 
 def test_ray_outlives_a_sigterm_to_all_and_then_ends_with_its_stubborn_workers(tmp_path):
@@ -83,7 +84,7 @@ def test_a_job_continues_to_the_same_weights_after_a_sigterm_to_all(project, tmp
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("sign", ["raylet", "ray::TrainController", "ray::SERVE_REPLICA"])
+@pytest.mark.parametrize("sign", ["raylet", "ray::TrainController", "ray::ServeReplica"])
 def test_a_job_that_is_still_starting(project, tmp_path, sign):
     with started(tmp_path, "run", project, *LONG) as job:
         until(lambda: has_child(job, sign), sign, seconds=300)
