@@ -16,11 +16,13 @@ from pysat.formula import WCNF
 from benchmarks.common import Result, beliefbank_rules, race, ratio
 from loco_ray.correction.corrector import Resources
 from loco_ray.correction.exact import ExactCorrector
-from loco_ray.evaluation.belief_columns import UNANSWERED, BeliefColumns, Coded
+from loco_ray.data.tables import Beliefs
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.logic.cnf import Encoder
 from loco_ray.logic.formula import conjoin, shape_of
 from loco_ray.logic.inference import Diagram, Inference
+from loco_ray.records import RowId
+from loco_ray.rules.keys import Keys
 
 _SUBJECTS = 85
 _WEIGHT_UNITS = 1e6
@@ -35,19 +37,10 @@ def rc2_optimum(solver: type[RC2], clauses: list[list[int]], log_odds: list[floa
         return [value > 0 for value in running.compute()]
 
 
-def as_columns(p: np.ndarray, predicates: list[str]) -> BeliefColumns:
+def as_columns(p: np.ndarray, predicates: list[str]) -> Beliefs:
     """The form in which the `correct` command holds a table."""
-    rows, columns = np.indices(p.shape).reshape(2, -1)
-    return BeliefColumns(
-        subject=Coded([f"subject {n}" for n in range(len(p))], rows),
-        predicate=Coded(predicates, columns),
-        p=p.ravel(),
-        p_negated=np.full(p.size, np.nan),
-        text=Coded.empty(p.size),
-        answer=np.full(p.size, UNANSWERED, np.int8),
-        posterior=np.full(p.size, np.nan),
-        reason=Coded.empty(p.size),
-    )
+    keys = Keys.of(RowId(f"subject {number}", name) for number in range(len(p)) for name in predicates)
+    return Beliefs.asked(keys, p.ravel())
 
 
 def measure(data: Path, rounds: int) -> Result:
@@ -71,8 +64,8 @@ def measure(data: Path, rounds: int) -> Result:
             ),
             "rc2": lambda: [rc2_optimum(RC2, clauses, row) for row in log_odds.tolist()],
             "stratified": lambda: [rc2_optimum(RC2Stratified, clauses, row) for row in log_odds.tolist()],
-            "whole": lambda: corrector(beliefs),
-            "arrays": lambda: corrector.whole_table(table),
+            "whole": lambda: list(corrector(beliefs)),
+            "arrays": lambda: corrector(table),
         }
         optimum = (torch.tensor(sides["rc2"]()) * log_odds).sum(1)
         corrected = [[belief.answer for belief in sides[name]()] for name in ("whole", "arrays")]

@@ -10,7 +10,7 @@ from transformers import AutoModel, AutoTokenizer
 
 from benchmarks.common import Result, race, ratio
 from benchmarks.hwu64 import ENCODER
-from loco_ray.api.models import predictor_for
+from loco_ray.api.models import model_for
 from loco_ray.io.conversions import convert
 from loco_ray.model.devices import default_device
 from loco_ray.model.hub import model_source
@@ -27,7 +27,7 @@ def measure(data: Path, rounds: int) -> Result:
         convert("hwu64", data / "hwu64", folder)
         items = pd.read_csv(folder / "train.csv").sample(_TEXTS, random_state=0)
         items.to_csv(folder / "items.csv", index=False)
-        predictor = predictor_for(None, ENCODER, folder / "rules.yaml")
+        predictor = model_for(None, ENCODER, folder / "rules.yaml")
         source = model_source(predictor.spec.model)
         model, tokenizer = AutoModel.from_pretrained(source).to(default_device()), AutoTokenizer.from_pretrained(source)
 

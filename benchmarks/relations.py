@@ -15,8 +15,8 @@ import yaml
 
 from benchmarks.common import Result
 from benchmarks.whole_commands import command, processor_seconds, write_csv
-from loco_ray.correction.verdicts import MAY_NOT_BE_BEST
-from loco_ray.evaluation.beliefs import read_beliefs
+from loco_ray.correction.reasons import MAY_NOT_BE_BEST
+from loco_ray.data.belief_files import read_beliefs
 from loco_ray.evaluation.metrics import compute_metrics
 from loco_ray.rules.formats.rules import read_rules
 

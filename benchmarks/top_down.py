@@ -15,7 +15,7 @@ import yaml
 from benchmarks.common import Result
 from benchmarks.tuned import tuned_run
 from benchmarks.whole_commands import write_csv
-from loco_ray.api.models import predictor_for
+from loco_ray.api.models import model_for
 from loco_ray.evaluation.readouts import engine_for
 from loco_ray.io.files import default_cache_dir, write_text
 from loco_ray.pipeline.local import LocalPool
@@ -67,13 +67,13 @@ def measure(data: Path, rounds: int) -> Result:
     write_text(folder / "rules.yaml", yaml.safe_dump(_rules(), sort_keys=False))
     write_text(folder / "products.yaml", _JOB)
     write_csv(folder / "items.csv", "text,labels", items[_ASKED:])
-    tuned = predictor_for(tuned_run(folder / "products.yaml"), None, None)
+    tuned = model_for(tuned_run(folder / "products.yaml"), None, None)
     cases = [Case.about(f"item {number}", text=text) for number, (text, _) in enumerate(items[:_ASKED])]
     asked, labels = [], []
     for top_down in (True, False):
         predictor = tuned.sped_up(top_down=top_down)
         predictor.pool = pool = _Counting(engine_for(predictor.spec, predictor.rule_base))
-        labels.append([prediction.labels for prediction in predictor(cases)])
+        labels.append([prediction.labels for prediction in predictor.predict(cases)])
         asked.append(pool.asked)
     right = [fmean(leaf in own for (_, leaf), own in zip(items, each, strict=False)) for each in labels]
     return {

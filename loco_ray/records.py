@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
@@ -80,8 +80,6 @@ class Case:
     id: str
     entities: tuple[Entity, ...]
     facts: Mapping[Any, bool] = field(default_factory=dict)
-    shared: frozenset[str] = frozenset()
-    """The plain propositions that have one value for all of its entities, and belong to none of them."""
 
     @classmethod
     def about(cls, subject: str, facts: Mapping[str, bool] | None = None, text: str = "") -> Case:
@@ -109,6 +107,8 @@ class Case:
 class GroupCase(Case):
     """Entities that rules relate, each to the others of its group. Its facts are by `RowId`."""
 
+    shared: frozenset[str] = frozenset()
+    """The plain propositions that have one value for all groups."""
     pairs: tuple[tuple[int, int], ...] | None = None
     """The places of the entities of each pair that occurs, in either order. None stands for all pairs."""
     context: str = ""
@@ -248,6 +248,8 @@ class Belief:
     """The user's other columns, carried through."""
     object: str = ""
     group: str = ""
+    known: bool = False
+    """Whether it is a fact, which no corrector changes."""
 
     @property
     def row(self) -> RowId:
@@ -265,12 +267,6 @@ class Belief:
     def log_odds(self) -> float:
         """For the statement, with those of its negation counted against it."""
         return _logit(self.p) - (0.0 if self.p_negated is None else _logit(self.p_negated))
-
-    def with_negation_weighed(self, weight: float) -> Belief:
-        """With the log-odds of its negated sentence scaled."""
-        if self.p_negated is None or weight == 1:
-            return self
-        return replace(self, p_negated=1 / (1 + math.exp(-weight * _logit(self.p_negated))))
 
     @property
     def negation_believed(self) -> bool | None:

@@ -12,9 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from loco_ray.api.backends import backend_for
-from loco_ray.api.inputs import InMemory, Source, as_file
+from loco_ray.api.inputs import InMemory, Rules, Source, as_file, several_rules
 from loco_ray.api.results import Metrics
-from loco_ray.api.tables import Rules, several_rules
 from loco_ray.config.loading import load_config
 from loco_ray.config.sections import Config
 from loco_ray.errors import InputError, JobFailed
@@ -22,6 +21,7 @@ from loco_ray.io.files import atomic
 from loco_ray.io.storage import Location, location
 from loco_ray.pipeline.launch import run_job
 from loco_ray.pipeline.runfolder import RunFolder
+from loco_ray.process.signals import TERMINATED, sigterm_as_interrupt, terminate
 from loco_ray.progress import say, warn
 from loco_ray.reporting.terminal import metrics_table
 
@@ -123,6 +123,7 @@ def _has_ray() -> bool:
     return "ray" in sys.modules and sys.modules["ray"].is_initialized()
 
 
+@sigterm_as_interrupt()
 def _run_in_child(config: Config) -> dict[str, Any]:
     """Starting Ray changes a process's environment, signals and output for good, so it is not done in the caller's."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -131,6 +132,8 @@ def _run_in_child(config: Config) -> dict[str, Any]:
         command = [sys.executable, "-m", "loco_ray", "run", str(path), "--json"]
         with out.open("wb") as results, subprocess.Popen(command, stdout=results, stderr=subprocess.PIPE) as child:
             cause = _relay_messages(child)
+        if child.returncode == TERMINATED:
+            terminate()
         if child.returncode == 2:
             raise InputError(cause)
         if child.returncode not in (0, 1) or not out.stat().st_size:
@@ -152,5 +155,7 @@ def _relay_messages(child: subprocess.Popen[bytes]) -> str:
                 say(line)
     except KeyboardInterrupt:
         child.terminate()
+        _relay_messages(child)  # It saves before it ends, and says how to continue.
+        child.wait()
         raise
     return ""

@@ -4,17 +4,28 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from loco_ray.api.groups import read_groups, require_relations_for
-from loco_ray.api.inputs import InMemory, Source, as_file, as_location, plain_strings
-from loco_ray.api.results import Beliefs
-from loco_ray.api.tables import Rules, as_columns, as_rule_base
+from loco_ray.api.inputs import (
+    InMemory,
+    Rules,
+    Source,
+    as_columns,
+    as_dataset,
+    as_file,
+    as_location,
+    as_rule_base,
+    known_facts,
+    plain_strings,
+)
+from loco_ray.api.results import BeliefList
+from loco_ray.data.dataset import Dataset, rules_in_use
 from loco_ray.errors import InputError
 from loco_ray.io.storage import Location
-from loco_ray.pipeline.predictor import Prediction, Predictor, warn_of_cuts
-from loco_ray.pipeline.relating import PairPrediction, ask_groups, corrector_for, pair_predictions
-from loco_ray.pipeline.tuned import habits_of, open_predictor
+from loco_ray.pipeline.fitting import warn_of_cuts
+from loco_ray.pipeline.model import Model
+from loco_ray.pipeline.predictions import PairPrediction, Prediction, pair_predictions
+from loco_ray.pipeline.tuned import habits_of, open_model
 from loco_ray.progress import Bar, say
-from loco_ray.records import Case
+from loco_ray.records import Case, Facts
 from loco_ray.rules.formats.item_table import ItemTable
 
 if TYPE_CHECKING:
@@ -31,7 +42,7 @@ class Predictions(list[Prediction]):
 
 
 class PairPredictions(list[PairPrediction]):
-    def __init__(self, predictions: list[PairPrediction], beliefs: Beliefs) -> None:
+    def __init__(self, predictions: list[PairPrediction], beliefs: BeliefList) -> None:
         super().__init__(predictions)
         self.beliefs, self.ranking, self.clusters = beliefs, beliefs.ranking, beliefs.clusters
 
@@ -41,56 +52,62 @@ class PairPredictions(list[PairPrediction]):
         return pd.DataFrame(self, columns=PairPrediction._fields)
 
 
-class Model:
+class LoadedModel:
     """A model with its rules. Its weights are loaded by the first prediction, and kept."""
 
-    def __init__(self, predictor: Predictor) -> None:
-        self._predictor = predictor
-        self._corrector = corrector_for(predictor)
+    def __init__(self, model: Model) -> None:
+        self._model = model
         self._has_compared = False
 
     def predict(
-        self, items: Source, *, pairs: Source | None = None, columns: Mapping[str, str] | None = None
+        self,
+        items: Source,
+        *,
+        facts: Source | None = None,
+        pairs: Source | None = None,
+        columns: Mapping[str, Any] | None = None,
     ) -> Predictions | PairPredictions:
         """The labels of each item, in order. `items` is a table, plain texts, or names for a model tuned on names.
 
+        `facts` are known answers, which are kept, and which the rules reason from.
         With relations, the labels of each pair that `pairs` or the items list, or else of all pairs of each group.
         """
-        require_relations_for(pairs, self._predictor.rule_base)
-        if self._predictor.rule_base.relates:
-            return self._relate(items, pairs, columns)
-        cases = self._cases(items, columns)
-        size = self._predictor.batch_size
+        model, habits = self._model, habits_of(self._model.spec)
+        strings, items = plain_strings(items)
+        if strings == []:
+            return Predictions()
+        file = as_file({"subject" if habits.told == "names" else "text": strings} if strings else items, "items")
+        facts = None if facts is None else as_file(facts, "facts")
+        if pairs is None:
+            model = model.under(rules_in_use(model.rule_base, [file, facts], as_columns(columns)))
+        known = known_facts(facts, model.rule_base, columns)
+        if model.rule_base.relates or pairs is not None:
+            return predict_pairs(
+                model,
+                as_dataset(model.rule_base, strings or file, None, pairs, columns, habits, with_labels=False),
+                known,
+            )
+        rows = list(ItemTable(file, model.rule_base, as_columns(columns), habits))
+        # A reader skips a blank row, which would put every later prediction beside the wrong item.
+        if isinstance(file, InMemory) and (blank := set(file.row_numbers) - {row.line for row in rows}):
+            raise InputError(f"items: row {min(blank)} is empty.")
         predictions = Predictions()
-        with Bar("Predicting", len(cases), "items") as bar:
-            for start in range(0, len(cases), size):
-                predictions += self._predictor(cases[start : start + size])
-                bar.advance(len(predictions) - bar.done)
+        with Bar("Predicting", len(rows), "items") as bar:
+            for batch in model.batches([Case.about(row.subject, text=row.text) for row in rows]):
+                predictions += model.predict(batch, known)
+                bar.advance(len(batch))
         warn_of_cuts(sum(prediction.was_cut for prediction in predictions))
-        if cases and not self._has_compared and (note := self._predictor.rounding_note()):
+        if rows and not self._has_compared and (note := model.rounding_note()):
             say(note)
             self._has_compared = True
         return predictions
 
-    def _relate(self, items: Source, pairs: Source | None, columns: Mapping[str, str] | None) -> PairPredictions:
-        predictor, rule_base = self._predictor, self._predictor.rule_base
-        roster, _, listed = read_groups(rule_base, items, None, pairs, as_columns(columns), habits_of(predictor.spec))
-        corrected = Beliefs(self._corrector(ask_groups(predictor, roster, title="Predicting")), rule_base)
-        return PairPredictions(pair_predictions(corrected, [pair.row for pair in listed]), corrected)
 
-    def _cases(self, items: Source, columns: Mapping[str, str] | None) -> list[Case]:
-        strings, items = plain_strings(items)
-        if strings == []:
-            return []
-        habits = habits_of(self._predictor.spec)
-        if strings:
-            items = {"subject" if habits.told == "names" else "text": strings}
-        file = as_file(items, "items")
-        rows = list(ItemTable(file, self._predictor.rule_base, as_columns(columns), habits))
-        # A reader skips a blank row, which would put every later prediction beside the wrong item.
-        if isinstance(file, InMemory) and (blank := set(file.row_numbers) - {row.line for row in rows}):
-            raise InputError(f"items: row {min(blank)} is empty.")
-        return [Case.about(row.subject, text=row.text) for row in rows]
+def predict_pairs(model: Model, dataset: Dataset, known: Facts) -> PairPredictions:
+    answered = model.answer(dataset.cases(with_facts=False), known, "Predicting", explains=True)
+    warn_of_cuts(sum(answered.cut))
+    predictions = pair_predictions(answered.labelled, [pair.row for pair in dataset.listed_pairs])
+    return PairPredictions(predictions, BeliefList(answered.beliefs.that_were_asked(), model.rule_base))
 
 
 def load(
@@ -100,11 +117,11 @@ def load(
     abstain_below: float = 0.0,
     dtype: str | None = None,
     top_down: bool = False,
-) -> Model:
+) -> LoadedModel:
     """The model of a run folder or an export. `rules` take the place of its own."""
-    return Model(predictor_for(folder, None, rules).sped_up(dtype, top_down).abstaining_below(abstain_below))
+    return LoadedModel(model_for(folder, None, rules).sped_up(dtype, top_down).abstaining_below(abstain_below))
 
 
-def predictor_for(folder: Folder | None, model: str | None, rules: Rules | None, taxonomy: Any = None) -> Predictor:
+def model_for(folder: Folder | None, name: str | None, rules: Rules | None, taxonomy: Any = None) -> Model:
     rule_base = None if rules is None else as_rule_base(rules, taxonomy)
-    return open_predictor(None if folder is None else as_location(folder), model, rule_base)
+    return open_model(None if folder is None else as_location(folder), name, rule_base)

@@ -1,17 +1,22 @@
 """What the API gives back."""
 
 import os
+from collections import UserList
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
-from loco_ray.evaluation.beliefs import belief_rows, count_abstentions, count_changes, write_beliefs
+from loco_ray.data.belief_files import belief_rows, write_beliefs
+from loco_ray.data.pooling import pool
+from loco_ray.data.tables import Scores
+from loco_ray.evaluation.answers import Answers
 from loco_ray.evaluation.collapse import constant_answer_warnings
-from loco_ray.evaluation.metrics import metrics_and_baselines
+from loco_ray.evaluation.metrics import baselines, measure
 from loco_ray.evaluation.rates import value_of
-from loco_ray.io.storage import Location, location
-from loco_ray.records import Belief, Facts
+from loco_ray.io.storage import Location, StorePath, location
+from loco_ray.records import Belief
 from loco_ray.reporting.terminal import metrics_table
 from loco_ray.rules.groups import EntityId
 from loco_ray.rules.rulebase import RuleBase
@@ -40,10 +45,10 @@ class Metrics(Mapping[str, Any]):
         return cls(entries, {name: cls(each) for name, each in baselines.items()}, warnings)
 
     @classmethod
-    def of(
-        cls, rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief], texts: Mapping[EntityId, str] = {}
-    ) -> "Metrics":
-        return cls.beside(*metrics_and_baselines(rule_base, facts, beliefs, texts), beliefs)
+    def of(cls, answers: Answers, texts: Mapping[EntityId, str] = {}) -> "Metrics":
+        """`texts` has those of the entities that relations join."""
+        beside = {name: measure(each) for name, each in baselines(answers, texts=texts).items()}
+        return cls.beside(measure(answers), beside, answers.layout.beliefs)
 
     def __getitem__(self, key: str) -> Any:
         return self.entries[key]
@@ -70,15 +75,28 @@ class Metrics(Mapping[str, Any]):
         return {**self, "baselines": baselines, "warnings": list(self.warnings)}
 
 
-class Beliefs(list[Belief]):
-    """A belief table."""
+class BeliefList(UserList[Belief]):
+    """A belief table. Its rows become objects only for whoever asks for them."""
 
-    settings: Mapping[str, Any] = {}
-    """Those of the corrector that made it, if one did."""
+    def __init__(
+        self, beliefs: Iterable[Belief] = (), rule_base: RuleBase | None = None, settings: Mapping[str, Any] = {}
+    ) -> None:
+        self._table, self._rule_base = Scores.of(beliefs), rule_base
+        self.settings = settings
+        """Those of the corrector that made it, if one did."""
 
-    def __init__(self, beliefs: Iterable[Belief] = (), rule_base: RuleBase | None = None) -> None:
-        super().__init__(beliefs)
-        self._rule_base = rule_base
+    @cached_property
+    def data(self) -> list[Belief]:  # type: ignore[override]
+        return list(self._table)
+
+    @property
+    def table(self) -> Scores:
+        """The columns, with any change that was made to the list."""
+        is_as_made = "data" not in vars(self) or self._table == self.data
+        return self._table if is_as_made else Scores.of(self.data)
+
+    def __len__(self) -> int:
+        return len(vars(self).get("data", self._table))
 
     def ranking(self) -> list[dict[str, Any]]:
         """For each relation that is an order, a row for each entity with its `rank`, from the top down."""
@@ -93,22 +111,22 @@ class Beliefs(list[Belief]):
 
         relations_for(kind, self._rule_base)
         assert self._rule_base
-        return ARRANGEMENTS[kind](self._rule_base, self)
+        return ARRANGEMENTS[kind](self._rule_base, pool(self.table))
 
     @property
     def changed(self) -> int:
-        return count_changes(self)
+        return pool(self.table).changed
 
     @property
     def abstained(self) -> int:
-        return count_abstentions(self)
+        return pool(self.table).abstained
 
     def to_pandas(self) -> "pd.DataFrame":
         import pandas as pd
 
-        columns, rows = belief_rows(self)
+        columns, rows = belief_rows(self.table)
         return pd.DataFrame(rows, columns=columns)
 
     def save(self, path: str | os.PathLike[str] | Location) -> None:
         """In the format that the file's ending names."""
-        write_beliefs(location(str(path)), self)
+        write_beliefs(path if isinstance(path, StorePath) else location(os.fspath(path)), self.table)

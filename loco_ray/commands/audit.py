@@ -14,9 +14,7 @@ def register(commands: Any) -> None:
     parser = add_command(commands, "audit", "Find where a model, as it is, contradicts the rules or itself.", run)
     add_rules(parser, required=True)
     add_items(parser)
-    parser.add_argument(
-        "--facts", type=location, help="a facts table, in place of --items, or with relations beside it"
-    )
+    parser.add_argument("--facts", type=location, help="a facts table, beside --items or in their place")
     add_pairs(parser)
     about = "a Hugging Face model's name or folder, a run folder, or a model's name at --url"
     parser.add_argument("--model", required=True, help=about)

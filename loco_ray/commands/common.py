@@ -12,7 +12,7 @@ from loco_ray.io.files import in_job_upload, lasting_directory, require_place
 from loco_ray.io.storage import STORAGE_VARIABLE, Location, location
 
 if TYPE_CHECKING:
-    from loco_ray.api.results import Beliefs
+    from loco_ray.api.results import BeliefList
     from loco_ray.rules.rulebase import RuleBase
 
 _ARRANGEMENTS = {"ranking": "an order", "clusters": "an equivalence"}
@@ -55,6 +55,11 @@ def add_dtype(parser: ArgumentParser) -> None:
     parser.add_argument("--dtype", choices=["auto", "float32", "bfloat16", "int8"], help=about)
 
 
+def add_known_facts(parser: ArgumentParser) -> None:
+    about = "known answers, which are kept, and which the rules reason from"
+    parser.add_argument("--facts", type=location, metavar="FILE", help=about)
+
+
 def add_pairs(parser: ArgumentParser) -> None:
     about = "with relations: a table of the pairs to ask, by subject and object (default: all pairs of each group)"
     parser.add_argument("--pairs", type=location, metavar="FILE", help=about)
@@ -80,7 +85,7 @@ def require_arrangements(options: Namespace, rule_base: "RuleBase | None") -> No
         relations_for(kind, rule_base)
 
 
-def write_arrangements(options: Namespace, corrected: "Beliefs") -> None:
+def write_arrangements(options: Namespace, corrected: "BeliefList") -> None:
     from loco_ray.io.tables import write_rows
 
     for kind, path in arrangements_of(options).items():

@@ -7,6 +7,7 @@ from loco_ray.commands.common import (
     add_arrangements,
     add_command,
     add_json_flag,
+    add_known_facts,
     arrangements_of,
     is_same,
     output_location,
@@ -18,14 +19,18 @@ from loco_ray.commands.common import (
 from loco_ray.commands.item_flags import add_items, columns_of
 from loco_ray.commands.rule_flags import add_rules, taxonomy_of
 from loco_ray.correction import CORRECTORS, find_corrector
+from loco_ray.errors import located
 from loco_ray.io.storage import Location, location
 from loco_ray.progress import say
+
+_TYPED_BY_US = {"group", "subject", "predicate", "object", "p", "p_negated", "text", "answer", "posterior", "reason"}
 
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "correct", "Revise a belief table so that it contradicts less, or not at all.", run)
     parser.add_argument("--beliefs", type=location, required=True, help="a belief table")
     add_rules(parser, "flip and maxsat use only its sentences, and can do without")
+    add_known_facts(parser)
     add_items(parser)
     parser.add_argument("--method", choices=list(CORRECTORS), default="exact")
     parser.add_argument(
@@ -49,52 +54,57 @@ def register(commands: Any) -> None:
     add_json_flag(parser)
 
 
-def _can_be_replaced(beliefs: Location) -> bool:
-    """Whether all that the file holds is written again, just as it was."""
-    from loco_ray.evaluation.beliefs import OWN_COLUMNS
+def _require_replaceable(beliefs: Location) -> None:
+    """Refuses to write over a table unless all that its file holds would be written again."""
     from loco_ray.io.delimited import has_only_named_columns
     from loco_ray.io.tables import NAMED_COLUMNS, WORKBOOKS, read_table
 
-    if (suffix := beliefs.suffix.lower()) in WORKBOOKS:
-        return False
-    table = read_table(beliefs, lambda keys: "predicate" in keys)
-    if "predicate" not in table.columns:
-        return False
-    if suffix in NAMED_COLUMNS:  # Other columns would come back as text.
-        return table.columns.keys() <= OWN_COLUMNS
-    return has_only_named_columns(beliefs, len(table.columns))
+    table, suffix = read_table(beliefs, lambda keys: "predicate" in keys), beliefs.suffix.lower()
+    if suffix in WORKBOOKS:
+        cause = "a workbook would lose its formats and its other sheets"
+    elif "predicate" not in table.columns:
+        cause = "it has no 'predicate' column, as a wide table has none, and would come back in another shape"
+    elif suffix in NAMED_COLUMNS and not table.columns.keys() <= _TYPED_BY_US:
+        cause = "the types of its other columns could change"
+    elif suffix not in NAMED_COLUMNS and not has_only_named_columns(beliefs, len(table.columns)):
+        cause = "the title above its header, or a column with no name, would be lost"
+    else:
+        return
+    raise located(
+        beliefs, None, f"this command reads or writes that file already, and {cause}. Name another for --out."
+    )
 
 
 def run(options: Namespace) -> int:
-    from loco_ray.api.results import Beliefs
-    from loco_ray.api.tables import as_rule_base, correct_table
+    from loco_ray.api.inputs import as_rule_base
+    from loco_ray.api.tables import correct
     from loco_ray.config.loading import load_section
     from loco_ray.config.sections import CorrectCommandConfig
-    from loco_ray.evaluation.beliefs import count_abstentions, count_changes, write_beliefs
     from loco_ray.io.tables import require_no_other_spreadsheet
 
     settings = load_section(CorrectCommandConfig, None, options.overrides, {}).model_dump(
         exclude_unset=True, mode="json"
     )
-    replaceable = is_same(options.out, options.beliefs) and _can_be_replaced(options.beliefs)
     require_no_other_spreadsheet(options.out)
-    inputs = [*(options.rules or []), *(options.tune_on or []), options.items]
-    require_apart([options.out], inputs if replaceable else [*inputs, options.beliefs])
+    if is_same(options.out, options.beliefs):
+        _require_replaceable(options.beliefs)
+    inputs = [*(options.rules or []), *(options.tune_on or []), options.items, options.facts]
+    require_apart([options.out], inputs)
     taxonomy = taxonomy_of(options)
     rule_base = as_rule_base(options.rules, taxonomy) if options.rules else None
     if arranged := arrangements_of(options):
         require_apart([*arranged.values()], [*inputs, options.beliefs, options.out])
         require_arrangements(options, rule_base)
-    corrected, rule_base, chosen = correct_table(
-        options.beliefs, rule_base, options.items, columns_of(options), options.method, options.tune_on, settings
+    tables = {"facts": options.facts, "items": options.items, "tune_on": options.tune_on}
+    corrected = correct(
+        options.beliefs, rule_base, columns=columns_of(options), method=options.method, **tables, **settings
     )
     if options.tune_on:
         section = f"correction.{options.method}" if find_corrector(options.method).uses_nli else "correction"
-        say(f"Tuned: {' '.join(f'{section}.{key}={value}' for key, value in chosen.items())}")
-    write_beliefs(options.out, corrected)
-    if arranged:
-        write_arrangements(options, Beliefs(corrected, rule_base))
-    counts = {"beliefs": len(corrected), "changed": count_changes(corrected), "abstained": count_abstentions(corrected)}
+        say(f"Tuned: {' '.join(f'{section}.{key}={value}' for key, value in corrected.settings.items())}")
+    corrected.save(options.out)
+    write_arrangements(options, corrected)
+    counts = {"beliefs": len(corrected), "changed": corrected.changed, "abstained": corrected.abstained}
     if options.json:
         print_json(counts)
     else:

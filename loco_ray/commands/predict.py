@@ -8,6 +8,7 @@ from loco_ray.commands.common import (
     add_command,
     add_dtype,
     add_json_flag,
+    add_known_facts,
     add_overrides,
     add_pairs,
     arrangements_of,
@@ -15,6 +16,7 @@ from loco_ray.commands.common import (
     print_json,
     require_apart,
     require_arrangements,
+    write_arrangements,
 )
 from loco_ray.commands.item_flags import add_columns, columns_of
 from loco_ray.commands.rule_flags import add_rules, taxonomy_of
@@ -22,7 +24,11 @@ from loco_ray.errors import InputError
 from loco_ray.io.storage import location
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from loco_ray.pipeline.backend import Backend
+    from loco_ray.pipeline.model import Model
+    from loco_ray.records import Facts
 
 # With fewer batches, one process is done before Ray and its actors have started.
 _FEW_BATCHES = 12
@@ -39,6 +45,7 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "--abstain-below", type=float, default=0.0, metavar="P", help="give no labels with a lower confidence"
     )
+    add_known_facts(parser)
     add_dtype(parser)
     parser.add_argument("--top-down", action="store_true", help="ask about a class only if those above it may be true")
     add_columns(parser)
@@ -51,39 +58,38 @@ def register(commands: Any) -> None:
 
 def run(options: Namespace) -> int:
     from loco_ray.api.backends import make_backend
-    from loco_ray.api.groups import require_relations_for
-    from loco_ray.api.models import predictor_for
-    from loco_ray.api.tables import as_columns
+    from loco_ray.api.inputs import as_columns, known_facts
+    from loco_ray.api.models import model_for
     from loco_ray.config.loading import load_section
     from loco_ray.config.sections import PredictCommandConfig
+    from loco_ray.data.dataset import rules_in_use
     from loco_ray.io.tables import require_writable
     from loco_ray.pipeline.labelling import Labelling
 
     if bool(options.folder) == bool(options.model) or not (options.folder or options.rules):
         raise InputError("give --run FOLDER, or else --rules and --model.")
-    resources = load_section(PredictCommandConfig, None, options.overrides, {}).resources
+    settings = load_section(PredictCommandConfig, None, options.overrides, {})
+    resources, columns = settings.resources, columns_of(options)
     outputs = [options.out, options.beliefs, *arrangements_of(options).values()]
-    model = options.folder or location(options.model)
-    require_apart(outputs, [options.items, options.pairs, model, *(options.rules or [])])
+    tables = [options.items, options.facts, options.pairs]
+    require_apart(outputs, [*tables, options.folder or location(options.model), *(options.rules or [])])
     for table in filter(None, [options.out, options.beliefs]):
         require_writable(table)
-    predictor = predictor_for(options.folder, options.model, options.rules, taxonomy_of(options))
-    predictor = predictor.sped_up(options.dtype, options.top_down).abstaining_below(options.abstain_below)
+    model = model_for(options.folder, options.model, options.rules, taxonomy_of(options))
+    model = model.sped_up(options.dtype, options.top_down).abstaining_below(options.abstain_below)
+    model = model.weighing_negations(settings.correction.negation_weight)
+    model = model.under(rules_in_use(model.rule_base, tables, as_columns(columns)))
+    require_arrangements(options, model.rule_base)
+    facts = known_facts(options.facts, model.rule_base, columns)
 
     def backend_for(items: int) -> "Backend":
-        is_large = items > _FEW_BATCHES * predictor.batch_size or resources.replicas > 1
+        is_large = items > _FEW_BATCHES * model.batch_size or resources.replicas > 1
         uses_ray = is_large if options.ray is None else options.ray
         return make_backend("ray" if uses_ray else "local", resources)
 
-    if predictor.rule_base.relates:
-        from loco_ray.commands.predict_pairs import predict_pairs
-
-        return predict_pairs(options, predictor, backend_for)
-    require_relations_for(options.pairs, predictor.rule_base)
-    require_arrangements(options, predictor.rule_base)
-    counts = Labelling(predictor, options.items, options.out, as_columns(columns_of(options)), options.beliefs).run(
-        backend_for
-    )
+    if model.rule_base.relates or options.pairs:
+        return _label_pairs(options, model, facts, backend_for)
+    counts = Labelling(model, options.items, options.out, as_columns(columns), options.beliefs, facts).run(backend_for)
     if options.json:
         print_json(counts)
     else:
@@ -91,3 +97,33 @@ def run(options: Namespace) -> int:
         unusable = f" {counts['failed']:,} rows were unusable." if counts["failed"] else ""
         print(f"Labelled {labelled:,} of {counts['items']:,} items, in {options.out}.{unusable}")
     return 1 if counts["failed"] else 0
+
+
+def _label_pairs(options: Namespace, model: "Model", facts: "Facts", backend_for: "Callable[[int], Backend]") -> int:
+    """A group's answers depend on each other, so the table is held whole."""
+    from loco_ray.api.inputs import as_dataset
+    from loco_ray.api.models import predict_pairs
+    from loco_ray.pipeline.labelling import on_backend, write_pair_labels
+    from loco_ray.pipeline.tuned import habits_of
+
+    dataset = as_dataset(
+        model.rule_base,
+        options.items,
+        None,
+        options.pairs,
+        columns_of(options),
+        habits_of(model.spec),
+        with_labels=False,
+    )
+    with on_backend(model, backend_for(dataset.roster.pair_count), options.out) as served:
+        predictions = predict_pairs(served, dataset, facts)
+    write_pair_labels(options.out, predictions, dataset.listed_pairs)
+    if options.beliefs:
+        predictions.beliefs.save(options.beliefs)
+    write_arrangements(options, predictions.beliefs)
+    counts = {"items": len(dataset.roster.texts), "pairs": sum(bool(each.object) for each in predictions)}
+    if options.json:
+        print_json(counts | {"changed": predictions.beliefs.changed})
+    else:
+        print(f"Labelled {counts['pairs']:,} pairs of {counts['items']:,} items, in {options.out}.")
+    return 0

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from loco_ray.commands.common import add_command, add_model_arguments, add_overrides
+from loco_ray.commands.item_flags import add_columns
 from loco_ray.commands.rule_flags import add_rules, taxonomy_of
 
 
@@ -12,6 +13,7 @@ def register(commands: Any) -> None:
     parser = add_command(commands, "serve", "Serve scores and corrected answers over HTTP.", run)
     parser.add_argument("--run", dest="folder", metavar="FOLDER", help="a run folder or an export, with its rules")
     add_model_arguments(parser, required=False)
+    add_columns(parser)
     add_rules(parser, "/answer and /predict need one")
     parser.add_argument("--host", default="127.0.0.1", help="any but a loopback address needs LOCO_RAY_TOKEN")
     parser.add_argument("--port", type=int, default=8000)

@@ -28,7 +28,7 @@ class MaxSatConfig(Section):
 class CorrectionConfig(Section):
     methods: list[str] = Field(["exact"], description="Any of `exact`, `flip` and `maxsat`; `null` for none.")
     abstain_below: Share = Field(0.0, description="For `exact`: give no answer whose posterior is lower.")
-    negation_weight: Share = Field(1.0, description="For `exact`: how much the negated sentence's log-odds count.")
+    negation_weight: Share | None = Field(None, description="For `exact`: a negation's weight. Unset: from the data.")
     nli_model: str = Field("cross-encoder/nli-deberta-v3-xsmall", description="The NLI model of `flip` and `maxsat`.")
     batch: Annotated[int, Field(ge=2)] = Field(100, description="The most answers compared with each other.")
     across_subjects: bool = Field(False, description="Compare answers about different subjects too.")

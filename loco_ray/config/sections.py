@@ -185,6 +185,7 @@ class ServeConfig(Section):
     rules: Files | None = Field(None, description="One rule file or several, for `/answer` and `/predict`.")
     taxonomy: TaxonomyConfig = Field(TaxonomyConfig(), description="What holds for every class of a taxonomy.")
     abstain_below: Share = Field(0.0, description="Give no answer whose posterior is lower.")
+    negation_weight: Share | None = Field(None, description="As `correction.negation_weight`. Unset: the run's own.")
     dtype: Dtype | None = Field(None, description="As `model.dtype`. Unset: a LoRA run's own, or else `auto`.")
     top_down: bool = Field(False, description="Ask about a class only where those above it may be true.")
     min_replicas: NonNegativeInt = Field(1, description="The fewest copies of the model.")
@@ -215,9 +216,14 @@ class CorrectCommandConfig(Section):
     correction: CorrectionConfig = Field(CorrectionConfig(), description="How answers are corrected.")
 
 
+class PredictCorrectionConfig(Section):
+    negation_weight: Share | None = Field(None, description="Unset: the run's own, or else from the data.")
+
+
 class PredictCommandConfig(Section):
     """The keys that `loco-ray predict` takes."""
 
+    correction: PredictCorrectionConfig = Field(PredictCorrectionConfig(), description="How answers are corrected.")
     resources: ResourcesConfig = Field(ResourcesConfig(), description="What the model's replicas take.")
 
 

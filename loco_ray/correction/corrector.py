@@ -24,16 +24,18 @@ class Corrector(ABC):
     uses_nli: ClassVar[bool] = False
     """One that does not needs the rule base."""
 
+    validation: dict[str, Any] | None = None
+    """How it did on validation data, where it was vetted there."""
+
     def __init__(self, resources: Resources) -> None:
         self.resources, self.config = resources, resources.config
 
     @abstractmethod
-    def __call__(self, beliefs: Sequence[Belief]) -> list[Belief]:
+    def __call__(self, beliefs: Sequence[Belief]) -> Sequence[Belief]:
         """The same beliefs in the same order, each with its answer."""
 
-    def whole_table(self, beliefs: Sequence[Belief]) -> Sequence[Belief]:
-        """As a call, but a table that is held as arrays may stay so."""
-        return self(list(beliefs))
+    def vet(self, beliefs: Sequence[Belief], facts: Facts) -> None:  # noqa: B027 (rules need no vetting)
+        """Turns the correction off if it makes these validation answers worse."""
 
     def tune(self, beliefs: Sequence[Belief], facts: Facts) -> None:  # noqa: B027 (most have nothing to choose)
         """Choose settings on validation data."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from loco_ray.errors import located
 from loco_ray.io.files import read_json, require_format, write_json
-from loco_ray.io.storage import Location, remove
+from loco_ray.io.storage import Location
 
 FILE_NAME = "correction.json"
 FORMAT_VERSION = 1
@@ -39,10 +39,7 @@ def estimate_negation_weight(log_odds: np.ndarray, negated_log_odds: np.ndarray)
 
 
 def store_negation_weight(folder: Location, weight: float) -> None:
-    if weight == FULL:
-        remove(folder / FILE_NAME)
-    else:
-        write_json(folder / FILE_NAME, {"format_version": FORMAT_VERSION, "negation_weight": weight})
+    write_json(folder / FILE_NAME, {"format_version": FORMAT_VERSION, "negation_weight": weight})
 
 
 def stored_negation_weight(folder: Location) -> float:

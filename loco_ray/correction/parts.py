@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -56,16 +57,18 @@ class Part:
     def explainer(self) -> Explainer:
         return Explainer(self.rules, self._limits)
 
-    def evidence(self, atoms: Sequence[object], log_odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """What `solve` takes: slots and their log-odds [rows, slots], first for these atoms, then for `indicators`."""
-        columns = np.array([self.numbers[slot] for slot in (*atoms, *self.indicators)])
-        weights = np.tile([indicator.weight for indicator in self.indicators], (len(log_odds), 1))
-        return columns, np.hstack([log_odds, weights])
+    def slots_of(self, atoms: Sequence[object]) -> np.ndarray:
+        """The slots of these atoms, and then those of the `indicators`."""
+        return np.array([self.numbers[slot] for slot in (*atoms, *self.indicators)])
+
+    def inference(self, columns: np.ndarray, log_odds: np.ndarray) -> Inference:
+        assert self.diagram
+        return Inference(self.diagram, columns, log_odds)
 
     def solve(self, columns: np.ndarray, log_odds: np.ndarray) -> Solved:
         """The most probable values of these slots, for up to `rows_at_once` rows. All other slots are free."""
         if self.diagram:
-            inference = Inference(self.diagram, columns, log_odds)
+            inference = self.inference(columns, log_odds)
             return Solved(inference.most_probable(), inference)
         (row,) = log_odds
         answers, is_optimal = self._maxsat.best(columns, row)
@@ -91,7 +94,7 @@ class Parts:
 
     def __init__(self, circuits: CircuitCache) -> None:
         self._circuits = circuits
-        self._made: dict[GroundRules, Part] = {}
+        self._made: WeakKeyDictionary[GroundRules, Part] = WeakKeyDictionary()
 
     def of(self, components: Sequence[GroundRules]) -> list[Part]:
         if new := {rules: Part(rules, self._circuits.limits) for rules in components if rules not in self._made}:

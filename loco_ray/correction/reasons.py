@@ -1,17 +1,24 @@
 """Names the rules that stand in the way of the answer that the model preferred."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache, cached_property, lru_cache
 from typing import Any
+
+import numpy as np
 
 from loco_ray.logic.bitwise import Verdict, verdict
 from loco_ray.logic.deadline import Undecided
 from loco_ray.logic.formula import Formula, variables
 from loco_ray.logic.sat import Theory
-from loco_ray.records import Limits
+from loco_ray.records import Atom, Limits
+from loco_ray.rules.grounding import JoinedRules
+from loco_ray.rules.rulebase import RuleBase
+from loco_ray.rules.traits import traits_of
+from loco_ray.rules.verdicts import broken as broken_instances
 
 NEGATION_OUTWEIGHS = "The model's answer to the negated sentence outweighs it."
 EQUALLY_PROBABLE = "Both answers are equally probable."
+MAY_NOT_BE_BEST = "The search reached its time limit, so this may not be the best answer."
 _RULES_NAMED = 5
 _PATTERNS_KEPT = 32_768
 
@@ -28,11 +35,15 @@ class Explainer:
                 self._mentioning.setdefault(variable, []).append((index, place))
         self._fragile = lru_cache(_PATTERNS_KEPT)(self._find_fragile)
 
-    def why(self, overruled: Iterable[Any], fixed: dict[Any, bool]) -> Iterator[str]:
+    def why(self, overruled: Sequence[Any], fixed: dict[Any, bool]) -> list[str]:
         """A reason for each variable.
 
         `fixed` holds the best answers to what was asked, and the variables of the soft rules that they keep.
         """
+
+        by_pair: dict[frozenset, list[Any]] = {}
+        for variable in filter(_pair_of, overruled):
+            by_pair.setdefault(_pair_of(variable), []).append(variable)
 
         @cache
         def fragile(index: int) -> int:
@@ -41,12 +52,16 @@ class Explainer:
                 return 0
             return self._fragile(index, bytes(map(fixed.__getitem__, scope)))
 
-        for variable in overruled:
+        def reason(variable: Any) -> str:
+            # Both ways of a pair turn together, so the rule that ties them is not what turned them.
+            if len(together := by_pair.get(_pair_of(variable), ())) > 1:
+                return self._chain(fixed | {each: not fixed[each] for each in together})
             mentions = self._mentioning[variable]
             if broken := [self._rules[index][0] for index, place in mentions if fragile(index) >> place & 1]:
-                yield would_break(broken)
-            else:
-                yield self._chain(fixed | {variable: not fixed[variable]})
+                return would_break(broken)
+            return self._chain(fixed | {variable: not fixed[variable]})
+
+        return list(map(reason, overruled))
 
     def _find_fragile(self, index: int, values: bytes) -> int:
         """A mask of the places in a rule's scope at which a change of that value alone leaves the rule broken."""
@@ -71,6 +86,30 @@ class Explainer:
     @cached_property
     def _theory(self) -> Theory:
         return Theory([formula for _, formula in self._rules], self._limits)
+
+
+def reasons_in_group(rule_base: RuleBase, rules: JoinedRules, values: np.ndarray, overruled: np.ndarray) -> list[str]:
+    """For each overruled atom, the rules that would break if it were put back, with the others of its pair."""
+    names: dict[int, list[str]] = {atom: [] for atom in overruled.tolist()}
+    pair_of = np.full(len(values), -1)
+    pair_of[overruled] = rules.graph.pairs_of(overruled)
+    both = np.concatenate([values, 1 - values])
+    for instances in rules.instances if names else ():
+        for column in range(instances.atoms.shape[1]):
+            touching = instances.only(pair_of[instances.atoms[:, column]] >= 0)
+            touching = touching.only(~broken_instances(touching, values))
+            pairs = pair_of[touching.atoms]
+            put_back = touching._replace(atoms=touching.atoms + len(values) * (pairs == pairs[:, [column]]))
+            for atom in set(touching.atoms[broken_instances(put_back, both), column].tolist()):
+                names[atom].append(instances.rule.name)
+    # What no join shows runs through a longer chain.
+    chains = [rule.name for rule in traits_of(rule_base).transitive.values() or rule_base.rules]
+    return [would_break(found or chains) for found in names.values()]
+
+
+def _pair_of(variable: Any) -> frozenset:
+    """Empty for what is no relation."""
+    return frozenset(variable.arguments if isinstance(variable, Atom) and len(variable.arguments) == 2 else ())
 
 
 def too_doubtful(answer: bool, confidence: float) -> str:

@@ -6,6 +6,8 @@ import numpy as np
 from scipy.optimize import LinearConstraint
 from scipy.sparse import coo_array, csr_array
 
+from loco_ray.correction.reasons import reasons_in_group
+from loco_ray.correction.solution import Solution
 from loco_ray.errors import InputError
 from loco_ray.logic.deadline import Deadline
 from loco_ray.logic.orders import (
@@ -16,8 +18,10 @@ from loco_ray.logic.orders import (
     reaches,
     topological_places,
 )
-from loco_ray.logic.programs import maximise
+from loco_ray.logic.programs import SETTLED, maximise
+from loco_ray.progress import Bar, warn
 from loco_ray.records import Limits
+from loco_ray.rules.blocks import Block
 from loco_ray.rules.graph import Graph
 from loco_ray.rules.grounding import JoinedRules
 from loco_ray.rules.lazy_clauses import Clauses, ClauseSource
@@ -32,6 +36,32 @@ class Searched(NamedTuple):
     values: np.ndarray
     """For every atom. They obey the hard rules."""
     is_optimal: bool
+
+
+def solve_by_search(blocks: list[Block], solution: Solution, limits: Limits) -> None:
+    """The blocks are those of one connected part of the rules."""
+    groups, unfinished = sum(block.size for block in blocks), 0
+    with Bar("Correcting by search" if groups > 1 else "", groups, "groups") as bar:
+        for block in blocks:
+            assert isinstance(block.rules, JoinedRules)
+            for span in block.spans():
+                rows, atoms = block.rows[span], block.atom[span]
+                log_odds = np.zeros(block.rules.graph.atom_count)
+                log_odds[atoms] = solution.evidence[rows]
+                values, is_optimal = most_probable(block.component, block.rules, log_odds, limits)
+                unfinished += not is_optimal
+                solution.answers[rows], solution.posteriors[rows] = values[atoms], np.nan
+                solution.share_out_one_by_one(rows)
+                overruled = solution.overruled(rows)
+                reasons = reasons_in_group(block.component, block.rules, values, atoms[overruled])
+                solution.give_reasons(rows[overruled], reasons, is_optimal)
+                bar.advance()
+    if unfinished:
+        warn(
+            f"the search reached the time limit of {limits.seconds:g} s in {unfinished:,} of {groups:,} groups, under "
+            f"{blocks[0].component.rules[0].name!r} and the rules connected to it. The answers obey the hard rules, "
+            "and may not be the most probable ones. Raise compiler.seconds to search for longer."
+        )
 
 
 def most_probable(rule_base: RuleBase, rules: JoinedRules, log_odds: np.ndarray, limits: Limits) -> Searched:
@@ -113,8 +143,9 @@ def _good_enough(rule_base: RuleBase, rules: JoinedRules, log_odds: np.ndarray, 
         settled += as_literals(np.arange(span.start, span.stop), values[span])
     solver = LazySolver(rule_base, rules)
     solver.prefer(values)
+    known = np.flatnonzero(np.abs(log_odds) >= SETTLED)
     for given in (settled, []):
-        if (found := solver.solve(given)) is not None:
+        if (found := solver.solve(as_literals(known, log_odds[known] > 0) + given)) is not None:
             return found
     names = "; ".join(rule.name for rule in solver.conflict()[0])
     raise InputError(f"{rule_base.source}: no answers about {graph.size:,} entities can obey these rules: {names}")

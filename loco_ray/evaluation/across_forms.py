@@ -27,7 +27,7 @@ def ask_across_forms(
     scorer: AskingScorer, scores: Sequence[Scored], forms: Mapping[str, Form], size: int
 ) -> dict[str, list[Scored]]:
     """By form, the scores of one seeded sample of what `scores` holds."""
-    sample = _whole_pairs if scorer.rule_base.relates else _sample
+    sample = _whole_pairs if any(len(scored.case.entities) > 1 for scored in scores) else _sample
     own = sample(scores, size, random.Random(scorer.seed))
     requests = [Request(scored.case, scored.predicates) for scored in own]
     asked = {OWN: own}

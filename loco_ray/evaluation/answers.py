@@ -1,15 +1,18 @@
-"""A belief table as columns of numbers beside its facts, so that millions of rows are counted at once."""
+"""A belief table's answers beside its facts, as columns of numbers, so that millions of rows are counted at once."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from loco_ray.evaluation.belief_columns import ABSTAINED, BeliefColumns
-from loco_ray.logic.bitwise import Verdict, as_mask
-from loco_ray.records import EVERY_SUBJECT, Belief, Facts, T
+from loco_ray.data.tables import ABSTAINED, Beliefs
+from loco_ray.evaluation.layout import Layout
+from loco_ray.records import Belief, Facts, by_row, by_subject
+from loco_ray.rules.keys import Keys
+from loco_ray.rules.rulebase import RuleBase
+from loco_ray.rules.traits import backward, forward, traits_of
 
 NO, YES, NEITHER = 0, 1, -1
 OUTCOMES = {"tp": (YES, YES), "fp": (NO, YES), "fn": (YES, NO), "tn": (NO, NO)}
@@ -18,40 +21,48 @@ OUTCOMES = {"tp": (YES, YES), "fp": (NO, YES), "fn": (YES, NO), "tn": (NO, NO)}
 
 @dataclass(frozen=True)
 class Answers:
-    """Each array has an entry for each row. In a bit mask, bit `n` stands for `subjects[n]`."""
+    """Each array has an entry for each row."""
 
-    subjects: list[str]
-    predicates: list[str]
-    subject: np.ndarray
-    predicate: np.ndarray
+    layout: Layout
     truth: np.ndarray
     """NEITHER where the row has no fact."""
     believed: np.ndarray
     """NEITHER for an abstention."""
     negation_believed: np.ndarray
     """NEITHER where the negated sentence was not asked."""
-    facts: dict[str, Verdict]
-    """By predicate, also where nothing was asked."""
+    lean: np.ndarray
+    """The probability, or the answer where it was corrected."""
 
     @classmethod
-    def of(cls, facts: Facts, beliefs: Sequence[Belief]) -> "Answers":
-        if isinstance(beliefs, BeliefColumns):
-            subjects, subject = beliefs.subject.values, beliefs.subject.codes.astype(np.int64)
-            predicates, predicate = beliefs.predicate.values, beliefs.predicate.codes.astype(np.int64)
-            believed = np.where(beliefs.answer == ABSTAINED, NEITHER, beliefs.believed).astype(np.int8)
-            negation_believed = np.where(np.isnan(beliefs.p_negated), NEITHER, beliefs.negation_believed).astype(
-                np.int8
-            )
+    def of(cls, rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief]) -> "Answers":
+        table = Beliefs.of(beliefs)
+        keys = table.keys
+        if keys.has_pairs or keys.has_groups:
+            truth = coded(map(by_row(facts).get, keys.rows()))
         else:
-            subjects, subject = numbered(belief.subject for belief in beliefs)
-            predicates, predicate = numbered(belief.predicate for belief in beliefs)
-            believed = coded(None if belief.abstained else belief.believed for belief in beliefs)
-            negation_believed = coded(belief.negation_believed for belief in beliefs)
-        known = [facts.get(name, {}) for name in subjects]
-        rows = zip(subject.tolist(), predicate.tolist(), strict=True)
-        truth = coded(known[place].get(predicates[number]) for place, number in rows)
-        columns = _fact_columns(known, facts.get(EVERY_SUBJECT, {}))
-        return cls(subjects, predicates, subject, predicate, truth, believed, negation_believed, columns)
+            known = [facts.get(name, {}).get for name in keys.subject.values]
+            rows = zip(keys.subject.codes.tolist(), keys.predicate.cells(), strict=True)
+            truth = coded(known[place](name) for place, name in rows) if facts else np.full(len(keys), NEITHER, np.int8)
+        believed = np.where(table.answer == ABSTAINED, NEITHER, table.believed).astype(np.int8)
+        negation_believed = np.where(np.isnan(table.p_negated), NEITHER, table.negation_believed).astype(np.int8)
+        lean = np.where(table.answer < ABSTAINED, table.answer, table.p)
+        return cls(Layout(rule_base, table, facts, truth), truth, believed, negation_believed, lean)
+
+    @property
+    def units(self) -> list[str]:
+        return self.layout.units.values
+
+    @property
+    def unit(self) -> np.ndarray:
+        return self.layout.units.codes
+
+    @property
+    def predicates(self) -> list[str]:
+        return self.layout.keys.predicate.values
+
+    @property
+    def predicate(self) -> np.ndarray:
+        return self.layout.keys.predicate.codes
 
     def baselines(self, training: Facts | None = None) -> dict[str, "Answers"]:
         """The same statements, answered without thought. The lookup table is made of the training facts."""
@@ -73,71 +84,37 @@ class Answers:
         """Which rows have each outcome."""
         return {name: (self.truth == truth) & (self.believed == answer) for name, (truth, answer) in OUTCOMES.items()}
 
-    @cached_property
-    def shared(self) -> np.ndarray:
-        """Which rows are about a plain proposition, and so count for every subject."""
-        return self.subject == (self.subjects.index(EVERY_SUBJECT) if EVERY_SUBJECT in self.subjects else -1)
-
-    def by_subject(self, rows: np.ndarray) -> np.ndarray:
-        return np.bincount(self.subject[rows], minlength=len(self.subjects))
+    def by_unit(self, rows: np.ndarray) -> np.ndarray:
+        return np.bincount(self.unit[rows], minlength=len(self.units))
 
     def by_predicate(self, rows: np.ndarray) -> np.ndarray:
         return np.bincount(self.predicate[rows], minlength=len(self.predicates))
 
     def having(self, rows: np.ndarray) -> np.ndarray:
-        """Which subjects have any of these rows. The empty subject is one only where there is no other."""
-        named = rows & ~self.shared
-        return self.by_subject(named if named.any() else rows) > 0
-
-    def columns(self, values: np.ndarray) -> dict[str, Verdict]:
-        """By predicate, the subjects with each value, so that a rule is checked once for all of them."""
-        answered = self.believed != NEITHER
-        own = answered & ~self.shared
-        columns = _columns(self.predicates, self.predicate[own], self.subject[own], values[own])
-        everyone = as_mask(self.having(answered))
-        for row in np.flatnonzero(answered & self.shared & (values != NEITHER)):
-            name = self.predicates[self.predicate[row]]
-            columns[name] = _filled(columns[name], everyone, values[row] == YES)
-        return columns
+        """Which units have any of these rows. What holds for all is a unit only where there is no other."""
+        named = rows & ~self.layout.for_all
+        return self.by_unit(named if named.any() else rows) > 0
 
     def answered(self, believed: np.ndarray, negation_believed: np.ndarray) -> "Answers":
-        where_asked = np.where(self.negation_believed == NEITHER, NEITHER, negation_believed)
-        return replace(self, believed=believed.astype(np.int8), negation_believed=where_asked)
-
-
-def numbered(names: Iterable[T]) -> tuple[list[T], np.ndarray]:
-    """The distinct names in order of appearance, and each entry's place among them."""
-    places: dict[T, int] = {}
-    numbers = np.array([places.setdefault(name, len(places)) for name in names], np.int64)
-    return list(places), numbers
+        where_asked = np.where(self.negation_believed == NEITHER, NEITHER, negation_believed).astype(np.int8)
+        answers = believed.astype(np.int8)
+        return replace(self, believed=answers, negation_believed=where_asked, lean=answers)
 
 
 def coded(values: Iterable[bool | None]) -> np.ndarray:
     return np.array([NEITHER if value is None else value for value in values], np.int8)
 
 
-def _fact_columns(by_subject: list[Mapping[str, bool]], shared: Mapping[str, bool]) -> dict[str, Verdict]:
-    predicates, predicate = numbered(name for known in by_subject for name in known)
-    subject = np.repeat(np.arange(len(by_subject)), np.array([len(known) for known in by_subject], np.int64))
-    values = coded(value for known in by_subject for value in known.values())
-    columns = _columns(predicates, predicate, subject, values)
-    for name, value in shared.items():
-        columns[name] = _filled(columns.get(name, Verdict()), (1 << len(by_subject)) - 1, value)
-    return columns
-
-
-def _columns(names: list[str], predicate: np.ndarray, subject: np.ndarray, values: np.ndarray) -> dict[str, Verdict]:
-    masks = []
-    for value in (YES, NO):
-        rows = values == value
-        packed = np.zeros((len(names), subject.max(initial=0) // 8 + 1), np.uint8)
-        bits = (1 << subject[rows] % 8).astype(np.uint8)
-        np.bitwise_or.at(packed, (predicate[rows], subject[rows] // 8), bits)
-        masks.append([int.from_bytes(line.tobytes(), "little") for line in packed])
-    return {name: Verdict(true, false) for name, true, false in zip(names, *masks, strict=True)}
-
-
-def _filled(column: Verdict, subjects: int, value: bool) -> Verdict:
-    """The column with this value for those of the subjects that have none of their own."""
-    rest = subjects & ~column.known
-    return Verdict(column.true | rest, column.false) if value else Verdict(column.true, column.false | rest)
+def turned_as_asked(rule_base: RuleBase, facts: Facts, asked: Keys) -> Facts:
+    """A fact on a pair that was asked only the other way round becomes what the hard rules make of it for that way."""
+    if not asked.has_pairs:
+        return facts
+    stated, rows, turned = by_row(facts), set(asked.rows()), {}
+    for row, value in stated.items():
+        reverse = row._replace(subject=row.object, object=row.subject)
+        if row.object and row not in rows and reverse in rows and reverse not in stated:
+            forced = traits_of(rule_base).forced({forward(row.predicate): value})
+            if backward(row.predicate) in forced:
+                row, value = reverse, forced[backward(row.predicate)]
+        turned[row] = value
+    return by_subject(turned)

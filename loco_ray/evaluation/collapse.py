@@ -1,13 +1,13 @@
 """Notices a model that is consistent only because it gives one answer."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import compress
 
-from loco_ray.evaluation.belief_columns import ABSTAINED, BeliefColumns
+import numpy as np
+
+from loco_ray.data.tables import ABSTAINED, Beliefs
 from loco_ray.evaluation.metrics import Metrics
 from loco_ray.evaluation.rates import Rate, value_of
-from loco_ray.records import EVERY_SUBJECT, Belief
+from loco_ray.records import Belief
 
 _NEARLY_ALL = 0.9
 LEAST_VARIED = 0.1
@@ -83,23 +83,16 @@ def _one_answer_without_facts(metrics: Metrics) -> Iterator[str]:
 
 def _treats_subjects_alike(beliefs: Sequence[Belief]) -> Iterator[str]:
     """As `ignores_subject`, where no facts say how the subjects differ."""
-    accepted: dict[str, set[str]] = {}
-    for subject, predicate, believed in _plain_answers(beliefs):
-        own = accepted.setdefault(subject, set())
-        if believed:
-            own.add(predicate)
-    alike = max(Counter(map(frozenset, accepted.values())).values(), default=0)
+    table = Beliefs.of(beliefs)
+    keys = table.keys
+    plain = (table.answer != ABSTAINED) & ~keys.for_every_subject & ~keys.object.apply(bool) & ~keys.group.apply(bool)
+    # A random number for each predicate adds up to a mark of what a subject accepts.
+    marks = np.random.default_rng(0).integers(1, 2**36, len(keys.predicate.values))[keys.predicate.codes]
+    subject = keys.subject.codes[plain]
+    accepted = np.bincount(subject, (marks * table.believed)[plain])[np.bincount(subject) > 0]
+    alike = np.unique(accepted, return_counts=True)[1].max(initial=0)
     if alike >= max(_FEWEST_SUBJECTS, _NEARLY_ALL * len(accepted)):
         yield f"gives {alike:,} of the {len(accepted):,} subjects exactly the same answers"
-
-
-def _plain_answers(beliefs: Sequence[Belief]) -> Iterable[tuple[str, str, bool]]:
-    """Those about one subject, without abstentions."""
-    if isinstance(beliefs, BeliefColumns):
-        rows = zip(beliefs.subject[:], beliefs.predicate[:], beliefs.believed.tolist(), strict=True)
-        return compress(rows, (beliefs.answer != ABSTAINED).tolist())
-    plain = (b for b in beliefs if b.subject != EVERY_SUBJECT and not (b.abstained or b.object or b.group))
-    return ((belief.subject, belief.predicate, belief.believed) for belief in plain)
 
 
 def varied_answers(metrics: Metrics) -> Rate:

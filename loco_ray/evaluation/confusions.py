@@ -21,8 +21,8 @@ def commonest_confusions(answers: Answers, most: int) -> list[Confusion]:
 
     def table(outcome: str) -> csc_array:
         rows = answers.outcomes[outcome]
-        cells = (answers.subject[rows], answers.predicate[rows])
-        return csc_array((np.ones(rows.sum(), np.int64), cells), (len(answers.subjects), len(answers.predicates)))
+        cells = (answers.unit[rows], answers.predicate[rows])
+        return csc_array((np.ones(rows.sum(), np.int64), cells), (len(answers.units), len(answers.predicates)))
 
     missed = table("fn")
     given = table("fp")
@@ -32,5 +32,5 @@ def commonest_confusions(answers: Answers, most: int) -> list[Confusion]:
         first, second = pairs.row[pair], pairs.col[pair]
         example = np.intersect1d(missed[:, [first]].indices, given[:, [second]].indices)[0]
         names = answers.predicates[first], answers.predicates[second]
-        found.append(Confusion(*names, int(pairs.data[pair]), answers.subjects[example]))
+        found.append(Confusion(*names, int(pairs.data[pair]), answers.units[example]))
     return found

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from loco_ray.evaluation.answers import NEITHER, NO, YES, Answers
-from loco_ray.rules.rulebase import RuleBase
 
 PREDICATE_SCORES = ("precision", "recall", "f1")
 
 
-def factuality(rule_base: RuleBase, answers: Answers) -> dict[str, Any]:
+def factuality(answers: Answers) -> dict[str, Any]:
     counts = {}
-    for key, rows in f1_rows(rule_base, answers).items():
+    for key, rows in f1_rows(answers).items():
         counts[key] = {cell: int((rows & having).sum()) for cell, having in answers.outcomes.items()}
     overall = _scores(counts["f1"])
     per_predicate = _per_predicate(answers)
@@ -32,9 +31,9 @@ def factuality(rule_base: RuleBase, answers: Answers) -> dict[str, Any]:
     }
 
 
-def f1_rows(rule_base: RuleBase, answers: Answers) -> dict[str, np.ndarray]:
+def f1_rows(answers: Answers) -> dict[str, np.ndarray]:
     """Which rows count towards each F1 score."""
-    in_t2 = np.array([name in rule_base.t2_predicates for name in answers.predicates], bool)
+    in_t2 = np.array([name in answers.layout.rule_base.t2_predicates for name in answers.predicates], bool)
     contested = (answers.by_predicate(answers.truth == YES) > 0) & (answers.by_predicate(answers.truth == NO) > 0)
     predicates = {"f1": np.ones_like(in_t2), "f1_t1": ~in_t2, "f1_t2": in_t2, "f1_contested": contested}
     return {key: counted[answers.predicate] for key, counted in predicates.items()}
@@ -45,9 +44,9 @@ def exact_matches(answers: Answers) -> tuple[np.ndarray, np.ndarray]:
     labelled = answers.truth != NEITHER
     not_right = labelled & (answers.believed != answers.truth)
     judged = answers.having(labelled)
-    if (not_right & answers.shared).any():
+    if (not_right & answers.layout.for_all).any():
         return np.zeros_like(judged), judged
-    return judged & (answers.by_subject(not_right) == 0), judged
+    return judged & (answers.by_unit(not_right) == 0), judged
 
 
 def _per_predicate(answers: Answers) -> dict[str, dict[str, Any]]:

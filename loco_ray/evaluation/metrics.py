@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
+from loco_ray.data.tables import Beliefs
 from loco_ray.evaluation.answers import NEITHER, YES, Answers
-from loco_ray.evaluation.belief_columns import BeliefColumns
-from loco_ray.evaluation.consistency import negation_pairs, subject_checks
+from loco_ray.evaluation.checks import RULE_METRICS, Checks
 from loco_ray.evaluation.factuality import PREDICATE_SCORES, factuality
-from loco_ray.evaluation.group_answers import GroupAnswers
-from loco_ray.evaluation.group_checks import group_checks, per_rule
 from loco_ray.evaluation.rates import Rate, value_of
 from loco_ray.records import Belief, Facts
 from loco_ray.rules.groups import EntityId
@@ -25,54 +25,58 @@ Metrics = dict[str, Any]
 
 
 def compute_metrics(rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief]) -> Metrics:
-    if rule_base.relates:
-        return group_metrics(GroupAnswers.of(rule_base, facts, beliefs))
-    answers = Answers.of(facts, beliefs)
-    return _measure(rule_base, answers, _consistency(rule_base, answers))
-
-
-def group_metrics(table: GroupAnswers) -> Metrics:
-    rates = {key: Rate() for key in (*CONSISTENCY_KEYS, *RELATION_KEYS)}
-    for key, _, fails in group_checks(table):
-        rates[key].total += len(fails)
-        rates[key].count += int(fails.sum())
-    return _measure(table.rule_base, table.answers, rates) | {"per_rule": per_rule(table)}
+    return measure(Answers.of(rule_base, facts, beliefs))
 
 
 def baseline_metrics(
     rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief], training: Facts | None = None
 ) -> dict[str, Metrics]:
     """What answering without thought would score on the same statements."""
-    return _measure_each(rule_base, Answers.of(facts, beliefs).baselines(training))
+    return {name: measure(each) for name, each in baselines(Answers.of(rule_base, facts, beliefs), training).items()}
 
 
-def _measure_each(rule_base: RuleBase, tables: Mapping[str, Answers]) -> dict[str, Metrics]:
-    return {name: _measure(rule_base, each, _consistency(rule_base, each)) for name, each in tables.items()}
-
-
-def metrics_and_baselines(
-    rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief], texts: Mapping[EntityId, str] = {}
-) -> tuple[Metrics, dict[str, Metrics]]:
-    """`texts` has those of the entities that relations join."""
-    if not rule_base.relates:
-        answers = Answers.of(facts, beliefs)
-        own = _measure(rule_base, answers, _consistency(rule_base, answers))
-        return own, _measure_each(rule_base, answers.baselines())
+def baselines(
+    answers: Answers, training: Facts | None = None, texts: Mapping[EntityId, str] = {}
+) -> dict[str, Answers]:
+    """The same statements, answered without thought. `texts` has those of the entities that relations join."""
+    if not answers.layout.graph:
+        return answers.baselines(training)
     from loco_ray.evaluation.pair_baselines import pair_baselines  # SciPy is slow to import.
 
-    table = GroupAnswers.of(rule_base, facts, beliefs)
-    return group_metrics(table), {name: group_metrics(each) for name, each in pair_baselines(table, texts).items()}
+    return pair_baselines(answers, answers.layout.graph, texts, training)
 
 
-def baseline_beliefs(facts: Facts, beliefs: Sequence[Belief]) -> dict[str, list[Belief]]:
-    """The baselines as belief tables. `baseline_metrics` is far quicker where only their metrics are wanted."""
+def rate_keys(answers: Answers) -> tuple[str, ...]:
+    return (*CONSISTENCY_KEYS, *RELATION_KEYS) if answers.layout.relates else CONSISTENCY_KEYS
+
+
+def measure(answers: Answers) -> Metrics:
+    rates = {key: Rate() for key in rate_keys(answers)}
+    per_rule = {rule.name: Rate() for rule in answers.layout.rule_base.rules} if answers.layout.relates else {}
+    for check in Checks(answers):
+        of_rule = [per_rule[check.rule.name]] if per_rule and check.rule and check.metric in RULE_METRICS else []
+        for rate in (rates[check.metric], *of_rule):
+            rate.total += check.applicable.bit_count()
+            rate.count += check.violated.bit_count()
+    answered = int((answers.believed != NEITHER).sum())
+    metrics = {
+        **factuality(answers),
+        **{key: rate.as_violations() for key, rate in rates.items()},
+        "statements": len(answers.believed),
+        "abstained": len(answers.believed) - answered,
+        "yes_share": int((answers.believed == YES).sum()) / answered if answered else None,
+    }
+    if answers.layout.relates:
+        metrics["per_rule"] = {name: rate.as_violations() for name, rate in per_rule.items()}
+    return metrics
+
+
+def baseline_beliefs(rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief]) -> dict[str, Beliefs]:
+    """The baselines as belief tables."""
     tables = {}
-    for name, answers in Answers.of(facts, beliefs).baselines().items():
-        rows = zip(beliefs, answers.believed.tolist(), answers.negation_believed.tolist(), strict=True)
-        tables[name] = [
-            Belief(belief.subject, belief.predicate, float(p), None if p_negated == NEITHER else float(p_negated))
-            for belief, p, p_negated in rows
-        ]
+    for name, each in Answers.of(rule_base, facts, beliefs).baselines().items():
+        p_negated = np.where(each.negation_believed == NEITHER, np.nan, each.negation_believed)
+        tables[name] = Beliefs.asked(each.layout.keys, each.believed.astype(float), p_negated=p_negated)
     return tables
 
 
@@ -97,32 +101,3 @@ def rule_rates(metrics: Metrics, prefix: str) -> Metrics:
 def with_truth(facts: Facts, beliefs: Sequence[Belief]) -> list[tuple[Belief, bool]]:
     """The beliefs that have a fact."""
     return [(b, truth) for b in beliefs if (truth := facts.get(b.subject, {}).get(b.key)) is not None]
-
-
-def count_answered(facts: Facts, beliefs: Sequence[Belief]) -> int:
-    """The facts that have a belief."""
-    if not isinstance(beliefs, BeliefColumns):
-        return len(with_truth(facts, beliefs))
-    rows = zip(beliefs.subject[:], beliefs.predicate[:], strict=True)
-    return sum(name in facts.get(subject, ()) for subject, name in rows)
-
-
-def _measure(rule_base: RuleBase, answers: Answers, rates: Mapping[str, Rate]) -> Metrics:
-    answered = int((answers.believed != NEITHER).sum())
-    return {
-        **factuality(rule_base, answers),
-        **{key: rate.as_violations() for key, rate in rates.items()},
-        "statements": len(answers.believed),
-        "abstained": len(answers.believed) - answered,
-        "yes_share": int((answers.believed == YES).sum()) / answered if answered else None,
-    }
-
-
-def _consistency(rule_base: RuleBase, answers: Answers) -> dict[str, Rate]:
-    rates = {key: Rate() for key in CONSISTENCY_KEYS}
-    paired, alike = negation_pairs(answers)
-    rates["neg"] = Rate(int(alike.sum()), int(paired.sum()))
-    for key, applicable, violated in subject_checks(rule_base, answers):
-        rates[key].total += applicable.bit_count()
-        rates[key].count += (applicable & violated).bit_count()
-    return rates

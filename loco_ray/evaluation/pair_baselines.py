@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from loco_ray.evaluation.answers import Answers
-from loco_ray.evaluation.group_answers import GroupAnswers
+from loco_ray.evaluation.answers import NEITHER, Answers
+from loco_ray.evaluation.layout import PairGraph
 from loco_ray.logic.orders import fitted_scores
 from loco_ray.records import Atom, Facts, by_row
 from loco_ray.rules.graph import ABSENT
@@ -14,13 +14,13 @@ from loco_ray.rules.traits import backward, forward, traits_of
 
 
 def pair_baselines(
-    table: GroupAnswers, texts: Mapping[EntityId, str], training: Facts | None = None
-) -> dict[str, GroupAnswers]:
+    answers: Answers, table: PairGraph, texts: Mapping[EntityId, str], training: Facts | None = None
+) -> dict[str, Answers]:
     """The usual baselines, and where a relation has winners: the first, the longer text, and the higher score.
 
     The scores are fitted to the `training` facts, or where there was no training, to the table's own answers.
     """
-    baselines = table.answers.baselines()
+    baselines = answers.baselines()
     traits = traits_of(table.rule_base, with_soft=True)
     leads: dict[tuple[str, ...], str] = {}
     for name in table.rule_base.relations:
@@ -32,28 +32,27 @@ def pair_baselines(
     if lengths.any():
         winners["longer_wins"] = dict.fromkeys(leads.values(), _higher(table, lengths))
     scores = {
-        name: _own(table, name) if training is None else _taught(table, name, training) for name in leads.values()
+        name: _own(answers, table, name) if training is None else _taught(table, name, training)
+        for name in leads.values()
     }
     if training is None or any(map(np.any, scores.values())):
         winners["entity_score"] = {name: _higher(table, each) for name, each in scores.items()}
     for name, source_wins in winners.items() if leads else ():
         baselines[name] = _answers(table, baselines["ignore_subject"], source_wins)
-    return {name: table.answered(answers) for name, answers in baselines.items()}
+    return baselines
 
 
-def _higher(table: GroupAnswers, scores: np.ndarray) -> np.ndarray:
+def _higher(table: PairGraph, scores: np.ndarray) -> np.ndarray:
     """For each edge, whether its source wins. Names break a tie, since the order of the rows may follow the truth."""
     names = np.array([entity.name for entity in table.case.entities])
     places = np.argsort(np.lexsort((names, scores)))
     return places[table.rules.graph.sources] > places[table.rules.graph.targets]
 
 
-def _answers(table: GroupAnswers, otherwise: Answers, source_wins: Mapping[str, np.ndarray]) -> Answers:
+def _answers(table: PairGraph, otherwise: Answers, source_wins: Mapping[str, np.ndarray]) -> Answers:
     """What the rules make of each winner. Whatever they leave open is answered as `otherwise` does."""
     graph, traits = table.rules.graph, traits_of(table.rule_base, with_soft=True)
-    values = np.zeros(graph.atom_count, bool)
-    located = table.atoms != ABSENT
-    values[table.atoms[located]] = otherwise.believed[located]
+    values = table.by_atom(otherwise.believed) == 1
     for lead, wins in source_wins.items():
         for source_won in (True, False):
             forced = traits.forced({forward(lead): source_won, backward(lead): not source_won})
@@ -61,11 +60,12 @@ def _answers(table: GroupAnswers, otherwise: Answers, source_wins: Mapping[str, 
                 if name in table.rule_base.connected(lead) and forward(name) in forced:
                     values[graph.spans[name]][wins == source_won] = forced[forward(name)]
     believed = otherwise.believed.astype(bool)
-    believed[located] = values[table.atoms[located]]
+    located = table.row_of_atom != ABSENT
+    believed[table.row_of_atom[located]] = values[located]
     return otherwise.answered(believed, ~believed)
 
 
-def _taught(table: GroupAnswers, relation: str, training: Facts) -> np.ndarray:
+def _taught(table: PairGraph, relation: str, training: Facts) -> np.ndarray:
     places = {(entity.group, entity.name): place for place, entity in enumerate(table.case.entities)}
     size = len(places)
     stated: dict[tuple[int, int], dict[Atom, bool]] = {}
@@ -79,7 +79,7 @@ def _taught(table: GroupAnswers, relation: str, training: Facts) -> np.ndarray:
     return fitted_scores(len(places), sources, targets, np.array(margins, float))[:size]
 
 
-def _own(table: GroupAnswers, relation: str) -> np.ndarray:
+def _own(answers: Answers, table: PairGraph, relation: str) -> np.ndarray:
     graph = table.rules.graph
-    lean = table.by_atom(table.lean)[graph.spans[relation]]
+    lean = table.by_atom(np.where(answers.believed == NEITHER, NEITHER, answers.lean))[graph.spans[relation]]
     return fitted_scores(graph.size, graph.sources[lean >= 0], graph.targets[lean >= 0], lean[lean >= 0] - 0.5)

@@ -3,13 +3,15 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from scipy.special import expit
 
-from loco_ray.records import EVERY_SUBJECT, MAX_LOG_ODDS, Belief, Case, Focus, GroupCase, RowId
+from loco_ray.data.tables import Beliefs, probability_of
+from loco_ray.io.coded import Coded
+from loco_ray.records import EVERY_SUBJECT, Case, Focus, GroupCase, RowId
 from loco_ray.rules.groups import focus
+from loco_ray.rules.keys import Keys
 from loco_ray.rules.rulebase import RuleBase
 
 
@@ -39,40 +41,41 @@ class Scored(NamedTuple):
         """Then a plain proposition is asked alike whoever the subject is. Beside a text, it speaks of that text."""
         return self.label_mass is not None and not self.case.text
 
-    def evidence(self, negation_weight: float = 1) -> np.ndarray:
-        """What `Belief.log_odds` is of each row: the negated sentence counts against, and certainty is capped."""
-        affirmed = self.log_odds.clip(-MAX_LOG_ODDS, MAX_LOG_ODDS)
-        if self.negated_log_odds is None:
-            return affirmed
-        return affirmed - negation_weight * self.negated_log_odds.clip(-MAX_LOG_ODDS, MAX_LOG_ODDS)
-
 
 class Scorer(Protocol):
     def score(self, requests: Sequence[Request]) -> list[Scored]:
         """The log-odds of what each request asks, in order."""
 
 
-def predict(
-    scorer: Scorer,
+def select(
     rule_base: RuleBase,
     cases: Sequence[Case],
     *,
     unlabelled: int | None = None,
     around: Collection[str] | None = None,
-) -> list[Scored]:
-    """Each case's scores: on every predicate, or on all that bear on `around`.
+) -> list[Request]:
+    """What to ask about each case: every predicate, or all that bear on `around`.
 
-    With `unlabelled`, they are on what has a fact, and on at most that many other statements.
+    With `unlabelled`, it is what has a fact, and at most that many other statements.
     """
     if groups := [case for case in cases if isinstance(case, GroupCase)]:
-        return scorer.score(list(_about_groups(rule_base, groups, only_labelled=unlabelled is not None)))
+        return list(_about_groups(rule_base, groups, only_labelled=unlabelled is not None))
     if unlabelled is not None:
-        return scorer.score(_labelled_and_more(rule_base, cases, unlabelled))
+        return _labelled_and_more(rule_base, cases, unlabelled)
     if around is None:
         predicates = list(rule_base.predicates)
     else:
         predicates = list(dict.fromkeys(other for name in around for other in rule_base.connected(name)))
-    return scorer.score([Request(case, predicates) for case in cases])
+    return [Request(case, predicates) for case in cases]
+
+
+def unless_known(requests: Sequence[Request], known: Collection[RowId]) -> list[Request]:
+    """The requests without what is known, of their case or for all."""
+    left = []
+    for case, predicates in requests:
+        names = [name for name in predicates if case.row(name) not in known and RowId(EVERY_SUBJECT, name) not in known]
+        left += [Request(case, names)] if names else []
+    return left
 
 
 def _labelled_and_more(rule_base: RuleBase, cases: Sequence[Case], budget: int) -> list[Request]:
@@ -117,26 +120,34 @@ def _with_facts(group: GroupCase, about: Focus, predicates: list[str]) -> Reques
     return Request(replace(about, facts=facts) if facts else about, predicates)
 
 
-def as_beliefs(rule_base: RuleBase, scores: Sequence[Scored]) -> list[Belief]:
-    beliefs = []
-    for case, predicates, log_odds, negated, _ in scores:
-        p = expit(log_odds).tolist()
-        p_negated = [None] * len(p) if negated is None else expit(negated).tolist()
-        for number, name in enumerate(predicates):
-            subject, _, other, group = case.row(name)
-            text = rule_base.say(case.arguments, name)
-            beliefs.append(Belief(subject, name, p[number], p_negated[number], text, object=other, group=group))
-    return beliefs
+def as_beliefs(rule_base: RuleBase | None, scores: Sequence[Scored]) -> Beliefs:
+    """Given a rule base, each belief has its sentence."""
+    sizes = [len(scored.predicates) for scored in scores]
+    about = Keys.of(scored.case.row("") for scored in scores).take(np.repeat(np.arange(len(scores)), sizes))
+    if scores and all(scored.predicates is scores[0].predicates for scored in scores):
+        predicate = Coded(list(scores[0].predicates), np.tile(np.arange(sizes[0]), len(scores)))
+    else:
+        predicate = Coded.of(name for scored in scores for name in scored.predicates)
+    columns: dict[str, Any] = {}
+    if any(scored.negated_log_odds is not None for scored in scores):
+        columns["p_negated"] = probability_of(np.concatenate([scored.negated_log_odds for scored in scores]))
+    if rule_base:
+        columns["text"] = Coded.of(rule_base.say(case.arguments, name) for case, names, *_ in scores for name in names)
+    p = probability_of(np.concatenate([np.zeros(0), *(scored.log_odds for scored in scores)]))
+    return Beliefs.asked(replace(about, predicate=predicate), p, **columns)
 
 
-def as_one_table(rule_base: RuleBase, scores: Sequence[Scored]) -> list[Belief]:
+def as_one_table(rule_base: RuleBase, scores: Sequence[Scored], with_sentences: bool = True) -> Beliefs:
     """As `as_beliefs`, with one row for all names on each plain proposition that has no fact."""
-    beliefs = as_beliefs(rule_base, scores)
-    if rule_base.relates or not rule_base.propositions or not all(scored.is_about_a_name for scored in scores):
+    beliefs = as_beliefs(rule_base if with_sentences else None, scores)
+    if not rule_base.propositions or not all(scored.is_about_a_name for scored in scores):
         return beliefs
-    shared = rule_base.propositions.difference(*(scored.case.facts for scored in scores))
-    table: dict[RowId, Belief] = {}
-    for belief in beliefs:
-        own = replace(belief, subject=EVERY_SUBJECT) if belief.predicate in shared else belief
-        table.setdefault(own.row, own)
-    return list(table.values())
+    keys = beliefs.keys
+    shared = keys.predicate.apply(
+        rule_base.propositions.difference(*(scored.case.facts for scored in scores)).__contains__
+    )
+    subject = Coded(
+        [*keys.subject.values, EVERY_SUBJECT], np.where(shared, len(keys.subject.values), keys.subject.codes)
+    )
+    keys = replace(keys, subject=subject.map(str))
+    return replace(beliefs, keys=keys).take(keys.distinct[0])

@@ -9,20 +9,16 @@ import numpy as np
 
 from loco_ray.errors import located
 from loco_ray.evaluation.answers import OUTCOMES, Answers
-from loco_ray.evaluation.consistency import negation_pairs, subject_checks
+from loco_ray.evaluation.checks import Checks
 from loco_ray.evaluation.factuality import exact_matches, f1_rows
-from loco_ray.evaluation.group_answers import GroupAnswers
-from loco_ray.evaluation.group_checks import group_checks
-from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS, RELATION_KEYS
+from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS, RELATION_KEYS, rate_keys
 from loco_ray.io.files import hash_json, read_json, require_format, write_text
 from loco_ray.io.storage import Location
 from loco_ray.logic.bitwise import as_flags
 from loco_ray.logic.formula import render
-from loco_ray.records import Belief, Facts
 from loco_ray.rules.rulebase import RuleBase
 
 FORMAT_VERSION = 2
-"""Counts by subject keep version 1. Those by group or by pair name their `unit`."""
 FILE_NAME = "subjects.json"
 PREDICATE_CELLS = ("tp", "fp", "fn")
 _CELLS = dict.fromkeys(F1_KEYS, tuple(OUTCOMES)) | dict.fromkeys(CONSISTENCY_KEYS, ("violated", "applicable"))
@@ -32,35 +28,27 @@ Counts = dict[str, dict[str, np.ndarray]]
 
 
 def write_subject_counts(
-    path: Location,
-    rule_base: RuleBase,
-    facts: Facts,
-    beliefs_by_stage: Mapping[str, Sequence[Belief]],
-    texts: Mapping[str, str] = {},
-    training: Facts | None = None,
+    path: Location, stages: Mapping[str, Answers], texts: Mapping[str, str] | Sequence[object] = {}
 ) -> None:
-    """The baselines are stored too, as stages, answering the first stage's statements."""
-    stages = {stage: Answers.of(facts, table) for stage, table in beliefs_by_stage.items()}
-    stages |= next(iter(stages.values())).baselines(training)
-    asked = sorted({(belief.subject, belief.predicate) for table in beliefs_by_stage.values() for belief in table})
-    subjects = sorted({subject for subject, _ in asked})
-    hashes = _hashes(rule_base, facts, _sentences(rule_base, asked, texts))
-    if documents := {subject: texts[subject] for subject in subjects if texts.get(subject)}:
-        hashes["texts"] = hash_json(documents)
-    counted = ((stage, answers, _count(rule_base, answers)) for stage, answers in stages.items())
-    _write(path, {"format_version": 1, "sha256": hashes}, subjects, counted)
+    """All the stages, of which the baselines are some, answer the same statements.
 
-
-def write_group_counts(path: Location, stages: Mapping[str, GroupAnswers], documents: Sequence[object]) -> None:
-    """All the stages answer the same statements."""
+    `texts` has the subjects' by name, or with relations the rows of those that were read.
+    """
     first = next(iter(stages.values()))
-    truths = sorted(zip((belief.row for belief in first.beliefs), first.answers.truth.tolist(), strict=True))
-    hashes = _hashes(first.rule_base, truths, sorted(first.rule_base.predicates.items()))
-    if documents:
-        hashes["texts"] = hash_json(documents)
-    counted = ((stage, table.answers, _count_in_groups(table)) for stage, table in stages.items())
-    about = {"format_version": FORMAT_VERSION, "sha256": hashes, "unit": first.unit}
-    _write(path, about, sorted(first.answers.subjects), counted)
+    layout = first.layout
+    rule_base, about = layout.rule_base, dict[str, Any](format_version=FORMAT_VERSION)
+    if layout.relates:
+        truths = sorted(zip(layout.keys.rows(), first.truth.tolist(), strict=True))
+        about |= {"sha256": _hashes(rule_base, truths, sorted(rule_base.predicates.items())), "unit": layout.unit_name}
+    else:
+        assert isinstance(texts, Mapping)
+        asked = sorted({row[:2] for each in {each.layout.keys for each in stages.values()} for row in each.rows()})
+        about["sha256"] = _hashes(rule_base, layout.facts, _sentences(rule_base, asked, texts))
+        texts = {subject: texts[subject] for subject in sorted(first.units) if texts.get(subject)}
+    if texts:
+        about["sha256"]["texts"] = hash_json(texts)
+    units = sorted({unit for each in stages.values() for unit in each.units})
+    _write(path, about, units, ((stage, answers, _count(answers)) for stage, answers in stages.items()))
 
 
 def _hashes(rule_base: RuleBase, facts: object, sentences: object) -> dict[str, str]:
@@ -77,12 +65,11 @@ def _write(
         **about,
         "subjects": subjects,
         "stages": {},
-        # These two are by stage as well. Release 1 neither wrote nor reads them.
         "exact_match": {},
         "per_predicate": {},
     }
     for stage, answers, counts in stages:
-        places = np.array([place_of[subject] for subject in answers.subjects], np.int64)
+        places = np.array([place_of[subject] for subject in answers.units], np.int64)
         exact, judged = exact_matches(answers)
         document["stages"][stage] = {key: _placed(cells, places, len(subjects)) for key, cells in counts.items()}
         document["exact_match"][stage] = _placed({"count": exact, "total": judged}, places, len(subjects))
@@ -130,36 +117,21 @@ def _is_whole(document: dict[str, Any], stage: str) -> bool:
     return are_counts and all(type(place) is int and 0 <= place < size for place in places)
 
 
-def _outcomes(rule_base: RuleBase, answers: Answers, rates: Sequence[str]) -> Counts:
-    """Those of each F1 score, and nothing yet for the rates."""
-    counts = {}
-    for key, rows in f1_rows(rule_base, answers).items():
-        counts[key] = {cell: answers.by_subject(rows & having) for cell, having in answers.outcomes.items()}
-    for key in rates:
-        counts[key] = {cell: np.zeros(len(answers.subjects), np.int64) for cell in ("violated", "applicable")}
-    return counts
-
-
-def _count_in_groups(table: GroupAnswers) -> Counts:
-    counts = _outcomes(table.rule_base, table.answers, (*CONSISTENCY_KEYS, *RELATION_KEYS))
-    for key, units, fails in group_checks(table):
-        np.add.at(counts[key]["applicable"], units, 1)
-        np.add.at(counts[key]["violated"], units[fails], 1)
-    return counts
-
-
-def _count(rule_base: RuleBase, answers: Answers) -> Counts:
-    width = len(answers.subjects)
-    counts = _outcomes(rule_base, answers, CONSISTENCY_KEYS)
-    paired, alike = negation_pairs(answers)
-    counts["neg"] = {"violated": answers.by_subject(alike), "applicable": answers.by_subject(paired)}
-
-    masks: Counter[tuple[str, str, int]] = Counter()
-    for key, applicable, violated in subject_checks(rule_base, answers):
-        masks[key, "applicable", applicable] += 1
-        masks[key, "violated", applicable & violated] += 1
-    for (key, cell, mask), repeats in masks.items():
-        counts[key][cell] += as_flags(mask, width) * np.int64(repeats)
+def _count(answers: Answers) -> Counts:
+    counts: Counts = {}
+    for key, rows in f1_rows(answers).items():
+        counts[key] = {cell: answers.by_unit(rows & having) for cell, having in answers.outcomes.items()}
+    for key in rate_keys(answers):
+        counts[key] = {cell: np.zeros(len(answers.units), np.int64) for cell in ("violated", "applicable")}
+    # Thousands of rules apply to the same subjects, so each distinct mask is unpacked once.
+    masks: Counter[tuple[str, str, int, int]] = Counter()
+    units: dict[int, np.ndarray] = {}
+    for check in Checks(answers):
+        units[id(check.units)] = check.units
+        for cell in ("violated", "applicable"):
+            masks[check.metric, cell, id(check.units), getattr(check, cell)] += 1
+    for (key, cell, things, mask), repeats in masks.items():
+        np.add.at(counts[key][cell], units[things][as_flags(mask, len(units[things])) > 0], repeats)
     return counts
 
 
@@ -175,7 +147,7 @@ def _subjects_by_outcome(answers: Answers, places: np.ndarray) -> dict[str, dict
     found: dict[str, dict[str, list[int]]] = {}
     for cell in PREDICATE_CELLS:
         rows = answers.outcomes[cell]
-        pairs = zip(answers.predicate[rows].tolist(), places[answers.subject[rows]].tolist(), strict=True)
+        pairs = zip(answers.predicate[rows].tolist(), places[answers.unit[rows]].tolist(), strict=True)
         for number, place in pairs:
             name = answers.predicates[number]
             if name not in found:

@@ -6,13 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from loco_ray.evaluation.answers import Answers
-from loco_ray.evaluation.beliefs import belief_table
-from loco_ray.evaluation.consistency import negation_pairs, rule_checks
-from loco_ray.evaluation.group_answers import GroupAnswers
-from loco_ray.logic.bitwise import as_flags
-from loco_ray.records import Belief, share_propositions
+from loco_ray.evaluation.checks import Checks
+from loco_ray.records import EVERY_SUBJECT, Belief, RowId
+from loco_ray.rules.conflicts import clashes_in
 from loco_ray.rules.rulebase import Rule, RuleBase
-from loco_ray.rules.verdicts import broken as broken_instances
 
 COLUMNS = ["stage", "subject", "rule", "kind", "contradiction", "excerpt"]
 _EXCERPT_LENGTH = 100
@@ -25,10 +22,14 @@ class Violation(NamedTuple):
     rule: Rule | None
     """None where a sentence and its negation got the same answer."""
     beliefs: list[Belief]
+    chain: tuple[Rule, ...] = ()
+    """All the rules, where the answers break them through a statement that has no answer."""
 
     @property
     def name(self) -> str:
-        return self.rule.name if self.rule else self.beliefs[0].predicate
+        if not self.rule:
+            return self.beliefs[0].predicate
+        return "; ".join(rule.name for rule in self.chain or [self.rule])
 
     @property
     def kind(self) -> str:
@@ -41,35 +42,37 @@ class Violation(NamedTuple):
 
 
 def find_violations(rule_base: RuleBase, beliefs: Sequence[Belief]) -> Iterator[Violation]:
-    """Subject by subject in the order of the rules, and then the negation pairs."""
-    if rule_base.relates:
-        yield from _in_groups(GroupAnswers.of(rule_base, {}, beliefs))
-        return
-    answers = Answers.of({}, beliefs)
-    broken_by: dict[int, list[Rule]] = {}
-    for rule, _, broken in rule_checks(rule_base, answers.columns(answers.believed)):
-        for place in np.flatnonzero(as_flags(broken, len(answers.subjects))).tolist():
-            broken_by.setdefault(place, []).append(rule)
-    table = share_propositions(belief_table(belief for belief in beliefs if not belief.abstained))
-    for place, rules in sorted(broken_by.items()):
-        subject = answers.subjects[place]
-        own = table[subject]
-        yield from (Violation(subject, rule, [own[name] for name in rule.predicates]) for rule in rules)
-    _, alike = negation_pairs(answers)
-    for row in np.flatnonzero(alike).tolist():
-        yield Violation(beliefs[row].subject, None, [beliefs[row]])
+    """Those of single rules, subject by subject; then those of chains of rules; then the negation pairs."""
+    answers = Answers.of(rule_base, {}, beliefs)
+    checks, layout = Checks(answers), answers.layout
+    table = list(beliefs)
 
+    def violation(rule: Rule | None, rows: Sequence[int], subject: str = "", chain: Sequence[Rule] = ()) -> Violation:
+        own = [table[row] for row in rows]
+        subject = subject or next(filter(None, (belief.group or belief.subject for belief in own)), "")
+        return Violation(subject, rule, own, tuple(chain))
 
-def _in_groups(table: GroupAnswers) -> Iterator[Violation]:
-    def about(rule: Rule | None, rows: list[int]) -> Violation:
-        beliefs = [table.beliefs[row] for row in rows]
-        return Violation(next(filter(None, (each.group or each.subject for each in beliefs)), ""), rule, beliefs)
-
-    for instances in table.asked:
-        for rows in table.row_of_atom[instances.atoms[broken_instances(instances, table.believed)]].tolist():
-            yield about(instances.rule, rows)
-    for row in np.flatnonzero(negation_pairs(table.answers)[1]).tolist():
-        yield about(None, [row])
+    broken = [check for check in checks.of_rules() if check.violated]
+    row_of = {belief.row: row for row, belief in enumerate(table) if not belief.abstained}
+    of_entities = [
+        (entity, check.rule) for check in broken if not check.instances for entity in check.failures.tolist()
+    ]
+    for entity, rule in sorted(of_entities, key=lambda each: each[0]):
+        assert rule
+        subject, _, _, group = table[layout.row_of_entity[entity]].row
+        own = (RowId(subject, name, "", group) for name in rule.predicates)
+        rows = [row_of[key if key in row_of else RowId(EVERY_SUBJECT, key.predicate)] for key in own]
+        yield violation(rule, rows, group or subject)
+    for check in broken:
+        if check.instances and layout.graph:
+            for rows in layout.graph.row_of_atom[check.instances.atoms[check.failures]].tolist():
+                yield violation(check.rule, rows)
+    for component, values in checks.untested(checks.rows_that_break(broken)):
+        for block in layout.blocks(component) if len(checks.rows_in_broken_chains(component, values)) else ():
+            for rules, rows in clashes_in(block, values):
+                yield from [violation(rules[0], rows, chain=rules)] if rows else ()
+    for row in np.flatnonzero(checks.alike).tolist():
+        yield violation(None, [row])
 
 
 def violation_rows(

@@ -66,3 +66,17 @@ class _Guarded(dict[str, Any]):
 
     def keys(self) -> Any:
         return KeysView(self)
+
+
+def given_names(names: Iterable[str], added: Iterable[str], prefix: str = "given") -> dict[str, str]:
+    """The name under which each of a table's columns is written beside the `added` ones, so that none is lost."""
+    names, reserved = list(names), set(map(name_key, added))
+    taken = reserved | set(map(name_key, names))
+    written = {}
+    for name in names:
+        new = name
+        while name_key(name) in reserved and name_key(new) in taken:
+            new = f"{prefix}_{new}"
+        taken.add(name_key(new))
+        written[name] = new
+    return written

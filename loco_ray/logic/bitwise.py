@@ -1,7 +1,8 @@
 """Evaluates a formula in many worlds at once, each a bit of an integer. A variable may be unknown in a world."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import reduce
+from itertools import compress
 from operator import and_, or_, xor
 from typing import Any, NamedTuple
 
@@ -23,6 +24,11 @@ class Verdict(NamedTuple):
     @property
     def opposite(self) -> "Verdict":
         return Verdict(self.false, self.true)
+
+    def filled(self, worlds: int, value: bool) -> "Verdict":
+        """With this value in those of the worlds that have none."""
+        rest = worlds & ~self.known
+        return Verdict(self.true | rest, self.false) if value else Verdict(self.true, self.false | rest)
 
 
 UNKNOWN = Verdict()
@@ -47,11 +53,25 @@ def verdict(formula: Formula, values: Mapping[Any, Verdict]) -> Verdict:
             known, odd = reduce(and_, (arg.known for arg in args)), reduce(xor, trues)
             parity = Verdict(known & odd, known & ~odd)
             return parity if formula.kind == "^" else parity.opposite
-    surely_one, surely_two = _at_least_one_and_two(trues)
-    maybe_one, maybe_two = _at_least_one_and_two([~false for false in falses])
+    surely_one, surely_two = at_least_one_and_two(trues)
+    maybe_one, maybe_two = at_least_one_and_two([~false for false in falses])
     if formula.kind == "at_most_one":
         return Verdict(~maybe_two, surely_two)
     return Verdict(surely_one & ~maybe_two, surely_two | ~maybe_one)
+
+
+def as_columns(names: Sequence[Any], variable: np.ndarray, world: np.ndarray, values: np.ndarray) -> dict[Any, Verdict]:
+    """By name, the verdict of each variable that occurs. An entry whose value is neither 1 nor 0 is unknown."""
+    occurs = np.bincount(variable, minlength=len(names)) > 0
+    line = (occurs.cumsum() - 1)[variable]
+    masks = []
+    for value in (1, 0):
+        entries = values == value
+        packed = np.zeros((occurs.sum(), int(world.max(initial=0)) // 8 + 1), np.uint8)
+        bits = (1 << world[entries] % 8).astype(np.uint8)
+        np.bitwise_or.at(packed.ravel(), line[entries] * packed.shape[1] + world[entries] // 8, bits)
+        masks.append([int.from_bytes(each.tobytes(), "little") for each in packed])
+    return {name: Verdict(true, false) for name, true, false in zip(compress(names, occurs), *masks, strict=True)}
 
 
 def as_mask(flags: np.ndarray) -> int:
@@ -63,7 +83,8 @@ def as_flags(mask: int, width: int) -> np.ndarray:
     return np.unpackbits(packed, count=width, bitorder="little")
 
 
-def _at_least_one_and_two(masks: list[int]) -> tuple[int, int]:
+def at_least_one_and_two(masks: list[int]) -> tuple[int, int]:
+    """The worlds that are in one of the masks or more, and those that are in two or more."""
     one = two = 0
     for mask in masks:
         one, two = one | mask, two | (one & mask)

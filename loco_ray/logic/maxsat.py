@@ -12,7 +12,7 @@ from scipy.sparse import coo_array
 
 from loco_ray.logic.cnf import Encoder
 from loco_ray.logic.formula import Formula
-from loco_ray.logic.programs import maximise
+from loco_ray.logic.programs import SETTLED, maximise
 from loco_ray.logic.sat import Theory
 from loco_ray.records import Limits
 
@@ -36,7 +36,9 @@ class MaxSat:
         names = [self._variables[column] for column in columns]
         surest_first = np.argsort(-np.abs(log_odds), kind="stable")[: np.count_nonzero(log_odds)]
         preferred = {names[index]: bool(log_odds[index] > 0) for index in surest_first}
-        near = dict.fromkeys(names, False) | preferred | self._theory.near(preferred)
+        settled = {name: bool(odds > 0) for name, odds in zip(names, log_odds, strict=True) if abs(odds) >= SETTLED}
+        near = self._theory.near(preferred, settled if self._theory.allows(settled) else {})
+        near = dict.fromkeys(names, False) | preferred | near
         fallback = np.array([near[name] for name in names])
         if preferred.items() <= near.items():
             return fallback, True

@@ -77,13 +77,13 @@ class Theory:
         return self._solve(self._solver, self._literals(known), self._deadline())
 
     @_in_turn
-    def near(self, preferred: Mapping[Any, bool]) -> dict[Any, bool]:
-        """A value for every variable, under which the formulas hold. It leans to the preferred, earliest first."""
-        wanted = self._literals(preferred)
+    def near(self, preferred: Mapping[Any, bool], known: Mapping[Any, bool] = {}) -> dict[Any, bool]:
+        """Values that keep the formulas and what is known. They lean to the preferred, earliest first."""
+        wanted, given = self._literals(preferred), self._literals(known)
         self._solver.set_phases(wanted)
-        if not self._solve(self._solver, [], self._deadline()):
+        if not self._solve(self._solver, given, self._deadline()):
             raise ValueError("the formulas cannot all hold")
-        kept: set[int] = set()
+        kept = set(given)
         walk = Walk(self._neighbourhood, self._solver.get_model(), kept)
         for value in wanted:
             if value in walk.true or walk.step(value):

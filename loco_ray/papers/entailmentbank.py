@@ -54,6 +54,8 @@ def with_false_statements(rule_base: RuleBase, splits: Splits, share: float, see
 
 def depth_metrics(rule_base: RuleBase, beliefs: Sequence[Belief]) -> Metrics:
     """Each depth counts the steps down to it. Nothing for a rule base that has no trees."""
+    if not any(isinstance(rule, Step) for rule in rule_base.rules):
+        return {}
     believed = {belief.predicate: belief.believed for belief in beliefs if not belief.abstained}
     steps = [rule for rule in rule_base.rules if isinstance(rule, Step) and believed.keys() >= set(rule.predicates)]
     by_depth = {}
@@ -66,4 +68,6 @@ def depth_metrics(rule_base: RuleBase, beliefs: Sequence[Belief]) -> Metrics:
 def baseline_depths(rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief]) -> dict[str, Metrics]:
     if not any(isinstance(rule, Step) for rule in rule_base.rules):
         return {}
-    return {name: depth_metrics(rule_base, table) for name, table in baseline_beliefs(facts, beliefs).items()}
+    return {
+        name: depth_metrics(rule_base, table) for name, table in baseline_beliefs(rule_base, facts, beliefs).items()
+    }

@@ -9,8 +9,8 @@ import numpy as np
 import yaml
 
 from loco_ray.correction.negation_weight import store_negation_weight, stored_negation_weight
+from loco_ray.data.belief_files import read_beliefs
 from loco_ray.errors import CheckFailed, InputError
-from loco_ray.evaluation.beliefs import read_beliefs
 from loco_ray.evaluation.confidence import stored_calibration
 from loco_ray.evaluation.forms import CHAT_QUESTION, held_out_forms
 from loco_ray.evaluation.gate import verdict
@@ -57,7 +57,7 @@ def _merge_and_check(
     spec, rule_base = tuned_spec(folder.path), _rules_if_known(folder)
     words = topics(rule_base) if rule_base else {}
     texts = _evaluated_texts(folder)
-    beliefs = read_beliefs(folder.beliefs("tuned"), ours=True)
+    beliefs = list(read_beliefs(folder.beliefs("tuned"), ours=True))
     beliefs = random.Random(0).sample(beliefs, min(_CHECKED_WITH_TEXTS if texts else _CHECKED, len(beliefs)))
     cases = [_as_asked(belief, texts, bool(rule_base and rule_base.relates)) for belief in beliefs]
     probes = [Probe(b.subject, case.text, b.predicate, b.text) for b, case in zip(beliefs, cases, strict=True)]

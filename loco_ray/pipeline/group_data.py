@@ -8,6 +8,7 @@ from loco_ray.config.data import TextsConfig
 from loco_ray.config.sections import Config
 from loco_ray.errors import InputError
 from loco_ray.io.storage import Location
+from loco_ray.pipeline.fitting import texts_in_a_prompt
 from loco_ray.rules.cases import Fact
 from loco_ray.rules.check import require_consistent
 from loco_ray.rules.formats.facts import read_facts
@@ -55,14 +56,9 @@ def read_group_data(rule_base: RuleBase, config: Config, paths: Mapping[str, Loc
     return GroupData(roster, splits, roster.texts)
 
 
-def parts_of(roster: Roster) -> int:
-    """How many texts one prompt holds."""
-    return 2 + bool(roster.contexts)
-
-
 def fitted_roster(roster: Roster, fitter: "TextFitter", settings: TextsConfig) -> tuple[Roster, int]:
     """The roster with texts that fit side by side, and how many had to be cut."""
-    fitter = fitter.share(parts_of(roster))
+    fitter = fitter.share(texts_in_a_prompt(bool(roster.contexts)))
     texts, contexts = dict(roster.texts), dict(roster.contexts)
     count = 0
     tables: list[dict[Any, str]] = [texts, contexts]
@@ -100,8 +96,6 @@ def _require_settings_that_apply(config: Config) -> None:
         "data.implied_test_facts": config.data.implied_test_facts,
         "evaluation.rules_in_prompt": config.evaluation.rules_in_prompt,
         **{f"the objective {name}": True for name in config.invariance_objectives},
-        "any corrector but exact": set(config.correction.methods) - {"exact"},
-        "correction.tune": config.correction.tune,
     }
     for what, is_used in for_one_subject.items():
         if is_used:

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from loco_ray.evaluation.group_answers import GroupAnswers
-from loco_ray.evaluation.metrics import Metrics, group_metrics
-from loco_ray.evaluation.pair_baselines import pair_baselines
-from loco_ray.evaluation.predict import Scored, Scorer, predict
-from loco_ray.evaluation.subject_counts import write_group_counts
+from loco_ray.evaluation.answers import Answers
+from loco_ray.evaluation.metrics import Metrics, baselines, measure
+from loco_ray.evaluation.predict import Request, select
+from loco_ray.evaluation.subject_counts import write_subject_counts
 from loco_ray.io.files import hash_json
 from loco_ray.io.tables import write_rows
 from loco_ray.packs.groups import PAIRS_PER_PIECE, GroupPacker, pieces
@@ -16,7 +15,7 @@ from loco_ray.pipeline.backend import Backend
 from loco_ray.pipeline.job import Job
 from loco_ray.pipeline.results import Results
 from loco_ray.pipeline.rule_track import RuleTrack
-from loco_ray.records import Facts, GroupCase, by_subject
+from loco_ray.records import Facts, GroupCase, by_row, by_subject
 from loco_ray.reporting.html import ReportRules
 from loco_ray.rules.group_splits import SplitRows, sample_rows
 from loco_ray.rules.groups import naming_texts, require_groundable_groups, with_pairs_to_ask
@@ -33,20 +32,20 @@ class GroupTrack(RuleTrack):
         self._roster, self._rows_by_split, self._whole_texts = job.rules.groups
         self._has_items = False  # No confidence is calibrated for pairs.
         if job.plan.stages:
-            require_groundable_groups(self._rule_base, self._cases)
+            require_groundable_groups(self._rule_base, self._cases(job.config.evaluation.split))
 
     def _summarise(self, results: Results) -> ReportRules:
         rule_base, facts = naming_texts(self._rule_base, self._roster), self._evaluated
         self._write_violations(rule_base, self._roster.contexts)
-        tables = {stage: GroupAnswers.of(rule_base, facts, beliefs) for stage, beliefs in self._beliefs.items()}
+        tables = {stage: Answers.of(rule_base, facts, beliefs) for stage, beliefs in self._beliefs.items()}
         last = tables[self.job.plan.stages[-1]]
-        baselines = pair_baselines(last, self._whole_texts, self._splits.train)
+        naive = baselines(last, self._splits.train, self._whole_texts)
         documents = self._write_documents()
-        write_group_counts(self.folder.subjects, tables | baselines, documents)
-        evaluated: Metrics = {"split": self.config.evaluation.split, "subjects": len(last.answers.subjects)}
-        evaluated |= {"unit": last.unit, "sha256": hash_json(sorted(self._evaluated_rows.facts.items()))}
+        write_subject_counts(self.folder.subjects, tables | naive, documents)
+        evaluated: Metrics = {"split": self.config.evaluation.split, "subjects": len(last.units)}
+        evaluated |= {"unit": last.layout.unit_name, "sha256": hash_json(sorted(by_row(facts).items()))}
         results.document |= {
-            "baselines": {name: group_metrics(table) for name, table in baselines.items()},
+            "baselines": {name: measure(table) for name, table in naive.items()},
             "evaluated": evaluated,
         }
         return ReportRules(rule_base, facts, self._beliefs, self._roster.contexts)
@@ -64,27 +63,26 @@ class GroupTrack(RuleTrack):
                 room -= len(piece.pairs or piece.entities)
         return (CaseShard(split, f"{number:05}", cases) for number, cases in enumerate(shards))
 
-    @cached_property
-    def _evaluated_rows(self) -> SplitRows:
+    def _rows(self, split: str) -> SplitRows:
         evaluation = self.config.evaluation
-        whole = self._rows_by_split[evaluation.split]
-        return sample_rows(whole, evaluation.subjects, evaluation.facts_per_subject, self.config.seed)
+        return sample_rows(
+            self._rows_by_split[split], evaluation.subjects, evaluation.facts_per_subject, self.config.seed
+        )
 
     @cached_property
     def _evaluated(self) -> Facts:
-        return by_subject(self._evaluated_rows.facts)
+        return by_subject(self._rows(self.config.evaluation.split).facts)
 
-    @cached_property
-    def _cases(self) -> list[GroupCase]:
-        return list(map(with_pairs_to_ask, self._evaluated_rows.cases(self._rule_base, self._roster)))
+    def _cases(self, split: str) -> list[GroupCase]:
+        return list(map(with_pairs_to_ask, self._rows(split).cases(self._rule_base, self._roster)))
 
-    def _predict(self, scorer: Scorer, facts: Facts) -> list[Scored]:
-        return predict(scorer, self._rule_base, self._cases, unlabelled=0)
+    def _requests(self, split: str) -> list[Request]:
+        return select(self._rule_base, self._cases(split), unlabelled=0)
 
     def _write_documents(self) -> list[dict[str, str]]:
         """The texts of the evaluated entities, and with no subject, those that their groups share."""
         rows = []
-        for case in self._cases:
+        for case in self._cases(self.config.evaluation.split):
             named = [("", case.context), *((entity.name, entity.text) for entity in case.entities)]
             rows += [{"group": case.id, "subject": name, "text": text} for name, text in named if text]
         if rows:

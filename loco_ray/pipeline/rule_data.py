@@ -8,13 +8,15 @@ from typing import Any
 from loco_ray.config.data import DataConfig, TextsConfig
 from loco_ray.config.model import PromptFormat
 from loco_ray.config.sections import Config
+from loco_ray.data.dataset import rules_in_use
 from loco_ray.errors import InputError, located
 from loco_ray.io.cells import name_key
 from loco_ray.io.storage import Location
 from loco_ray.model.adapters import ScorerSpec
 from loco_ray.papers.conceptnet import completed, spread_over_classes
 from loco_ray.papers.entailmentbank import with_false_statements, within_depth
-from loco_ray.pipeline.group_data import GroupData, fitted_roster, parts_of, read_group_data
+from loco_ray.pipeline.fitting import texts_in_a_prompt
+from loco_ray.pipeline.group_data import GroupData, fitted_roster, read_group_data
 from loco_ray.pipeline.item_data import read_item_data
 from loco_ray.progress import warn
 from loco_ray.records import Facts, by_subject
@@ -58,7 +60,10 @@ def read_rule_data(config: Config, paths: dict[str, Location], required: list[st
     """`paths` are by config key. None of the `required` splits may be empty."""
     assert config.data
     rule_base = read_rules([path for key, path in paths.items() if key.startswith("rules")], config.data.taxonomy)
-    rule_base = replace(rule_base, limits=config.compiler.limits)
+    tables = [path for key, path in paths.items() if key.endswith(("items", "facts"))]
+    rule_base = replace(
+        rules_in_use(rule_base, tables, config.data.columns), limits=config.compiler.limits, keeps_relations=True
+    )
     if impossible := require_consistent(rule_base, [], rule_base.source).impossible:
         warn(f"the rules never let these be true: {'; '.join(impossible[:10])}{'; ...' if impossible[10:] else ''}")
     if rule_base.relates:
@@ -101,7 +106,11 @@ def fitted_to_model(data: RuleData, spec: ScorerSpec, other_prompts: list[Prompt
         roster, cut = fitted_roster(data.groups.roster, fitter, data.text_settings)
         if cut:
             warn(f"{cut:,} texts are too long to stand beside another. The model reads only their start.")
-        note = {"policy": data.text_settings.too_long, "limit": fitter.share(parts_of(roster)).limit, "count": cut}
+        note = {
+            "policy": data.text_settings.too_long,
+            "limit": fitter.share(texts_in_a_prompt(bool(roster.contexts))).limit,
+            "count": cut,
+        }
         return replace(data, groups=data.groups._replace(roster=roster), long_texts=note)
     subjects = list(data.texts)
     starts = {subjects[number]: start for number, start in fitter.starts(list(data.texts.values())).items()}
@@ -149,7 +158,7 @@ def _with_unlabelled(splits: Splits, items: list[Item], path: Location) -> Split
 
 
 def _checked_facts(rule_base: RuleBase, path: Location, data: DataConfig) -> list[Fact]:
-    facts = within_depth(rule_base, read_facts(path, rule_base), data.proof_depth)
+    facts = within_depth(rule_base, read_facts(path, rule_base, data.columns, for_a_model=True), data.proof_depth)
     require_groundable(rule_base, facts, path)
     require_consistent(rule_base, facts, path)
     return facts

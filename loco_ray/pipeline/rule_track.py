@@ -11,21 +11,22 @@ from loco_ray.config.correction import CorrectionConfig
 from loco_ray.config.model import PromptFormat
 from loco_ray.correction import find_corrector
 from loco_ray.correction.corrector import Corrector, Resources
-from loco_ray.correction.decoding import Decoder
+from loco_ray.correction.evidence import weight_for
 from loco_ray.correction.negation_weight import store_negation_weight
+from loco_ray.data.belief_files import read_beliefs, write_beliefs
+from loco_ray.data.tables import Beliefs
 from loco_ray.english.symmetry import Rewrite
 from loco_ray.errors import InputError
 from loco_ray.evaluation import confidence
 from loco_ray.evaluation.across_forms import ask_across_forms, form_metrics
+from loco_ray.evaluation.answers import Answers
 from loco_ray.evaluation.asking import AskingScorer, label_metrics
 from loco_ray.evaluation.averages import averaged
-from loco_ray.evaluation.beliefs import count_changes, read_beliefs, write_beliefs
 from loco_ray.evaluation.collapse import constant_answer_warnings, varied_beliefs
 from loco_ray.evaluation.forms import held_out_forms
-from loco_ray.evaluation.metrics import Metrics, baseline_metrics, compute_metrics
-from loco_ray.evaluation.predict import Scored, Scorer, as_one_table, predict
+from loco_ray.evaluation.metrics import Metrics, baselines, compute_metrics, measure
+from loco_ray.evaluation.predict import Request, Scored, Scorer, as_one_table, select
 from loco_ray.evaluation.rates import Rate
-from loco_ray.evaluation.readouts import scorer_for
 from loco_ray.evaluation.subject_counts import write_subject_counts
 from loco_ray.evaluation.unrelated import unrelated_metrics
 from loco_ray.evaluation.violations import COLUMNS, violation_rows
@@ -40,12 +41,13 @@ from loco_ray.packs.shards import CasePacker, CaseShard, Summary, write_packs
 from loco_ray.papers.entailmentbank import baseline_depths, depth_metrics
 from loco_ray.pipeline.backend import Backend
 from loco_ray.pipeline.job import Job
+from loco_ray.pipeline.model import Model
 from loco_ray.pipeline.plan import TRAINING_SPLITS
 from loco_ray.pipeline.results import Results
 from loco_ray.pipeline.tools import circuit_cache, correction_resources, rewrite_sentences
 from loco_ray.pipeline.track import Track
 from loco_ray.progress import Bar, warn
-from loco_ray.records import Belief, Case, Facts
+from loco_ray.records import Case, Facts, RowId
 from loco_ray.reporting.html import ReportRules
 from loco_ray.rules.cases import cases_of
 from loco_ray.rules.grounding import ground
@@ -65,7 +67,7 @@ class RuleTrack(Track):
         self._chosen: dict[str, CorrectionConfig] = {}
         self._rule_base, self._splits, self._texts = job.rules.rule_base, job.rules.splits, job.rules.texts
         self._has_items = bool(job.config.data and job.config.data.items)
-        self._beliefs: dict[str, list[Belief]] = {}
+        self._beliefs: dict[str, Beliefs] = {}
 
     def packs(self, folder: Location, too_hard: Collection[str]) -> Iterator[Summary]:
         config = self.config
@@ -93,7 +95,7 @@ class RuleTrack(Track):
     def evaluate(self, stage: str, model: ModelPool) -> Metrics:
         table = self.folder.beliefs(stage)
         note = table.with_suffix(".json")
-        validates = self.config.correction.tune and stage == self.job.plan.stages[-1]
+        validates = self._validates and stage == self.job.plan.stages[-1]
         outputs = [note, table, self.folder.beliefs(f"{stage}-validation")] if validates else [note, table]
         inputs = self.job.inputs(stage)
         if not self.folder.reuses(stage, inputs, *outputs, looks_whole=partial(self._answers_every_fact, table)):
@@ -123,16 +125,18 @@ class RuleTrack(Track):
         texts = {subject: self._texts[subject] for subject in facts if subject in self._texts}
         if texts:
             write_rows(self.folder.texts, ["subject", "text"], ({"subject": s, "text": t} for s, t in texts.items()))
-        write_subject_counts(self.folder.subjects, self._rule_base, facts, self._beliefs, texts, self._splits.train)
-        asked = next(iter(self._beliefs.values()))
-        baselines = baseline_metrics(self._rule_base, facts, asked, self._splits.train)
-        for name, depths in baseline_depths(self._rule_base, facts, asked).items():
-            baselines[name] |= depths
+        stages = {stage: Answers.of(self._rule_base, facts, beliefs) for stage, beliefs in self._beliefs.items()}
+        first = next(iter(stages.values()))
+        naive = baselines(first, self._splits.train)
+        write_subject_counts(self.folder.subjects, stages | naive, texts)
+        beside = {name: measure(answers) for name, answers in naive.items()}
+        for name, depths in baseline_depths(self._rule_base, facts, first.layout.beliefs).items():
+            beside[name] |= depths
         last = self.job.plan.stages[-1]
-        for sentence in constant_answer_warnings(results.document["stages"][last], baselines, self._beliefs[last]):
+        for sentence in constant_answer_warnings(results.document["stages"][last], beside, self._beliefs[last]):
             warn(sentence)
         results.document |= {
-            "baselines": baselines,
+            "baselines": beside,
             "evaluated": {"split": self.config.evaluation.split, "subjects": len(facts), "sha256": hash_json(facts)},
         }
         return ReportRules(self._rule_base, facts, self._beliefs, texts)
@@ -179,7 +183,7 @@ class RuleTrack(Track):
         rewrites = rewrite_sentences(self.backend, sentences, rules, self.config.symmetry.converses)
         return sentence_pairs(sentences, rewrites, rules, self.config.seed)
 
-    def _metrics(self, beliefs: list[Belief]) -> Metrics:
+    def _metrics(self, beliefs: Beliefs) -> Metrics:
         metrics = compute_metrics(self._rule_base, self._evaluated, beliefs) | depth_metrics(self._rule_base, beliefs)
         if not metrics["per_predicate"]:
             metrics["varied_answers"] = varied_beliefs(beliefs).as_share()
@@ -192,7 +196,7 @@ class RuleTrack(Track):
 
         scorer = partial(self._scorer, stage, model)
         own = scorer("")
-        scores = self._score(own, self._evaluated, stage)
+        scores = self._score(own, config.evaluation.split, stage)
         metrics = label_metrics(scores, config.evaluation)
         if others := other_prompts(config.prompts):
             by_prompt = {
@@ -200,7 +204,7 @@ class RuleTrack(Track):
             }
             for name, prompt in others.items():
                 table = f"{stage}-as-{quote(name, safe='')}"
-                other = self._score(scorer(f" as {name}", prompt), self._evaluated, table)
+                other = self._score(scorer(f" as {name}", prompt), config.evaluation.split, table)
                 by_prompt[name] = self._metrics(as_one_table(self._rule_base, other))
                 by_prompt[name] |= label_metrics(other, config.evaluation)
             metrics |= {"by_prompt": by_prompt, "prompt_average": averaged(list(by_prompt.values()))}
@@ -210,18 +214,29 @@ class RuleTrack(Track):
             metrics |= form_metrics(own, self._evaluated, asked)
             metrics |= unrelated_metrics(model, is_test, f"Chatting with the {stage} model")
         if validates:
-            self._score(scorer(" on validation"), self._sample(self._splits.validation), f"{stage}-validation")
+            self._score(scorer(" on validation"), "validation", f"{stage}-validation")
         if pairs:
             asking = scorer(" on rewrites")
             assert isinstance(asking, AskingScorer)
             metrics["equiv"] = _changed_by_rewriting(asking, pairs).as_violations()
         return metrics
 
-    def _scorer(self, stage: str, model: ModelPool, how: str, prompt: PromptFormat | None = None) -> Scorer:
-        spec = self.job.spec(stage)
+    def _model(self, stage: str, pool: ModelPool, prompt: PromptFormat | None = None) -> Model:
+        spec, config = self.job.spec(stage), self.config
         spec = spec._replace(prompt=prompt or spec.prompt)
-        title = f"Scoring the {stage} model{how}"
-        return scorer_for(spec, model, self._rule_base, self.config.evaluation, self.config.seed, title)
+        circuits = circuit_cache(config, self.backend)
+        return Model(
+            spec,
+            self._rule_base,
+            pool=pool,
+            fits_texts=False,
+            asking=config.evaluation,
+            seed=config.seed,
+            circuits=circuits,
+        )
+
+    def _scorer(self, stage: str, model: ModelPool, how: str, prompt: PromptFormat | None = None) -> Scorer:
+        return self._model(stage, model, prompt).scorer([], f"Scoring the {stage} model{how}")
 
     def _calibrate(self, stage: str, model: ModelPool) -> None:
         """Learns from the validation items how far `predict`'s confidence can be trusted."""
@@ -230,40 +245,56 @@ class RuleTrack(Track):
         facts = self._sample({name: known for name, known in self._splits.validation.items() if len(known) >= whole})
         if len(facts) < confidence.FEWEST_ITEMS:
             return
-        scorer = self._scorer(stage, model, " for its confidence")
-        scores = predict(scorer, self._rule_base, cases_of(facts, self._texts))
-        decoder = Decoder(self._rule_base, circuit_cache(self.config, self.backend))
-        decoded = decoder(np.stack([scored.evidence(self._negation_weight) for scored in scores]))
-        is_right = []
-        for known, answers in zip(facts.values(), decoded.answers.tolist(), strict=True):
-            is_right.append(known.items() <= dict(zip(self._rule_base.predicates, answers, strict=True)).items())
-        confidence.calibrate(decoded.log_probability, np.array(is_right)).store(self.folder.path)
+        labeller = self._model(stage, model).weighing_negations(self._negation_weight)
+        labelled = labeller.answer(
+            cases_of(facts, self._texts), title=f"Scoring the {stage} model for its confidence"
+        ).labelled
+        found = [labelled[RowId(subject, "")] for subject in facts]
+        true = ({name for name, value in known.items() if value} for known in facts.values())
+        is_right = np.array([set(each.labels) == names for each, names in zip(found, true, strict=True)])
+        confidence.calibrate(np.array([each.log_probability for each in found]), is_right).store(self.folder.path)
 
-    def _predict(self, scorer: Scorer, facts: Facts) -> list[Scored]:
+    def _requests(self, split: str) -> list[Request]:
+        facts = self._sample(getattr(self._splits, split))
         cases = [Case.about(subject, known, self._texts.get(subject, "")) for subject, known in facts.items()]
         evaluation = self.config.evaluation
         unlabelled = 0 if evaluation.facts_per_subject else evaluation.unlabelled
         # Items are answered whole, as `predict` will answer them.
-        return predict(scorer, self._rule_base, cases, unlabelled=None if self._has_items else unlabelled)
+        return select(self._rule_base, cases, unlabelled=None if self._has_items else unlabelled)
 
-    def _score(self, scorer: Scorer, facts: Facts, table: str) -> list[Scored]:
-        scores = self._predict(scorer, facts)
+    def _score(self, scorer: Scorer, split: str, table: str) -> list[Scored]:
+        scores = scorer.score(self._requests(split))
         write_beliefs(self.folder.beliefs(table), as_one_table(self._rule_base, scores))
         return scores
+
+    def _chooses_on_validation(self, method: str) -> bool:
+        """Unless it is given, the negation's weight is chosen there whenever there is a validation split."""
+        correction, model = self.config.correction, self.config.model
+        is_open = correction.negation_weight is None and model.negations and model.readout == "ask"
+        return correction.tune or (method == "exact" and is_open and any(self._splits.validation.values()))
+
+    @cached_property
+    def _validates(self) -> bool:
+        """Whether a corrector needs the beliefs about the validation split."""
+        methods = self.config.correction.methods
+        needs_vetting = any(self._splits.validation.values()) and any(find_corrector(each).uses_nli for each in methods)
+        return needs_vetting or any(map(self._chooses_on_validation, methods))
 
     @cached_property
     def _negation_weight(self) -> float:
         """As `exact` will have it."""
-        if "exact" not in self.config.correction.methods:
-            return self.config.correction.negation_weight
-        with correction_resources(self.config, self.backend, self._rule_base) as resources:
-            return self._corrector("exact", resources).config.negation_weight
+        given = self.config.correction.negation_weight
+        if "exact" in self.config.correction.methods:
+            with correction_resources(self.config, self.backend, self._rule_base) as resources:
+                given = self._corrector("exact", resources).config.negation_weight
+        return weight_for(self._beliefs[self.job.plan.stages[-1]], given)
 
     def _corrector(self, method: str, resources: Resources) -> Corrector:
         corrector = find_corrector(method)(resources._replace(config=self._chosen.get(method, resources.config)))
-        if self.config.correction.tune and method not in self._chosen:
+        chooses = self._chooses_on_validation(method)
+        if method not in self._chosen and self._validates and (chooses or corrector.uses_nli):
             validation = read_beliefs(self.folder.beliefs(f"{self.job.plan.stages[-1]}-validation"), ours=True)
-            corrector.tune(validation, self._splits.validation)
+            (corrector.tune if chooses else corrector.vet)(validation, self._splits.validation)
             self._chosen[method] = corrector.config
         return corrector
 
@@ -275,10 +306,11 @@ class RuleTrack(Track):
                 name = "corrected" if method == methods[0] else f"corrected_{method}"
                 with results.stage(name) as metrics:
                     corrector = self._corrector(method, resources)
-                    beliefs = self._beliefs[name] = corrector(self._beliefs[stage])
+                    beliefs = self._beliefs[name] = Beliefs.of(corrector(self._beliefs[stage]))
                     write_beliefs(self.folder.beliefs(name), beliefs)
                     metrics |= self._metrics(beliefs)
-                    metrics.update(method=method, settings=corrector.settings, of=stage, changed=count_changes(beliefs))
+                    metrics.update(method=method, settings=corrector.settings, of=stage, changed=beliefs.changed)
+                    metrics |= {"validation": corrector.validation} if corrector.validation else {}
 
 
 def _changed_by_rewriting(scorer: AskingScorer, pairs: list[tuple[str, Rewrite]]) -> Rate:

@@ -1,9 +1,11 @@
 """Opens a model with its rules: those of a run folder or an export, or any that are named."""
 
+from dataclasses import replace
+
 from loco_ray.config.loading import data_path
 from loco_ray.config.model import ModelConfig
 from loco_ray.config.sections import Config
-from loco_ray.correction.negation_weight import FULL, stored_negation_weight
+from loco_ray.correction.negation_weight import stored_negation_weight
 from loco_ray.errors import InputError
 from loco_ray.evaluation.confidence import stored_calibration
 from loco_ray.io.files import hash_file
@@ -12,7 +14,7 @@ from loco_ray.model.adapters import NOTE, ScorerSpec, read_note, spec_for
 from loco_ray.model.hosted import HostedModel, HostedPool
 from loco_ray.model.hub import resolve_model, with_readout
 from loco_ray.model.prompts import find_prompt
-from loco_ray.pipeline.predictor import Predictor
+from loco_ray.pipeline.model import Model
 from loco_ray.pipeline.runfolder import RunFolder
 from loco_ray.rules.check import require_consistent
 from loco_ray.rules.formats.item_table import Habits
@@ -21,24 +23,26 @@ from loco_ray.rules.rulebase import RuleBase
 from loco_ray.rules.stored import stored_rules
 
 
-def open_predictor(folder: Location | None, model: str | None, rule_base: RuleBase | None) -> Predictor:
+def open_model(folder: Location | None, model: str | None, rule_base: RuleBase | None) -> Model:
     """For a run or an export, with its own rules unless others are given; or for any model, with the given rules."""
     calibration = None
     if folder:
         spec = tuned_spec(folder)
         if not rule_base:  # The confidence was calibrated under these rules, and no others.
-            rule_base, calibration = rules_of(folder), stored_calibration(folder)
+            rule_base, calibration = replace(rules_of(folder), keeps_relations=True), stored_calibration(folder)
     else:
         assert model and rule_base
         spec = pinned(spec_for(model, None, None))
     require_consistent(rule_base, [], rule_base.source)
-    return Predictor(spec, rule_base, calibration, negation_weight=stored_negation_weight(folder) if folder else FULL)
+    if spec.model.readout == "head":
+        rule_base = rule_base.in_use(has_pairs=False)
+    return Model(spec, rule_base, calibration, negation_weight=stored_negation_weight(folder) if folder else None)
 
 
-def hosted_predictor(model: HostedModel, rule_base: RuleBase) -> Predictor:
+def hosted_model(model: HostedModel, rule_base: RuleBase) -> Model:
     require_consistent(rule_base, [], rule_base.source)
     spec = ScorerSpec(ModelConfig(name=model.name), None, find_prompt("true-false"))
-    return Predictor(spec, rule_base, pool=HostedPool(model), fits_texts=False)
+    return Model(spec, rule_base, pool=HostedPool(model), fits_texts=False)
 
 
 def pinned(spec: ScorerSpec) -> ScorerSpec:

@@ -79,7 +79,8 @@ print(tokenizer.decode(written[0, inputs["input_ids"].shape[1] :], skip_special_
 _HEAD = """\
 ## Without loco-ray
 
-Load the backbone with `AutoModel`, and take the mean of its last states over a text's tokens. Scale that to length 1,
+Load the backbone with `AutoModel`, and pool its last states as `pooling` in the metadata of `predicates.safetensors`
+says, in sentence-transformers' terms. Any dense layers are the tensors `pooling.layers.N`. Scale that to length 1,
 and subtract `centre`. A predicate's log-odds are then 20 times the cosine with its row of `vectors`, plus its `bias`.
 These three are in `predicates.safetensors`, whose metadata lists the predicates in order."""
 _RAW_INPUTS = 'tokenizer(prompt.rstrip(" "), return_tensors="pt", return_token_type_ids=False)'

@@ -1,13 +1,18 @@
 """Checks a rule base and its facts against each other, with no model."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from loco_ray.errors import located
 from loco_ray.records import EVERY_SUBJECT
-from loco_ray.rules.cases import Fact, cases_of, fact_table
+from loco_ray.rules.blocks import blocks_of
+from loco_ray.rules.cases import Fact
+from loco_ray.rules.conflicts import Clash, clash_of_rules, clashes_in
 from loco_ray.rules.grounding import ANY_SUBJECT, ground
+from loco_ray.rules.keys import Keys
 from loco_ray.rules.rulebase import Rule, RuleBase
 from loco_ray.rules.traits import ANY_PAIR, forward
 
@@ -46,7 +51,7 @@ class SubjectConflict:
 
     def as_dict(self, rule_base: RuleBase) -> dict[str, Any]:
         facts = []
-        spans_subjects = rule_base.relates or len(self.subjects) > 1
+        spans_subjects = len(self.subjects) > 1 or bool(self.groups)
         for fact in self.facts:
             text = rule_base.say(fact.row.arguments, fact.predicate, fact.value)
             about = {key: value for key, value in fact.row._asdict().items() if value and spans_subjects}
@@ -72,23 +77,30 @@ class Findings:
 
 
 def find_conflicts(rule_base: RuleBase, facts: list[Fact]) -> Findings:
-    if rule_base.relates:
-        return _findings_in_groups(rule_base, facts)
-    rules = ground(rule_base, ANY_SUBJECT)
     counts = _counts(rule_base, facts)
-    if clash := rules.theory.conflict({}):
-        return Findings(
-            counts, [], [SubjectConflict(None, [rules.hard[index] for index in clash.formulas], [])], rule_base
-        )
-    return Findings(counts, rules.impossible, _conflicts(rule_base, facts), rule_base)
+    if clash := clash_of_rules(rule_base):
+        return Findings(counts, [], [SubjectConflict(None, clash.rules, [])], rule_base)
+    return Findings(counts, _impossible(rule_base), conflicts_among(rule_base, facts), rule_base)
+
+
+def conflicts_among(rule_base: RuleBase, facts: Sequence[Fact]) -> list[SubjectConflict]:
+    """In the order of the facts. Of the clashes of a subject's own facts, only the first is given."""
+    keys, values = Keys.of(fact.row for fact in facts), np.array([fact.value for fact in facts], np.int8)
+    found: dict[object, Clash] = {}
+    for block in blocks_of(rule_base, keys):
+        for clash in clashes_in(block, values) if block.component.has_hard_rules else ():
+            about = {keys.at(row).pair for row in clash.rows if not keys.for_every_subject[row]}
+            is_of_one = len(about) == 1 and not block.component.relates
+            found.setdefault(about.pop() if is_of_one else tuple(clash.rows), clash)
+    ordered = sorted(found.values(), key=lambda clash: min(clash.rows, default=0))
+    return [SubjectConflict.among(rules, _in_a_row([facts[row] for row in rows])) for rules, rows in ordered]
 
 
 def require_consistent(rule_base: RuleBase, facts: list[Fact], source: object) -> Findings:
     findings = find_conflicts(rule_base, facts)
     if findings.conflicts:
         first, others = findings.conflicts[0], len(findings.conflicts) - 1
-        what = "conflicts were found" if rule_base.relates else "subjects are in conflict"
-        more = f"\n{others} more {what}: `loco-ray check` lists them." if others else ""
+        more = f"\n{others} more conflicts were found: `loco-ray check` lists them." if others else ""
         where = (source, first.facts[0].line) if first.facts else _place(rule_base, first.rules[0])
         raise located(*where, first.explain(rule_base) + more)
     return findings
@@ -121,51 +133,45 @@ def _listed(names: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def _findings_in_groups(rule_base: RuleBase, facts: list[Fact]) -> Findings:
-    from loco_ray.rules.joint_conflicts import clash_of_rules, clashes_in_groups  # SciPy is slow to import.
-
-    counts = {
-        "rules": len(rule_base.rules),
-        "predicates": len(rule_base.predicates),
-        "groups": len({fact.group for fact in facts if fact.subject}),
-        "subjects": len({(fact.group, name) for fact in facts for name in fact.row.arguments if name}),
-        "pairs": len({fact.row.pair for fact in facts if fact.object}),
-        "facts": len(facts),
-    }
-    if clash := clash_of_rules(rule_base):
-        return Findings(counts, [], [SubjectConflict.among(*clash)], rule_base)
-    impossible = ground(rule_base, ANY_SUBJECT).impossible
-    on_a_pair = ground(rule_base, ANY_PAIR)
-    if on_a_pair.theory.allows({}):
-        impossible = impossible + [name for name in rule_base.relations if forward(name) in on_a_pair.impossible]
-    conflicts = [SubjectConflict.among(*clash) for clash in clashes_in_groups(rule_base, facts)]
-    return Findings(counts, impossible, conflicts, rule_base)
+def _impossible(rule_base: RuleBase) -> list[str]:
+    impossible = list(ground(rule_base, ANY_SUBJECT).impossible)
+    for component in rule_base.components:
+        if component.relations and (on_a_pair := ground(component, ANY_PAIR)).theory.allows({}):
+            impossible += [name for name in component.relations if forward(name) in on_a_pair.impossible]
+    return impossible
 
 
-def _conflicts(rule_base: RuleBase, facts: list[Fact]) -> list[SubjectConflict]:
-    rows = {(fact.subject, fact.predicate): fact for fact in facts}
-    conflicts = []
-    cases = cases_of(fact_table(facts))
-    for case in cases:
-        rules = ground(rule_base, case)
-        if clash := rules.theory.conflict(case.facts):
-            involved = [rows.get((case.id, name)) or rows[EVERY_SUBJECT, name] for name in clash.variables]
-            conflicts.append(SubjectConflict(case.id, [rules.hard[index] for index in clash.formulas], involved))
-    if rule_base.propositions and len(cases) > 1:
-        from loco_ray.rules.joint_conflicts import clashes_over_propositions
-
-        conflicts += [SubjectConflict.among(*clash) for clash in clashes_over_propositions(rule_base, facts, cases)]
-    return conflicts
+def _in_a_row(facts: list[Fact]) -> list[Fact]:
+    """Each fact followed, where it can be, by one that goes on from its object: a cycle then reads as one."""
+    waiting = dict.fromkeys(sorted(facts, key=lambda fact: fact.line or 0))
+    from_subject = {fact.subject: fact for fact in reversed(waiting) if fact.value and fact.object}
+    ordered = []
+    for fact in list(waiting):
+        while fact in waiting:
+            del waiting[fact]
+            ordered.append(fact)
+            fact = from_subject.get(fact.object, fact)
+    return ordered
 
 
 def _counts(rule_base: RuleBase, facts: list[Fact]) -> dict[str, int]:
     t1 = [fact for fact in facts if fact.predicate not in rule_base.t2_predicates]
-    return {
+    rules = ground(rule_base, ANY_SUBJECT)
+    t1_names: dict[tuple[str, ...], list[str]] = {}
+    for fact in t1:
+        t1_names.setdefault(fact.row.pair, []).append(fact.predicate)
+    for_all = t1_names.pop(("", EVERY_SUBJECT), []) if len(t1_names) > 1 else []
+    subjects = {(fact.group, name) for fact in facts for name in fact.row.arguments if name}
+    counts = {
         "rules": len(rule_base.rules),
         "predicates": len(rule_base.predicates),
-        "subjects": len(cases_of(fact_table(facts))),
+        "subjects": len(subjects) or int(bool(facts)),
         "facts": len(facts),
         "t1_facts": len(t1),
         "t2_facts": len(facts) - len(t1),
-        "t1_constraints": sum(len(ground(rule_base, case).touching(case.facts)) for case in cases_of(fact_table(t1))),
+        "t1_constraints": sum(len(rules.touching(names + for_all)) for names in t1_names.values()),
     }
+    if rule_base.relates:
+        counts["groups"] = len({fact.group for fact in facts if fact.subject})
+        counts["pairs"] = len({fact.row.pair for fact in facts if fact.object})
+    return counts

@@ -72,6 +72,15 @@ class Graph:
         counts = [span.stop - span.start for span in self.spans.values()]
         return np.repeat(np.arange(len(counts), dtype=np.int32), counts)
 
+    def pairs_of(self, atoms: np.ndarray) -> np.ndarray:
+        """A number for each atom, which is the same for all relations between the same two entities."""
+        starts = np.array([span.start for span in self.spans.values()])[self.predicate_of[atoms]]
+        arities = np.array(list(self.arities.values()))[self.predicate_of[atoms]]
+        pairs = len(self._codes) + atoms
+        edges = (atoms - starts)[arities == 2]
+        pairs[arities == 2] = np.minimum(edges, self.reverses[edges])
+        return pairs
+
     def locate(self, case: GroupCase, rows: Iterable[RowId]) -> np.ndarray:
         """Each row's atom, or ABSENT. A proposition that is given for a subject is its group's."""
         places = {(entity.group, entity.name): place for place, entity in enumerate(case.entities)}

@@ -5,13 +5,13 @@ Ground rules speak of a case's entities by their place in it, so cases of one si
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from functools import cached_property, partial
-from typing import Any, NamedTuple, overload
+from functools import cached_property
+from typing import Any, overload
 from weakref import WeakKeyDictionary
 
 from loco_ray.logic.formula import rename
 from loco_ray.logic.sat import Theory
-from loco_ray.records import EVERY_SUBJECT, Atom, Case, GroupCase, Limits
+from loco_ray.records import Case, GroupCase, Limits
 from loco_ray.rules.graph import Graph, group_numbers
 from loco_ray.rules.joins import Instances, Joiner
 from loco_ray.rules.rulebase import Rule, RuleBase
@@ -19,15 +19,6 @@ from loco_ray.rules.rulebase import Rule, RuleBase
 ANY_SUBJECT = Case.about("any subject")
 """Stands for all the cases of one entity, where they are handled together."""
 _LARGEST_KEPT = 40
-
-
-class PlacedAtom(NamedTuple):
-    predicate: str
-    place: int
-
-
-LocalAtom = str | PlacedAtom | Atom
-"""A variable of a ground rule. Where a predicate has one value in the whole case, it is the predicate's name."""
 
 
 class GroundRules:
@@ -55,7 +46,7 @@ class GroundRules:
         """The atoms that the hard rules never let be true."""
         return [atom for atom, value in self.theory.forced({}).items() if not value]
 
-    def touching(self, atoms: Iterable[LocalAtom]) -> list[Rule]:
+    def touching(self, atoms: Iterable[Any]) -> list[Rule]:
         """The rules that mention any of these atoms, in their own order."""
         numbers = {number for atom in atoms for number in self._numbers_by_atom.get(atom, ())}
         return [self.rules[number] for number in sorted(numbers)]
@@ -111,31 +102,7 @@ def ground(rule_base: RuleBase, case: Case) -> GroundRules:
         if (len(case.entities),) not in by_shape:
             by_shape[len(case.entities),] = JoinedRules(rule_base, replace(case, shared=rule_base.propositions))
         return by_shape[len(case.entities),]
-    entities = len(case.entities)
-    shared = case.shared if entities > 1 else frozenset()
-    shape = (entities, shared)
-    if shape not in by_shape:
+    if () not in by_shape:
         alone = rule_base.of_one
-        by_shape[shape] = GroundRules(_instances(alone.rules, entities, shared), rule_base.limits, alone.predicates)
-    return by_shape[shape]
-
-
-def row_of(case: Case, atom: str | PlacedAtom) -> tuple[str, str]:
-    """The subject and the predicate under which a table holds this atom."""
-    if isinstance(atom, PlacedAtom):
-        return case.entities[atom.place].name, atom.predicate
-    return EVERY_SUBJECT if atom in case.shared else case.entities[0].name, atom
-
-
-def _instances(rules: list[Rule], entities: int, shared: frozenset[str]) -> list[Rule]:
-    if entities == 1:
-        return rules
-
-    def local(place: int, predicate: str) -> LocalAtom:
-        return predicate if predicate in shared else PlacedAtom(predicate, place)
-
-    instances: dict[Rule, None] = {}  # A rule of shared propositions alone is the same for every entity.
-    for place in range(entities):
-        for rule in rules:
-            instances[replace(rule, formula=rename(rule.formula, partial(local, place)))] = None
-    return list(instances)
+        by_shape[()] = GroundRules(alone.rules, rule_base.limits, alone.predicates)
+    return by_shape[()]

@@ -7,6 +7,7 @@ from itertools import chain
 from math import comb, perm
 
 from loco_ray.records import EVERY_SUBJECT, Entity, Focus, GroupCase, RowId
+from loco_ray.rules.absent_pairs import with_pairs_that_matter
 from loco_ray.rules.graph import require_pairs
 from loco_ray.rules.joins import require_tuples
 from loco_ray.rules.rulebase import RuleBase
@@ -16,9 +17,6 @@ EntityId = tuple[str, str]
 
 MOST_IN_A_CIRCUIT = 5
 """Entities. The circuit of an order has 2,185 elements for five, and 34,567 for six."""
-MOST_WITH_ALL_PAIRS = 20
-"""Up to this many entities, the rules are put to all pairs of a group, whether or not they occur."""
-_MOST_TUPLES_WITH_ALL_PAIRS = 200_000
 
 
 @dataclass
@@ -96,7 +94,7 @@ def cases_to_solve(component: RuleBase, rows: Sequence[RowId]) -> Iterator[tuple
     They are the groups; all of them as one, if they share a proposition; or single pairs, if no rule spans more.
     """
     own = [row for row in rows if row.predicate in component.predicates]
-    widest = widest_rule(component)
+    widest = component.widest_rule
     is_shared = component.propositions - {row.predicate for row in own if row.group}
     stands_alone = {predicate.arity for predicate in component.predicates.values()} == {widest}
     parts: dict[object, list[RowId]] = {}
@@ -109,23 +107,16 @@ def cases_to_solve(component: RuleBase, rows: Sequence[RowId]) -> Iterator[tuple
         case = as_one_case(component, part)
         if not case.entities:  # Rows of propositions alone.
             case = replace(case, entities=(Entity(EVERY_SUBJECT, "", part[0].group),))
-        yield widened(component, case), part
+        yield with_pairs_that_matter(component, case), part
 
 
 def is_for_all_groups(row: RowId) -> bool:
     return row.subject == EVERY_SUBJECT and not row.group
 
 
-def widened(rule_base: RuleBase, case: GroupCase) -> GroupCase:
-    """With all pairs, where the groups are small enough: a pair that does not occur can still tie others together."""
-    largest = max(Counter(entity.group for entity in case.entities).values(), default=0)
-    is_small = largest <= MOST_WITH_ALL_PAIRS and largest ** widest_rule(rule_base) <= _MOST_TUPLES_WITH_ALL_PAIRS
-    return replace(case, pairs=None) if is_small else case
-
-
 def require_groundable_groups(rule_base: RuleBase, cases: Iterable[GroupCase]) -> None:
     """Refuses a group whose answers could not be checked, before a model is asked for them."""
-    widest = widest_rule(rule_base)
+    widest = rule_base.widest_rule
     for case in cases:
         if case.pairs is None:
             require_pairs(comb(len(case.entities), 2))
@@ -133,12 +124,6 @@ def require_groundable_groups(rule_base: RuleBase, cases: Iterable[GroupCase]) -
         elif widest > 2:
             degrees = Counter(chain.from_iterable(case.pairs))
             require_tuples("the rules", sum(min(degrees[first], degrees[second]) for first, second in case.pairs))
-
-
-def widest_rule(rule_base: RuleBase) -> int:
-    """The most variables in one rule."""
-    related = [rule.predicates for rule in rule_base.rules if rule.relates]
-    return max((len({name for atom in atoms for name in atom.arguments}) for atoms in related), default=1)
 
 
 def focus(case: GroupCase, places: Iterable[int]) -> Focus:

@@ -77,6 +77,11 @@ class Rule:
         """Whether it speaks of several entities."""
         return any(isinstance(atom, Atom) for atom in self.predicates)
 
+    @cached_property
+    def variables(self) -> set[str]:
+        """Empty for a rule about one subject."""
+        return {name for atom in self.predicates if isinstance(atom, Atom) for name in atom.arguments}
+
 
 def predicate_of(atom: str | Atom) -> str:
     return atom.predicate if isinstance(atom, Atom) else atom
@@ -96,6 +101,8 @@ class RuleBase:
     limits: Limits = DEFAULT_LIMITS
     """What one question to a solver about these rules may take."""
     phrasing: Phrasing = AS_WRITTEN
+    keeps_relations: bool = False
+    """Whether its relations are known to be in use, as those of a tuned model are."""
 
     @cached_property
     def propositions(self) -> frozenset[str]:
@@ -111,6 +118,11 @@ class RuleBase:
         """Whether a sentence or a rule speaks of several entities, so that cases are groups."""
         return bool(self.relations) or any(rule.relates for rule in self.rules)
 
+    def in_use(self, has_pairs: bool) -> "RuleBase":
+        """The rule base without its relations, if no rule mentions one and the data has no pairs to ask about."""
+        is_idle = not (has_pairs or self.keeps_relations or any(rule.relates for rule in self.rules))
+        return self.of_one if is_idle and self.of_one.predicates else self
+
     @cached_property
     def of_one(self) -> "RuleBase":
         """The predicates and the rules that speak of one entity at most."""
@@ -118,6 +130,11 @@ class RuleBase:
             return self
         predicates = {name: predicate for name, predicate in self.predicates.items() if predicate.arity < 2}
         return replace(self, predicates=predicates, rules=[rule for rule in self.rules if not rule.relates])
+
+    def is_related(self, name: str) -> bool:
+        """Whether the predicate's answer can depend on another entity's."""
+        place = self.component_of.get(name)
+        return name in self.relations or (place is not None and self.components[place].relates)
 
     def arity(self, name: str) -> int:
         predicate = self.find(name)
@@ -133,12 +150,27 @@ class RuleBase:
     @cached_property
     def components(self) -> list["RuleBase"]:
         """The parts that no rule joins to each other, each with its own predicates."""
-        parts = []
-        for numbers in components([Op("&", tuple(rule.names)) for rule in self.rules]):
-            rules = [self.rules[number] for number in numbers]
-            predicates = {name: self.predicates[name] for rule in rules for name in rule.names}
-            parts.append(RuleBase(self.source, predicates, rules, limits=self.limits))
-        return parts
+        connected = components([Op("&", tuple(rule.names)) for rule in self.rules])
+        return [self.of_rules([self.rules[number] for number in numbers]) for numbers in connected]
+
+    def of_rules(self, rules: list[Rule]) -> "RuleBase":
+        """These rules alone, with the predicates that they mention."""
+        predicates = {name: self.predicates[name] for rule in rules for name in rule.names}
+        return RuleBase(self.source, predicates, rules, limits=self.limits)
+
+    @cached_property
+    def component_of(self) -> dict[str, int]:
+        """For each predicate that a rule mentions, its place among the `components`."""
+        return {name: number for number, component in enumerate(self.components) for name in component.predicates}
+
+    @cached_property
+    def has_hard_rules(self) -> bool:
+        return any(rule.weight is None for rule in self.rules)
+
+    @cached_property
+    def widest_rule(self) -> int:
+        """The most variables in one rule."""
+        return max([1, *(len(rule.variables) for rule in self.rules)])
 
     def connected(self, name: str) -> tuple[str, ...]:
         """The predicate and all that the rules connect it to, in the same order whichever of them is named."""

@@ -1,18 +1,14 @@
 """What the rules make of each relation: whether it is an order or an equivalence, however they are written."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping
 from functools import cached_property
 from itertools import permutations
-from math import comb
 from weakref import WeakKeyDictionary
 
 from loco_ray.logic.formula import Formula, Op, conjuncts, negate, variables
 from loco_ray.logic.sat import Theory
-from loco_ray.progress import warn
 from loco_ray.records import Atom, Entity, GroupCase
 from loco_ray.rules.grounding import ground
-from loco_ray.rules.groups import widest_rule
 from loco_ray.rules.rulebase import Rule, RuleBase
 
 ANY_PAIR = GroupCase("", (Entity("x"), Entity("y")))
@@ -24,25 +20,6 @@ def forward(relation: str) -> Atom:
 
 def backward(relation: str) -> Atom:
     return Atom(relation, (1, 0))
-
-
-def warn_if_absent_pairs_matter(component: RuleBase, cases: Sequence[GroupCase]) -> None:
-    """In a large group, only a lone relation's hard transitivity is followed through pairs that do not occur."""
-    sizes = [len(case.entities) for case in cases if _lacks_pairs(case)] if widest_rule(component) > 2 else []
-    if not sizes:
-        return
-    followed = traits_of(component).transitive.values() if len(component.relations) == 1 else ()
-    for rule in component.rules:
-        if rule not in followed and widest_rule(replace(component, rules=[rule])) > 2:
-            warn(
-                f"among {max(sizes):,} entities, {rule.name!r} is not followed through every pair that does not "
-                "occur, so a long cycle may be missed. If the entities fall into groups, give a group column."
-            )
-            return
-
-
-def _lacks_pairs(case: GroupCase) -> bool:
-    return case.pairs is not None and len(set(map(frozenset, case.pairs))) < comb(len(case.entities), 2)
 
 
 class Traits:

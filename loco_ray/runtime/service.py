@@ -13,8 +13,8 @@ from loco_ray.errors import InputError
 from loco_ray.evaluation.readouts import engine_for
 from loco_ray.io.storage import location
 from loco_ray.model.adapters import spec_for
-from loco_ray.pipeline.predictor import Predictor
-from loco_ray.pipeline.tuned import open_predictor, pinned
+from loco_ray.pipeline.model import Model
+from loco_ray.pipeline.tuned import open_model, pinned
 from loco_ray.rules.check import require_consistent
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.rulebase import RuleBase
@@ -26,7 +26,7 @@ from loco_ray.runtime.resources import resources_for
 @serve.deployment(ray_actor_options={"num_cpus": 0}, graceful_shutdown_wait_loop_s=0.1)
 @serve.ingress()
 class Gateway:
-    def __init__(self, model: Any, predictor: Predictor, config: ServeConfig, token: str | None) -> None:
+    def __init__(self, model: Any, predictor: Model, config: ServeConfig, token: str | None) -> None:
         from loco_ray.serving.answers import Answerer
         from loco_ray.serving.routes import build_api
 
@@ -46,14 +46,14 @@ def _replica_fault(application: str, min_replicas: int) -> str | None:
     return f"No replica of the model is running. Ray Serve calls them {replicas.status.value.lower()}."
 
 
-def read_service_inputs(config: ServeConfig) -> Predictor:
-    return _predictor(config).sped_up(config.dtype, config.top_down)
+def read_service_inputs(config: ServeConfig) -> Model:
+    return _predictor(config).sped_up(config.dtype, config.top_down).weighing_negations(config.negation_weight)
 
 
-def _predictor(config: ServeConfig) -> Predictor:
+def _predictor(config: ServeConfig) -> Model:
     rule_base = read_rules(list(map(location, as_list(config.rules))), config.taxonomy) if config.rules else None
     if config.run:
-        return open_predictor(location(config.run), None, rule_base)
+        return open_model(location(config.run), None, rule_base)
     assert config.model
     spec = pinned(spec_for(config.model, location(config.adapter) if config.adapter else None, config.prompt))
     if not rule_base:
@@ -61,12 +61,12 @@ def _predictor(config: ServeConfig) -> Predictor:
             raise InputError(
                 f"{config.model} is read by a head, which needs rules. Give --rules, or --run for a run's."
             )
-        return Predictor(spec, RuleBase("", {}, []))
+        return Model(spec, RuleBase("", {}, []))
     require_consistent(rule_base, [], rule_base.source)
-    return Predictor(spec, rule_base)
+    return Model(spec, rule_base)
 
 
-def application(config: ServeConfig, predictor: Predictor, token: str | None) -> Any:
+def application(config: ServeConfig, predictor: Model, token: str | None) -> Any:
     each = resources_for(config.max_replicas, ResourcesConfig(cpus=config.cpus, gpu=config.gpu))
     model = ModelReplica.options(  # type: ignore[attr-defined]
         ray_actor_options={"num_cpus": each.cpus, "num_gpus": each.gpus},

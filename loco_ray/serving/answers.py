@@ -1,32 +1,26 @@
-"""What the HTTP service computes: scores, labels, and corrected answers that agree from one request to the next."""
+"""What the HTTP service computes: scores, labels and corrected answers."""
 
 import asyncio
-import math
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from math import isnan
+from typing import Any, NamedTuple, TypeVar
 
-from scipy.special import expit
-
-from loco_ray.config.correction import CorrectionConfig
 from loco_ray.config.sections import ServeConfig
 from loco_ray.correction.arrangements import ARRANGEMENTS
-from loco_ray.correction.corrector import Resources
-from loco_ray.correction.exact import ExactCorrector
+from loco_ray.data.dataset import Dataset
 from loco_ray.errors import InputError
-from loco_ray.evaluation.predict import as_beliefs
-from loco_ray.evaluation.top_down import UNASKED_LOG_ODDS
 from loco_ray.io.cells import text_cell
-from loco_ray.io.files import default_cache_dir
-from loco_ray.logic.cache import CircuitCache
-from loco_ray.pipeline.predictor import Prediction, Predictor
-from loco_ray.pipeline.relating import Related, ask_groups, pair_predictions
+from loco_ray.pipeline.model import Model
+from loco_ray.pipeline.predictions import PairPrediction, Prediction, pair_predictions
 from loco_ray.pipeline.tuned import habits_of
-from loco_ray.records import Belief, Case, RowId
+from loco_ray.records import Belief, Case, Facts, RowId
+from loco_ray.rules.cases import Fact, fact_table
+from loco_ray.rules.check import require_consistent
 from loco_ray.rules.formats.item_table import role_of_strings
 from loco_ray.rules.groups import Roster
 
@@ -38,116 +32,132 @@ _REMEMBERED_BELIEFS = 500_000
 _UNASKED = "The model was not asked, since it found a class above this one unlikely."
 
 
+class Query(NamedTuple):
+    """A request to `/predict`."""
+
+    items: list[tuple[str, str]]
+    """Each is a subject and a text, of which one may be empty."""
+    abstain_below: float = 0
+    pairs: Sequence[tuple[str, str]] = ()
+    context: str = ""
+    facts: Sequence[Fact] = ()
+
+
+class Labels(NamedTuple):
+    predictions: Sequence[Prediction | PairPrediction]
+    arrangements: dict[str, list[dict[str, Any]]]
+    """The `ranking` and the `clusters`, where the rules make them."""
+
+
 class Answerer:
     """A predicate is always answered together with all those that the rules connect it to, whichever were asked."""
 
     def __init__(
         self,
         replica: Replica,
-        predictor: Predictor,
+        model: Model,
         config: ServeConfig,
         replica_fault: Callable[[], str | None] = lambda: None,
     ) -> None:
         """Everything is compiled here, before the first request. A service with no rules has an empty rule base."""
-        self._replica, self._replica_fault = replica, replica_fault
+        self._replica, self._replica_fault, self._config = replica, replica_fault, config
         self._pool = _BlockingPool(replica)
-        self._predictor = replace(predictor, pool=self._pool)
-        self._rule_base = predictor.rule_base
-        self._reads_names = habits_of(predictor.spec).told == "names"
-        self._most_pairs = config.max_items
+        self._model = replace(model, pool=self._pool)
+        self._rule_base = model.rule_base
+        self._habits = habits_of(model.spec)
         self._threads = ThreadPoolExecutor(config.max_queue)  # So that a slow request holds up no other.
         self._settled: OrderedDict[tuple[str, str], asyncio.Task[dict[str, Belief]]] = OrderedDict()
         largest = max((len(component.predicates) for component in self._rule_base.components), default=1)
         self._capacity = max(1, _REMEMBERED_BELIEFS // largest)
-        settings = CorrectionConfig(abstain_below=config.abstain_below, negation_weight=predictor.negation_weight)
-        circuits = CircuitCache(default_cache_dir(), self._rule_base.limits)
-        self._corrector = ExactCorrector(Resources(self._rule_base, circuits, settings))
-        self._corrector.prepare()
-        self._predictor.prepare()
+        self._model.under(self._rule_base.of_one).prepare()
 
     async def fault(self) -> str | None:
         """Why no request could be answered now, if none could."""
         return await asyncio.to_thread(self._replica_fault)
 
     async def score(self, statements: list[str]) -> list[float]:
-        if self._predictor.spec.model.readout != "ask":
+        if self._model.spec.model.readout != "ask":
             raise InputError("this model has a head, which scores no sentence. Use /predict.")
         return [p for p, _ in await _reply(self._replica, statements, alone=False)]
 
-    async def predict(self, items: list[tuple[str, str]], abstain_below: float) -> list[Prediction]:
-        """Each item is a subject and a text, of which one may be empty."""
+    async def predict(self, query: Query) -> Labels:
         self._require_rules()
+        has_pairs = bool(query.pairs) or any(fact.object for fact in query.facts)
+        model = self._model.under(self._rule_base.in_use(has_pairs)).abstaining_below(query.abstain_below)
+        facts = await self._in_thread(self._checked, query.facts)
+        if model.rule_base.relates:
+            return await self._in_thread(_relate, model, self._group(query), facts)
+        if query.pairs or query.context:
+            raise InputError("body: pairs and context are for relations, and this rule base uses none.")
+        predictions = []
+        for batch in model.batches(self._cases(query.items)):  # So that a large request lets others in between.
+            predictions += await self._in_thread(model.predict, batch, facts)
+        return Labels(predictions, {})
+
+    async def answer(self, subject: str, predicates: list[str] | None) -> list[Belief]:
+        self._require_rules()
+        if self._model.spec.texts:
+            raise InputError("this model was tuned on texts, and knows nothing of a name. Use /predict.")
+        subject = text_cell(subject)
+        names = list(self._rule_base.in_use(has_pairs=False).predicates)
+        if predicates:
+            names = [self._rule_base.resolve(text_cell(written)) or written for written in predicates]
+        for name in names:
+            if self._rule_base.is_related(name):
+                raise InputError(f"the answer to {name!r} depends on other entities. Send them together to /predict.")
+            self._require_row(subject, name)
+        beliefs: dict[str, Belief] = {}
+        for first in dict.fromkeys(self._rule_base.connected(name)[0] for name in names):
+            # Shielded, because other requests may be waiting for the same work.
+            beliefs |= await asyncio.shield(self._settling(subject, first))
+        return [beliefs[name] for name in names]
+
+    def _cases(self, items: list[tuple[str, str]]) -> list[Case]:
         cases = []
         for number, (subject, text) in enumerate(items):
-            if not (text or subject) or (self._predictor.spec.texts and not text):
+            if not (text or subject) or (self._model.spec.texts and not text):
                 raise InputError(f"body.items.{number}: the item needs a text.")
-            is_name = self._reads_names or not text
-            cases.append(Case.about(text_cell(subject or text)) if is_name else Case.about(f"item {number}", text=text))
-        abstaining, size = self._predictor.abstaining_below(abstain_below), self._predictor.batch_size
-        predictions = []
-        for start in range(0, len(cases), size):  # So that a large request lets others in between.
-            batch = cases[start : start + size]
-            scores = await self._in_thread(self._predictor.score, batch)
-            predictions += await self._in_thread(abstaining.decide, batch, scores)
-        return predictions
+            if self._habits.told == "names" or not text:
+                cases.append(Case.about(text_cell(subject or text)))
+            else:
+                cases.append(Case.about(text_cell(subject) or str(number + 1), text=text))
+        return cases
 
-    @property
-    def relates(self) -> bool:
-        return self._rule_base.relates
-
-    async def relate(self, items: list[tuple[str, str]], pairs: list[tuple[str, str]], context: str) -> Related:
+    def _group(self, query: Query) -> Roster:
         """The items are one group. With no pairs listed, all are answered."""
-        roster = Roster(contexts={"": context} if context else {})
-        for number, (subject, text) in enumerate(items):
-            is_name = self._reads_names or not text or (not subject and not self._reads_texts(items))
+        roster = Roster(contexts={"": query.context} if query.context else {})
+        are_texts = role_of_strings((text for _, text in query.items), self._habits) == "text"
+        for number, (subject, text) in enumerate(query.items):
+            is_name = self._habits.told == "names" or not text or not (subject or are_texts)
             name = text_cell(subject or text) if is_name else text_cell(subject) or str(number + 1)
             if not name or ("", name) in roster.texts:
                 raise InputError(f"body.items.{number}: each item needs a subject or a text, and its own name.")
             roster.texts["", name] = "" if is_name else text
         if roster.has_texts and not all(roster.texts.values()):
             raise InputError("body.items: either every item has a text, or none has.")
-        for number, pair in enumerate(pairs):
+        for number, pair in enumerate(query.pairs):
             subject, other = map(text_cell, pair)
             if subject == other or not roster.texts.keys() >= {("", subject), ("", other)}:
                 raise InputError(f"body.pairs.{number}: expected the subjects of two different items.")
             roster.pairs.append(RowId(subject, "", other))
-        if roster.pair_count > self._most_pairs:
-            raise InputError(f"body: {roster.pair_count:,} pairs are over the limit of {self._most_pairs:,}.")
-        return await self._in_thread(self._relate, roster)
+        if roster.pair_count > self._config.max_items:
+            raise InputError(f"body: {roster.pair_count:,} pairs are over the limit of {self._config.max_items:,}.")
+        return roster
 
-    def _reads_texts(self, items: list[tuple[str, str]]) -> bool:
-        return role_of_strings((text for _, text in items), habits_of(self._predictor.spec)) == "text"
+    def _checked(self, facts: Sequence[Fact]) -> Facts:
+        named: dict[RowId, Fact] = {}
+        for number, fact in enumerate(facts):
+            fact = fact._replace(predicate=self._rule_base.resolve(fact.predicate) or fact.predicate)
+            self._require_row(fact.subject, fact.predicate, fact.object)
+            if named.setdefault(fact.row, fact) != fact:
+                raise InputError(f"body.facts.{number}: an earlier fact gives it the other value.")
+        if named:
+            require_consistent(self._rule_base, list(named.values()), "body.facts")
+        return fact_table(named.values())
 
-    def _relate(self, roster: Roster) -> Related:
-        corrected = self._corrector(ask_groups(self._predictor, roster))
-        arrangements = {}
-        for kind, arrange in ARRANGEMENTS.items():
-            with suppress(InputError):  # The rules make no such relation.
-                arrangements[kind] = arrange(self._rule_base, corrected)
-        return Related(pair_predictions(corrected, roster.pairs), arrangements)
-
-    def _is_related(self, name: str) -> bool:
-        in_rules = (each.relates for each in self._rule_base.components if name in each.predicates)
-        return self.relates and (name in self._rule_base.relations or any(in_rules))
-
-    async def answer(self, subject: str, predicates: list[str] | None) -> list[Belief]:
-        self._require_rules()
-        if self._predictor.spec.texts:
-            raise InputError("this model was tuned on texts, and knows nothing of a name. Use /predict.")
-        subject = text_cell(subject)
-        names = list(self._rule_base.predicates)
-        if predicates:
-            names = [self._rule_base.resolve(text_cell(written)) or written for written in predicates]
-        for name in names:
-            if self._is_related(name):
-                raise InputError(f"the answer to {name!r} depends on other entities. Send them together to /predict.")
-            if problem := self._rule_base.row_problem(subject, name):
-                raise InputError(problem.replace(self._rule_base.source, "the rule base"))
-        beliefs: dict[str, Belief] = {}
-        for first in dict.fromkeys(self._rule_base.connected(name)[0] for name in names):
-            # Shielded, because other requests may be waiting for the same work.
-            beliefs |= await asyncio.shield(self._settling(subject, first))
-        return [beliefs[name] for name in names]
+    def _require_row(self, subject: str, predicate: str, other: str = "") -> None:
+        if problem := self._rule_base.row_problem(subject, predicate, other):
+            raise InputError(problem.replace(self._rule_base.source, "the rule base"))
 
     def _require_rules(self) -> None:
         if not self._rule_base.predicates:
@@ -164,18 +174,22 @@ class Answerer:
         return task
 
     def _settle(self, subject: str, predicate: str) -> dict[str, Belief]:
-        scores = self._predictor.score([Case.about(subject)], around=[predicate])
-        beliefs = as_beliefs(self._rule_base, scores)
-        asked = set(scores[0].predicates)
-        unasked = [name for name in self._rule_base.connected(predicate) if name not in asked]
-        stand_in = float(expit(UNASKED_LOG_ODDS))
-        beliefs += [Belief(subject, name, stand_in, text=self._rule_base.say(subject, name)) for name in unasked]
-        settled = {belief.predicate: belief for belief in self._corrector.apart_from_others(beliefs)}
-        return settled | {name: replace(settled[name], p=math.nan, reason=_UNASKED) for name in unasked}
+        model, doubt = self._model.under(self._rule_base.of_one), self._config.abstain_below
+        beliefs = model.answer([Case.about(subject)], around=[predicate], explains=True, doubt_below=doubt).beliefs
+        return {each.predicate: replace(each, reason=_UNASKED) if isnan(each.p) else each for each in beliefs}
 
     async def _in_thread(self, work: Callable[..., T], *arguments: Any) -> T:
         self._pool.loop = asyncio.get_running_loop()
         return await self._pool.loop.run_in_executor(self._threads, partial(work, *arguments))
+
+
+def _relate(model: Model, roster: Roster, facts: Facts) -> Labels:
+    answered = model.answer(Dataset(model.rule_base, roster).cases(), facts)
+    arrangements = {}
+    for kind, arrange in ARRANGEMENTS.items():
+        with suppress(InputError):  # The rules make no such relation.
+            arrangements[kind] = arrange(model.rule_base, answered.beliefs.that_were_asked())
+    return Labels(pair_predictions(answered.labelled, roster.pairs), arrangements)
 
 
 class _BlockingPool:

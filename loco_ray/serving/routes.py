@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from math import isnan
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any
 
 from fastapi import Depends, FastAPI, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
@@ -15,9 +15,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstra
 from loco_ray.config.sections import ServeConfig
 from loco_ray.errors import InputError, ModelUnavailable
 from loco_ray.io.cells import text_cell
-from loco_ray.pipeline.predictor import Prediction
-from loco_ray.pipeline.relating import Related
-from loco_ray.records import Belief
+from loco_ray.pipeline.predictions import PairPrediction, Prediction
+from loco_ray.rules.cases import Fact
+from loco_ray.serving.answers import Answerer, Query
 
 _OPEN_PATHS = ("/health", "/openapi.json")
 _REFUSALS = {
@@ -26,21 +26,6 @@ _REFUSALS = {
     422: "The request is malformed, or passes a limit.",
     503: "The queue is full, or the model did not load.",
 }
-
-
-class Service(Protocol):
-    async def score(self, statements: list[str]) -> list[float]: ...
-
-    async def answer(self, subject: str, predicates: list[str] | None) -> list[Belief]: ...
-
-    async def predict(self, items: list[tuple[str, str]], abstain_below: float) -> list[Prediction]: ...
-
-    @property
-    def relates(self) -> bool: ...
-
-    async def relate(self, items: list[tuple[str, str]], pairs: list[tuple[str, str]], context: str) -> Related: ...
-
-    async def fault(self) -> str | None: ...
 
 
 class Score(BaseModel):
@@ -85,7 +70,7 @@ class Refusal(BaseModel):
     detail: str
 
 
-def build_api(service: Service, config: ServeConfig, token: str | None) -> FastAPI:
+def build_api(service: Answerer, config: ServeConfig, token: str | None) -> FastAPI:
     api = FastAPI(title="loco-ray", version=version("loco-ray"), docs_url=None, redoc_url=None)
     api.add_middleware(_Gate, config=config, token=token)
     api.add_exception_handler(ModelUnavailable, lambda _, error: _refusal(503, str(error)))
@@ -116,12 +101,20 @@ def build_api(service: Service, config: ServeConfig, token: str | None) -> FastA
         subject: phrase | None = None
         text: document | None = None
 
+    class KnownFact(BaseModel):
+        model_config = ConfigDict(extra="forbid")
+        subject: name | None = Field(None, description="Unset for a plain proposition.")
+        predicate: phrase
+        object: name | None = None
+        value: bool
+
     class PredictRequest(BaseModel):
         model_config = ConfigDict(extra="forbid")
         items: list[document | Item] = Field(min_length=1, max_length=config.max_items)
         abstain_below: float = Field(0.0, ge=0, le=1)
         pairs: list[tuple[name, name]] = Field([], max_length=config.max_items, description="Unset: all pairs.")
         context: str = Field("", description="With relations: a text that the items share.")
+        facts: list[KnownFact] = Field([], description="Known answers, which are kept.")
 
     @api.get("/health", responses={503: {"model": Refusal, "description": "No replica of the model can answer."}})
     async def health() -> dict[str, str]:
@@ -135,16 +128,9 @@ def build_api(service: Service, config: ServeConfig, token: str | None) -> FastA
         items = [
             ("", item) if isinstance(item, str) else (item.subject or "", item.text or "") for item in request.items
         ]
-        if service.relates:
-            if request.abstain_below:
-                raise InputError("body.abstain_below: with relations, no confidence is calibrated to abstain by.")
-            return _as_reply(await service.relate(items, request.pairs, request.context))
-        if request.pairs or request.context:
-            raise InputError("body: pairs and context are for relations, and this rule base has none.")
-        replies = []
-        for _, labels, confidence, abstained, was_cut in await service.predict(items, request.abstain_below):
-            replies.append(Labelled(labels=None if abstained else labels, confidence=confidence, cut=was_cut))
-        return Predictions(predictions=replies)
+        facts = [Fact(f.subject or "", f.predicate, f.value, object=f.object or "") for f in request.facts]
+        labels = await service.predict(Query(items, request.abstain_below, request.pairs, request.context, facts))
+        return Predictions(predictions=list(map(_as_reply, labels.predictions)), **labels.arrangements)
 
     @api.post("/score", **guarded)
     async def score(request: ScoreRequest) -> Scores:
@@ -154,7 +140,7 @@ def build_api(service: Service, config: ServeConfig, token: str | None) -> FastA
 
     @api.post("/answer", **guarded)
     async def answer(request: AnswerRequest) -> Answers:
-        """Answers about one subject that obey the hard rules, and agree with those of any other request."""
+        """Answers about one subject that obey the hard rules, whichever of its predicates are asked for."""
         beliefs = await service.answer(request.subject, request.predicates)
         answers = [Answer.model_validate(vars(b) | {"p": None if isnan(b.p) else b.p}) for b in beliefs]
         return Answers(subject=request.subject, answers=answers)
@@ -162,11 +148,10 @@ def build_api(service: Service, config: ServeConfig, token: str | None) -> FastA
     return api
 
 
-def _as_reply(related: Related) -> Predictions:
-    replies = []
-    for subject, other, _, labels, confidence in related.predictions:
-        replies.append(Labelled(subject=subject, object=other or None, labels=labels, confidence=confidence))
-    return Predictions(predictions=replies, **related.arrangements)
+def _as_reply(own: Prediction | PairPrediction) -> Labelled:
+    if isinstance(own, PairPrediction):
+        return Labelled(subject=own.subject, object=own.object or None, labels=own.labels, confidence=own.confidence)
+    return Labelled(labels=None if own.abstained else own.labels, confidence=own.confidence, cut=own.was_cut)
 
 
 def _refusal(status: int, cause: str, **headers: str) -> JSONResponse:

@@ -7,7 +7,7 @@ import yaml
 
 import loco_ray
 from loco_ray import InputError
-from loco_ray.evaluation.beliefs import read_beliefs
+from loco_ray.data.belief_files import read_beliefs
 from tests.released.conftest import V1
 from tests.table import TINY_MODEL
 

@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 
 import loco_ray
 from loco_ray import InputError
-from loco_ray.evaluation.beliefs import read_beliefs
+from loco_ray.data.belief_files import read_beliefs
 from tests.jobs import without_mlflow
 
 

@@ -13,7 +13,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from loco_ray.cli import main
-from loco_ray.evaluation.beliefs import read_beliefs
+from loco_ray.data.belief_files import read_beliefs
 from loco_ray.model.prompts import BUILT_IN, render
 from tests.cluster.processes import loopback_guard
 from tests.conftest import write_project

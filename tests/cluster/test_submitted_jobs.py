@@ -19,8 +19,8 @@ from benchmarks.load import free_port
 from benchmarks.predict_scale import tune_tiny_head, write_items
 from loco_ray.cli import main
 from loco_ray.config.model import ModelConfig
+from loco_ray.data.belief_files import read_beliefs
 from loco_ray.english.symmetry import ensure_parser
-from loco_ray.evaluation.beliefs import read_beliefs
 from loco_ray.io.files import atomic, read_json, write_text
 from loco_ray.io.storage import files_in, location
 from loco_ray.io.text import read_saved_text

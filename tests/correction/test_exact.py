@@ -2,6 +2,7 @@ import math
 import random
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,14 +11,16 @@ from pysat.formula import WCNF
 
 from loco_ray.config.correction import CorrectionConfig
 from loco_ray.correction.corrector import Resources
-from loco_ray.correction.decoding import Decoder
-from loco_ray.correction.exact import ExactCorrector
-from loco_ray.correction.verdicts import MAY_NOT_BE_BEST
+from loco_ray.correction.exact import ExactCorrector, with_answers
+from loco_ray.correction.reasons import MAY_NOT_BE_BEST
+from loco_ray.correction.solver import Solver
+from loco_ray.data.tables import Beliefs, probability_of
 from loco_ray.io.files import read_json
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.logic.compiler import Compiler, Failure
-from loco_ray.records import Belief, Limits
+from loco_ray.records import Belief, Limits, RowId
 from loco_ray.rules.formats.rules import read_rules
+from loco_ray.rules.keys import Keys
 from tests.logic.truth_tables import is_true, models, names_in, random_tree, worlds
 from tests.rules.rule_bases import birds, rule_base_of
 
@@ -59,6 +62,8 @@ class BruteForce:
             self.rules = [
                 (random_tree(rng, NAMES, 2), rng.choice([None, None, 0.5, 3])) for _ in range(rng.randint(1, 4))
             ]
+        if self.plain:  # So that both subjects have a row in the proposition's block.
+            self.rules.append((("|", ("~", "a"), *NAMES), None))
 
         def p():
             return rng.choice([0, 1, 0.5, 0.2, 0.8, rng.random(), rng.random()])
@@ -164,7 +169,15 @@ def test_reasons_do_not_depend_on_the_order_of_rows(circuits):
     assert reasons(circuits, rules, a=0.6, c=0.1, d=0.1) == reasons(circuits, rules, d=0.1, c=0.1, a=0.6) != {}
 
 
-def test_the_decoder_equals_brute_force(circuits, no_circuits):
+def decode(rule_base, circuits, log_odds):
+    """For a subject in each row: its answers, and the log probability of them all together."""
+    keys = Keys.of(RowId(f"s{row}", name) for row in range(len(log_odds)) for name in rule_base.predicates)
+    solution = Solver(rule_base, circuits).solve(Beliefs.asked(keys, probability_of(log_odds.ravel())), 1, False)
+    answers, log_shares = (each.reshape(log_odds.shape) for each in (solution.answers, solution.log_shares))
+    return SimpleNamespace(answers=answers, log_probability=log_shares.sum(1))
+
+
+def test_solving_without_reasons_equals_brute_force(circuits, no_circuits):
     rng = random.Random(1)
     for _ in range(40):
         case = BruteForce(rng)
@@ -174,10 +187,10 @@ def test_the_decoder_equals_brute_force(circuits, no_circuits):
         table = np.array([list(world.values()) for world in allowed])
         bonus = [sum((weight or 0) * is_true(tree, world) for tree, weight in case.rules) for world in allowed]
         weights = np.exp(log_odds @ table.T + bonus)
-        decoded = Decoder(rule_base, circuits)(log_odds)
+        decoded = decode(rule_base, circuits, log_odds)
         assert (decoded.answers == table[weights.argmax(1)]).all()
         assert np.exp(decoded.log_probability) == pytest.approx(weights.max(1) / weights.sum(1))
-        searched = Decoder(rule_base, no_circuits)(log_odds[:3])
+        searched = decode(rule_base, no_circuits, log_odds[:3])
         assert (searched.answers == decoded.answers[:3]).all()
         assert (searched.log_probability <= decoded.log_probability[:3] + 1e-9).all()
 
@@ -192,11 +205,13 @@ def test_a_prepared_corrector_compiles_no_more_and_serves_threads(cache, request
         requests.append([*beliefs, Belief("s0", "cold", 0.4), Belief("", "winter", 0.9)])
     alone = exact(rule_base, request.getfixturevalue(cache))
     expected = [[(b.answer, b.posterior, bool(b.reason)) for b in alone(beliefs)] for beliefs in requests]
-    shared = exact(rule_base, request.getfixturevalue(cache))
+    shared = Solver(rule_base, request.getfixturevalue(cache))
     shared.prepare()
     monkeypatch.delattr(CircuitCache, "fetch")
     with ThreadPoolExecutor(6) as threads:
-        results = list(threads.map(shared, requests))
+        results = list(
+            threads.map(lambda table: with_answers(table, shared.solve(table, 1)), map(Beliefs.of, requests))
+        )
     assert [[(b.answer, b.posterior, bool(b.reason)) for b in result] for result in results] == expected
 
 

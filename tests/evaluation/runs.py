@@ -5,6 +5,7 @@ import random
 from dataclasses import replace
 from functools import cache
 
+from loco_ray.evaluation.answers import Answers
 from loco_ray.evaluation.invariance import invariance_metrics
 from loco_ray.evaluation.metrics import baseline_metrics, compute_metrics
 from loco_ray.evaluation.subject_counts import write_subject_counts
@@ -58,7 +59,9 @@ def results_of(rules):
 
 def stored(folder, rules):
     write_json(folder / "results.json", results_of(rules))
-    write_subject_counts(folder / "subjects.json", *rules)
+    rule_base, facts, beliefs, texts = rules
+    stages = {stage: Answers.of(rule_base, facts, table) for stage, table in beliefs.items()}
+    write_subject_counts(folder / "subjects.json", stages | next(iter(stages.values())).baselines(), texts)
     return folder
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from loco_ray import InputError, correct
-from loco_ray.evaluation.beliefs import count_changes, read_beliefs, write_beliefs
+from loco_ray.data.belief_files import read_beliefs, write_beliefs
 from loco_ray.records import Belief
 from tests.rules.rule_bases import birds, written
 
@@ -15,7 +15,7 @@ def test_a_corrected_table_comes_back_whole(tmp_path, suffix):
     ]
     write_beliefs(tmp_path / f"b{suffix}", beliefs)
     assert read_beliefs(tmp_path / f"b{suffix}") == beliefs
-    assert count_changes(beliefs) == 1
+    assert read_beliefs(tmp_path / f"b{suffix}").changed == 1
 
 
 @pytest.mark.parametrize(
@@ -25,8 +25,7 @@ def test_a_corrected_table_comes_back_whole(tmp_path, suffix):
         ("emu,bird,1.5", ":2: p is '1.5'"),
         ("emu,bird,nan", ":2: p is 'nan'"),
         ("emu,bird,", ":2: p is ''"),
-        ("emu,bird,0.5,no", ":2: p_negated is 'no'"),
-        ("emu,bird,0.5\nemu,bird,0.6", ":3: .* other values on line 2"),
+        ("emu,bird,0.5,maybe", ":2: p_negated is 'maybe'"),
         (",cold,0.5\nemu,cold,0.6", ":3: 'cold' is already given for every subject on line 2"),
     ],
 )
@@ -35,11 +34,11 @@ def test_faults_name_their_line(tmp_path, rows, message):
         read_beliefs(written(tmp_path / "b.csv", f"subject,predicate,p,p_negated\n{rows}"))
 
 
-def test_a_wide_table_holds_a_belief_in_each_cell(tmp_path, capsys):
+def test_a_wide_table_holds_a_belief_in_each_cell(tmp_path):
     path = written(tmp_path / "b.csv", "id,text,Penguin,bird,model\nPingu,Noot.,0.9,0.2,v1\nTweety,,,1e-3,v1")
-    expected = [Belief("Pingu", "penguin", 0.9), Belief("Pingu", "bird", 0.2), Belief("Tweety", "bird", 0.001)]
-    assert read_beliefs(path, birds(tmp_path)) == expected
-    assert capsys.readouterr().err.endswith("the column 'model' is no predicate, and is ignored.\n")
+    first, second = (("text", "Noot."), ("model", "v1")), (("text", ""), ("model", "v1"))
+    expected = [Belief("Pingu", "penguin", 0.9, extra=first), Belief("Pingu", "bird", 0.2, extra=first)]
+    assert read_beliefs(path, birds(tmp_path)) == [*expected, Belief("Tweety", "bird", 0.001, extra=second)]
 
 
 def test_a_wide_table_is_corrected(tmp_path):
@@ -53,7 +52,10 @@ def test_a_wide_table_is_corrected(tmp_path):
     [
         ("subject,bird\nemu,2.5", ":2: bird is '2.5'; expected a probability"),
         ("subject,bird\n,0.5", ":2: the subject is empty"),
-        ("subject,bird\nemu,0.5\nemu,0.6", ":3: .* other values on line 2"),
+        (
+            "subject,bird,penguins\nemu,0.5,0.6",
+            ":1: the column 'penguins' is no predicate, and 'penguin' has no column",
+        ),
         ("subject,fish\nemu,0.5", ":1: no 'predicate' column"),
     ],
 )

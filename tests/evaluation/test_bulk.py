@@ -1,4 +1,4 @@
-"""Large tables go through arrays, and must give just what they give row by row."""
+"""Large tables are read by Arrow, and must give just what they give row by row."""
 
 import random
 
@@ -6,10 +6,9 @@ import pytest
 
 import loco_ray
 from loco_ray.cli import main
+from loco_ray.data.belief_files import read_beliefs
 from loco_ray.errors import InputError
-from loco_ray.evaluation import bulk_reading
-from loco_ray.evaluation.beliefs import read_beliefs
-from loco_ray.rules.formats.rules import read_rules
+from loco_ray.io import columns
 
 RULES = """
 predicates: {a: "{x} is an a.", b: "{x} is a b.", c: "{x} is a c.", d: "{x} is a d.", e: "{x} is an e.",
@@ -28,7 +27,7 @@ def rules(tmp_path):
 def both_ways(monkeypatch, work):
     outcomes = []
     for worthwhile in (2**40, 0):
-        monkeypatch.setattr(bulk_reading, "_WORTHWHILE_BYTES", worthwhile)
+        monkeypatch.setattr(columns, "_WORTH_ARROW_BYTES", worthwhile)
         try:
             outcomes.append(work())
         except InputError as error:
@@ -58,7 +57,6 @@ def test_a_random_table_is_measured_and_corrected_alike(tmp_path, rules, monkeyp
         return posteriors, [vars(belief) | {"posterior": 0} for belief in corrected], measured, capsys.readouterr()
 
     by_row, in_bulk = both_ways(monkeypatch, work)
-    assert bulk_reading.bulk_beliefs(beliefs, read_rules(rules)) and bulk_reading.bulk_facts(facts, read_rules(rules))
     assert in_bulk[0] == pytest.approx(by_row[0], abs=1e-9)
     assert in_bulk[1:] == by_row[1:]
 

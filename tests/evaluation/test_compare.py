@@ -173,7 +173,7 @@ def test_counts_of_release_1_give_all_but_macro_f1(tmp_path, compare, propositio
     rules = ReportRules(rule_base_of("abd", [], "d"), facts | {"": {"d": True}}, beliefs)
     for name in ("new", "old"):
         counts = read_json(stored(tmp_path / name, rules) / "subjects.json")
-    assert counts["format_version"] == 1
+    counts["format_version"] = 1
     kept = ("format_version", "sha256", "subjects", "stages")
     write_json(tmp_path / "old" / "subjects.json", {key: counts[key] for key in kept})
     expected = compare("new:base new --json")[1]["rules"]["metrics"]

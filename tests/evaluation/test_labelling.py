@@ -56,7 +56,7 @@ def test_baselines_score_as_their_tables_do():
     _, _, facts, beliefs = random_tables(0)
     rule_base = rule_base_of(NAMES, [(("->", "a", "d"), None)])
     beliefs[0] = Belief("0", "a", 0.5, 0.5, abstained=True)
-    tables = baseline_beliefs(facts, beliefs)
+    tables = baseline_beliefs(rule_base, facts, beliefs)
     expected = {name: compute_metrics(rule_base, facts, table) for name, table in tables.items()}
     assert baseline_metrics(rule_base, facts, beliefs) == expected
 
@@ -66,7 +66,7 @@ def test_confusions_are_those_counted_subject_by_subject():
     expected = Counter()
     for missed, extra in zip(truth & ~given, given & ~truth, strict=True):
         expected.update(product(np.array(NAMES)[missed], np.array(NAMES)[extra]))
-    found = commonest_confusions(Answers.of(facts, beliefs), 100)
+    found = commonest_confusions(Answers.of(rule_base_of(NAMES, []), facts, beliefs), 100)
     assert {(each.missed, each.given): each.subjects for each in found} == expected
     assert [each.subjects for each in found] == sorted(expected.values(), reverse=True)
     assert found

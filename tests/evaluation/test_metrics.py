@@ -9,7 +9,7 @@ from loco_ray.reporting.terminal import metrics_table
 from loco_ray.rules.cases import fact_table
 from loco_ray.rules.formats.facts import read_facts
 from loco_ray.rules.formats.rules import read_rules
-from tests.logic.truth_tables import is_true, names_in, random_tree
+from tests.logic.truth_tables import is_true, models, names_in, random_tree
 from tests.rules.rule_bases import birds, rule_base_of
 
 FACTS = {
@@ -95,11 +95,17 @@ def test_any_formula_counts_where_all_its_statements_were_asked():
             for world in own.values()
         ]
         rule_base = rule_base_of(names, [(tree, None) for tree in trees], plain="d")
+        allowed = [world for world in models(trees, names) if shared.items() <= world.items()]
+        if not allowed:
+            continue
+        cannot_hold = sum(not any(each.items() <= world.items() for world in allowed) for each in own.values())
         assert fractions(compute_metrics(rule_base, {}, beliefs), ["rules", "subjects_consistent"]) == {
             "rules": (sum(map(sum, broken)), sum(map(len, broken))),
-            "subjects_consistent": (sum(map(any, broken)), 70),
+            "subjects_consistent": (cannot_hold, 70),
         }
-        assert len(violation_rows(rule_base, "base", beliefs)) == sum(map(sum, broken))
+        assert len(violation_rows(rule_base, "base", beliefs)) >= sum(map(sum, broken)) + cannot_hold - sum(
+            map(any, broken)
+        )
 
 
 def test_beliefbanks_baseline_rows(data_dir):

@@ -15,8 +15,9 @@ from loco_ray.config.sections import ServeConfig
 from loco_ray.evaluation.confidence import calibrate
 from loco_ray.evaluation.readouts import engine_for
 from loco_ray.model.engines import answer_together
-from loco_ray.pipeline import labelling, predictor
-from loco_ray.pipeline.tuned import open_predictor
+from loco_ray.pipeline import labelling
+from loco_ray.pipeline import model as predictor
+from loco_ray.pipeline.tuned import open_model
 from loco_ray.serving.answers import Answerer
 from loco_ray.serving.routes import build_api
 from tests.items.conftest import LABELS, RULES, WORDS, read_table, text_of, write_shop, write_table
@@ -42,7 +43,7 @@ def test_each_row_comes_back_in_order_with_its_labels(command, head_run, tmp_pat
     code, out, _ = command("predict", "new.csv", "--run", head_run, "--out", "out.csv", "--beliefs", "b.csv", "--json")
     assert (code, json.loads(out)) == (0, {"items": 12, "failed": 0, "cut": 0, "abstained": 0})
     rows = read_table(tmp_path / "out.csv")
-    assert list(rows[0]) == ["Description", "My Note", "labels", "confidence"]
+    assert list(rows[0]) == ["Description", "My Note", "given_labels", "labels", "confidence"]
     assert [(row["Description"], row["My Note"]) for row in rows] == [(t, f"'={n}+1") for n, t in enumerate(TEXTS)]
     assert labels_in(tmp_path / "out.csv") == EXPECTED
     assert sorted(path.name for path in tmp_path.iterdir()) == ["b.csv", "new.csv", "out.csv"]
@@ -166,7 +167,7 @@ def test_an_export_predicts_as_its_run_does_also_through_mlflow(request, command
 
 
 def test_http_gives_the_same_labels(head_run):
-    served = open_predictor(head_run, None, None)
+    served = open_model(head_run, None, None)
     engine, config = engine_for(served.spec, served.rule_base)(), ServeConfig(run=str(head_run), max_items=20)
 
     async def replica(items, alone):

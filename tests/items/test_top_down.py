@@ -10,11 +10,11 @@ import yaml
 
 from loco_ray.config.model import ModelConfig
 from loco_ray.config.sections import ServeConfig
-from loco_ray.evaluation.top_down import Hierarchy
+from loco_ray.correction.top_down import Hierarchy
 from loco_ray.logic.formula import holds
 from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.prompts import BUILT_IN
-from loco_ray.pipeline.predictor import Predictor
+from loco_ray.pipeline.model import Model
 from loco_ray.records import Case
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.serving.answers import Answerer
@@ -43,8 +43,8 @@ def rule_base(tmp_path, *more):
 
 
 def labels(rules, model, subjects, top_down):
-    predictor = Predictor(SPEC, rules, pool=model, top_down=top_down)
-    return [prediction.labels for prediction in predictor([Case.about(subject) for subject in subjects])]
+    predictor = Model(SPEC, rules, pool=model, top_down=top_down)
+    return [prediction.labels for prediction in predictor.predict([Case.about(subject) for subject in subjects])]
 
 
 def test_it_gives_the_same_labels_for_fewer_sentences(tmp_path):
@@ -74,7 +74,7 @@ def test_the_service_gives_no_probability_for_what_it_did_not_ask(tmp_path):
 
     async def ask():
         config = ServeConfig(model="any")
-        api = build_api(Answerer(replica, Predictor(SPEC, rule_base(tmp_path), top_down=True), config), config, None)
+        api = build_api(Answerer(replica, Model(SPEC, rule_base(tmp_path), top_down=True), config), config, None)
         async with httpx.AsyncClient(transport=httpx.ASGITransport(api), base_url="http://localhost") as client:
             return (await client.post("/answer", json={"subject": "it", "predicates": ["klm", "kqq"]})).json()
 

@@ -8,7 +8,7 @@ import torch
 
 from loco_ray.cli import main
 from loco_ray.config.model import ModelConfig
-from loco_ray.evaluation.beliefs import read_beliefs
+from loco_ray.data.belief_files import read_beliefs
 from loco_ray.model.fast import packed
 from loco_ray.model.fast.kernels import OneDnnLinear
 from loco_ray.model.loading import load_scorer

@@ -9,8 +9,8 @@ import json
 import pytest
 
 from loco_ray.cli import main
+from loco_ray.data.belief_files import read_beliefs
 from loco_ray.errors import InputError
-from loco_ray.evaluation.beliefs import read_beliefs
 from loco_ray.evaluation.rates import value_of
 from tests.jobs import hosted_model, without_mlflow
 from tests.table import BASE, LABEL_MASS, TableBackend

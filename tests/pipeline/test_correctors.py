@@ -10,7 +10,7 @@ import loco_ray
 from loco_ray.cli import main
 from loco_ray.correction import CORRECTORS
 from loco_ray.correction.corrector import Corrector
-from loco_ray.evaluation.beliefs import read_beliefs
+from loco_ray.data.belief_files import read_beliefs
 from loco_ray.evaluation.rates import value_of
 from tests import table
 from tests.jobs import run_here

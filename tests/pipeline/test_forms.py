@@ -9,15 +9,15 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from loco_ray.config.model import PromptsConfig
 from loco_ray.config.sections import GateConfig
+from loco_ray.data.belief_files import read_beliefs
 from loco_ray.english.phrasing import varied_phrasing
 from loco_ray.english.questions import question
 from loco_ray.errors import InputError
 from loco_ray.evaluation.across_forms import ask_across_forms, form_metrics, made_worse
 from loco_ray.evaluation.asking import AskingScorer
-from loco_ray.evaluation.beliefs import read_beliefs
 from loco_ray.evaluation.forms import held_out_forms
 from loco_ray.evaluation.gate import judge, verdict
-from loco_ray.evaluation.predict import predict
+from loco_ray.evaluation.predict import select
 from loco_ray.evaluation.unrelated import unrelated_metrics
 from loco_ray.model.chats import anchoring_chats, unrelated_questions
 from loco_ray.model.encoding import QuestionEncoder, user_turn
@@ -96,7 +96,7 @@ def test_the_held_out_sample_has_a_true_fact_of_each_case_however_rare():
     rules = rule_base_of([f"p{number}" for number in range(200)], [])
     facts = {name: {other: other == "p7" for other in rules.predicates} for name in ("owl", "cod")}
     scorer = AskingScorer(KnowsOnlyTheWordNot(), rules, BUILT_IN["true-false"])
-    sample = ask_across_forms(scorer, predict(scorer, rules, cases_of(facts)), {}, 16)["own"]
+    sample = ask_across_forms(scorer, scorer.score(select(rules, cases_of(facts))), {}, 16)["own"]
     assert [(len(scored.predicates), "p7" in scored.predicates) for scored in sample] == [(8, True)] * 2
 
 
@@ -136,7 +136,7 @@ class KnowsOnlyTheWordNot:
 
 def measured(model):
     scorer = AskingScorer(model, DEMO, BUILT_IN["true-false"])
-    scores = predict(scorer, DEMO, cases_of(FACTS), unlabelled=0)
+    scores = scorer.score(select(DEMO, cases_of(FACTS), unlabelled=0))
     return scorer, scores, form_metrics(scorer, FACTS, ask_across_forms(scorer, scores, held_out_forms(), 100))
 
 

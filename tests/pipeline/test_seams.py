@@ -8,19 +8,18 @@ import pytest
 import torch
 
 from loco_ray.config.model import ModelConfig
-from loco_ray.correction.decoding import Decoder
 from loco_ray.errors import InputError
-from loco_ray.evaluation.predict import as_beliefs, predict
+from loco_ray.evaluation.predict import as_beliefs, select
 from loco_ray.io.files import default_cache_dir
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.logic.formula import Op, holds
 from loco_ray.logic.parser import parse
 from loco_ray.model.loading import load_scorer
 from loco_ray.model.prompts import BUILT_IN
-from loco_ray.records import EVERY_SUBJECT, Case, Entity
-from loco_ray.rules.grounding import PlacedAtom, ground, row_of
+from loco_ray.records import Case
 from loco_ray.rules.rulebase import Predicate, Rule, RuleBase
 from loco_ray.rules.stored import FILE_NAME, store_rules, stored_rules
+from tests.correction.test_exact import decode
 from tests.jobs import trainer_for
 from tests.logic.truth_tables import is_true, models, random_tree, text_of, worlds
 from tests.table import TableScorer
@@ -36,24 +35,6 @@ def hard(*texts):
     return [Rule(text, parse(text)) for text in texts]
 
 
-def test_entities_share_a_proposition_and_nothing_else():
-    rule_base = rule_base_of(["rain", "cloud", "wet", "cold"], *hard("rain -> wet", "wet -> cold", "rain -> cloud"))
-    shared = frozenset({"rain", "cloud"})
-    case = Case("street", (Entity("road"), Entity("roof")), shared=shared)
-    rules = ground(rule_base, case)
-    assert len(rules.rules) == 5
-    assert rules is ground(rule_base, Case("field", (Entity("hay"), Entity("cow")), shared=shared))
-
-    def forced(known):
-        return {row_of(case, atom): value for atom, value in rules.theory.forced(known).items()}
-
-    assert forced({PlacedAtom("wet", 1): True}) == {("roof", "wet"): True, ("roof", "cold"): True}
-    dry = {("road", "cold"): False, ("road", "wet"): False, (EVERY_SUBJECT, "rain"): False}
-    assert forced({PlacedAtom("cold", 0): False}) == dry
-    assert list(forced({"rain": True}).values()) == [True] * 6
-    assert [rule.name for rule in rules.touching([PlacedAtom("wet", 1)])] == ["rain -> wet", "wet -> cold"]
-
-
 @pytest.mark.parametrize(
     ("choice", "asked"),
     [({}, "abcd"), ({"unlabelled": 0}, "c"), ({"around": ["b"]}, "ab"), ({"around": ["d", "a", "b"]}, "dab")],
@@ -62,7 +43,7 @@ def test_what_is_asked_about_a_case(choice, asked):
     rule_base = rule_base_of("abcd", *hard("a -> b"))
     p = {"a": 0.1, "b": 0.5, "c": 0.75, "d": 0.9}
     scorer = TableScorer({"Tom": {name: math.log(each / (1 - each)) for name, each in p.items()}})
-    beliefs = as_beliefs(rule_base, predict(scorer, rule_base, [Case.about("Tom", {"c": True})], **choice))
+    beliefs = as_beliefs(rule_base, scorer.score(select(rule_base, [Case.about("Tom", {"c": True})], **choice)))
     assert [(b.text, b.p, b.p_negated) for b in beliefs] == [(f"Tom is {n}.", pytest.approx(p[n]), None) for n in asked]
 
 
@@ -83,13 +64,13 @@ def test_decoding_matches_brute_force(seed):
     kept = np.array([sum(weight for tree, weight in should if is_true(tree, world)) for world in allowed])
     weights = np.exp(log_odds @ table.T + kept)
 
-    decoded = Decoder(rule_base, CircuitCache(default_cache_dir()))(log_odds)
+    decoded = decode(rule_base, CircuitCache(default_cache_dir()), log_odds)
     assert decoded.answers.tolist() == table[weights.argmax(1)].tolist()
     assert np.exp(decoded.log_probability) == pytest.approx(weights.max(1) / weights.sum(1), rel=1e-6)
 
 
 def test_with_no_evidence_decoding_says_no_wherever_the_rules_allow():
-    decoded = Decoder(rule_base_of("abc", *hard("a", "b -> a")), CircuitCache(default_cache_dir()))(np.zeros((1, 3)))
+    decoded = decode(rule_base_of("abc", *hard("a", "b -> a")), CircuitCache(default_cache_dir()), np.zeros((1, 3)))
     assert decoded.answers.tolist() == [[True, False, False]]
     assert np.exp(decoded.log_probability) == pytest.approx([1 / 4], rel=1e-4)
 

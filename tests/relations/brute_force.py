@@ -12,9 +12,12 @@ SENTENCES = {
     "worse": "{x} is worse than {y}.",
     "same": "{x} is the same as {y}.",
     "correct": "{x} is correct.",
+    "short": "{x} is short.",
+    "polite": "{x} is polite.",
     "hard": "The question is hard.",
+    "late": "It is late.",
 }
-ARITY = {"better": 2, "worse": 2, "same": 2, "correct": 1, "hard": 0}
+ARITY = {"better": 2, "worse": 2, "same": 2, "correct": 1, "short": 1, "polite": 1, "hard": 0, "late": 0}
 
 
 class Law(NamedTuple):

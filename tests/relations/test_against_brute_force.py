@@ -9,7 +9,7 @@ import torch
 from scipy.special import logit, logsumexp, softmax
 
 import loco_ray
-from loco_ray.api.tables import as_rule_base
+from loco_ray.api.inputs import as_rule_base
 from loco_ray.config.sections import PackingConfig
 from loco_ray.io.files import default_cache_dir
 from loco_ray.logic.cache import CircuitCache
@@ -18,9 +18,7 @@ from loco_ray.records import RowId
 from loco_ray.rules.groups import group_cases
 from loco_ray.training.objectives import PackedSemanticLoss
 from tests.relations.brute_force import (
-    ONE_WINNER,
     RULE_BASES,
-    TRANSITIVE,
     all_atoms,
     atom_of,
     random_group,
@@ -61,7 +59,7 @@ def test_circuits_give_the_most_probable_world_and_its_posteriors(laws):
 
 @each_rule_base
 def test_the_search_gives_the_most_probable_world(laws, monkeypatch):
-    monkeypatch.setattr("loco_ray.correction.groups.MOST_IN_A_CIRCUIT", 0)
+    monkeypatch.setattr("loco_ray.correction.solver.MOST_IN_A_CIRCUIT", 0)
     monkeypatch.setattr("loco_ray.rules.lazy_clauses._MOST_TAKEN_AT_ONCE", 0)
     groups, rows = groups_and_rows(laws, 8)
     require_most_probable(laws, groups, loco_ray.correct(rows, written(laws)))
@@ -70,8 +68,8 @@ def test_the_search_gives_the_most_probable_world(laws, monkeypatch):
 @pytest.mark.parametrize("name", ["total order", "partial order", "inverse", "equivalence"])
 def test_joins_and_chains_do_as_well_as_all_triples(name, monkeypatch):
     """Each graph is a ring with a chord or two, so most of its cycles hold no triangle."""
-    monkeypatch.setattr("loco_ray.correction.groups.MOST_IN_A_CIRCUIT", 0)
-    monkeypatch.setattr("loco_ray.rules.groups.MOST_WITH_ALL_PAIRS", 0)
+    monkeypatch.setattr("loco_ray.correction.solver.MOST_IN_A_CIRCUIT", 0)
+    monkeypatch.setattr("loco_ray.rules.absent_pairs.MOST_WITH_ALL_PAIRS", 0)
     laws = [law for law in RULE_BASES[name] if not law.weight]
     names = list("ABCDE" if name == "partial order" else "ABCDEF")
     groups = {}
@@ -134,11 +132,9 @@ def test_metrics_count_every_tuple_whose_statements_were_asked(laws):
         key = "soft_rules" if law.weight else "rules"
         totals[key] = np.add(totals[key], counted).tolist()
     assert {key: [measured[key]["violated"], measured[key]["applicable"]] for key in totals} == totals
-    for name, (names, p) in groups.items() if TRANSITIVE in laws else ():
-        wins = {atom[1:] for atom, each in p.items() if atom[0] == "better" and each > 0.5}
-        if ONE_WINNER in laws:
-            wins |= {atom[:0:-1] for atom, each in p.items() if atom[0] == "better" and each < 0.5}
-        if any(wins >= {(x, y), (y, z), (z, x)} for x, y, z in permutations(names, 3)):
+    for name, (names, p) in groups.items():
+        columns, _ = worlds(laws, names or ["A"])
+        if not np.all([columns[atom] == (each > 0.5) for atom, each in p.items()], axis=0).any():
             inconsistent.add(name)
     assert measured["subjects_consistent"]["violated"] == len(inconsistent)
     outcomes = [(value, groups[name][1][atom] > 0.5) for (name, atom), value in truth.items()]

@@ -10,13 +10,13 @@ import pytest
 import yaml
 
 import loco_ray
-from loco_ray.api.tables import as_rule_base
+from loco_ray.api.inputs import as_rule_base
 from loco_ray.cli import main
 from loco_ray.config.data import DataConfig
 from loco_ray.config.sections import PackingConfig, ServeConfig
 from loco_ray.io.tables import read_rows, write_rows
 from loco_ray.packs.groups import GroupPacker, pieces
-from loco_ray.pipeline.predictor import Predictor
+from loco_ray.pipeline.model import Model
 from loco_ray.records import RowId
 from loco_ray.rules.cases import Fact
 from loco_ray.rules.group_splits import split_groups
@@ -156,7 +156,7 @@ def test_the_service_breaks_a_cycle_at_its_weakest_pair():
 
     async def send(*requests):
         config = ServeConfig(model="any", max_items=4)
-        api = build_api(Answerer(replica, Predictor(NO_RULES.spec, as_rule_base(ORDER)), config), config, None)
+        api = build_api(Answerer(replica, Model(NO_RULES.spec, as_rule_base(ORDER)), config), config, None)
         async with httpx.AsyncClient(transport=httpx.ASGITransport(api), base_url="http://localhost") as client:
             return [(await client.post(path, json=body)).json() for path, body in requests]
 

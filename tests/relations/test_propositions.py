@@ -1,19 +1,14 @@
 """A plain proposition has one value for all subjects, wherever it is met."""
 
-import asyncio
-
+import pytest
 import yaml
 
 import loco_ray
-from loco_ray.api.tables import as_rule_base
-from loco_ray.config.sections import ServeConfig
-from loco_ray.evaluation.beliefs import read_beliefs
-from loco_ray.pipeline.predictor import Predictor
+from loco_ray.correction import solver
+from loco_ray.data.belief_files import read_beliefs
 from loco_ray.pipeline.runfolder import RunFolder
-from loco_ray.serving.answers import Answerer
 from tests.endpoint import completion, endpoint, prompt_of
 from tests.jobs import run_here
-from tests.serving.test_routes import NO_RULES
 
 SEASONS = {
     "predicates": {"winter": "It is winter.", "asleep": "{x} is asleep.", "nesting": "{x} is nesting."},
@@ -29,21 +24,30 @@ def test_two_subjects_that_need_opposite_values_are_a_conflict():
     assert sorted(rule.name for rule in conflict.rules) == SEASONS["rules"]
 
 
-def test_the_service_gives_all_subjects_one_value():
-    sure = {"It is winter.": 0.6, "A bear is asleep.": 0.99, "A wren is nesting.": 0.99}
+def test_a_third_subjects_own_value_leaves_the_others_tied():
+    facts = [
+        {"subject": "bear", "asleep": True},
+        {"subject": "wren", "nesting": True},
+        {"subject": "owl", "winter": True},
+    ]
+    (conflict,) = loco_ray.check(SEASONS, facts).conflicts
+    assert sorted(conflict.subjects) == ["bear", "wren"]
+    beliefs = [
+        {"subject": "bear", "asleep": 0.9},
+        {"subject": "wren", "nesting": 0.8},
+        {"subject": "owl", "winter": 0.9},
+    ]
+    assert [belief.answer for belief in loco_ray.correct(beliefs, SEASONS)] == [True, False, True]
+    assert loco_ray.metrics(beliefs, SEASONS)["subjects_consistent"]["violated"] == 2
 
-    async def replica(asks, alone):
-        return [(0.5 if " not " in ask.statement else sure.get(ask.statement, 0.1), 1.0) for ask in asks]
 
-    async def ask():
-        answerer = Answerer(replica, Predictor(NO_RULES.spec, as_rule_base(SEASONS)), ServeConfig(model="any"))
-        answers = [await answerer.answer(subject, None) for subject in ("bear", "wren")]
-        return answers, await answerer.predict([("bear", ""), ("wren", "")], 0)
-
-    answers, predictions = asyncio.run(ask())
-    expected = [["winter", "asleep"], ["winter"]]
-    assert [[belief.predicate for belief in own if belief.answer] for own in answers] == expected
-    assert [prediction.labels for prediction in predictions] == expected
+def test_many_shared_propositions_are_solved_as_one_case(monkeypatch):
+    beliefs = [{"subject": "bear", "asleep": 0.9}, {"subject": "wren", "nesting": 0.8}, {"subject": "", "winter": 0.4}]
+    one_by_one = loco_ray.correct(beliefs, SEASONS)
+    monkeypatch.setattr(solver, "_MOST_SHARED", 0)
+    together = loco_ray.correct(beliefs, SEASONS)
+    assert [(b.answer, b.reason) for b in together] == [(b.answer, b.reason) for b in one_by_one]
+    assert [b.posterior for b in together] == pytest.approx([b.posterior for b in one_by_one])
 
 
 def test_an_audits_table_is_corrected_with_one_value():

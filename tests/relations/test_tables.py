@@ -182,11 +182,13 @@ def test_a_rule_that_yaml_cut_at_its_comma_is_explained(here):
         loco_ray.check("cut.yaml")
 
 
-def test_the_new_columns_mean_nothing_without_relations(capsys):
+def test_the_new_columns_mean_nothing_without_relations():
     rules = {"predicates": {"good": "{x} is good."}, "rules": []}
     (belief,) = loco_ray.correct([{"subject": "A", "predicate": "good", "p": 0.9, "object": "B", "group": "q"}], rules)
     assert (belief.object, belief.group, dict(belief.extra)) == ("", "", {"object": "B", "group": "q"})
-    assert "the 'object' column means nothing" in capsys.readouterr().err
+    rows = [{"subject": "A", "predicate": "good", "p": 0.9, "object": other} for other in "BC"]
+    with pytest.raises(InputError, match="beliefs:2: this row differs from another in its object"):
+        loco_ray.correct(rows, rules)
 
 
 def test_too_many_triples_are_refused_before_a_model_is_asked():
@@ -203,13 +205,13 @@ def test_too_many_triples_are_refused_before_a_model_is_asked():
     ],
     ids=["wide", "long"],
 )
-def test_a_judges_own_columns_can_be_named(here, capsys, table):
+def test_a_judges_own_columns_can_be_named(here, table):
     (here / "verdicts.csv").write_text(table)
     with pytest.raises(InputError, match=r"verdicts.csv:1: no 'subject'"):
         loco_ray.correct("verdicts.csv", ORDER)
     named = {"subject": "model_a", "object": "model_b"}
-    assert loco_ray.correct("verdicts.csv", ORDER, columns=named).changed == 1
-    assert "If 'question_id' divides them" in capsys.readouterr().err
+    with pytest.raises(InputError, match="--columns group='question_id'"):
+        loco_ray.correct("verdicts.csv", ORDER, columns=named)
     assert loco_ray.correct("verdicts.csv", ORDER, columns=named | {"group": "question_id"}).changed == 0
     assert not loco_ray.check(ORDER, "verdicts.csv", columns=named | {"group": "question_id"}).conflicts
     with pytest.raises(InputError, match=r"verdicts.csv:1: no 'questions' column"):
@@ -240,16 +242,19 @@ def test_names_that_differ_only_in_case_are_refused(capsys):
     assert not loco_ray.check(ORDER, rows, columns={"case": "matters"}).conflicts
 
 
-def test_repeated_verdicts_are_not_taken_for_votes_without_a_word(capsys):
-    rows = wide("better", ("A", "B", 1), ("A", "B", 1), ("A", "B", 1), ("B", "A", 1))
-    assert len(loco_ray.correct(rows, ORDER)) == 2
-    assert "counts once (2 left out)" in capsys.readouterr().err
+def test_repeated_verdicts_are_votes():
+    rows = wide("better", ("A", "B", 1), ("A", "B", 0), ("A", "B", 1), ("A", "B", 1))
+    corrected = loco_ray.correct(rows, ORDER)
+    assert [(b.p, b.answer, b.posterior) for b in corrected] == [(p, True, pytest.approx(0.75)) for p in (1, 0, 1, 1)]
 
 
 @pytest.mark.parametrize("column", ["qid", "task_id"])
-def test_a_column_like_a_group_is_warned_of(column, capsys):
-    loco_ray.metrics([{column: 1, "subject": "A", "predicate": "better", "object": "B", "p": 0.9}], ORDER)
-    assert f"If {column!r} divides them" in capsys.readouterr().err
+def test_a_column_like_a_group_is_never_passed_over(column):
+    rows = [{column: number, "subject": "A", "predicate": "better", "object": "B", "p": 0.9} for number in (1, 2)]
+    with pytest.raises(InputError, match=f"several values of {column!r}"):
+        loco_ray.metrics(rows, ORDER)
+    assert loco_ray.metrics([row | {"group": ""} for row in rows], ORDER).statements == 1
+    assert loco_ray.metrics(rows[:1], ORDER).statements == 1
 
 
 def test_the_object_column_of_items_is_not_dropped_without_a_word(capsys):
@@ -271,11 +276,3 @@ def test_a_judges_table_is_not_replaced_by_one_without_its_notes(here):
     assert (here / "verdicts.csv").read_text() == table
     assert main([*command, "verdicts.csv", "--out", "long.csv"]) == 0
     assert main([*command, "long.csv", "--out", "long.csv"]) == 0
-
-
-@pytest.mark.parametrize(("size", "weight", "warns"), [(21, 2, True), (20, 2, False), (21, None, False)])
-def test_a_rule_that_may_miss_a_long_cycle_is_warned_of(capsys, size, weight, warns):
-    transitive = {"rule": "transitive(better)"} | ({"weight": weight} if weight else {})
-    rules = {"predicates": ORDER["predicates"], "rules": ["asymmetric(better)", transitive]}
-    loco_ray.correct(wide("better", *((f"E{n}", f"E{n + 1}", 0.9) for n in range(size - 1))), rules)
-    assert ("a long cycle may be missed" in capsys.readouterr().err) is warns

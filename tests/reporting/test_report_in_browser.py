@@ -4,7 +4,7 @@ from html import escape
 
 import pytest
 
-from loco_ray.evaluation.beliefs import read_beliefs, write_beliefs
+from loco_ray.data.belief_files import read_beliefs, write_beliefs
 from loco_ray.evaluation.violations import COLUMNS, violation_rows
 from loco_ray.io.files import write_text
 from loco_ray.io.tables import read_rows, write_rows

@@ -9,7 +9,7 @@ import pytest
 from rdflib import Graph
 
 from loco_ray import InputError
-from loco_ray.evaluation.beliefs import read_beliefs
+from loco_ray.data.belief_files import read_beliefs
 from loco_ray.io.tables import write_rows
 from loco_ray.problems.converses import read_converses
 from loco_ray.problems.formats import read_problems

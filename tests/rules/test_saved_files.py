@@ -10,7 +10,7 @@ import pytest
 from openpyxl.utils.escape import unescape
 
 from loco_ray import InputError
-from loco_ray.evaluation.beliefs import read_beliefs, write_beliefs
+from loco_ray.data.belief_files import read_beliefs, write_beliefs
 from loco_ray.io import tables, workbook
 from loco_ray.io.tables import read_rows, write_rows
 from loco_ray.io.yamlfile import read_yaml
@@ -147,9 +147,9 @@ def test_a_formula_with_no_saved_result_is_not_taken_for_a_gap(tmp_path):
     [
         ("f.csv", b"subject,bird\nemu,yes\n\nemu,no\n", ":4: 'bird' of 'emu' has another value on line 2"),
         ("f.csv", b"subject,bird,bird\nemu,yes,no\n", ":1: the column 'bird' appears twice"),
-        ("f.csv", b"subject,bird,Bird\nemu,yes,no\n", ":2: 'bird' of 'emu' has another value"),
+        ("f.csv", b"subject,bird,Bird\nemu,yes,no\n", ":1: 'bird' and 'Bird' both name 'bird'"),
         ("f.csv", b"subject,bird\nemu,x\n", ":2: bird is 'x'; expected true or false"),
-        ("f.csv", b"Title\nname,bird\nemu,yes\n", ":2: no 'subject' column among: name, bird"),
+        ("f.csv", b"Title\nanimal,bird\nemu,yes\n", ":2: no 'subject' column among: animal, bird"),
         ("f.csv", b'subject,bird\n"two\nlines",maybe\n', ":2: bird is 'maybe'"),
         ("f.csv", "subject,bird\né,no\n".encode() + b"\xe9,no\n", ":3: this is not UTF-8 or Windows-1252"),
         ("f.csv", LONG.encode("utf-16-le"), ": this is not text, or is UTF-16 with no byte-order mark"),

@@ -18,7 +18,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from loco_ray.cli import main
 from loco_ray.config.model import ModelConfig
-from loco_ray.evaluation.beliefs import read_beliefs
+from loco_ray.data.belief_files import read_beliefs
 from loco_ray.model.classifier import load_classifier
 from loco_ray.training.checkpoints import load_checkpoint
 from tests.jobs import ctrl_c_after, hosted_model, run_here, trainer_for

@@ -14,14 +14,14 @@ from loco_ray.errors import InputError
 from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.engines import StatementEngine, answer_together
 from loco_ray.model.prompts import BUILT_IN
-from loco_ray.pipeline.predictor import Predictor
+from loco_ray.pipeline.model import Model
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.runtime.service import build
 from loco_ray.serving.answers import Answerer
 from loco_ray.serving.routes import build_api
 
-NO_RULES = Predictor(ScorerSpec(ModelConfig(name="any"), None, BUILT_IN["true-false"]), RuleBase("", {}, []))
+NO_RULES = Model(ScorerSpec(ModelConfig(name="any"), None, BUILT_IN["true-false"]), RuleBase("", {}, []))
 GOOD = {"json": {"statements": ["Water is wet."]}}
 
 
@@ -111,7 +111,7 @@ def test_rules_compile_at_the_start_and_a_slow_answer_holds_up_no_other(project,
         return [(0.25, 1.0)] * len(asks)
 
     rule_base = read_rules(project.with_name("rules.yaml"))
-    answerer = Answerer(replica, Predictor(NO_RULES.spec, rule_base), ServeConfig(model="any"))
+    answerer = Answerer(replica, Model(NO_RULES.spec, rule_base), ServeConfig(model="any"))
     assert list((tmp_path / "cache" / "circuits").iterdir())
     correct = ExactCorrector.__call__
 

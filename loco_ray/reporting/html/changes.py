@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from loco_ray.evaluation.beliefs import belief_table
+from loco_ray.data.tables import belief_table
 from loco_ray.evaluation.violations import Violation
 from loco_ray.records import Belief, Facts
 from loco_ray.rules.rulebase import RuleBase

@@ -59,7 +59,7 @@ def _top(violations: Violations, order: Iterable[str], name_of: Callable[[Violat
 
 
 def _entry(rule_base: RuleBase, stage: str, violation: Violation) -> Entry:
-    rule, beliefs = violation.rule, violation.beliefs
+    rule, beliefs = None if violation.chain else violation.rule, violation.beliefs
     # Two accepted siblings break an exclusion, whatever is said of the others.
     accepted = {atom: True for atom, b in zip(rule.predicates, beliefs, strict=True) if b.believed} if rule else {}
     if rule and substitute(rule.formula, accepted) == FALSE:

@@ -7,6 +7,7 @@ from loco_ray.evaluation.answers import Answers
 from loco_ray.evaluation.confusions import Confusion, commonest_confusions
 from loco_ray.evaluation.metrics import Metrics
 from loco_ray.records import Belief, Facts
+from loco_ray.rules.rulebase import RuleBase
 
 _TOP = 10
 
@@ -19,7 +20,9 @@ class Mistakes(NamedTuple):
     confusions: list[Confusion]
 
 
-def mistakes(stage: str, metrics: Metrics, facts: Facts, beliefs: Sequence[Belief]) -> Mistakes | None:
+def mistakes(
+    stage: str, metrics: Metrics, rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief]
+) -> Mistakes | None:
     """None where no answer is wrong."""
     scored = {name: each for name, each in metrics.get("per_predicate", {}).items() if each["f1"] is not None}
     imperfect = [name for name, each in scored.items() if each["f1"] < 1]
@@ -27,5 +30,5 @@ def mistakes(stage: str, metrics: Metrics, facts: Facts, beliefs: Sequence[Belie
         return None
     imperfect.sort(key=lambda name: (scored[name]["f1"], -scored[name]["fp"] - scored[name]["fn"], name))
     worst = {name: scored[name] for name in imperfect[:_TOP]}
-    confusions = [] if "per_rule" in metrics else commonest_confusions(Answers.of(facts, beliefs), _TOP)
+    confusions = [] if "per_rule" in metrics else commonest_confusions(Answers.of(rule_base, facts, beliefs), _TOP)
     return Mistakes(stage, len(scored), worst, confusions)

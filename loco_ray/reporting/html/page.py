@@ -1,7 +1,7 @@
 """Gathers the sections, and fills the template."""
 
 from base64 import b64encode
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from hashlib import sha256
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -29,7 +29,7 @@ class ReportRules(NamedTuple):
 
     rule_base: RuleBase
     facts: Facts
-    beliefs: dict[str, list[Belief]]
+    beliefs: Mapping[str, Sequence[Belief]]
     texts: Mapping[str, str] = {}
     """The document of each subject that has one."""
 
@@ -83,7 +83,7 @@ def _rule_sections(rules: ReportRules, metrics: dict[str, Any]) -> dict[str, Any
     return {
         "focus": focus,
         "totals": {stage: len(found) for stage, found in violations.items()},
-        "mistakes": mistakes(last, metrics[last], facts, beliefs[last]),
+        "mistakes": mistakes(last, metrics[last], rule_base, facts, beliefs[last]),
         "training": changed("base", "tuned"),
         "correction": changed(focus, "corrected"),
         "calibration": {stage: found for stage, table in beliefs.items() if (found := calibration(facts, table))},

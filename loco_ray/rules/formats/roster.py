@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from loco_ray.config.data import ColumnsConfig
+from loco_ray.data.entity_columns import entities_in, key_for, named_roles, restored_ids
 from loco_ray.errors import located, suggest
-from loco_ray.io.cells import text_cell
+from loco_ray.io.columns import read_columns
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import Table, require_holdable
 from loco_ray.records import EVERY_SUBJECT, RowId
@@ -13,8 +14,7 @@ from loco_ray.rules.cases import Fact, Item
 from loco_ray.rules.closure import listed_facts
 from loco_ray.rules.formats.item_table import RELATION_ROLES, Habits, ItemTable
 from loco_ray.rules.formats.labels import Labels
-from loco_ray.rules.formats.pair_table import PAIR_ROLES, read_pair_table, restored_ids
-from loco_ray.rules.formats.row_ids import described, require_agreeing_scopes, require_one_spelling
+from loco_ray.rules.formats.row_ids import described, require_groups_or_none, require_one_spelling
 from loco_ray.rules.groups import Roster
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.rules.traits import forward, traits_of
@@ -55,20 +55,25 @@ def read_roster(
 def read_pairs(path: Location, rule_base: RuleBase, roster: Roster, columns: ColumnsConfig | None) -> list[ListedPair]:
     """A table of its own, whose names are those of the roster's entities."""
     require_holdable(path)
-    table = read_pair_table(path, lambda keys: "object" in keys, rule_base, columns)
-    table.require(["subject", "object"])
+    named = named_roles(columns)
+    table = read_columns(path, lambda keys: bool(key_for("object", keys, named)))
+    header = table.header
+    if not table.by_key:
+        header.require(["object"])
+    subjects, objects, groups, _ = entities_in(table, named, True, rule_base)
+    cells = {name: table.cells(key).cells() for key, name in header.all_columns.items()}
     listed, lines = [], {}
-    for line, cells in table.rows:
-        subject, other, group = (text_cell(cells.get(role)) for role in PAIR_ROLES)
+    for row, (subject, other, group) in enumerate(zip(subjects.cells(), objects.cells(), groups.cells(), strict=True)):
         if not (subject and other):
-            raise located(table.source, line, f"the {'object' if subject else 'subject'} is empty.")
-        _require_distinct(table.source, line, subject, other)
-        listed.append(_listed(table, RowId(subject, "", other, group), cells))
-        lines[listed[-1].row] = line
+            raise table.error(row, f"the {'object' if subject else 'subject'} is empty.")
+        _require_distinct(header.source, table.line_of(row), subject, other)
+        listed.append(ListedPair(RowId(subject, "", other, group), {name: own[row] for name, own in cells.items()}))
+        lines[listed[-1].row] = table.line_of(row)
     if not listed:
-        raise located(table.source, None, "holds no pairs.")
-    require_agreeing_scopes(table.source, lines)
-    require_known(table.source, lines.items(), roster, always=bool(roster.texts))
+        raise located(header.source, None, "holds no pairs.")
+    require_groups_or_none(header.source, lines)
+    require_one_spelling(header.source, () if roster.texts else lines.items(), columns)
+    require_known(header.source, lines.items(), roster, always=bool(roster.texts))
     return listed
 
 
@@ -111,7 +116,7 @@ def _rows(table: ItemTable, rule_base: RuleBase, with_labels: bool) -> tuple[lis
 
 def _roster(source: object, items: list[Item]) -> Roster:
     lines = {RowId(item.subject, "", item.object, item.group): item.line for item in items}
-    require_agreeing_scopes(source, lines)
+    require_groups_or_none(source, lines)
     roster = Roster(pairs=[row for row in lines if row.object])
     for item in items:
         if item.text and (roster.texts.get((item.group, item.subject)) or item.text) != item.text:

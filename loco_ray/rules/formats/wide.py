@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -10,7 +10,6 @@ from loco_ray.config.data import columns_flag
 from loco_ray.errors import InputError, located, suggest
 from loco_ray.io.cells import TRUTH_WORDS, name_key, text_cell
 from loco_ray.io.tables import Table
-from loco_ray.progress import warn
 from loco_ray.rules.formats.column_names import is_of_labels, is_of_predictions
 from loco_ray.rules.rulebase import RuleBase
 
@@ -21,27 +20,17 @@ _JOINT = re.compile(r"[\s_.:=/-]+")
 _NEAR, _VERY_NEAR = 0.65, 0.8
 
 
-def predicate_columns(table: Table, rule_base: RuleBase | None, others: Collection[str]) -> dict[str, str]:
-    """The names of a belief table's predicates as written, by key. `others` are the keys of columns with other uses."""
-    names = {key: name for key, name in table.columns.items() if key not in others}
-    predicates = {key: name for key, name in names.items() if not rule_base or rule_base.candidates(name)}
-    if not predicates:
-        raise table.header_error("no 'predicate' column, nor a column named after a predicate,")
-    if not rule_base:
-        return predicates
-    lacking = rule_base.predicates.keys() - {_resolved(table, rule_base, name) for name in predicates.values()}
-    ignored = [name for key, name in names.items() if key not in predicates]
-    for name in ignored:
-        if meant := _nearest(name, lacking, _VERY_NEAR):
-            raise unread(table, name, f"is no predicate, and {meant!r} has no column", f"rename it {meant!r}")
-    if ignored:
-        listed = ", ".join(map(repr, ignored[:10])) + (", ..." if ignored[10:] else "")
-        which = (
-            f"columns {listed} are no predicates, and are"
-            if ignored[1:]
-            else f"column {listed} is no predicate, and is"
-        )
-        warn(f"{table.source}: the {which} ignored.")
+def probability_columns(
+    table: Table, names: Mapping[str, str], hold_numbers: Callable[[str], bool], rule_base: RuleBase
+) -> dict[str, str]:
+    """The predicate of each column that is named after one, by key. It stops at a column that seems meant for one."""
+    predicates = {key: _resolved(table, rule_base, name) for key, name in names.items() if rule_base.candidates(name)}
+    lacking = rule_base.predicates.keys() - set(predicates.values())
+    for key, name in names.items():
+        if key not in predicates and lacking and hold_numbers(key):
+            parts = (rule_base.resolve(part) for both in _parts(name) for part in both if not part.isdecimal())
+            if meant := next((part for part in parts if part in lacking), None) or _nearest(name, lacking, _VERY_NEAR):
+                raise unread(table, name, f"is no predicate, and {meant!r} has no column", f"rename it {meant!r}")
     return predicates
 
 
@@ -55,7 +44,7 @@ def truth_columns(
             # Beside labels, `account` may as well hold the numbers of accounts.
             if not beside_labels or holds_truths(filled[key]):
                 found[key] = _resolved(table, rule_base, name)
-        elif holds_truths(filled[key]) and (rest := _after_label_prefix(name, rule_base)):
+        elif holds_truths(filled[key]) and (rest := after_label_prefix(name, rule_base)):
             found[key] = _resolved(table, rule_base, rest)
     return found
 
@@ -110,7 +99,7 @@ def _parts(name: str) -> list[tuple[str, str]]:
     return [(name_key(name[: joint.start()]), name[joint.end() :]) for joint in _JOINT.finditer(name)]
 
 
-def _after_label_prefix(name: str, rule_base: RuleBase) -> str | None:
+def after_label_prefix(name: str, rule_base: RuleBase) -> str | None:
     """`bug`, for `label_bug` or `is_bug`."""
     rests = (rest for start, rest in _parts(name) if start == "is" or is_of_labels(start))
     return next(filter(rule_base.candidates, rests), None)

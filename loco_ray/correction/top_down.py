@@ -5,7 +5,8 @@ from heapq import nsmallest
 
 import numpy as np
 
-from loco_ray.evaluation.predict import Request, Scored, Scorer
+from loco_ray.correction.evidence import evidence_of, weight_for
+from loco_ray.evaluation.predict import Request, Scored, Scorer, as_beliefs
 from loco_ray.logic.formula import as_implication, as_literal, conjuncts
 from loco_ray.rules.rulebase import RuleBase
 
@@ -22,11 +23,11 @@ class Hierarchy:
 
         graph = nx.DiGraph()
         graph.add_nodes_from(rule_base.predicates)
-        for rule in rule_base.rules:
+        for rule in rule_base.of_one.rules:
             if rule.weight is None and (sides := as_implication(rule.formula)) and _is_affirmed(sides[0]):
                 graph.add_edges_from((above, sides[0]) for above in conjuncts(sides[1]) if _is_affirmed(above))
         # A plain proposition has one answer for all subjects, so it is asked whatever this one is.
-        graph.remove_edges_from(list(graph.in_edges(rule_base.propositions)))
+        graph.remove_edges_from([*graph.in_edges(rule_base.propositions), *graph.out_edges(rule_base.propositions)])
         alike = nx.condensation(graph)
         depths = {node: depth for depth, nodes in enumerate(nx.topological_generations(alike)) for node in nodes}
         self.depth = {name: depths[alike.graph["mapping"][name]] for name in graph}
@@ -45,23 +46,26 @@ def _is_affirmed(formula: object) -> bool:
 
 
 class TopDownScorer:
-    """Its scores leave out the predicates that were not worth asking."""
+    """Its scores are NaN for the predicates that were not worth asking."""
 
-    def __init__(self, scorer: Scorer, hierarchy: Hierarchy, negation_weight: float) -> None:
+    def __init__(self, scorer: Scorer, hierarchy: Hierarchy, negation_weight: float | None) -> None:
         self._scorer, self._hierarchy, self._negation_weight = scorer, hierarchy, negation_weight
 
     def score(self, requests: Sequence[Request]) -> list[Scored]:
         descents = [_Descent(self._hierarchy, request) for request in requests]
         while waiting := [descent for descent in descents if descent.levels]:
             scores = self._scorer.score([descent.next_request() for descent in waiting])
-            for descent, scored in zip(waiting, scores, strict=True):
-                descent.take(scored, scored.evidence(self._negation_weight))
+            table = as_beliefs(None, scores)
+            evidence = evidence_of(table, weight_for(table, self._negation_weight))
+            ends = np.cumsum([len(scored.predicates) for scored in scores])
+            for descent, scored, own in zip(waiting, scores, np.split(evidence, ends[:-1]), strict=True):
+                descent.take(scored, own)
         return [descent.scored() for descent in descents]
 
 
 class _Descent:
     def __init__(self, hierarchy: Hierarchy, request: Request) -> None:
-        self._hierarchy, self._case = hierarchy, request.case
+        self._hierarchy, self._request = hierarchy, request
         self.levels = {0: [name for name in request.predicates if not hierarchy.parents[name]]}
         """The predicates still to ask, by depth."""
         self._doubts: dict[str, float] = {}
@@ -69,7 +73,7 @@ class _Descent:
         self._parts: list[Scored] = []
 
     def next_request(self) -> Request:
-        return Request(self._case, self.levels.pop(min(self.levels)))
+        return Request(self._request.case, self.levels.pop(min(self.levels)))
 
     def take(self, scored: Scored, evidence: np.ndarray) -> None:
         self._parts.append(scored)
@@ -87,6 +91,8 @@ class _Descent:
                     self.levels.setdefault(self._hierarchy.depth[child], []).append(child)
 
     def scored(self) -> Scored:
-        _, names, log_odds, negated, mass = zip(*self._parts, strict=True)
-        optional = (None if parts[0] is None else np.concatenate(parts) for parts in (negated, mass))
-        return Scored(self._case, [name for part in names for name in part], np.concatenate(log_odds), *optional)
+        _, names, *columns = zip(*self._parts, strict=True)
+        asked = {name: place for place, name in enumerate(name for part in names for name in part)}
+        places = [asked.get(name, len(asked)) for name in self._request.predicates]
+        whole = [None if parts[0] is None else np.concatenate([*parts, [np.nan]])[places] for parts in columns]
+        return Scored(*self._request, *whole)  # type: ignore[arg-type]

@@ -1,0 +1,158 @@
+"""Reads and writes belief tables."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from loco_ray.config.data import ColumnsConfig
+from loco_ray.data.keyed import Keyed, Values, holds_keys, keyed_in
+from loco_ray.data.pooling import pool
+from loco_ray.data.tables import ABSTAINED, ANSWER_WORDS, UNANSWERED, Beliefs, Scores, with_gaps
+from loco_ray.errors import InputError, located
+from loco_ray.io.cells import TRUTH_WORDS, is_missing, number_cell, probability_cell, text_cell, truth_cell
+from loco_ray.io.coded import Coded
+from loco_ray.io.columns import Columns, read_columns
+from loco_ray.io.names import INDEX, given_names
+from loco_ray.io.storage import Location
+from loco_ray.io.tables import require_holdable, write_rows
+from loco_ray.records import Belief
+from loco_ray.rules.formats.row_ids import described
+from loco_ray.rules.formats.wide import probability_columns
+from loco_ray.rules.rulebase import RuleBase
+
+_ROUNDED_UP_ONE = 1.0001  # fastText adds 0.00001 to every probability.
+
+
+def read_beliefs(
+    path: Location, rule_base: RuleBase | None = None, columns: ColumnsConfig | None = None, *, ours: bool = False
+) -> Beliefs:
+    """A table that is `ours`, from a run folder, may be of any size."""
+    return pool(scores_in(open_scores(path, rule_base, columns, ours=ours)))
+
+
+def open_scores(
+    path: Location, rule_base: RuleBase | None, columns: ColumnsConfig | None = None, *, ours: bool = False
+) -> Keyed:
+    if not ours:
+        require_holdable(path)
+    table = read_columns(path, lambda keys: holds_keys(keys, rule_base, columns, _PROBABILITIES))
+    keyed = keyed_in(table, rule_base, columns, _PROBABILITIES, ours)
+    if not len(keyed.keys):
+        raise located(keyed.table.header.source, None, "holds no beliefs.")
+    return keyed
+
+
+def scores_in(keyed: Keyed) -> Scores:
+    table, own = keyed.table, {}
+    if keyed.rows is None:
+        own = {key: read(table, key) for key, read in _OPTIONAL_COLUMNS.items() if key in table.header.columns}
+    carried = {key: name for key, name in table.header.all_columns.items() if key not in (*keyed.read, *own)}
+    extra = {name: keyed.of_each_key(table.cells(key)) for key, name in carried.items() if name or key == INDEX}
+    scores = Scores.asked(keyed.keys, keyed.values, **own, extra=extra)
+    if "answer" in own:
+        firsts, places = scores.keys.distinct
+        for row in np.flatnonzero(scores.answer != scores.answer[firsts][places])[:1].tolist():
+            line = table.line_of(int(firsts[places[row]]))
+            raise table.error(row, f"{described(scores.keys.at(row))} has another answer on line {line}.")
+    return scores
+
+
+def keeping_earlier_answers(corrected: Scores, given: Scores) -> Scores:
+    """The corrected table, with a copy of any column of the given one whose cells correction wrote over."""
+    copies = {}
+    if ((given.answer != UNANSWERED) & (given.answer != corrected.answer)).any():
+        copies["answer"] = Coded(list(ANSWER_WORDS), given.answer)
+    if any(given.reason.values):
+        codes = (given.reason + corrected.reason).codes
+        if (given.reason.apply(bool) & (codes[: len(given)] != codes[len(given) :])).any():
+            copies["reason"] = given.reason
+    names = given_names(copies, [*copies, *corrected.extra], "earlier")
+    return replace(corrected, extra=corrected.extra | {names[name]: column for name, column in copies.items()})
+
+
+def write_beliefs(path: Location, beliefs: Sequence[Belief]) -> None:
+    write_rows(path, *belief_rows(beliefs))
+
+
+def belief_rows(beliefs: Sequence[Belief]) -> tuple[list[str], Iterator[dict[str, Any]]]:
+    """The table's columns, and its rows."""
+    table = Scores.of(beliefs)
+    keys = table.keys
+    coded = {"group": keys.group} if keys.has_groups else {}
+    coded |= {"subject": keys.subject, "predicate": keys.predicate} | (
+        {"object": keys.object} if keys.has_pairs else {}
+    )
+    columns: dict[str, Any] = {**coded, "p": table.p, "p_negated": table.p_negated, "text": table.text}
+    if (table.answer != UNANSWERED).any():
+        columns |= {
+            "answer": Coded(list(ANSWER_WORDS), table.answer),
+            "posterior": table.posterior,
+            "reason": table.reason,
+        }
+    if "text" in table.extra and not any(table.text.values):  # A wide table's own.
+        del columns["text"]
+    names = given_names(table.extra, columns)
+    columns |= {names[name]: column for name, column in table.extra.items()}
+    if "" in columns:
+        columns = {"": columns[""]} | columns
+
+    def rows() -> Iterator[dict[str, Any]]:
+        for part in table.parts():
+            cells = (
+                each.cells(part) if isinstance(each, Coded) else with_gaps(each[part]) for each in columns.values()
+            )
+            yield from (dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True))
+
+    return list(columns), rows()
+
+
+def _probabilities(table: Columns, key: str, allows_gaps: bool = True) -> np.ndarray:
+    """A verdict such as `true` or `no` counts as 1 or 0."""
+
+    def parse(line: int | None, cell: Any) -> float:
+        if allows_gaps and is_missing(cell):
+            return np.nan
+        if (truth := TRUTH_WORDS.get(text_cell(cell).lower())) is not None:
+            return truth
+        if 1 < number_cell(cell) <= _ROUNDED_UP_ONE:
+            return 1
+        return probability_cell(table.header.source, line, table.header.columns[key], cell)
+
+    numbers = table.by_key[key].numbers()
+    if (
+        numbers is None
+        or not (((numbers >= 0) & (numbers <= _ROUNDED_UP_ONE)) | (allows_gaps & np.isnan(numbers))).all()
+    ):
+        return table.parsed(key, parse, float)
+    return numbers.clip(max=1)
+
+
+def _answers(table: Columns, key: str) -> np.ndarray:
+    def parse(line: int | None, cell: Any) -> int:
+        if not (word := text_cell(cell).lower()):
+            return UNANSWERED
+        return ABSTAINED if word == ANSWER_WORDS[ABSTAINED] else truth_cell(table.header.source, line, key, cell)
+
+    return table.parsed(key, parse, np.int8)
+
+
+def _probability_columns(table: Columns, names: dict[str, str], rule_base: RuleBase) -> dict[str, str]:
+    def hold_numbers(key: str) -> bool:
+        try:
+            return not np.isnan(_probabilities(table, key)).all()
+        except InputError:
+            return False
+
+    return probability_columns(table.header, names, hold_numbers, rule_base)
+
+
+_PROBABILITIES = Values(("p", "score", "probability", "prob", "confidence"), _probabilities, _probability_columns)
+_OPTIONAL_COLUMNS: dict[str, Any] = {
+    "p_negated": _probabilities,
+    "text": Columns.text,
+    "answer": _answers,
+    "posterior": _probabilities,
+    "reason": Columns.text,
+}

@@ -1,0 +1,119 @@
+"""The columns that say whom a table's rows are about: the subject, and with relations the object and the group."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple
+
+from loco_ray.config.data import ColumnsConfig
+from loco_ray.errors import located, suggest
+from loco_ray.io.cells import name_key
+from loco_ray.io.coded import Coded, numbered
+from loco_ray.io.columns import Columns
+from loco_ray.io.names import INDEX
+from loco_ray.rules.rulebase import RuleBase
+from loco_ray.rules.traits import traits_of
+
+SUBJECT_NAMES = ("subject", "id", "item_id", "sku", "item", "name", INDEX)
+_LIKE_A_GROUP = {"context", "question", "prompt", "query", "groups", "topic", "qid", "task", "problem", "instruction"}
+_WHOLE, _DECIMAL = re.compile(r"-?\d+"), re.compile(r"-?\d+\.0")
+_SIDES = re.compile(r"(?:\A|_)(?:l|r|left|right|a|b|x|y|first|second|from|to|source|target|src|dst|other)(?=_|\Z)|[12]")
+_SOURCE_COLUMNS = ("source_dataset", "source", "dataset", "table")
+
+
+class Entities(NamedTuple):
+    subject: Coded
+    object: Coded
+    group: Coded
+    read: list[str]
+    """The keys of the columns that these stand for, cell for cell."""
+
+
+def named_roles(columns: ColumnsConfig | None) -> dict[str, str]:
+    return (columns or ColumnsConfig()).model_dump(include={"subject", "object", "group"}, exclude_none=True)
+
+
+def key_for(role: str, keys: Collection[str], named: Mapping[str, str]) -> str | None:
+    """The key of the role's column. A name that was given may be meant for another table of the same command."""
+    given = [named[role], name_key(named[role])] if role in named else []
+    usual = [] if given and "object" in named and role == "subject" else SUBJECT_NAMES[1:] if role == "subject" else []
+    return next((key for key in (*given, role, *usual) if key in keys), None)
+
+
+def entities_in(table: Columns, named: Mapping[str, str], relates: bool, rule_base: RuleBase | None) -> Entities:
+    """Unless it `relates`, a table has no objects or groups, whatever its columns are called."""
+    roles = ("subject", "object", "group") if relates else ("subject",)
+    found = {role: key for role in roles if (key := key_for(role, table.by_key, named))}
+    for role in roles:
+        if role not in found and (role == "subject" or (role == "group" and role in named)):
+            hint = suggest(name_key(named.get(role, role)), table.header.columns)
+            raise table.header.header_error(f"no {named.get(role, role)!r} column", hint)
+    subject, other, group = (table.text(found.get(role, "")) for role in ("subject", "object", "group"))
+    restored = restored_ids(other.values, subject.values) if "object" in found else {}
+    entities = Entities(subject, other.map(lambda name: restored.get(name, name)), group, list(found.values()))
+    if "object" in found and rule_base:
+        entities = _told_apart_by_table(table, entities, found, rule_base)
+        if "group" not in found:
+            _require_one_graph(table, entities, rule_base)
+    return entities
+
+
+def restored_ids(names: Iterable[str], others: Iterable[str]) -> dict[str, str]:
+    """What `names` were before pandas saved them: in a column with an empty cell, it writes the id 2 as 2.0."""
+    written = set(names)
+    if _all_match(_DECIMAL, written) and _all_match(_WHOLE, set(others)):
+        return {name: name.removesuffix(".0") for name in written}
+    return {}
+
+
+def _all_match(pattern: re.Pattern[str], names: Collection[str]) -> bool:
+    return any(names) and all(map(pattern.fullmatch, filter(None, names)))
+
+
+def _told_apart_by_table(table: Columns, entities: Entities, keys: dict[str, str], rule_base: RuleBase) -> Entities:
+    """Where a pair joins two tables whose ids could be the same, each id is written `table:id`."""
+    subject, other, group, read = entities
+    sources = _sources(table, keys["subject"], keys["object"], rule_base)
+    could_clash = _all_match(_WHOLE, subject.values + other.values) or not set(subject.values).isdisjoint(other.values)
+    if not sources or not could_clash or len((sources[0] + sources[1]).values) < 2:
+        return entities
+
+    def qualified(source: Coded, ids: Coded) -> Coded:
+        firsts, codes = numbered(source.codes, ids.codes)
+        names = zip(source.cells(firsts), ids.cells(firsts), strict=True)
+        return Coded([name and f"{prefix}:{name}" for prefix, name in names], codes).map(str)
+
+    usual = [key for key in read[:2] if key in ("subject", "object")]
+    return Entities(qualified(sources[0], subject), qualified(sources[1], other), group, usual + read[2:])
+
+
+def _sources(table: Columns, first: str, second: str, rule_base: RuleBase) -> tuple[Coded, Coded] | None:
+    """The table of each side's records: from columns such as Splink's `source_dataset_l`, or from the headers."""
+    for name in _SOURCE_COLUMNS:
+        for pattern, part in ((f"{name}_{{}}", -1), (f"{{}}_{name}", 0)):
+            left, right = (pattern.format(key.split("_")[part]) for key in (first, second))
+            if left != right and left in table.by_key and right in table.by_key:
+                return table.text(left), table.text(right)
+    left, right = (re.sub(r"\Aid_?|_?id\Z", "", key) for key in (first, second))
+    are_ids = left != first and right != second
+    # Under a symmetric relation, headers that differ in more than their side can only name two kinds of record.
+    are_unlike = (
+        _SIDES.sub("", left).strip("_") != _SIDES.sub("", right).strip("_") and traits_of(rule_base, True).symmetric
+    )
+    if left != right and (("table" in left and "table" in right) or (are_ids and are_unlike)):
+        return Coded.constant(left, table.size), Coded.constant(right, table.size)
+    return None
+
+
+def _require_one_graph(table: Columns, entities: Entities, rule_base: RuleBase) -> None:
+    """Answers to different questions, taken for one graph, would seem to contradict each other."""
+    for key, name in table.header.columns.items():
+        if key.removesuffix("_id") in _LIKE_A_GROUP and key not in entities.read and not rule_base.candidates(name):
+            names, groups = entities.subject + entities.object, table.text(key) + table.text(key)
+            if len(numbered(names.codes, groups.codes)[0]) > len(names.values) + len(groups.values) * (
+                "" in names.values
+            ):
+                cause = (
+                    f"the same entities occur under several values of {name!r}. If those divide them, give "
+                    f"--columns group={name!r}. If all are one graph, add an empty column called 'group'."
+                )
+                raise located(table.header.source, table.header.line, cause)

@@ -1,0 +1,201 @@
+"""Tables with a value for each key, as beliefs and facts are: long, with a row for each, or wide, with a cell."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from loco_ray.config.data import ColumnsConfig
+from loco_ray.data.entity_columns import entities_in, key_for, named_roles
+from loco_ray.errors import located, suggest
+from loco_ray.io.cells import name_key
+from loco_ray.io.coded import Coded
+from loco_ray.io.columns import Columns
+from loco_ray.io.names import INDEX
+from loco_ray.rules.formats.row_ids import require_one_spelling
+from loco_ray.rules.formats.wide import after_label_prefix
+from loco_ray.rules.keys import Keys
+from loco_ray.rules.rulebase import RuleBase
+
+_PREDICATE_NAMES = ("predicate", "label", "class")
+_NO_PREDICATES = ("text", "split", "source", "form")
+
+
+class Values(NamedTuple):
+    """What kind of value a table holds."""
+
+    names: tuple[str, ...]
+    """Of its column in a long table, the usual one first."""
+    read: Callable[[Columns, str, bool], np.ndarray]
+    """A column as floats. If the last argument allows gaps, those are NaN."""
+    find_predicates: Callable[[Columns, dict[str, str], RuleBase], dict[str, str]]
+    """Of a wide table's spare columns, whose names are given by key: the predicate of each that has one."""
+
+
+class Keyed(NamedTuple):
+    table: Columns
+    rule_base: RuleBase | None
+    """Without the relations that neither a rule nor this table uses."""
+    keys: Keys
+    values: np.ndarray
+    rows: np.ndarray | None
+    """In a wide table, the row of each key."""
+    read: list[str]
+    """The keys of the columns that `keys` and `values` stand for."""
+
+    def of_each_key(self, column: Coded) -> Coded:
+        return column if self.rows is None else column.take(self.rows)
+
+    def row_of(self, place: int) -> int:
+        return place if self.rows is None else int(self.rows[place])
+
+    def line_of(self, place: int) -> int:
+        return self.table.line_of(self.row_of(place))
+
+
+def holds_keys(
+    keys: Collection[str], rule_base: RuleBase | None, columns: ColumnsConfig | None, values: Values
+) -> bool:
+    """Whether a row of these keys is the header of such a table."""
+    if not key_for("subject", keys, named_roles(columns)):
+        return False
+    if "predicate" in keys:
+        return any(name in keys for name in values.names)
+    return bool(_long_columns(keys, values) or _predicate_keys(keys, rule_base, values)) and len(keys) > 1
+
+
+def keyed_in(
+    table: Columns, rule_base: RuleBase | None, columns: ColumnsConfig | None, values: Values, ours: bool = False
+) -> Keyed:
+    """With no rule base, only a table that is `ours` has objects and groups."""
+    header, named = table.header, named_roles(columns)
+    has_objects = bool(key_for("object", header.columns, named))
+    rule_base = rule_base and rule_base.in_use(has_objects)
+    if not table.by_key:
+        _refuse_header(table, rule_base, named, values)
+    relates = rule_base.relates if rule_base else ours
+    subject, other, group, read = entities_in(table, named, relates, rule_base)
+    ignores = (columns or ColumnsConfig()).ignores
+    spare = {
+        key: name for key, name in header.columns.items() if key not in (*read, header.index_key) and not ignores(name)
+    }
+    is_wide = "predicate" not in header.columns and _predicate_keys(spare, rule_base, values)
+    if not is_wide and (long := _long_columns(header.columns, values)):
+        keys = Keys(subject, table.text(long[0]), other, group)
+        keyed = Keyed(table, rule_base, keys, values.read(table, long[1], False), None, [*read, *long])
+    else:
+        wide = _wide_columns(table, rule_base, spare, values)
+        cells = np.column_stack([values.read(table, key, True) for key in wide])
+        rows, places = np.nonzero(~np.isnan(cells))
+        predicate = Coded(list(wide.values()), np.arange(len(wide))).take(places)
+        keys = Keys(subject.take(rows), predicate, other.take(rows), group.take(rows))
+        keyed = Keyed(table, rule_base, keys, cells[rows, places], rows, [*read, *wide])
+    keyed = _with_own_names(keyed)
+    _require_agreeing_scopes(keyed)
+    if not ours:
+        _require_one_spelling(keyed, columns)
+    if has_objects and not relates and rule_base and keyed.rows is None:
+        _require_objects_to_be_idle(keyed, rule_base)
+    return keyed
+
+
+def _long_columns(keys: Collection[str], values: Values) -> list[str]:
+    found = [next((name for name in names if name in keys), "") for names in (_PREDICATE_NAMES, values.names)]
+    return found if all(found) else []
+
+
+def _predicate_keys(keys: Collection[str], rule_base: RuleBase | None, values: Values) -> list[str]:
+    """With no rule base, any column may be a predicate, unless the table looks long."""
+    if rule_base:
+        return [
+            key for key in keys if key != INDEX and (rule_base.candidates(key) or after_label_prefix(key, rule_base))
+        ]
+    looks_long = values.names[0] in keys or _long_columns(keys, values)
+    return [] if looks_long else [key for key in keys if key not in _NO_PREDICATES]
+
+
+def _refuse_header(table: Columns, rule_base: RuleBase | None, named: dict[str, str], values: Values) -> None:
+    header, value = table.header, values.names[0]
+    if "subject" in named and not key_for("subject", header.columns, named):
+        raise header.header_error(
+            f"no {named['subject']!r} column", suggest(name_key(named["subject"]), header.columns)
+        )
+    if "predicate" in header.columns:
+        header.require([*([] if key_for("subject", header.columns, named) else ["subject"]), value])
+    if rule_base and rule_base.relations and header.columns:
+        lack = f"no 'subject', 'object' and {rule_base.relations[0]!r} (or 'predicate' and {value!r}) columns"
+        raise header.header_error(lack, " --columns can name the first two.")
+    if not key_for("subject", header.all_columns, named):
+        header.require(["subject"])
+    raise header.header_error("no 'predicate' column, nor a column named after a predicate,")
+
+
+def _wide_columns(table: Columns, rule_base: RuleBase | None, spare: dict[str, str], values: Values) -> dict[str, str]:
+    """The predicate of each column that has one, by key."""
+    header = table.header
+    if rule_base:
+        wide = values.find_predicates(table, {key: name for key, name in spare.items() if key != "split"}, rule_base)
+    else:
+        wide = {key: spare[key] for key in _predicate_keys(spare, None, values)}
+    if not wide:
+        raise header.header_error("no 'predicate' column, nor a column named after a predicate,")
+    taken: dict[str, str] = {}
+    for key, predicate in wide.items():
+        if taken.setdefault(predicate, key) != key:
+            cause = f"{spare[taken[predicate]]!r} and {spare[key]!r} both name {predicate!r}."
+            raise located(header.source, header.line, cause)
+    return wide
+
+
+def _with_own_names(keyed: Keyed) -> Keyed:
+    """The keys with each predicate under its own name, once each kind of row is known to suit the rule base."""
+    rule_base, keys = keyed.rule_base, keyed.keys
+    if (place := keys.predicate.first_row(lambda name: not name)) is not None:
+        raise keyed.table.error(keyed.row_of(place), "the predicate is empty.")
+    if not rule_base:
+        return keyed
+    keys = replace(keys, predicate=keys.predicate.map(lambda name: rule_base.resolve(name) or name))
+    kinds = keys.predicate.codes.astype(np.int64) * 2 + keys.for_every_subject
+    if keys.has_pairs:
+        names = (keys.subject + keys.object).codes
+        kinds = kinds * 4 + keys.object.apply(bool) * 2 + (names[: len(keys)] == names[len(keys) :])
+    firsts = np.full(kinds.max(initial=0) + 1, len(keys))
+    np.minimum.at(firsts, kinds, np.arange(len(keys)))
+    for place in np.sort(firsts[firsts < len(keys)]).tolist():
+        subject, name, other, _ = keys.at(place)
+        problem = rule_base.row_problem(subject, name, other)
+        if subject and name in rule_base.propositions and rule_base.is_related(name):
+            problem = f"{name!r} speaks of no subject, and the rules tie it to relations. Leave its subject empty."
+        if problem:
+            raise keyed.table.error(keyed.row_of(place), problem)
+    return keyed._replace(keys=keys)
+
+
+def _require_agreeing_scopes(keyed: Keyed) -> None:
+    """A proposition that holds for all is given for nobody else, and either every entity has a group or none has."""
+    keys, has_group = keyed.keys, keyed.keys.group.apply(bool)
+    for_all = keys.for_every_subject & ~has_group
+    for place in np.flatnonzero(np.isin(keys.predicate.codes, keys.predicate.codes[for_all]) & ~for_all)[:1].tolist():
+        given = int((for_all & (keys.predicate.codes == keys.predicate.codes[place])).argmax())
+        cause = f"{keys.predicate.at(place)!r} is already given for every subject on line {keyed.line_of(given)}."
+        raise keyed.table.error(keyed.row_of(place), cause)
+    if keys.has_groups and (lacking := ~has_group & ~keys.for_every_subject).any():
+        raise keyed.table.error(keyed.row_of(int(lacking.argmax())), "the group is empty, and other rows have one.")
+
+
+def _require_one_spelling(keyed: Keyed, columns: ColumnsConfig | None) -> None:
+    keys = keyed.keys
+    names = set(keys.subject.values).union(keys.object.values)
+    if len(set(map(str.lower, names))) < len(names):
+        rows = zip(keys.rows(), map(keyed.line_of, range(len(keys))), strict=True)
+        require_one_spelling(keyed.table.header.source, rows, columns)
+
+
+def _require_objects_to_be_idle(keyed: Keyed, rule_base: RuleBase) -> None:
+    """Rows that differ only in their object would be taken for one."""
+    firsts, places = keyed.keys.distinct
+    objects = keyed.table.text("object").codes
+    if (differs := objects != objects[firsts][places]).any():
+        cause = f"this row differs from another in its object, but no sentence in {rule_base.source} has {{y}}."
+        raise keyed.table.error(int(differs.argmax()), cause)
