@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from loco_ray.config.loading import load_config
-from loco_ray.pipeline.launch import run_job
-from loco_ray.pipeline.local import LocalBackend
+from loco_ray.runs.launch import run_job
+from loco_ray.runs.local import LocalBackend
 
 
 def run_arm(path: Path, overrides: list[str]) -> dict[str, Any]:

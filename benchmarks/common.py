@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from loco_ray.rules.formats.facts import read_facts
+from loco_ray.data.facts import read_facts
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.rulebase import RuleBase
 

@@ -14,9 +14,9 @@ from pysat.examples.rc2 import RC2, RC2Stratified
 from pysat.formula import WCNF
 
 from benchmarks.common import Result, beliefbank_rules, race, ratio
-from loco_ray.correction.corrector import Resources
-from loco_ray.correction.exact import ExactCorrector
 from loco_ray.data.tables import Beliefs
+from loco_ray.inference.corrector import Resources
+from loco_ray.inference.exact import ExactCorrector
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.logic.cnf import Encoder
 from loco_ray.logic.formula import conjoin, shape_of

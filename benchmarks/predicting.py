@@ -14,8 +14,8 @@ from loco_ray.api.models import model_for
 from loco_ray.io.conversions import convert
 from loco_ray.model.devices import default_device
 from loco_ray.model.hub import model_source
-from loco_ray.pipeline.labelling import Labelling
-from loco_ray.pipeline.local import LocalBackend
+from loco_ray.runs.labelling import Labelling
+from loco_ray.runs.local import LocalBackend
 
 _TEXTS = 4096
 _BATCH = 128

@@ -15,9 +15,9 @@ import yaml
 
 from benchmarks.common import Result
 from benchmarks.whole_commands import command, processor_seconds, write_csv
-from loco_ray.correction.reasons import MAY_NOT_BE_BEST
 from loco_ray.data.belief_files import read_beliefs
 from loco_ray.evaluation.metrics import compute_metrics
+from loco_ray.inference.reasons import MAY_NOT_BE_BEST
 from loco_ray.rules.formats.rules import read_rules
 
 Truth = dict[tuple[int, int], bool]

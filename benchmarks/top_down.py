@@ -16,10 +16,10 @@ from benchmarks.common import Result
 from benchmarks.tuned import tuned_run
 from benchmarks.whole_commands import write_csv
 from loco_ray.api.models import model_for
-from loco_ray.evaluation.readouts import engine_for
 from loco_ray.io.files import default_cache_dir, write_text
-from loco_ray.pipeline.local import LocalPool
+from loco_ray.model.local_pool import LocalPool
 from loco_ray.records import Case
+from loco_ray.scorers.readouts import engine_for
 
 _LEVELS = [
     words.split()

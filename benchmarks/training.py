@@ -21,18 +21,18 @@ from benchmarks.padded import MODEL, PROMPT, load_plain
 from benchmarks.peak import peak_flops, useful_flops
 from benchmarks.rule_by_rule import GroundRule, RuleByRuleTrainer, ground, mean_loss
 from loco_ray.config.sections import PackingConfig, TrainConfig
+from loco_ray.data.facts import read_facts
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.model.devices import default_device
 from loco_ray.model.loading import load_trainable
-from loco_ray.packs.constraints import ConstraintMaker
-from loco_ray.packs.packfile import PackTable
-from loco_ray.packs.packing import pack_subject
 from loco_ray.records import Case, Pack
 from loco_ray.rules import grounding
 from loco_ray.rules.cases import fact_table
-from loco_ray.rules.formats.facts import read_facts
 from loco_ray.training.loop import Trainer
 from loco_ray.training.objectives import counts
+from loco_ray.training.packs.constraints import ConstraintMaker
+from loco_ray.training.packs.packfile import PackTable
+from loco_ray.training.packs.packing import pack_subject
 from loco_ray.training.tasks import BeliefTask
 
 # As in configs/beliefbank/super-cpu.yaml, with epochs enough for any number of rounds.

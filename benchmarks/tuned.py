@@ -4,9 +4,9 @@ from pathlib import Path
 
 from loco_ray.config.loading import load_config
 from loco_ray.io.files import default_cache_dir, hash_json
-from loco_ray.pipeline.launch import run_job
-from loco_ray.pipeline.local import LocalBackend
-from loco_ray.pipeline.runfolder import RunFolder
+from loco_ray.runs.launch import run_job
+from loco_ray.runs.local import LocalBackend
+from loco_ray.runs.runfolder import RunFolder
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 

@@ -12,9 +12,9 @@ import torch
 
 from loco_ray.api.backends import backend_for
 from loco_ray.config.loading import load_config
-from loco_ray.pipeline.launch import run_job
-from loco_ray.pipeline.local import LocalBackend
-from loco_ray.pipeline.tuning import Follower
+from loco_ray.runs.launch import run_job
+from loco_ray.runs.local import LocalBackend
+from loco_ray.runs.tuning import Follower
 from loco_ray.training.setup import build_trainer
 
 

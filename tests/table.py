@@ -10,10 +10,11 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from loco_ray.evaluation.predict import Scored
 from loco_ray.model.engines import NliEngine, Passage
-from loco_ray.pipeline.local import LocalBackend, LocalPool
-from loco_ray.pipeline.runfolder import RunFolder
+from loco_ray.model.local_pool import LocalPool
+from loco_ray.runs.local import LocalBackend
+from loco_ray.runs.runfolder import RunFolder
+from loco_ray.scorers.scored import Scored
 from tests.released.conftest import V1
 
 TINY_MODEL = V1 / "model"

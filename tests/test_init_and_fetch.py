@@ -9,10 +9,10 @@ import pytest
 
 from loco_ray.cli import main
 from loco_ray.config.loading import data_path, load_config
+from loco_ray.data.facts import read_facts
+from loco_ray.data.splits import split_facts
 from loco_ray.io import datasets
-from loco_ray.rules.formats.facts import read_facts
 from loco_ray.rules.formats.rules import read_rules
-from loco_ray.rules.splits import split_facts
 
 CONTENT = {"birds/a.txt": b"auk", "birds/b.txt": b"bittern", "fish/c.txt": b"cod"}
 

@@ -7,7 +7,7 @@ import pytest
 from loco_ray.config.loading import load_config, load_section
 from loco_ray.config.sections import GridConfig
 from loco_ray.io.conversions import CONVERTERS, convert
-from loco_ray.pipeline.grid import plan_grid
+from loco_ray.runs.grid import plan_grid
 from tests.conftest import ROOT
 from tests.jobs import run_here
 from tests.tiny import save_model

@@ -16,8 +16,8 @@ import loco_ray
 from loco_ray.cli import main
 from loco_ray.io.files import atomic
 from loco_ray.model.engines import StatementEngine
-from loco_ray.pipeline.local import LocalBackend
 from loco_ray.process.signals import sigterm_as_interrupt
+from loco_ray.runs.local import LocalBackend
 from loco_ray.training.checkpoints import load_checkpoint
 from loco_ray.training.loop import Trainer
 from tests.cluster.processes import until

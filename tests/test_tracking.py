@@ -11,7 +11,7 @@ from mlflow import MlflowClient
 
 from loco_ray.config.sections import TrackingConfig
 from loco_ray.errors import InputError
-from loco_ray.pipeline.publish import log_results
+from loco_ray.runs.publish import log_results
 from loco_ray.tracking import how_to_open, tracked
 from tests.evaluation.runs import demo_rules, results_of
 

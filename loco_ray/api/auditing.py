@@ -10,20 +10,20 @@ import numpy as np
 from loco_ray.api.inputs import Rules, Source, as_dataset, as_location, as_rule_base
 from loco_ray.api.results import BeliefList, Metrics
 from loco_ray.config.model import ModelConfig
+from loco_ray.data.items.table import Habits
 from loco_ray.data.tables import ABSTAINED, Beliefs
 from loco_ray.errors import InputError
 from loco_ray.evaluation.answers import Answers
-from loco_ray.evaluation.predict import as_one_table
 from loco_ray.evaluation.violations import violation_rows
+from loco_ray.inference.fitting import warn_of_cuts
 from loco_ray.io.files import default_cache_dir
 from loco_ray.model.hosted import Endpoint, HostedModel
-from loco_ray.pipeline.fitting import warn_of_cuts
-from loco_ray.pipeline.runfolder import RunFolder
-from loco_ray.pipeline.tuned import habits_of, hosted_model, open_model
 from loco_ray.reporting.contradictions import contradiction_summary
 from loco_ray.reporting.html import ReportRules, render_report
 from loco_ray.rules.cases import declaring
-from loco_ray.rules.formats.item_table import Habits
+from loco_ray.runs.runfolder import RunFolder
+from loco_ray.runs.tuned import habits_of, hosted_model, open_model
+from loco_ray.scorers.scored import as_one_table
 
 _DEFAULT_MODEL = ModelConfig().name
 _NO_ANSWER = 0.5

@@ -1,8 +1,8 @@
 """Chooses a backend. Ray's is imported only where it is chosen."""
 
 from loco_ray.config.sections import CompilerConfig, Config, ResourcesConfig
-from loco_ray.pipeline.backend import Backend
-from loco_ray.pipeline.local import LocalBackend
+from loco_ray.runs.backend import Backend
+from loco_ray.runs.local import LocalBackend
 
 
 def make_backend(

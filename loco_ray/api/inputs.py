@@ -15,14 +15,14 @@ from loco_ray.config.loading import load_section
 from loco_ray.config.taxonomy import TaxonomyConfig
 from loco_ray.data.belief_files import belief_rows
 from loco_ray.data.dataset import Dataset, read_dataset
+from loco_ray.data.exports.huggingface import with_names
+from loco_ray.data.facts import read_facts
+from loco_ray.data.items.table import Habits, role_of_strings
 from loco_ray.errors import InputError
 from loco_ray.io.storage import Location, StorePath, location
 from loco_ray.records import Belief, Facts
 from loco_ray.rules.cases import fact_table
 from loco_ray.rules.check import require_consistent
-from loco_ray.rules.formats.exports.huggingface import with_names
-from loco_ray.rules.formats.facts import read_facts
-from loco_ray.rules.formats.item_table import Habits, role_of_strings
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.rulebase import RuleBase
 

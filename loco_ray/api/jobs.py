@@ -19,11 +19,11 @@ from loco_ray.config.sections import Config
 from loco_ray.errors import InputError, JobFailed
 from loco_ray.io.files import atomic
 from loco_ray.io.storage import Location, location
-from loco_ray.pipeline.launch import run_job
-from loco_ray.pipeline.runfolder import RunFolder
 from loco_ray.process.signals import TERMINATED, sigterm_as_interrupt, terminate
 from loco_ray.progress import say, warn
 from loco_ray.reporting.terminal import metrics_table
+from loco_ray.runs.launch import run_job
+from loco_ray.runs.runfolder import RunFolder
 
 
 @dataclass(frozen=True, repr=False)

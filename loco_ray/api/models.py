@@ -18,15 +18,15 @@ from loco_ray.api.inputs import (
 )
 from loco_ray.api.results import BeliefList
 from loco_ray.data.dataset import Dataset, rules_in_use
+from loco_ray.data.items.table import ItemTable
 from loco_ray.errors import InputError
+from loco_ray.inference.fitting import warn_of_cuts
+from loco_ray.inference.model import Model
+from loco_ray.inference.predictions import PairPrediction, Prediction, pair_predictions
 from loco_ray.io.storage import Location
-from loco_ray.pipeline.fitting import warn_of_cuts
-from loco_ray.pipeline.model import Model
-from loco_ray.pipeline.predictions import PairPrediction, Prediction, pair_predictions
-from loco_ray.pipeline.tuned import habits_of, open_model
 from loco_ray.progress import Bar, say
 from loco_ray.records import Case, Facts
-from loco_ray.rules.formats.item_table import ItemTable
+from loco_ray.runs.tuned import habits_of, open_model
 
 if TYPE_CHECKING:
     import pandas as pd

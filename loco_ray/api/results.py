@@ -107,7 +107,7 @@ class BeliefList(UserList[Belief]):
         return self.arranged("clusters")
 
     def arranged(self, kind: str) -> list[dict[str, Any]]:
-        from loco_ray.correction.arrangements import ARRANGEMENTS, relations_for
+        from loco_ray.inference.arrangements import ARRANGEMENTS, relations_for
 
         relations_for(kind, self._rule_base)
         assert self._rule_base

@@ -55,7 +55,7 @@ def metrics(
     table, rule_base = pool(scores_in(keyed)), keyed.rule_base or given
     del keyed
     dataset = as_dataset(replace(rule_base, keeps_relations=True), items, facts, columns=columns, unlisted=unlisted)
-    dataset.items.require_ids_like(set(table.keys.subject.values) if dataset.items else ())
+    dataset.require_ids_like(table.keys.subject.values)
     truths = turned_as_asked(rule_base, dataset.facts, table.keys)
     answers = Answers.of(rule_base, truths, table)
     total = sum(map(len, truths.values()))
@@ -82,9 +82,9 @@ def correct(
     `items` say which subjects are texts, for the sentences. Their labels are never used, so they can judge the result.
     `tune_on` is validation beliefs and their facts. `settings` are `correction`, `compiler` and `cache_dir`.
     """
-    from loco_ray.correction import find_corrector
-    from loco_ray.pipeline.local import LocalBackend
-    from loco_ray.pipeline.tools import correction_resources
+    from loco_ray.inference import find_corrector
+    from loco_ray.runs.local import LocalBackend
+    from loco_ray.runs.tools import correction_resources
 
     config = load_section(CorrectCommandConfig, None, [], {}, settings)
     if config.correction.model_fields_set & {"methods", "tune"}:
@@ -102,7 +102,7 @@ def correct(
     table = pool(scores).knowing(Keys.of(known), np.array(list(known.values()), float))
     if rule_base and items is not None:
         dataset = as_dataset(rule_base, items, columns=columns, with_labels=False)
-        dataset.items.require_ids_like(set(table.keys.subject.values))
+        dataset.require_ids_like(table.keys.subject.values)
         rule_base = dataset.worded
     with correction_resources(config, LocalBackend(), rule_base) as resources:
         corrector = kind(resources)

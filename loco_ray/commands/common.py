@@ -78,7 +78,7 @@ def arrangements_of(options: Namespace) -> dict[str, Location]:
 def require_arrangements(options: Namespace, rule_base: "RuleBase | None") -> None:
     """Refuses, before any work, a ranking or clusters that the rules do not make."""
     for kind, path in arrangements_of(options).items():
-        from loco_ray.correction.arrangements import relations_for
+        from loco_ray.inference.arrangements import relations_for
         from loco_ray.io.tables import require_writable
 
         require_writable(path)

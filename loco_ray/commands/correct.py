@@ -18,8 +18,8 @@ from loco_ray.commands.common import (
 )
 from loco_ray.commands.item_flags import add_items, columns_of
 from loco_ray.commands.rule_flags import add_rules, taxonomy_of
-from loco_ray.correction import CORRECTORS, find_corrector
 from loco_ray.errors import located
+from loco_ray.inference import CORRECTORS, find_corrector
 from loco_ray.io.storage import Location, location
 from loco_ray.progress import say
 

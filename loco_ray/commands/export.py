@@ -27,9 +27,9 @@ def register(commands: Any) -> None:
 
 
 def run(options: Namespace) -> int:
-    from loco_ray.pipeline.export import export
-    from loco_ray.pipeline.runfolder import RunFolder
     from loco_ray.reporting.card import check_in_words
+    from loco_ray.runs.export import export
+    from loco_ray.runs.runfolder import RunFolder
 
     folder, register = RunFolder(options.folder), None
     if options.register and folder.job():

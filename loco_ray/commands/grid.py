@@ -23,8 +23,8 @@ def run(options: Namespace) -> int:
     from loco_ray.api.backends import backend_for
     from loco_ray.config.loading import load_section
     from loco_ray.config.sections import GridConfig
-    from loco_ray.pipeline.grid import plan_grid, run_grid
     from loco_ray.reporting.grid_table import as_markdown
+    from loco_ray.runs.grid import plan_grid, run_grid
 
     grid = load_section(GridConfig, options.file, [f"seeds={options.seeds}"] if options.seeds else [], {})
     for name in options.rows or ():

@@ -37,8 +37,8 @@ def run(options: Namespace) -> int:
     from loco_ray.api.backends import backend_for
     from loco_ray.config.loading import load_config
     from loco_ray.evaluation.gate import verdict
-    from loco_ray.pipeline.launch import run_job
     from loco_ray.progress import say
+    from loco_ray.runs.launch import run_job
 
     config = load_config(options.config, options.overrides)
     results = run_job(config, options.command, backend_for(config))

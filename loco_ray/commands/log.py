@@ -14,8 +14,8 @@ def register(commands: Any) -> None:
 
 
 def run(options: Namespace) -> int:
-    from loco_ray.pipeline.publish import log_later
-    from loco_ray.pipeline.runfolder import RunFolder
+    from loco_ray.runs.publish import log_later
+    from loco_ray.runs.runfolder import RunFolder
 
     print(log_later(RunFolder(options.folder), options.tracking_uri))
     return 0

@@ -50,8 +50,8 @@ def run(options: Namespace) -> int:
 
 
 def _statements(path: Location, rules: Location | None, only_subjects: bool) -> list[str]:
+    from loco_ray.data.facts import read_facts
     from loco_ray.io.text import read_saved_text
-    from loco_ray.rules.formats.facts import read_facts
     from loco_ray.rules.formats.rules import read_rules
 
     if rules:

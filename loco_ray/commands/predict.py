@@ -26,9 +26,9 @@ from loco_ray.io.storage import location
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from loco_ray.pipeline.backend import Backend
-    from loco_ray.pipeline.model import Model
+    from loco_ray.inference.model import Model
     from loco_ray.records import Facts
+    from loco_ray.runs.backend import Backend
 
 # With fewer batches, one process is done before Ray and its actors have started.
 _FEW_BATCHES = 12
@@ -64,7 +64,7 @@ def run(options: Namespace) -> int:
     from loco_ray.config.sections import PredictCommandConfig
     from loco_ray.data.dataset import rules_in_use
     from loco_ray.io.tables import require_writable
-    from loco_ray.pipeline.labelling import Labelling
+    from loco_ray.runs.labelling import Labelling
 
     if bool(options.folder) == bool(options.model) or not (options.folder or options.rules):
         raise InputError("give --run FOLDER, or else --rules and --model.")
@@ -103,8 +103,8 @@ def _label_pairs(options: Namespace, model: "Model", facts: "Facts", backend_for
     """A group's answers depend on each other, so the table is held whole."""
     from loco_ray.api.inputs import as_dataset
     from loco_ray.api.models import predict_pairs
-    from loco_ray.pipeline.labelling import on_backend, write_pair_labels
-    from loco_ray.pipeline.tuned import habits_of
+    from loco_ray.runs.labelling import on_backend, write_pair_labels
+    from loco_ray.runs.tuned import habits_of
 
     dataset = as_dataset(
         model.rule_base,

@@ -9,7 +9,9 @@ import numpy as np
 from loco_ray.config.data import ColumnsConfig
 from loco_ray.data.keyed import Keyed, Values, holds_keys, keyed_in
 from loco_ray.data.pooling import pool
+from loco_ray.data.row_ids import described
 from loco_ray.data.tables import ABSTAINED, ANSWER_WORDS, UNANSWERED, Beliefs, Scores, with_gaps
+from loco_ray.data.wide import probability_columns
 from loco_ray.errors import InputError, located
 from loco_ray.io.cells import TRUTH_WORDS, is_missing, number_cell, probability_cell, text_cell, truth_cell
 from loco_ray.io.coded import Coded
@@ -18,8 +20,6 @@ from loco_ray.io.names import INDEX, given_names
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import require_holdable, write_rows
 from loco_ray.records import Belief
-from loco_ray.rules.formats.row_ids import described
-from loco_ray.rules.formats.wide import probability_columns
 from loco_ray.rules.rulebase import RuleBase
 
 _ROUNDED_UP_ONE = 1.0001  # fastText adds 0.00001 to every probability.

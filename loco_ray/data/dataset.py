@@ -1,22 +1,22 @@
 """`Dataset`: the entities that a command is about, and what is known of them, from any mix of tables."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from loco_ray.config.data import ColumnsConfig, TextsConfig
+from loco_ray.data.closure import facts_of, stated_facts
 from loco_ray.data.entity_columns import key_for, named_roles
+from loco_ray.data.facts import FactTable, read_fact_table
+from loco_ray.data.items.reading import Items, read_items
+from loco_ray.data.items.table import Habits
+from loco_ray.data.roster import ListedPair, read_pairs, read_roster, require_known
 from loco_ray.errors import InputError
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import read_table
 from loco_ray.records import Case, Facts, by_row
-from loco_ray.rules.cases import Fact, cases_of, declaring, speaking_of_texts
-from loco_ray.rules.closure import facts_of, stated_facts
-from loco_ray.rules.formats.facts import FactTable, read_fact_table
-from loco_ray.rules.formats.item_table import Habits
-from loco_ray.rules.formats.items import Items, read_items
-from loco_ray.rules.formats.roster import ListedPair, read_pairs, read_roster, require_known
+from loco_ray.rules.cases import Fact, Item, cases_of, declaring, speaking_of_texts
 from loco_ray.rules.groups import Roster, group_cases, naming_texts, with_pairs_to_ask
 from loco_ray.rules.rulebase import RuleBase
 
@@ -26,7 +26,7 @@ class Dataset:
     rule_base: RuleBase
     """Without the relations that neither a rule nor a table uses."""
     roster: Roster = field(default_factory=Roster)
-    items: Items = field(default_factory=lambda: Items(None))
+    items: Sequence[Item] = ()
     """Those whose labels are not among `fact_tables`, since a large taxonomy makes thousands of each."""
     fact_tables: list[FactTable] = field(default_factory=list)
     listed_pairs: list[ListedPair] = field(default_factory=list)
@@ -63,6 +63,11 @@ class Dataset:
         if self.rule_base.relates:
             return naming_texts(self.rule_base, self.roster)
         return speaking_of_texts(self.rule_base, self.texts, TextsConfig().called)
+
+    def require_ids_like(self, subjects: Collection[str]) -> None:
+        """Stops where a belief table's subjects seem to spell or count the items' ids in another way."""
+        if isinstance(self.items, Items):
+            self.items.require_ids_like(set(subjects))
 
     def cases(self, with_facts: bool = True) -> list[Case]:
         """What a model is asked about: each subject, or each group with the pairs that occur, or else with all."""

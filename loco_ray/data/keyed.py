@@ -8,13 +8,13 @@ import numpy as np
 
 from loco_ray.config.data import ColumnsConfig
 from loco_ray.data.entity_columns import entities_in, key_for, named_roles
+from loco_ray.data.row_ids import require_one_spelling
+from loco_ray.data.wide import after_label_prefix
 from loco_ray.errors import located, suggest
 from loco_ray.io.cells import name_key
 from loco_ray.io.coded import Coded
 from loco_ray.io.columns import Columns
 from loco_ray.io.names import INDEX
-from loco_ray.rules.formats.row_ids import require_one_spelling
-from loco_ray.rules.formats.wide import after_label_prefix
 from loco_ray.rules.keys import Keys
 from loco_ray.rules.rulebase import RuleBase
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 from math import ceil
 from typing import Any
 
-from loco_ray.evaluation.asking import AskingScorer, label_metrics
 from loco_ray.evaluation.collapse import one_answer
 from loco_ray.evaluation.forms import Form
 from loco_ray.evaluation.metrics import Metrics, compute_metrics, metric_value
-from loco_ray.evaluation.predict import Request, Scored, as_beliefs
 from loco_ray.evaluation.rates import Rate
 from loco_ray.records import Belief, Facts
+from loco_ray.scorers.ask import AskingScorer, label_metrics
+from loco_ray.scorers.scored import Request, Scored, as_beliefs
 
 OWN = "own"
 """The job's own prompt and sentences, on the same sample."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from loco_ray.data.group_splits import unit_of
 from loco_ray.data.tables import Beliefs
 from loco_ray.io.coded import Coded
 from loco_ray.logic.bitwise import Verdict, as_columns
@@ -13,7 +14,6 @@ from loco_ray.records import EVERY_SUBJECT, Facts, GroupCase, RowId
 from loco_ray.rules.blocks import Block, blocks_in, rows_by_component, spans_entities
 from loco_ray.rules.graph import ABSENT
 from loco_ray.rules.grounding import JoinedRules, ground
-from loco_ray.rules.group_splits import unit_of
 from loco_ray.rules.groups import as_one_case
 from loco_ray.rules.keys import Keys
 from loco_ray.rules.rulebase import Rule, RuleBase

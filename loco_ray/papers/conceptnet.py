@@ -4,10 +4,10 @@ import random
 from collections.abc import Mapping
 
 from loco_ray.config.data import DataConfig
+from loco_ray.data.splits import Splits
 from loco_ray.records import EVERY_SUBJECT, Facts
 from loco_ray.rules.grounding import ANY_SUBJECT, ground
 from loco_ray.rules.rulebase import RuleBase
-from loco_ray.rules.splits import Splits
 
 
 def spread_over_classes(facts: Facts, most: int | None, seed: int) -> Facts:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from loco_ray.data.splits import Splits
 from loco_ray.english.templates import denial
 from loco_ray.evaluation.metrics import Metrics, baseline_beliefs
 from loco_ray.evaluation.rates import Rate
@@ -13,7 +14,6 @@ from loco_ray.records import Belief, Facts
 from loco_ray.rules.cases import Fact
 from loco_ray.rules.formats.entailmentbank import Step
 from loco_ray.rules.rulebase import Predicate, RuleBase
-from loco_ray.rules.splits import Splits
 
 _AROUND_THE_VERB = re.compile(
     r"(.+?)( (?:(?:is|are)(?: a kind of| made of| a part of)?|causes?|requires?|contains?) )(.+)"

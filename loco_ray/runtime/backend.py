@@ -11,13 +11,13 @@ from loco_ray.io.storage import Location
 from loco_ray.logic.compiler import Failure
 from loco_ray.model.engines import Engine, ModelPool
 from loco_ray.model.hub import model_source
-from loco_ray.pipeline.backend import Holds, Result, Shard
-from loco_ray.pipeline.job import Job
-from loco_ray.pipeline.plan import Plan
-from loco_ray.pipeline.sharing import require_shared, require_tracking_server
-from loco_ray.pipeline.tuning import Report
 from loco_ray.progress import warn
 from loco_ray.records import Circuit, Limits
+from loco_ray.runs.backend import Holds, Result, Shard
+from loco_ray.runs.job import Job
+from loco_ray.runs.plan import Plan
+from loco_ray.runs.sharing import require_shared, require_tracking_server
+from loco_ray.runs.tuning import Report
 from loco_ray.runtime.capacity import cluster_capacity
 from loco_ray.runtime.resources import require_cluster_fit, require_local_fit, resources_for, wait_for_a_processor
 from loco_ray.runtime.session import is_local, is_own_ray, ray_session

@@ -10,8 +10,8 @@ import ray
 from loco_ray.config.sections import ResourcesConfig
 from loco_ray.errors import InputError
 from loco_ray.io.files import leave_the_upload
-from loco_ray.pipeline.backend import Holds
 from loco_ray.progress import held_back, say
+from loco_ray.runs.backend import Holds
 from loco_ray.runtime.resources import (
     WorkerResources,
     hide_unreserved_gpus,

@@ -10,17 +10,17 @@ from loco_ray.config.base import as_list
 from loco_ray.config.loading import load_section
 from loco_ray.config.sections import TOKEN_VARIABLE, ResourcesConfig, ServeConfig
 from loco_ray.errors import InputError
-from loco_ray.evaluation.readouts import engine_for
+from loco_ray.inference.model import Model
 from loco_ray.io.storage import location
 from loco_ray.model.adapters import spec_for
-from loco_ray.pipeline.model import Model
-from loco_ray.pipeline.tuned import open_model, pinned
 from loco_ray.rules.check import require_consistent
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.rulebase import RuleBase
+from loco_ray.runs.tuned import open_model, pinned
 from loco_ray.runtime import private
 from loco_ray.runtime.replica import MAX_BATCH_REQUESTS, ModelReplica
 from loco_ray.runtime.resources import resources_for
+from loco_ray.scorers.readouts import engine_for
 
 
 @serve.deployment(ray_actor_options={"num_cpus": 0}, graceful_shutdown_wait_loop_s=0.1)

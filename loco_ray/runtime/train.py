@@ -13,9 +13,9 @@ from ray.train.backend import Backend, BackendConfig
 
 from loco_ray.config.sections import ResourcesConfig
 from loco_ray.errors import JobFailed
-from loco_ray.pipeline.tuning import Report
 from loco_ray.process.background import in_background
 from loco_ray.process.signals import is_terminating, terminate
+from loco_ray.runs.tuning import Report
 from loco_ray.runtime import private
 from loco_ray.runtime.capacity import cluster_capacity
 from loco_ray.runtime.driver import TrainingEvents, beside_the_driver

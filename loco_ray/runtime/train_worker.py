@@ -22,7 +22,7 @@ from loco_ray.runtime.resources import hide_unreserved_gpus, require_usable_gpu
 from loco_ray.runtime.session import LOOPBACK_INTERFACE
 
 if TYPE_CHECKING:
-    from loco_ray.pipeline.tuning import Tuning
+    from loco_ray.runs.tuning import Tuning
 
 _LASTING_FAULTS = (errno.EACCES, errno.EDQUOT, errno.EFBIG, errno.ENOSPC, errno.EROFS)
 _ASKING_SECONDS = 0.5
@@ -53,7 +53,7 @@ def work(arguments: dict[str, Post]) -> None:
 
     from loco_ray.model.devices import default_device, within_memory
     from loco_ray.model.loading import import_ahead
-    from loco_ray.pipeline.tuning import Tuning
+    from loco_ray.runs.tuning import Tuning
 
     torch.set_num_threads(cpus)
     import_ahead()

@@ -11,18 +11,18 @@ from math import isnan
 from typing import Any, NamedTuple, TypeVar
 
 from loco_ray.config.sections import ServeConfig
-from loco_ray.correction.arrangements import ARRANGEMENTS
 from loco_ray.data.dataset import Dataset
+from loco_ray.data.items.table import role_of_strings
 from loco_ray.errors import InputError
+from loco_ray.inference.arrangements import ARRANGEMENTS
+from loco_ray.inference.model import Model
+from loco_ray.inference.predictions import PairPrediction, Prediction, pair_predictions
 from loco_ray.io.cells import text_cell
-from loco_ray.pipeline.model import Model
-from loco_ray.pipeline.predictions import PairPrediction, Prediction, pair_predictions
-from loco_ray.pipeline.tuned import habits_of
 from loco_ray.records import Belief, Case, Facts, RowId
 from loco_ray.rules.cases import Fact, fact_table
 from loco_ray.rules.check import require_consistent
-from loco_ray.rules.formats.item_table import role_of_strings
 from loco_ray.rules.groups import Roster
+from loco_ray.runs.tuned import habits_of
 
 T = TypeVar("T")
 Replica = Callable[[Sequence[Any], bool], Awaitable[Any]]

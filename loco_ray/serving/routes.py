@@ -14,8 +14,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstra
 
 from loco_ray.config.sections import ServeConfig
 from loco_ray.errors import InputError, ModelUnavailable
+from loco_ray.inference.predictions import PairPrediction, Prediction
 from loco_ray.io.cells import text_cell
-from loco_ray.pipeline.predictions import PairPrediction, Prediction
 from loco_ray.rules.cases import Fact
 from loco_ray.serving.answers import Answerer, Query
 

@@ -13,7 +13,7 @@ from loco_ray.config.migrate import migrated_optimizer
 from loco_ray.config.sections import TrainConfig
 from loco_ray.errors import InputError
 from loco_ray.model.fast.lanes import LANES, in_lanes
-from loco_ray.packs.packfile import PackTable
+from loco_ray.training.packs.packfile import PackTable
 from loco_ray.training.schedule import Schedule
 from loco_ray.training.tasks import Task
 

@@ -15,10 +15,10 @@ from loco_ray.model.head import new_head
 from loco_ray.model.loading import load_trainable, save_tuned
 from loco_ray.model.prompts import is_varied, training_prompts
 from loco_ray.model.scorer import LabelScorer
-from loco_ray.packs.packfile import PackTable
 from loco_ray.training.assignment import Assignment
 from loco_ray.training.curriculum import ALL_FORMS_FROM
 from loco_ray.training.loop import Anchor, Trainer
+from loco_ray.training.packs.packfile import PackTable
 from loco_ray.training.tasks import LABEL_LOSS, BeliefTask, ClassifierTask, HeadTask, Task
 
 Save = Callable[[Path], None]

@@ -10,11 +10,11 @@ from pysat.examples.rc2 import RC2Stratified
 from pysat.formula import WCNF
 
 from loco_ray.config.correction import CorrectionConfig
-from loco_ray.correction.corrector import Resources
-from loco_ray.correction.exact import ExactCorrector, with_answers
-from loco_ray.correction.reasons import MAY_NOT_BE_BEST
-from loco_ray.correction.solver import Solver
 from loco_ray.data.tables import Beliefs, probability_of
+from loco_ray.inference.corrector import Resources
+from loco_ray.inference.exact import ExactCorrector, with_answers
+from loco_ray.inference.reasons import MAY_NOT_BE_BEST
+from loco_ray.inference.solver import Solver
 from loco_ray.io.files import read_json
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.logic.compiler import Compiler, Failure

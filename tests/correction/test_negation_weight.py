@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from loco_ray.correction.negation_weight import estimate_negation_weight
+from loco_ray.inference.negation_weight import estimate_negation_weight
 
 COUNT = 600
 

@@ -9,10 +9,10 @@ import pytest
 
 from loco_ray import InputError
 from loco_ray.config.correction import CorrectionConfig
-from loco_ray.correction import find_corrector
-from loco_ray.correction.corrector import Resources
-from loco_ray.correction.flip import between_answers, scores
-from loco_ray.correction.relations import CachedJudge
+from loco_ray.inference import find_corrector
+from loco_ray.inference.claims import CachedJudge
+from loco_ray.inference.corrector import Resources
+from loco_ray.inference.flip import between_answers, scores
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.logic.pairwise import best_values
 from loco_ray.records import Belief, Limits

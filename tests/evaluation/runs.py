@@ -5,6 +5,7 @@ import random
 from dataclasses import replace
 from functools import cache
 
+from loco_ray.data.facts import read_facts
 from loco_ray.evaluation.answers import Answers
 from loco_ray.evaluation.invariance import invariance_metrics
 from loco_ray.evaluation.metrics import baseline_metrics, compute_metrics
@@ -16,7 +17,6 @@ from loco_ray.problems.problem import Problem, story_of
 from loco_ray.records import LABELS, Belief
 from loco_ray.reporting.html import ReportRules
 from loco_ray.rules.cases import fact_table
-from loco_ray.rules.formats.facts import read_facts
 from loco_ray.rules.formats.rules import read_rules
 from tests.conftest import ROOT
 

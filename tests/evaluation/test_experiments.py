@@ -15,12 +15,12 @@ from loco_ray.errors import InputError
 from loco_ray.evaluation.averages import averaged
 from loco_ray.logic.formula import holds
 from loco_ray.papers.entailmentbank import depth_metrics
-from loco_ray.pipeline.grid import plan_grid
-from loco_ray.pipeline.job import plan_job
 from loco_ray.records import Belief, Case
 from loco_ray.reporting.grid_table import as_markdown, grid_lines
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.verbalise import rules_about
+from loco_ray.runs.grid import plan_grid
+from loco_ray.runs.job import plan_job
 from tests.conftest import ROOT
 from tests.tiny import SENTENCES
 

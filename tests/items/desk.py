@@ -3,7 +3,7 @@
 import json
 
 from loco_ray.config.data import ColumnsConfig
-from loco_ray.rules.formats.items import read_items
+from loco_ray.data.items.reading import read_items
 from loco_ray.rules.formats.rules import read_rules
 from tests.rules.rule_bases import written
 

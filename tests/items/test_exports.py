@@ -7,7 +7,7 @@ import pytest
 
 import loco_ray
 from loco_ray import InputError
-from loco_ray.rules.formats.item_table import ItemTable
+from loco_ray.data.items.table import ItemTable
 from loco_ray.rules.formats.rules import read_rules
 from tests.items.desk import NUMBERED, TREE, items_file, items_in, labels_in, rules_file
 

@@ -6,11 +6,11 @@ import loco_ray
 from loco_ray import InputError
 from loco_ray.commands.item_flags import columns_of
 from loco_ray.config.data import ColumnsConfig, DataConfig
-from loco_ray.pipeline.item_data import read_item_data
-from loco_ray.rules.formats.facts import read_facts
-from loco_ray.rules.formats.item_table import Habits
-from loco_ray.rules.formats.items import read_items
+from loco_ray.data.facts import read_facts
+from loco_ray.data.items.reading import read_items
+from loco_ray.data.items.table import Habits
 from loco_ray.rules.formats.rules import read_rules
+from loco_ray.runs.item_data import read_item_data
 from tests.items.desk import FLAT, NUMBERED, TREE, in_words, items_file, items_in, labels_in, rules_file
 
 

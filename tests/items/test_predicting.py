@@ -12,12 +12,12 @@ import loco_ray
 from loco_ray import InputError
 from loco_ray.cli import main
 from loco_ray.config.sections import ServeConfig
-from loco_ray.evaluation.confidence import calibrate
-from loco_ray.evaluation.readouts import engine_for
+from loco_ray.inference import model as predictor
+from loco_ray.inference.confidence import calibrate
 from loco_ray.model.engines import answer_together
-from loco_ray.pipeline import labelling
-from loco_ray.pipeline import model as predictor
-from loco_ray.pipeline.tuned import open_model
+from loco_ray.runs import labelling
+from loco_ray.runs.tuned import open_model
+from loco_ray.scorers.readouts import engine_for
 from loco_ray.serving.answers import Answerer
 from loco_ray.serving.routes import build_api
 from tests.items.conftest import LABELS, RULES, WORDS, read_table, text_of, write_shop, write_table

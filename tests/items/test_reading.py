@@ -7,11 +7,11 @@ import pytest
 import loco_ray
 from loco_ray import InputError
 from loco_ray.config.data import ColumnsConfig
+from loco_ray.data.closure import facts_of
+from loco_ray.data.facts import read_facts
+from loco_ray.data.items.reading import read_items
+from loco_ray.data.items.table import Habits
 from loco_ray.rules.cases import Item, fact_table
-from loco_ray.rules.closure import facts_of
-from loco_ray.rules.formats.facts import read_facts
-from loco_ray.rules.formats.item_table import Habits
-from loco_ray.rules.formats.items import read_items
 from loco_ray.rules.formats.rules import read_rules
 from tests.items.conftest import RULES, write_table
 from tests.logic.truth_tables import is_true, random_tree

@@ -10,11 +10,11 @@ import yaml
 
 from loco_ray.config.model import ModelConfig
 from loco_ray.config.sections import ServeConfig
-from loco_ray.correction.top_down import Hierarchy
+from loco_ray.inference.model import Model
+from loco_ray.inference.top_down import Hierarchy
 from loco_ray.logic.formula import holds
 from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.prompts import BUILT_IN
-from loco_ray.pipeline.model import Model
 from loco_ray.records import Case
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.serving.answers import Answerer

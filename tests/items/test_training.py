@@ -14,9 +14,9 @@ from loco_ray.config.model import ModelConfig
 from loco_ray.model.hub import is_language_model
 from loco_ray.model.loading import load_scorer
 from loco_ray.model.prompts import BUILT_IN, after_context, document_context
-from loco_ray.pipeline.job import plan_job
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.verbalise import topics
+from loco_ray.runs.job import plan_job
 from loco_ray.training.checkpoints import load_checkpoint, save_checkpoint
 from tests import tiny
 from tests.items.conftest import read_table, text_of, write_shop, write_table

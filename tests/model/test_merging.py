@@ -11,7 +11,7 @@ from loco_ray.model.adapters import ScorerSpec, spec_for
 from loco_ray.model.loading import load_pretrained, load_scorer
 from loco_ray.model.merging import Examinee, Probe, save_merged
 from loco_ray.model.prompts import BUILT_IN
-from loco_ray.pipeline.export import _compared
+from loco_ray.runs.export import _compared
 from tests.tiny import SENTENCES, plain_p
 from tests.training.test_loop import trainer_for
 

@@ -9,16 +9,16 @@ import torch
 
 import loco_ray
 from loco_ray.config.sections import Config
+from loco_ray.data.facts import read_facts
+from loco_ray.data.splits import split_facts
 from loco_ray.logic.compiler import Compiler
-from loco_ray.packs.constraints import COMPONENT, OBJECTIVES
-from loco_ray.packs.packfile import PackTable, to_table
-from loco_ray.packs.shards import CasePacker
 from loco_ray.records import Limits
 from loco_ray.rules.cases import cases_of, fact_table
-from loco_ray.rules.formats.facts import read_facts
 from loco_ray.rules.formats.rules import read_rules
-from loco_ray.rules.splits import split_facts
 from loco_ray.training.objectives import PackedSemanticLoss, counts
+from loco_ray.training.packs.constraints import COMPONENT, OBJECTIVES
+from loco_ray.training.packs.packfile import PackTable, to_table
+from loco_ray.training.packs.shards import CasePacker
 from tests.logic.truth_tables import is_true, models, names_in, random_tree, table_loss
 from tests.rules.rule_bases import rule_base_of
 

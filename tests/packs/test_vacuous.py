@@ -1,7 +1,7 @@
 from loco_ray.config.sections import PackingConfig
-from loco_ray.packs.constraints import ConstraintMaker
 from loco_ray.records import Case
 from loco_ray.rules.formats.rules import read_rules
+from loco_ray.training.packs.constraints import ConstraintMaker
 
 
 def test_only_rules_with_a_false_antecedent_are_sampled(project):

@@ -11,7 +11,7 @@ import pytest
 
 from loco_ray.cli import main
 from loco_ray.config.loading import load_config
-from loco_ray.pipeline.job import plan_job
+from loco_ray.runs.job import plan_job
 
 
 def refusal(capsys, project, *overrides, command="run"):

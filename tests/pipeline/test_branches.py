@@ -178,7 +178,7 @@ def test_the_settings_that_come_with_weights_are_checked_too(job, tmp_path, monk
     job("train")
     note = tmp_path / "run" / "adapter" / "loco_ray.json"
     note.write_text(note.read_text().replace('"quantization": null', '"quantization": "nf4"'))
-    monkeypatch.setattr("loco_ray.pipeline.settings.find_spec", lambda _: None)
+    monkeypatch.setattr("loco_ray.runs.settings.find_spec", lambda _: None)
     with pytest.raises(InputError, match="needs bitsandbytes"):
         job("evaluate", f"evaluation.adapter={note.parent}", f"output_dir={tmp_path}/other")
 

@@ -8,10 +8,10 @@ from scipy.special import logit, softmax
 
 import loco_ray
 from loco_ray.cli import main
-from loco_ray.correction import CORRECTORS
-from loco_ray.correction.corrector import Corrector
 from loco_ray.data.belief_files import read_beliefs
 from loco_ray.evaluation.rates import value_of
+from loco_ray.inference import CORRECTORS
+from loco_ray.inference.corrector import Corrector
 from tests import table
 from tests.jobs import run_here
 from tests.table import TINY_MODEL

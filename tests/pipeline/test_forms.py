@@ -14,19 +14,19 @@ from loco_ray.english.phrasing import varied_phrasing
 from loco_ray.english.questions import question
 from loco_ray.errors import InputError
 from loco_ray.evaluation.across_forms import ask_across_forms, form_metrics, made_worse
-from loco_ray.evaluation.asking import AskingScorer
 from loco_ray.evaluation.forms import held_out_forms
 from loco_ray.evaluation.gate import judge, verdict
-from loco_ray.evaluation.predict import select
 from loco_ray.evaluation.unrelated import unrelated_metrics
+from loco_ray.inference.select import select
 from loco_ray.model.chats import anchoring_chats, unrelated_questions
 from loco_ray.model.encoding import QuestionEncoder, user_turn
 from loco_ray.model.prompts import BUILT_IN, training_prompts
-from loco_ray.packs.packfile import PackTable
 from loco_ray.reporting.html import render_report
 from loco_ray.rules.cases import cases_of
 from loco_ray.rules.formats.rules import read_rules
+from loco_ray.scorers.ask import AskingScorer
 from loco_ray.training.curriculum import lesson
+from loco_ray.training.packs.packfile import PackTable
 from tests.conftest import ROOT
 from tests.jobs import run_here, trainer_for
 from tests.rules.rule_bases import rule_base_of

@@ -9,7 +9,7 @@ import torch
 
 from loco_ray.config.model import ModelConfig
 from loco_ray.errors import InputError
-from loco_ray.evaluation.predict import as_beliefs, select
+from loco_ray.inference.select import select
 from loco_ray.io.files import default_cache_dir
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.logic.formula import Op, holds
@@ -19,6 +19,7 @@ from loco_ray.model.prompts import BUILT_IN
 from loco_ray.records import Case
 from loco_ray.rules.rulebase import Predicate, Rule, RuleBase
 from loco_ray.rules.stored import FILE_NAME, store_rules, stored_rules
+from loco_ray.scorers.scored import as_beliefs
 from tests.correction.test_exact import decode
 from tests.jobs import trainer_for
 from tests.logic.truth_tables import is_true, models, random_tree, text_of, worlds

@@ -7,7 +7,7 @@ import pytest
 
 from loco_ray.config.loading import load_config
 from loco_ray.errors import InputError
-from loco_ray.pipeline.job import plan_job
+from loco_ray.runs.job import plan_job
 from tests.jobs import hosted_model, run_here
 from tests.table import TINY_MODEL
 

@@ -103,7 +103,7 @@ def test_ray_writes_the_same_bytes(cluster, augment, problem_file, tmp_path):
 def test_the_pool_gives_the_engines_rewrites_and_frees_its_processors(cluster, rewrites, monkeypatch):
     import ray
 
-    from loco_ray.pipeline import tools
+    from loco_ray.runs import tools
     from loco_ray.runtime.backend import RayBackend
 
     monkeypatch.setattr(tools, "SHARD", len(rewrites) // 8)  # Enough shards for two actors.

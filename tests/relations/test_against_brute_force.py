@@ -13,10 +13,10 @@ from loco_ray.api.inputs import as_rule_base
 from loco_ray.config.sections import PackingConfig
 from loco_ray.io.files import default_cache_dir
 from loco_ray.logic.cache import CircuitCache
-from loco_ray.packs.groups import GroupPacker, pieces
 from loco_ray.records import RowId
 from loco_ray.rules.groups import group_cases
 from loco_ray.training.objectives import PackedSemanticLoss
+from loco_ray.training.packs.groups import GroupPacker, pieces
 from tests.relations.brute_force import (
     RULE_BASES,
     all_atoms,
@@ -59,7 +59,7 @@ def test_circuits_give_the_most_probable_world_and_its_posteriors(laws):
 
 @each_rule_base
 def test_the_search_gives_the_most_probable_world(laws, monkeypatch):
-    monkeypatch.setattr("loco_ray.correction.solver.MOST_IN_A_CIRCUIT", 0)
+    monkeypatch.setattr("loco_ray.inference.solver.MOST_IN_A_CIRCUIT", 0)
     monkeypatch.setattr("loco_ray.rules.lazy_clauses._MOST_TAKEN_AT_ONCE", 0)
     groups, rows = groups_and_rows(laws, 8)
     require_most_probable(laws, groups, loco_ray.correct(rows, written(laws)))
@@ -68,7 +68,7 @@ def test_the_search_gives_the_most_probable_world(laws, monkeypatch):
 @pytest.mark.parametrize("name", ["total order", "partial order", "inverse", "equivalence"])
 def test_joins_and_chains_do_as_well_as_all_triples(name, monkeypatch):
     """Each graph is a ring with a chord or two, so most of its cycles hold no triangle."""
-    monkeypatch.setattr("loco_ray.correction.solver.MOST_IN_A_CIRCUIT", 0)
+    monkeypatch.setattr("loco_ray.inference.solver.MOST_IN_A_CIRCUIT", 0)
     monkeypatch.setattr("loco_ray.rules.absent_pairs.MOST_WITH_ALL_PAIRS", 0)
     laws = [law for law in RULE_BASES[name] if not law.weight]
     names = list("ABCDE" if name == "partial order" else "ABCDEF")

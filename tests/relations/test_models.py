@@ -14,15 +14,15 @@ from loco_ray.api.inputs import as_rule_base
 from loco_ray.cli import main
 from loco_ray.config.data import DataConfig
 from loco_ray.config.sections import PackingConfig, ServeConfig
+from loco_ray.data.group_splits import split_groups
+from loco_ray.inference.model import Model
 from loco_ray.io.tables import read_rows, write_rows
-from loco_ray.packs.groups import GroupPacker, pieces
-from loco_ray.pipeline.model import Model
 from loco_ray.records import RowId
 from loco_ray.rules.cases import Fact
-from loco_ray.rules.group_splits import split_groups
 from loco_ray.rules.groups import Roster, group_cases
 from loco_ray.serving.answers import Answerer
 from loco_ray.serving.routes import build_api
+from loco_ray.training.packs.groups import GroupPacker, pieces
 from tests.endpoint import completion, endpoint, prompt_of
 from tests.jobs import run_here
 from tests.relations.conftest import ORDER, wide

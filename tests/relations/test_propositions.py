@@ -4,9 +4,9 @@ import pytest
 import yaml
 
 import loco_ray
-from loco_ray.correction import solver
 from loco_ray.data.belief_files import read_beliefs
-from loco_ray.pipeline.runfolder import RunFolder
+from loco_ray.inference import solver
+from loco_ray.runs.runfolder import RunFolder
 from tests.endpoint import completion, endpoint, prompt_of
 from tests.jobs import run_here
 

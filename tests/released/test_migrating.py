@@ -10,8 +10,8 @@ import loco_ray
 from loco_ray.config.loading import load_config
 from loco_ray.errors import InputError
 from loco_ray.model.prompts import evaluation_prompt, training_prompts
-from loco_ray.pipeline.job import plan_job
 from loco_ray.rules.stored import stored_rules
+from loco_ray.runs.job import plan_job
 from tests.jobs import ctrl_c_after, run_here
 from tests.released.conftest import stored_by
 
@@ -59,7 +59,7 @@ def test_a_column_that_its_release_passed_over_may_be_named_as_ignored(stored):
 @stored_by("v2/texts")
 def test_a_run_keeps_the_defaults_that_were_worked_out_for_it(stored, monkeypatch):
     began = yaml.safe_load(Path("cut-off/config.yaml").read_text())["train"]["epochs"]
-    monkeypatch.setattr("loco_ray.pipeline.defaults._HEAD_FEWEST_STEPS", 1000)
+    monkeypatch.setattr("loco_ray.runs.defaults._HEAD_FEWEST_STEPS", 1000)
     assert planned().config.train.epochs == began < planned("output_dir=new").config.train.epochs
     assert changes() == []
 

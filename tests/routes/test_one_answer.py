@@ -15,8 +15,8 @@ from loco_ray.api.inputs import as_rule_base
 from loco_ray.cli import main
 from loco_ray.config.sections import ServeConfig
 from loco_ray.data.belief_files import read_beliefs
-from loco_ray.evaluation import readouts
-from loco_ray.pipeline.model import Model
+from loco_ray.inference.model import Model
+from loco_ray.scorers import readouts
 from loco_ray.serving.answers import Answerer
 from loco_ray.serving.routes import build_api
 from tests.jobs import run_here

@@ -5,14 +5,14 @@ from collections import Counter
 import pytest
 
 from loco_ray.config.sections import PackingConfig
+from loco_ray.data.facts import read_facts
 from loco_ray.logic.formula import as_literal
-from loco_ray.packs.constraints import ConstraintMaker
 from loco_ray.records import Atom, Case
 from loco_ray.rules.cases import fact_table
 from loco_ray.rules.check import find_conflicts
-from loco_ray.rules.formats.facts import read_facts
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.grounding import ANY_SUBJECT, ground
+from loco_ray.training.packs.constraints import ConstraintMaker
 
 
 @pytest.fixture(scope="module")

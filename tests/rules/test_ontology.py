@@ -4,8 +4,8 @@ import pytest
 from rdflib import Graph
 
 from loco_ray import InputError
+from loco_ray.data.facts import read_facts
 from loco_ray.rules.cases import fact_table
-from loco_ray.rules.formats.facts import read_facts
 from loco_ray.rules.formats.rules import read_rules
 from tests.rules.rule_bases import worlds, written
 

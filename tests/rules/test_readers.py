@@ -1,9 +1,9 @@
 import pytest
 
 from loco_ray import InputError
+from loco_ray.data.facts import read_facts
 from loco_ray.io.tables import read_rows, write_rows
 from loco_ray.rules.cases import Fact
-from loco_ray.rules.formats.facts import read_facts
 from loco_ray.rules.formats.rules import read_rules
 from tests.rules.rule_bases import BIRDS, birds, written
 

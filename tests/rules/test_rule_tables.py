@@ -4,10 +4,10 @@ import openpyxl
 import pytest
 
 from loco_ray import InputError
+from loco_ray.data.facts import read_facts
 from loco_ray.english.names import class_sentences
 from loco_ray.rules.cases import fact_table
 from loco_ray.rules.check import find_conflicts
-from loco_ray.rules.formats.facts import read_facts
 from loco_ray.rules.formats.rules import read_rules
 from tests.rules.rule_bases import birds, book, worlds, written
 

@@ -11,13 +11,13 @@ from openpyxl.utils.escape import unescape
 
 from loco_ray import InputError
 from loco_ray.data.belief_files import read_beliefs, write_beliefs
+from loco_ray.data.facts import read_facts
 from loco_ray.io import tables, workbook
 from loco_ray.io.tables import read_rows, write_rows
 from loco_ray.io.yamlfile import read_yaml
 from loco_ray.records import Belief
 from loco_ray.rules.cases import Fact, fact_table
 from loco_ray.rules.check import require_groundable
-from loco_ray.rules.formats.facts import read_facts
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.rulebase import Rule, RuleBase
 from tests.rules.rule_bases import BIRDS, birds, book, written

@@ -2,8 +2,8 @@ import pytest
 
 from loco_ray import InputError
 from loco_ray.config.data import DataConfig
+from loco_ray.data.splits import sample_facts, split_facts
 from loco_ray.rules.cases import Fact, fact_table
-from loco_ray.rules.splits import sample_facts, split_facts
 from tests.rules.rule_bases import rule_base_of
 
 RULE_BASE = rule_base_of("ab", [(("->", "a", "b"), None)])

@@ -7,9 +7,9 @@ import pytest
 
 from loco_ray import InputError
 from loco_ray.config.taxonomy import TaxonomyConfig
+from loco_ray.data.facts import read_facts
 from loco_ray.english.names import class_sentences
 from loco_ray.rules.cases import fact_table
-from loco_ray.rules.formats.facts import read_facts
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.stored import store_rules, stored_rules
 from tests.rules.rule_bases import book, worlds, written

@@ -9,12 +9,12 @@ import pytest
 from loco_ray.cli import main
 from loco_ray.config.model import ModelConfig
 from loco_ray.config.sections import ServeConfig
-from loco_ray.correction.exact import ExactCorrector
 from loco_ray.errors import InputError
+from loco_ray.inference.exact import ExactCorrector
+from loco_ray.inference.model import Model
 from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.engines import StatementEngine, answer_together
 from loco_ray.model.prompts import BUILT_IN
-from loco_ray.pipeline.model import Model
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.runtime.service import build

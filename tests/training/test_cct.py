@@ -14,10 +14,10 @@ from loco_ray.model.classifier import load_classifier, new_classifier
 from loco_ray.model.lengths import fit_test
 from loco_ray.model.loading import load_trainable
 from loco_ray.model.prompts import BUILT_IN
-from loco_ray.packs.pair_packs import answer_statements, problem_packs
 from loco_ray.problems.answers import own_answer_distributions, predicted_label
 from loco_ray.problems.pairs import Pair
 from loco_ray.problems.problem import Problem
+from loco_ray.training.packs.pair_packs import answer_statements, problem_packs
 from loco_ray.training.tasks import BeliefTask, ClassifierTask
 from tests.tiny import plain_p, save_model
 

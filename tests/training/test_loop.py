@@ -14,7 +14,7 @@ from loco_ray.model.adapters import spec_for
 from loco_ray.model.classifier import new_classifier
 from loco_ray.model.loading import load_scorer
 from loco_ray.model.prompts import BUILT_IN
-from loco_ray.pipeline.job import plan_job
+from loco_ray.runs.job import plan_job
 from loco_ray.training.checkpoints import load_checkpoint, save_checkpoint
 from loco_ray.training.schedule import Schedule
 from tests.jobs import run_here, trainer_for

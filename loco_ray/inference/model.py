@@ -1,0 +1,243 @@
+"""`Model`: a scorer with its rules and its calibration. Jobs, commands, HTTP and Python all go through it."""
+
+from collections.abc import Collection, Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from math import inf
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from loco_ray.config.data import TextsConfig
+from loco_ray.config.sections import EvaluationConfig
+from loco_ray.data.tables import Beliefs, probability_of
+from loco_ray.errors import InputError
+from loco_ray.inference.confidence import Calibration
+from loco_ray.inference.evidence import weight_for
+from loco_ray.inference.exact import with_answers
+from loco_ray.inference.fitting import fitted_cases
+from loco_ray.inference.predictions import Labelled, Prediction, labels_of
+from loco_ray.inference.select import select, unless_known
+from loco_ray.inference.solver import Solver
+from loco_ray.inference.top_down import UNASKED_LOG_ODDS, Hierarchy, TopDownScorer
+from loco_ray.io.files import default_cache_dir
+from loco_ray.logic.cache import CircuitCache
+from loco_ray.model.adapters import ScorerSpec
+from loco_ray.model.agreement import FEWER_BITS, SamplingPool, in_words
+from loco_ray.model.engines import ModelPool
+from loco_ray.model.local_pool import LocalPool
+from loco_ray.records import EVERY_SUBJECT, Case, Facts, GroupCase, RowId, by_row
+from loco_ray.rules.cases import speaking_of_texts
+from loco_ray.rules.groups import require_groundable_groups
+from loco_ray.rules.keys import Keys
+from loco_ray.rules.rulebase import RuleBase
+from loco_ray.rules.verbalise import longest_sentence
+from loco_ray.scorers.readouts import engine_for, scorer_for
+from loco_ray.scorers.scored import Scored, Scorer, as_one_table
+
+if TYPE_CHECKING:
+    from loco_ray.model.documents import TextFitter
+
+_ANSWERS_AT_ONCE = {"head": 2**18, "ask": 2**10}
+_MOST_AT_ONCE = 2048
+_USUALLY_ASKED_TOP_DOWN = 100
+
+
+class Answered(NamedTuple):
+    beliefs: Beliefs
+    """`p` is NaN for a class that was not asked."""
+    labelled: dict[RowId, Labelled]
+    cut: list[int]
+    """For each case, how many of its texts were too long."""
+
+
+@dataclass
+class Model:
+    """It loads nothing until it is used, so it can be sent to a worker first."""
+
+    spec: ScorerSpec
+    rule_base: RuleBase
+    calibration: Calibration | None = None
+    abstain_below: float = 0.0
+    pool: ModelPool | None = None
+    """Where the model runs, if not in this process."""
+    fits_texts: bool = True
+    """False where the texts fit already, and for a hosted model, whose tokenizer and length are unknown."""
+    negation_weight: float | None = None
+    """None: chosen from the answers that are solved together."""
+    top_down: bool = False
+    """Whether a class is asked only where those above it may be true."""
+    asking: EvaluationConfig = field(default_factory=EvaluationConfig)
+    seed: int = 0
+    circuits: CircuitCache | None = None
+
+    def abstaining_below(self, confidence: float) -> "Model":
+        if not 0 <= confidence <= 1:
+            raise InputError(f"the confidence to abstain below is {confidence}; expected a number from 0 to 1.")
+        if confidence and not self.calibration:
+            raise InputError(
+                "abstaining needs a confidence that was calibrated, and this model's is not. Tune it on items with a "
+                "validation split, such as data.validation_subjects=0.1."
+            )
+        abstaining = copy(self)  # With all that is loaded already.
+        abstaining.abstain_below = confidence
+        return abstaining
+
+    def sped_up(self, dtype: str | None = None, top_down: bool = False) -> "Model":
+        """With another `model.dtype`, or asking fewer questions. A head answers all in one pass as it is."""
+        spec = self.spec.in_dtype(dtype)
+        return replace(self, spec=spec, top_down=top_down and spec.model.readout == "ask")
+
+    def weighing_negations(self, weight: float | None) -> "Model":
+        """With this weight, if one is given."""
+        return self if weight is None else replace(self, negation_weight=weight)
+
+    def under(self, rule_base: RuleBase) -> "Model":
+        """The model under its own rules, or under those that are left without the relations that nothing uses."""
+        return self if rule_base is self.rule_base else self._without_relations
+
+    def prepare(self) -> None:
+        """Does now what the first prediction would have to do, short of loading the model."""
+        self._solver.prepare()
+        if self.spec.texts:
+            self.fitter.starts([])
+
+    @property
+    def batch_size(self) -> int:
+        """Enough cases to keep a model busy, and few enough to show progress."""
+        asked = min(len(self.rule_base.predicates), _USUALLY_ASKED_TOP_DOWN if self.top_down else inf)
+        fitting = int(_ANSWERS_AT_ONCE[self.spec.model.readout] // max(1, asked))
+        return min(_MOST_AT_ONCE, max(1, fitting))
+
+    def ties(self, case: Case) -> bool:
+        """Whether cases like this one share a proposition that a rule mentions, and so must be solved together."""
+        is_ruled = not self.rule_base.propositions.isdisjoint(self.rule_base.component_of)
+        return is_ruled and self.spec.model.readout == "ask" and not case.text
+
+    def batches(self, cases: Sequence[Case]) -> Iterator[Sequence[Case]]:
+        size = len(cases) if cases and self.ties(cases[0]) else self.batch_size
+        return (cases[start : start + size] for start in range(0, len(cases), size))
+
+    def scorer(self, cases: Sequence[Case], title: str = "") -> Scorer:
+        self.pool = self.pool or SamplingPool(LocalPool(engine_for(self.spec, self.rule_base)))
+        scorer = scorer_for(self.spec, self.pool, self.worded(cases), self.asking, self.seed, title)
+        return TopDownScorer(scorer, self._hierarchy, self.negation_weight) if self.top_down else scorer
+
+    def score(
+        self,
+        cases: Sequence[Case],
+        title: str = "",
+        around: Collection[str] | None = None,
+        known: Collection[RowId] = (),
+    ) -> tuple[list[Scored], list[int]]:
+        """The scores, whose cases hold the texts as the model read them, and how many of each case's were cut."""
+        if groups := [case for case in cases if isinstance(case, GroupCase)]:
+            self._require_askable(groups)
+        cut = [0] * len(cases)
+        if self.fits_texts:
+            cases, cut = fitted_cases(cases, lambda: self.fitter, self._texts)
+        requests = select(self.rule_base, cases, around=around, unlabelled=0 if groups else None)
+        if known and not self.top_down:
+            requests = unless_known(requests, known)
+        return self.scorer(cases, title).score(requests) if requests else [], cut
+
+    def answer(
+        self,
+        cases: Sequence[Case],
+        facts: Facts | None = None,
+        title: str = "",
+        around: Collection[str] | None = None,
+        explains: bool = False,
+        doubt_below: float = 0,
+        with_sentences: bool = False,
+    ) -> Answered:
+        """The most probable answers that keep the rules and the `facts`. No two cases have the same id.
+
+        If it `explains`, each belief has its sentence, posterior and reason, and abstains under `doubt_below`.
+        """
+        known = self._bearing_on(cases, facts or {})
+        scores, cut = self.score(cases, title, around, known)
+        asked = as_one_table(self.worded(cases), scores, with_sentences or explains)
+        asked = asked.knowing(Keys.of(known), np.array(list(known.values()), float))
+        table = replace(asked, p=np.nan_to_num(asked.p, nan=probability_of(np.array(UNASKED_LOG_ODDS)).item()))
+        solution = self._solver.solve(table, weight_for(asked, self.negation_weight), explains)
+        beliefs = replace(with_answers(table, solution, doubt_below), p=asked.p)
+        return Answered(beliefs, labels_of(self.rule_base, beliefs, solution.log_shares), cut)
+
+    def predict(self, cases: Sequence[Case], facts: Facts | None = None, title: str = "") -> list[Prediction]:
+        """One for each case of one subject, in order. Ids may repeat."""
+        distinct = told_apart(cases)
+        answered = self.answer(list({case.id: case for case in distinct}.values()), facts, title)
+        found = dict(
+            zip(dict.fromkeys(case.id for case in distinct), self.predictions(distinct, answered), strict=True)
+        )
+        return [found[own.id]._replace(subject=case.id) for case, own in zip(cases, distinct, strict=True)]
+
+    def predictions(self, cases: Sequence[Case], answered: Answered) -> list[Prediction]:
+        """One for each distinct id."""
+        names = list(dict.fromkeys(case.id for case in cases))
+        only_shared = answered.labelled.get(RowId(EVERY_SUBJECT, ""), Labelled([], 0.0))
+        labelled = [answered.labelled.get(RowId(name, ""), only_shared) for name in names]
+        confidences = (self.calibration or np.exp)(np.array([each.log_probability for each in labelled])).tolist()
+        predictions = []
+        for name, own, confidence, cut in zip(names, labelled, confidences, answered.cut, strict=True):
+            abstained = confidence < self.abstain_below
+            predictions.append(Prediction(name, [] if abstained else own.labels, confidence, abstained, bool(cut)))
+        return predictions
+
+    def rounding_note(self) -> str:
+        """In fewer bits: how far a sample of what was asked so far is answered as in float32."""
+        if self.spec.model.dtype not in FEWER_BITS or not isinstance(self.pool, SamplingPool):
+            return ""
+        return in_words(self.spec.model.dtype, self.pool.agreement())
+
+    def worded(self, cases: Sequence[Case]) -> RuleBase:
+        """The rule base as it speaks of these cases."""
+        with_texts = [case.id for case in cases if case.text]
+        return speaking_of_texts(self.rule_base, with_texts, self._texts.called) if with_texts else self.rule_base
+
+    @cached_property
+    def fitter(self) -> "TextFitter":
+        from loco_ray.model.documents import TextFitter
+
+        return TextFitter(self.spec, longest_sentence(self.rule_base, self._texts.called))
+
+    @cached_property
+    def _solver(self) -> Solver:
+        return Solver(self.rule_base, self.circuits or CircuitCache(default_cache_dir(), self.rule_base.limits))
+
+    @cached_property
+    def _hierarchy(self) -> Hierarchy:
+        return Hierarchy(self.rule_base)
+
+    @cached_property
+    def _without_relations(self) -> "Model":
+        return replace(self, rule_base=self.rule_base.of_one)
+
+    @property
+    def _texts(self) -> TextsConfig:
+        return self.spec.texts or TextsConfig()
+
+    def _bearing_on(self, cases: Sequence[Case], facts: Facts) -> dict[RowId, bool]:
+        if not facts or self.rule_base.relates or (cases and self.ties(cases[0])):
+            return by_row(facts)
+        return by_row({name: facts[name] for name in (EVERY_SUBJECT, *(case.id for case in cases)) if name in facts})
+
+    def _require_askable(self, groups: Sequence[GroupCase]) -> None:
+        if self.spec.model.readout == "head":
+            raise InputError(f"relations need a language model to ask, and {self.spec.model.name} is read by a head.")
+        if self.spec.texts and not any(entity.text for group in groups for entity in group.entities):
+            raise InputError("this model was tuned on texts, and these entities have none. Give it items with texts.")
+        require_groundable_groups(self.rule_base, groups)
+
+
+def told_apart(cases: Sequence[Case]) -> list[Case]:
+    """The cases, with a number after each id that an earlier case has for another text."""
+    texts: dict[str, dict[str, int]] = {}
+    apart = []
+    for case in cases:
+        own = texts.setdefault(case.id, {})
+        number = own.setdefault(case.text, len(own) + 1)
+        apart.append(case if number == 1 else Case.about(f"{case.id} (text {number})", case.facts, case.text))
+    return apart

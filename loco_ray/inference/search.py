@@ -1,0 +1,169 @@
+"""The most probable answers about a group too large for a circuit: an integer program that grows as it is broken."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import LinearConstraint
+from scipy.sparse import coo_array, csr_array
+
+from loco_ray.errors import InputError
+from loco_ray.inference.reasons import reasons_in_group
+from loco_ray.inference.solution import Solution
+from loco_ray.logic.deadline import Deadline
+from loco_ray.logic.orders import (
+    cluster_numbers,
+    fitted_scores,
+    greedy_clusters,
+    improved_places,
+    reaches,
+    topological_places,
+)
+from loco_ray.logic.programs import SETTLED, maximise
+from loco_ray.progress import Bar, warn
+from loco_ray.records import Limits
+from loco_ray.rules.blocks import Block
+from loco_ray.rules.graph import Graph
+from loco_ray.rules.grounding import JoinedRules
+from loco_ray.rules.lazy_clauses import Clauses, ClauseSource
+from loco_ray.rules.lazy_sat import LazySolver, as_literals
+from loco_ray.rules.rulebase import RuleBase
+from loco_ray.rules.traits import traits_of
+
+_VARIABLES_AT_ONCE = 1000
+
+
+class Searched(NamedTuple):
+    values: np.ndarray
+    """For every atom. They obey the hard rules."""
+    is_optimal: bool
+
+
+def solve_by_search(blocks: list[Block], solution: Solution, limits: Limits) -> None:
+    """The blocks are those of one connected part of the rules."""
+    groups, unfinished = sum(block.size for block in blocks), 0
+    with Bar("Correcting by search" if groups > 1 else "", groups, "groups") as bar:
+        for block in blocks:
+            assert isinstance(block.rules, JoinedRules)
+            for span in block.spans():
+                rows, atoms = block.rows[span], block.atom[span]
+                log_odds = np.zeros(block.rules.graph.atom_count)
+                log_odds[atoms] = solution.evidence[rows]
+                values, is_optimal = most_probable(block.component, block.rules, log_odds, limits)
+                unfinished += not is_optimal
+                solution.answers[rows], solution.posteriors[rows] = values[atoms], np.nan
+                solution.share_out_one_by_one(rows)
+                overruled = solution.overruled(rows)
+                reasons = reasons_in_group(block.component, block.rules, values, atoms[overruled])
+                solution.give_reasons(rows[overruled], reasons, is_optimal)
+                bar.advance()
+    if unfinished:
+        warn(
+            f"the search reached the time limit of {limits.seconds:g} s in {unfinished:,} of {groups:,} groups, under "
+            f"{blocks[0].component.rules[0].name!r} and the rules connected to it. The answers obey the hard rules, "
+            "and may not be the most probable ones. Raise compiler.seconds to search for longer."
+        )
+
+
+def most_probable(rule_base: RuleBase, rules: JoinedRules, log_odds: np.ndarray, limits: Limits) -> Searched:
+    """Each round solves a program with fewer constraints than the whole, so the first that breaks none is the best."""
+    deadline = Deadline("Searching for the best answers", limits)
+    source = ClauseSource(rule_base, rules, with_soft=True)
+    program = _Program(log_odds, limits)
+    while broken := source.broken_by(program.values, deadline):
+        if not program.solve(broken, source.obvious(), source.costs, deadline):
+            return Searched(_good_enough(rule_base, rules, log_odds, program.values), False)
+    return Searched(program.values, True)
+
+
+class _Program:
+    def __init__(self, log_odds: np.ndarray, limits: Limits) -> None:
+        self._log_odds, self._limits = log_odds, limits
+        self._clauses: list[np.ndarray] = []
+        self.values = (log_odds > 0).astype(np.int8)
+
+    def solve(self, broken: list[Clauses], others: list[Clauses], costs: list[float], deadline: Deadline) -> bool:
+        """Whether the best values were found in time. Only the parts that hold a broken clause are solved again."""
+        self._clauses += [clauses.literals for clauses in broken + others]
+        gains = np.concatenate([self._log_odds, -np.array(costs)])
+        matrix, bounds = _inequalities(self._clauses, len(gains))
+        first_columns = matrix.indices[matrix.indptr[:-1]]
+        parts = cluster_numbers(len(gains), np.repeat(first_columns, np.diff(matrix.indptr)), matrix.indices)
+        batch_of = _batches(parts, np.concatenate([np.abs(clauses.literals[:, 0]) - 1 for clauses in broken]))
+        row_order, column_order = (
+            np.argsort(batch_of[first_columns], kind="stable"),
+            np.argsort(batch_of, kind="stable"),
+        )
+        edges = np.arange(batch_of.max() + 2)
+        row_starts = np.searchsorted(batch_of[first_columns][row_order], edges)
+        column_starts = np.searchsorted(batch_of[column_order], edges)
+        matrix, bounds = matrix[row_order][:, column_order], bounds[row_order]
+        for batch in edges[:-1]:
+            rows, span = slice(*row_starts[batch : batch + 2]), slice(*column_starts[batch : batch + 2])
+            if not self._solve(LinearConstraint(matrix[rows, span], bounds[rows]), column_order[span], gains, deadline):
+                return False
+        return True
+
+    def _solve(self, constraint: LinearConstraint, columns: np.ndarray, gains: np.ndarray, deadline: Deadline) -> bool:
+        deadline.report()
+        if not (seconds := deadline.left):
+            return False
+        found = maximise(gains[columns], constraint, np.ones(len(columns)), self._limits._replace(seconds=seconds))
+        if found.values is not None:
+            are_atoms = columns < len(self.values)
+            self.values[columns[are_atoms]] = found.values[are_atoms]
+        return found.is_optimal
+
+
+def _inequalities(clauses: list[np.ndarray], width: int) -> tuple[csr_array, np.ndarray]:
+    """A literal counts x, or 1 - x if it is negative, and each clause adds up to 1 or more."""
+    lengths = np.concatenate([np.full(len(each), each.shape[1]) for each in clauses])
+    literals = np.concatenate([each.ravel() for each in clauses])
+    rows = np.repeat(np.arange(len(lengths)), lengths)
+    matrix = coo_array((np.sign(literals), (rows, np.abs(literals) - 1)), shape=(len(lengths), width))
+    return matrix.tocsr(), 1 - np.bincount(rows, literals < 0)
+
+
+def _batches(parts: np.ndarray, touched: np.ndarray) -> np.ndarray:
+    """For each variable, the program that it is solved in, or -1. Small parts share one, and come first."""
+    sizes = np.bincount(parts)
+    due = np.unique(parts[touched])
+    due = due[np.argsort(sizes[due], kind="stable")]
+    batches = np.full(len(sizes), -1)
+    batches[due] = np.unique(sizes[due].cumsum() // _VARIABLES_AT_ONCE, return_inverse=True)[1]
+    return batches[parts]
+
+
+def _good_enough(rule_base: RuleBase, rules: JoinedRules, log_odds: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Values that obey the hard rules, for when time is up: a good order or good clusters, and the rest to fit them."""
+    graph, values = rules.graph, values.copy()
+    settled: list[int] = []
+    for relation in traits_of(rule_base).transitive:
+        span = graph.spans[relation]
+        values[span] = _made_transitive(rule_base, graph, relation, log_odds[span], values[span] == 1)
+        settled += as_literals(np.arange(span.start, span.stop), values[span])
+    solver = LazySolver(rule_base, rules)
+    solver.prefer(values)
+    known = np.flatnonzero(np.abs(log_odds) >= SETTLED)
+    for given in (settled, []):
+        if (found := solver.solve(as_literals(known, log_odds[known] > 0) + given)) is not None:
+            return found
+    names = "; ".join(rule.name for rule in solver.conflict()[0])
+    raise InputError(f"{rule_base.source}: no answers about {graph.size:,} entities can obey these rules: {names}")
+
+
+def _made_transitive(
+    rule_base: RuleBase, graph: Graph, relation: str, log_odds: np.ndarray, accepted: np.ndarray
+) -> np.ndarray:
+    traits, sources, targets = traits_of(rule_base), graph.sources, graph.targets
+    if relation in traits.equivalences:
+        clusters = greedy_clusters(graph.size, sources, targets, log_odds)
+        return clusters[sources] == clusters[targets]
+    if relation in traits.orders:
+        is_total = relation in traits.total
+        gains = log_odds if is_total else log_odds.clip(min=0)
+        scores = fitted_scores(graph.size, sources, targets, gains - gains[graph.reverses])
+        places = improved_places(
+            topological_places(sources[accepted], targets[accepted], scores), sources, targets, gains
+        )
+        accepted = (places[sources] < places[targets]) & (is_total | (log_odds > 0))
+    return reaches(graph.size, sources[accepted], targets[accepted], sources, targets)

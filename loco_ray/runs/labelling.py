@@ -1,0 +1,237 @@
+"""Labels a table of any size: its items go into shards on disk, workers answer those, and the answers join its rows.
+
+A shard that is answered stays until the end, so a job that was killed continues where it stopped.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Any, NamedTuple
+
+from loco_ray.config.data import ColumnsConfig
+from loco_ray.data.belief_files import belief_rows
+from loco_ray.data.items.table import ItemRow, ItemTable
+from loco_ray.data.roster import ListedPair
+from loco_ray.errors import InputError, located
+from loco_ray.inference.fitting import warn_of_cuts
+from loco_ray.inference.model import Model, told_apart
+from loco_ray.inference.predictions import PairPrediction
+from loco_ray.io.files import folder_signature, hash_file, hash_json, read_bytes, read_json, write_json, write_text
+from loco_ray.io.names import given_names
+from loco_ray.io.storage import Location, files_in, location, remove
+from loco_ray.io.tables import write_rows
+from loco_ray.model.agreement import SamplingPool
+from loco_ray.progress import Bar, say, warn
+from loco_ray.records import EVERY_SUBJECT, Case, Facts
+from loco_ray.runs.backend import Backend
+from loco_ray.runs.tuned import habits_of
+from loco_ray.scorers.readouts import engine_for
+
+_BELIEF_COLUMNS = ["subject", "predicate", "p", "p_negated", "text", "answer"]
+_MANIFEST = "inputs.json"
+_SHARD_FORMAT = 2
+_FAULTS_NAMED = 100
+
+
+class Answer(NamedTuple):
+    """A row's, as a shard stores it."""
+
+    labels: list[str] | None = None
+    confidence: float | None = None
+    abstained: bool | None = None
+    was_cut: bool = False
+    fault: str = ""
+
+
+@dataclass(frozen=True)
+class ShardLabeller:
+    model: Model
+    folder: Location
+    keeps_beliefs: bool
+    facts: Facts
+
+    def __call__(self, number: int) -> tuple[int, str]:
+        """The number of items in the shard, once their answers are stored, and for the first shard any note."""
+        rows = json.loads(read_bytes(_shard(self.folder, "items", number)))
+        cases = told_apart([Case.about(subject, text=text) for subject, text in rows])
+        beliefs: list[list[Any]] = []
+        answers = self._answers(cases, beliefs)
+        write_text(_shard(self.folder, "answers", number), json.dumps({"answers": answers, "beliefs": beliefs}))
+        return len(cases), "" if number else self.model.rounding_note()
+
+    def _answers(self, cases: Sequence[Case], beliefs: list[list[Any]]) -> list[Answer]:
+        """Adds their rows to `beliefs`, if those are kept. An item that the model refuses fails alone."""
+        distinct = {case.id: case for case in cases}
+        faults: dict[str, str] = {}
+        try:
+            answered = self.model.answer(list(distinct.values()), self.facts, with_sentences=self.keeps_beliefs)
+        except InputError:
+            self.model.score([Case.about("it")])  # Fails too, if the model is at fault.
+            if not (faults := self._refused(list(distinct.values()))):
+                raise
+            distinct = {name: case for name, case in distinct.items() if name not in faults}
+            answered = self.model.answer(list(distinct.values()), self.facts, with_sentences=self.keeps_beliefs)
+        found = dict(zip(distinct, self.model.predictions(list(distinct.values()), answered), strict=True))
+        for row in belief_rows(answered.beliefs.that_were_asked())[1] if self.keeps_beliefs else ():
+            if row["subject"] in found and found[row["subject"]].abstained:
+                row["answer"] = "abstain"
+            beliefs.append([row[column] for column in _BELIEF_COLUMNS])
+        return [Answer(fault=faults[case.id]) if case.id in faults else Answer(*found[case.id][1:]) for case in cases]
+
+    def _refused(self, cases: Sequence[Case]) -> dict[str, str]:
+        """Why the model refuses each case that it does, by id. They are found by halving."""
+        try:
+            self.model.score(cases)
+        except InputError as error:
+            half = len(cases) // 2
+            return self._refused(cases[:half]) | self._refused(cases[half:]) if half else {cases[0].id: str(error)}
+        return {}
+
+
+@dataclass
+class Labelling:
+    model: Model
+    items: Location
+    out: Location
+    columns: ColumnsConfig = field(default_factory=ColumnsConfig)
+    beliefs: Location | None = None
+    facts: Facts = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._folder = self.out.absolute().with_name(f"{self.out.name}.parts")
+        self._counts: Counter[str] = Counter(items=0, failed=0, cut=0, abstained=0)
+
+    def run(self, backend_for: Callable[[int], Backend]) -> dict[str, int]:
+        """The counts of all items, and of those that failed, were cut or abstained. `backend_for` gets their number."""
+        sizes = self._shards()
+        done = {entry.name for entry in files_in(self._folder)}
+        waiting = [number for number in range(len(sizes)) if _shard(self._folder, "answers", number).name not in done]
+        if len(waiting) < len(sizes):
+            say(f"Continuing: {len(sizes) - len(waiting):,} of {len(sizes):,} shards are answered already.")
+        if left := sum(sizes[number] for number in waiting):
+            self._answer(backend_for(left), waiting, left)
+        if self.beliefs:
+            rows = self._stored("beliefs", len(sizes))
+            write_rows(self.beliefs, _BELIEF_COLUMNS, (dict(zip(_BELIEF_COLUMNS, row, strict=True)) for row in rows))
+        self._join(Answer(*each) for each in self._stored("answers", len(sizes)))
+        remove(self._folder)
+        warn_of_cuts(self._counts["cut"])
+        return dict(self._counts)
+
+    def _shards(self) -> list[int]:
+        """The size of each. They are written unless the folder has them, from the same items and model."""
+        manifest, inputs = self._folder / _MANIFEST, self._inputs()
+        if manifest.exists():
+            earlier = read_json(manifest)
+            if earlier["inputs"] == inputs and "sizes" in earlier:
+                return earlier["sizes"]
+            remove(self._folder)
+        elif self._folder.exists() and (not self._folder.is_dir() or files_in(self._folder)):
+            raise located(self._folder, None, "is in the way of this job's work in progress. Move it, or change --out.")
+        cases = self._cases(self._open_table())
+        write_json(manifest, {"inputs": inputs})
+        sizes: list[int] = []
+        while shard := list(islice(cases, self.model.batch_size)):
+            if self.model.ties(Case.about(shard[0][0], text=shard[0][1])):
+                shard += cases
+            write_text(_shard(self._folder, "items", len(sizes)), json.dumps(shard))
+            sizes.append(len(shard))
+        write_json(manifest, {"inputs": inputs, "sizes": sizes})
+        return sizes
+
+    def _cases(self, table: ItemTable) -> Iterator[tuple[str, str]]:
+        """Each usable row's subject and text. In a belief table, two texts cannot share a subject."""
+        seen: set[str] = set()
+        strangers = self.facts.keys() - {EVERY_SUBJECT}
+        for line, subject, text, _, error in table:
+            if not error:
+                strangers.discard(subject)
+                yield f"{subject} (line {line})" if subject in seen else subject, text
+                if self.beliefs and text:
+                    seen.add(subject)
+        if strangers:
+            warn(f"{len(strangers):,} subjects of the facts are not among the items, such as {min(strangers)!r}.")
+
+    def _open_table(self) -> ItemTable:
+        model = self.model
+        return ItemTable(self.items, model.rule_base, self.columns, habits_of(model.spec), lenient=True)
+
+    def _inputs(self) -> str:
+        model, spec = self.model, self.model.spec
+        weights = [folder_signature(path) for path in (spec.adapter, location(spec.model.name)) if path]
+        rules = [model.rule_base.predicates, model.rule_base.rules, model.rule_base.wordings]
+        options: list[object] = [self.columns, bool(self.beliefs), model.calibration, model.abstain_below]
+        options += [model.top_down, model.negation_weight, self.facts, _SHARD_FORMAT]
+        return hash_json([hash_file(self.items), spec, weights, rules, options])
+
+    def _answer(self, backend: Backend, waiting: list[int], items: int) -> None:
+        spec = self.model.spec
+        work = ShardLabeller(self.model, self._folder, bool(self.beliefs), self.facts)
+        with backend.session(self._folder / "ray.log"), Bar("Predicting", items, "items") as bar:
+            backend.require_shared({"--out": self.out, "the model": spec.model.name, "the adapter": spec.adapter})
+            for size, note in backend.map_shards(work, waiting, holds="model"):
+                if note:
+                    say(note)
+                bar.advance(size)
+
+    def _stored(self, kind: str, shards: int) -> Iterator[list[Any]]:
+        for number in range(shards):
+            yield from read_json(_shard(self._folder, "answers", number))[kind]
+
+    def _join(self, answers: Iterator[Answer]) -> None:
+        table = self._open_table()
+        added = ["labels", "confidence", "abstained"] if self.model.abstain_below else ["labels", "confidence"]
+        names = given_names(table.table.all_columns.values(), added)
+        own = {key: names[name] for key, name in table.table.all_columns.items()}
+
+        def joined(row: ItemRow) -> dict[str, Any]:
+            answer = Answer() if row.error else next(answers)
+            self._count(answer, row.error or (answer.fault and located(table.table.source, row.line, answer.fault)))
+            cells = {name: row.cells.get(key) for key, name in own.items()}
+            return cells | dict(zip(added, answer, strict=False))
+
+        write_rows(self.out, [*own.values(), *added], map(joined, table))
+
+    def _count(self, answer: Answer, fault: object) -> None:
+        counts = self._counts
+        counts["items"] += 1
+        counts["cut"] += answer.was_cut
+        counts["abstained"] += bool(answer.abstained)
+        if fault:
+            counts["failed"] += 1
+            if counts["failed"] <= _FAULTS_NAMED:
+                warn(f"{fault} This row has no labels and no confidence.")
+
+
+@contextmanager
+def on_backend(model: Model, backend: Backend, out: Location) -> Iterator[Model]:
+    """The model, with its weights on the backend's replicas. Ray's log stays beside the output only after a failure."""
+    log = out.absolute().with_name(f"{out.name}.ray.log")
+    with backend.session(log):
+        backend.require_shared({"the model": model.spec.model.name, "the adapter": model.spec.adapter})
+        with backend.serve(engine_for(model.spec, model.rule_base)) as pool:
+            served = replace(model, pool=SamplingPool(pool))
+            yield served
+            if note := served.rounding_note():
+                say(note)
+    remove(log)
+
+
+def write_pair_labels(out: Location, predictions: Sequence[PairPrediction], listed: Sequence[ListedPair]) -> None:
+    """The listed rows with their labels, or with none listed, a row for each prediction."""
+    added = ("labels", "confidence")
+    keys = ("group", "subject", "object") if any(each.group for each in predictions) else ("subject", "object")
+    own = [pair.cells for pair in listed] or [{key: getattr(each, key) for key in keys} for each in predictions]
+    names = given_names(own[0] if own else keys, added)
+    rows = (
+        {names[name]: cell for name, cell in cells.items()} | {key: getattr(each, key) for key in added}
+        for cells, each in zip(own, predictions, strict=True)
+    )
+    write_rows(out, [*names.values(), *added], rows)
+
+
+def _shard(folder: Location, kind: str, number: int) -> Location:
+    return folder / f"{kind}-{number:06}.json"

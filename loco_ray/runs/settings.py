@@ -1,0 +1,118 @@
+"""Refuses settings that are each valid, but do not go together."""
+
+from importlib.util import find_spec
+
+from loco_ray.config.model import HostedConfig
+from loco_ray.config.sections import Config, GateConfig
+from loco_ray.errors import InputError, suggest
+from loco_ray.evaluation.gate import check_metric_names
+from loco_ray.inference import find_corrector
+from loco_ray.model.hosted import Endpoint
+from loco_ray.model.prompts import evaluation_prompt, other_prompts, training_prompts
+from loco_ray.problems.pairs import require_rules
+from loco_ray.records import AGREE, HEAD_OBJECTIVES, INVARIANCE_OBJECTIVES
+from loco_ray.runs.plan import Plan
+from loco_ray.training.packs.constraints import OBJECTIVES
+from loco_ray.training.packs.pair_packs import PROBLEM_OBJECTIVES
+
+
+def hosted_endpoint(hosted: HostedConfig) -> Endpoint:
+    return Endpoint(hosted.url, hosted.model, hosted.key_variable, hosted.concurrency, hosted.retries)
+
+
+def _check_objectives(config: Config) -> None:
+    if not config.data and not config.problems:
+        raise InputError("the config needs a 'data' section, with rules and facts, or a 'problems' section.")
+    known = [*OBJECTIVES, *PROBLEM_OBJECTIVES, *INVARIANCE_OBJECTIVES]
+    for name in config.objectives:
+        if name not in known:
+            raise InputError(f"unknown objective {name!r}.{suggest(name, known)} Known: {', '.join(known)}.")
+        if name in OBJECTIVES and not config.data:
+            raise InputError(f"the objective {name!r} needs a 'data' section, with rules and facts.")
+        if name in PROBLEM_OBJECTIVES and not config.problems:
+            raise InputError(f"the objective {name!r} needs a 'problems' section.")
+    if config.trains_head and (config.data or set(config.objectives) - {*HEAD_OBJECTIVES, AGREE}):
+        raise InputError(
+            f"{', '.join(HEAD_OBJECTIVES)} train a separate head, and mix with neither a rule base nor other "
+            "objectives than agree. To train on problems and rules together, use the objectives answers and agree."
+        )
+
+
+def check_settings(config: Config, plan: Plan) -> None:
+    _check_objectives(config)
+    for method in config.correction.methods:
+        find_corrector(method)
+    training_prompts(config.prompts)
+    evaluation_prompt(config.prompts)
+    other_prompts(config.prompts)
+    require_rules([*(config.symmetry.rules or []), *config.symmetry.held_out])
+    if config.hosted and not config.problems:
+        raise InputError("a hosted model is evaluated on problems, and the config has no 'problems' section.")
+    if "neg" in config.objectives and not config.model.negations:
+        raise InputError("the objective neg teaches negated sentences, and model.negations is false.")
+    if config.model.quantization and config.train.method == "full":
+        raise InputError("quantised weights cannot be tuned in full. Use train.method=lora.")
+    if config.train.start_from and (config.train.method == "full" or config.trains_head):
+        raise InputError("train.start_from is for the adapter of a language model. For a whole model, use model.name.")
+    if config.model.quantization and not plan.asked.prepares and not find_spec("bitsandbytes"):
+        raise InputError("model.quantization needs bitsandbytes: in loco-ray's folder, run pip install '.[qlora]'.")
+    if config.evaluation.adapter and (plan.asked.prepares or plan.asked.trains):
+        raise InputError("evaluation.adapter is for the evaluate command: a job that trains evaluates its own.")
+    if config.hosted:
+        hosted_endpoint(config.hosted)  # It refuses a key in the wrong place, before the config is stored anywhere.
+    if config.trains_head and (config.perplexity or config.train.anchor):
+        raise InputError(
+            "perplexity and train.anchor are for a language model, and these objectives train a classifier."
+        )
+    if reasons := [name for name in _unwritten(config) if name.endswith("-cot") and name not in config.prompts.custom]:
+        raise InputError(
+            f"{reasons[0]} asks for reasoning before the answer, so it is only for evaluation, with "
+            "evaluation.answers=greedy or sampled and room in evaluation.new_tokens."
+        )
+    if config.trains_head and plan.stages == ("base",):
+        raise InputError(
+            "there is no head to evaluate yet. Train first, in this output_dir, or set evaluation.adapter."
+        )
+    if config.gate and plan.evaluated_split:
+        _check_gate(config, config.gate, plan)
+
+
+def check_readout(config: Config, has_texts: bool) -> None:
+    if config.model.readout == "head":
+        asking = {
+            "problems": config.problems,
+            "perplexity": config.perplexity,
+            "train.anchor": config.train.anchor,
+            "train.start_from": config.train.start_from,
+            "prompts.also_evaluate": config.prompts.also_evaluate,
+            "evaluation.answers": config.evaluation.answers != "probability",
+            "evaluation.rules_in_prompt": config.evaluation.rules_in_prompt,
+            **{f"the objective {name}": name in config.objectives for name in ("neg", *INVARIANCE_OBJECTIVES)},
+        }
+        for what, is_used in asking.items():
+            if is_used:
+                raise InputError(f"{what} needs model.readout=ask, and {config.model.name} is read by a head.")
+    elif has_texts and (rewriting := config.invariance_objectives):
+        raise InputError(f"the objective {rewriting[0]} rewrites sentences about names, and these items have texts.")
+
+
+def _check_gate(config: Config, gate: GateConfig, plan: Plan) -> None:
+    check_metric_names(gate)
+    judges_answers = gate.at_least or gate.min_f1 is not None or gate.min_consistency is not None
+    needs = {
+        "a 'data' section, with rules and facts": bool(config.data) or not judges_answers,
+        "a model of the job's own, and `evaluate` asks only the hosted one": bool(plan.stages),
+        "a 'perplexity' section": bool(config.perplexity) or gate.max_perplexity_rise is None,
+        "evaluation.base": "base" in plan.stages or (gate.max_perplexity_rise is None and gate.stage != "base"),
+        "tuned weights": "tuned" in plan.stages or gate.stage != "tuned",
+        "a method in correction.methods": bool(config.data and config.correction.methods) or gate.stage != "corrected",
+    }
+    for need, is_met in needs.items():
+        if not is_met:
+            raise InputError(f"this gate needs {need}.")
+
+
+def _unwritten(config: Config) -> list[str]:
+    """The prompt formats whose answer is read from the very next tokens."""
+    prompts, is_written = config.prompts, config.evaluation.answers != "probability"
+    return [*prompts.train, *([] if is_written else [prompts.evaluate or "", *prompts.also_evaluate])]

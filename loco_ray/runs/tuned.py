@@ -1,0 +1,89 @@
+"""Opens a model with its rules: those of a run folder or an export, or any that are named."""
+
+from dataclasses import replace
+
+from loco_ray.config.loading import data_path
+from loco_ray.config.model import ModelConfig
+from loco_ray.config.sections import Config
+from loco_ray.data.items.table import Habits
+from loco_ray.errors import InputError
+from loco_ray.inference.confidence import stored_calibration
+from loco_ray.inference.model import Model
+from loco_ray.inference.negation_weight import stored_negation_weight
+from loco_ray.io.files import hash_file
+from loco_ray.io.storage import Location, location
+from loco_ray.model.adapters import NOTE, ScorerSpec, read_note, spec_for
+from loco_ray.model.hosted import HostedModel, HostedPool
+from loco_ray.model.hub import resolve_model, with_readout
+from loco_ray.model.prompts import find_prompt
+from loco_ray.rules.check import require_consistent
+from loco_ray.rules.formats.rules import read_rules
+from loco_ray.rules.rulebase import RuleBase
+from loco_ray.rules.stored import stored_rules
+from loco_ray.runs.runfolder import RunFolder
+
+
+def open_model(folder: Location | None, model: str | None, rule_base: RuleBase | None) -> Model:
+    """For a run or an export, with its own rules unless others are given; or for any model, with the given rules."""
+    calibration = None
+    if folder:
+        spec = tuned_spec(folder)
+        if not rule_base:  # The confidence was calibrated under these rules, and no others.
+            rule_base, calibration = replace(rules_of(folder), keeps_relations=True), stored_calibration(folder)
+    else:
+        assert model and rule_base
+        spec = pinned(spec_for(model, None, None))
+    require_consistent(rule_base, [], rule_base.source)
+    if spec.model.readout == "head":
+        rule_base = rule_base.in_use(has_pairs=False)
+    return Model(spec, rule_base, calibration, negation_weight=stored_negation_weight(folder) if folder else None)
+
+
+def hosted_model(model: HostedModel, rule_base: RuleBase) -> Model:
+    require_consistent(rule_base, [], rule_base.source)
+    spec = ScorerSpec(ModelConfig(name=model.name), None, find_prompt("true-false"))
+    return Model(spec, rule_base, pool=HostedPool(model), fits_texts=False)
+
+
+def pinned(spec: ScorerSpec) -> ScorerSpec:
+    """With its commit and its readout fixed, so that every worker has the same model."""
+    return spec._replace(model=with_readout(resolve_model(spec.model)[0]))
+
+
+def tuned_spec(path: Location) -> ScorerSpec:
+    """For a run, the base model is as the run loaded it, at the same commit."""
+    folder = RunFolder(path)
+    if not folder.job_file.exists():
+        if (path / NOTE).exists() and (path / "config.json").exists():
+            return spec_for(str(path.absolute()), None, None)
+        raise InputError(f"{path} is neither a run folder nor an export.")
+    settings = folder.settings()
+    weights = location(settings["evaluation"]["adapter"]) if settings["evaluation"]["adapter"] else folder.weights()
+    if not weights:
+        raise InputError(f"{path} holds no tuned weights. `loco-ray run` with this output_dir makes them.")
+    if (weights / "config.json").exists():
+        return spec_for(str(weights.absolute()), None, None)
+    model = ModelConfig(**settings["model"])
+    return spec_for(model.name, weights, None)._replace(model=model)
+
+
+def rules_of(path: Location) -> RuleBase:
+    folder = RunFolder(path)
+    if folder.rule_base.exists():
+        return stored_rules(path)
+    settings = folder.settings() if folder.job_file.exists() else {}
+    if not settings.get("data"):
+        raise InputError(f"{path} holds no rule base. Name one beside it.")
+    # The first release kept only the file's name and hash.
+    source = data_path(Config.model_validate(settings), settings["data"]["rules"])
+    if hash_file(source) != folder.job()["sha256"]["rules"]:
+        raise InputError(f"{source} has changed since {path} was tuned. To use it all the same, name it as the rules.")
+    return read_rules(source)
+
+
+def habits_of(spec: ScorerSpec) -> Habits:
+    """A tuned model is given what it was tuned on, names or texts. Any other gets the texts, if there are some."""
+    if spec.texts:
+        return Habits("texts", spec.columns)
+    is_tuned = read_note(spec.adapter or location(spec.model.name)).prompt is not None
+    return Habits("names" if is_tuned else None, spec.columns)

@@ -1,0 +1,36 @@
+"""The ways of reading a model's beliefs. Each has an engine, which holds the model, and a scorer, which asks it."""
+
+from collections.abc import Callable
+from functools import partial
+
+from loco_ray.config.sections import EvaluationConfig
+from loco_ray.model.adapters import ScorerSpec
+from loco_ray.model.agreement import comparable
+from loco_ray.model.engines import Engine, HeadEngine, ModelPool, StatementEngine
+from loco_ray.rules.rulebase import RuleBase
+from loco_ray.rules.verbalise import topics
+from loco_ray.scorers.ask import AskingScorer
+from loco_ray.scorers.head import HeadScorer
+from loco_ray.scorers.scored import Scorer
+
+
+def engine_for(spec: ScorerSpec, rule_base: RuleBase | None) -> Callable[[], Engine]:
+    if spec.model.readout == "head":
+        assert rule_base
+        return partial(comparable, partial(HeadEngine, wordings=topics(rule_base)), spec)
+    return partial(comparable, StatementEngine, spec)
+
+
+def scorer_for(
+    spec: ScorerSpec,
+    model: ModelPool,
+    rule_base: RuleBase,
+    settings: EvaluationConfig | None = None,
+    seed: int = 0,
+    title: str = "",
+) -> Scorer:
+    if spec.model.readout == "head":
+        return HeadScorer(model, rule_base, title)
+    return AskingScorer(
+        model, rule_base, spec.prompt, settings or EvaluationConfig(), seed, title, spec.model.negations
+    )
