@@ -18,6 +18,7 @@ FORMER_DEFAULTS: Document = {
     "evaluation.held_out": 0,
     "model.pooling": "mean",
     "correction.negation_weight": 1.0,
+    "train.self_training": False,
 }
 """By dotted key: what an earlier release did where a config was silent, if today's default does something else.
 
