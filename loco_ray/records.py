@@ -294,6 +294,11 @@ def by_subject(rows: Mapping[RowId, bool]) -> Facts:
     return dict(table)
 
 
+def joined_facts(first: Facts, second: Facts) -> Facts:
+    """Where the two disagree, the second's holds."""
+    return first | second | {name: {**first[name], **second[name]} for name in first if name in second}
+
+
 def share_propositions(table: Mapping[str, Mapping[Any, T]]) -> Mapping[str, Mapping[Any, T]]:
     """Each subject's rows together with those that hold for every subject."""
     if not (shared := table.get(EVERY_SUBJECT)):

@@ -45,31 +45,17 @@ def run(options: Namespace) -> int:
     if options.json:
         print_json(results)
     else:
-        _print_tables(results, config.tracking)
+        _print_summary(results, options.command, config.tracking)
     if gate := results.get("gate"):
         sys.stdout.flush()
         say(verdict(gate))
     return 1 if gate and not gate["passed"] else 0
 
 
-def _print_tables(results: dict[str, Any], tracking: Any) -> None:
-    from loco_ray.evaluation.across_forms import FORM_KEYS
-    from loco_ray.evaluation.metrics import SCORE_KEYS
-    from loco_ray.reporting.problem_tables import problem_tables
-    from loco_ray.reporting.terminal import forms_table, metrics_table
+def _print_summary(results: dict[str, Any], command: str, tracking: Any) -> None:
+    from loco_ray.reporting.summary import job_summary
     from loco_ray.tracking import how_to_open, tracking_uri
 
-    keys = (*SCORE_KEYS, *FORM_KEYS, "unrelated", "equiv", "invalid_share", "perplexity")
-    if "baselines" in results or any("perplexity" in metrics for metrics in results["stages"].values()):
-        print(f"\n{metrics_table(results['stages'] | results.get('baselines', {}), keys)}\n")
-    for stage, metrics in results["stages"].items():
-        if "by_prompt" in metrics:
-            columns = metrics["by_prompt"] | {"average": metrics["prompt_average"]}
-            print(f"The {stage} model, by prompt format\n{metrics_table(columns, keys)}\n")
-    if by_form := forms_table(results["stages"]):
-        print(f"{by_form}\n")
-    for table in problem_tables(results["stages"]):
-        print(f"\n{table}\n")
-    print(f"Run folder: {results['output_dir']}" + (" (open report.html)" if results["stages"] else ""))
+    print(f"\n{job_summary(results, command)}")
     if results["mlflow_run_id"]:
-        print(f"MLflow:     {how_to_open(tracking_uri(tracking))}")
+        print(f"MLflow: {how_to_open(tracking_uri(tracking))}")

@@ -15,7 +15,7 @@ from loco_ray.data.roster import ListedPair, read_pairs, read_roster, require_kn
 from loco_ray.errors import InputError
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import read_table
-from loco_ray.records import Case, Facts, by_row
+from loco_ray.records import Case, Facts, by_row, joined_facts
 from loco_ray.rules.cases import Fact, Item, cases_of, declaring, speaking_of_texts
 from loco_ray.rules.groups import Roster, group_cases, naming_texts, with_pairs_to_ask
 from loco_ray.rules.rulebase import RuleBase
@@ -46,8 +46,7 @@ class Dataset:
         declared = declaring(self.rule_base, (name for item in self.items for name in item.stated))
         facts = facts_of(declared, self.items, self.source, self.closes) if self.items else {}
         for table in self.fact_tables:
-            listed = table.by_subject()
-            facts = facts | listed | {name: {**facts[name], **listed[name]} for name in facts if name in listed}
+            facts = joined_facts(facts, table.by_subject())
         return facts
 
     @cached_property

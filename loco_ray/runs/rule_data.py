@@ -21,7 +21,7 @@ from loco_ray.model.adapters import ScorerSpec
 from loco_ray.papers.conceptnet import completed, spread_over_classes
 from loco_ray.papers.entailmentbank import with_false_statements, within_depth
 from loco_ray.progress import warn
-from loco_ray.records import Facts, by_subject
+from loco_ray.records import Facts, by_subject, joined_facts
 from loco_ray.rules.cases import Fact, Item, declaring, speaking_of_texts
 from loco_ray.rules.check import require_consistent, require_groundable
 from loco_ray.rules.formats.rules import read_rules
@@ -68,12 +68,11 @@ def read_rule_data(config: Config, paths: dict[str, Location], required: list[st
         warn(f"the rules never let these be true: {'; '.join(impossible[:10])}{'; ...' if impossible[10:] else ''}")
     if rule_base.relates:
         return _with_groups(rule_base, config, paths, required)
-    if config.data.items and config.data.facts:
-        raise InputError("give either data.items or data.facts. Only a rule base with relations takes both.")
+    splits, texts = Splits({}, {}, {}), dict[str, str]()
     if config.data.items:
         rule_base, splits, texts = read_item_data(rule_base, config.data, paths, config.seed)
-    else:
-        splits, texts = _split_facts(rule_base, config.data, paths, config.seed), {}
+    if config.data.facts:
+        splits = _with_facts(rule_base, splits, texts, config.data, paths, config.seed)
     for split in required:
         if not getattr(splits, split):
             raise _empty(split, paths)
@@ -141,10 +140,33 @@ def _empty(split: str, paths: dict[str, Location]) -> InputError:
     return InputError(f"{paths.get('facts') or paths['items']}: the {split} split is empty. {advice}")
 
 
-def _split_facts(rule_base: RuleBase, data: DataConfig, paths: dict[str, Location], seed: int) -> Splits:
-    facts = _checked_facts(rule_base, paths["facts"], data)
-    test_facts = _checked_facts(rule_base, paths["test_facts"], data) if "test_facts" in paths else None
-    return split_facts(rule_base, facts, test_facts, data, seed)
+def _with_facts(
+    rule_base: RuleBase,
+    items: Splits,
+    texts: Mapping[str, str],
+    data: DataConfig,
+    paths: dict[str, Location],
+    seed: int,
+) -> Splits:
+    """The items' splits, with the facts added. A fact with no split of its own goes where its item is."""
+    split_of = {subject: split for split, facts in items._asdict().items() for subject in facts}
+    files = {}
+    for key in sorted(paths.keys() & {"facts", "test_facts"}):
+        facts = _checked_facts(rule_base, paths[key], data, for_a_model=not texts)
+        if stranger := next((fact for fact in facts if texts and fact.subject and fact.subject not in texts), None):
+            raise located(paths[key], stranger.line, f"no item with a text is called {stranger.subject!r}.")
+        left_out = texts.keys() - split_of.keys()
+        files[key] = [
+            fact._replace(split=fact.split or split_of.get(fact.subject))
+            for fact in facts
+            if fact.subject not in left_out
+        ]
+    if split_of:
+        data = data.model_copy(update={"train_share": 1.0})  # It has thinned the items already.
+    listed = split_facts(rule_base, files["facts"], files.get("test_facts"), data, seed)
+    held_out = listed.test.keys() | listed.validation.keys()
+    items = items._replace(train={name: known for name, known in items.train.items() if name not in held_out})
+    return Splits(*map(joined_facts, items, listed))
 
 
 def _with_unlabelled(splits: Splits, items: list[Item], path: Location) -> Splits:
@@ -157,8 +179,10 @@ def _with_unlabelled(splits: Splits, items: list[Item], path: Location) -> Split
     return splits._replace(train=splits.train | new)
 
 
-def _checked_facts(rule_base: RuleBase, path: Location, data: DataConfig) -> list[Fact]:
-    facts = within_depth(rule_base, read_facts(path, rule_base, data.columns, for_a_model=True), data.proof_depth)
+def _checked_facts(rule_base: RuleBase, path: Location, data: DataConfig, for_a_model: bool) -> list[Fact]:
+    facts = within_depth(
+        rule_base, read_facts(path, rule_base, data.columns, for_a_model=for_a_model), data.proof_depth
+    )
     require_groundable(rule_base, facts, path)
     require_consistent(rule_base, facts, path)
     return facts

@@ -12,6 +12,7 @@ from loco_ray.cli import main
 from loco_ray.data.belief_files import read_beliefs
 from loco_ray.errors import InputError
 from loco_ray.evaluation.rates import value_of
+from loco_ray.reporting.summary import job_summary
 from tests.jobs import hosted_model, without_mlflow
 from tests.table import BASE, LABEL_MASS, TableBackend
 
@@ -223,3 +224,17 @@ rows:
         ("joint", "corrected", 2, 1),
         ("agreeable", "tuned", 2, pytest.approx(10 / 17)),
     ]
+
+
+def test_the_last_screen_says_what_happened_and_what_to_do(job, tmp_path):
+    accuracy, consistency, step = job_summary(job("run")[0], "run").replace("\n", " ").split(". ")
+    assert "0.833 before tuning, 0.909 after tuning and 1.000 after correction, where a baseline" in accuracy
+    assert "0.000 before tuning, 0.667 after tuning and 1.000 after correction" in consistency
+    assert f"{tmp_path}/run/report.html" in step and f"predict ITEMS --run {tmp_path}/run" in step
+
+
+def test_a_job_takes_items_beside_facts(job, tmp_path):
+    (tmp_path / "items.csv").write_text("name,labels,split\nwren,bird,train\nowl,,test\n")
+    results, _ = job("evaluate", "data.items=items.csv")
+    assert f1_by_stage(results)["base"] == F1["base"]
+    assert "lookup_table" in results["baselines"]

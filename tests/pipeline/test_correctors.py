@@ -47,7 +47,7 @@ def test_tuning_on_validation_mends_a_threshold_that_no_clash_passes(job, tmp_pa
     assert corrected["changed"] == changed
     assert (corrected["settings"]["threshold"] < 0.99) == tune
     tables = [path.name for path in (tmp_path / "run" / "beliefs").glob("*-validation.csv")]
-    assert tables == ["tuned-validation.csv"] * tune
+    assert tables == ["tuned-validation.csv"]  # A correction by NLI is vetted there, tuned or not.
 
 
 def test_a_run_predicts_with_its_jobs_negation_weight(project):

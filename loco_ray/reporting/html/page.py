@@ -53,6 +53,7 @@ def render_report(results: dict[str, Any], history: list[dict[str, float]], rule
         made_worse=list(made_worse(stages)),
         worst_form=worst_form_in_words(results.get("gate", {})),
         form_table=scores.form_table(stages),
+        prompt_table=scores.form_table(stages, "by_prompt"),
         cards=list(scores.cards(stages, baselines)),
         rule_table=scores.rule_table(stages, baselines),
         problem_tables=scores.problem_tables(stages),

@@ -68,15 +68,15 @@ def _with_rules(columns: Mapping[str, Metrics]) -> dict[str, Metrics]:
     return {name: metrics | rule_rates(metrics, "per_rule.") for name, metrics in columns.items()}
 
 
-def form_table(stages: Mapping[str, Metrics]) -> Table | None:
-    """A group of rows for each form."""
+def form_table(stages: Mapping[str, Metrics], part: str = "by_form") -> Table | None:
+    """A group of rows for each form, or with the part `by_prompt`, for each prompt format."""
     columns: dict[str, Metrics] = {}
     groups = {}
     for stage, metrics in stages.items():
-        for form, measured in metrics.get("by_form", {}).items():
-            columns.setdefault(stage, {}).update({f"{form}.{key}": measured[key] for key in FORM_SCORES})
+        for form, measured in metrics.get(part, {}).items():
+            columns.setdefault(stage, {}).update({f"{form}.{key}": measured.get(key) for key in FORM_SCORES})
             terms = {f"{form}.{key}": Term(label, "", int(key != "yes_share")) for key, label in FORM_SCORES.items()}
-            groups[f"{form}: {FORMS[form]}"] = terms
+            groups[f"{form}: {FORMS[form]}" if part == "by_form" else form] = terms
     return _table(columns, {}, groups) if columns else None
 
 
