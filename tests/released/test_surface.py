@@ -72,7 +72,9 @@ def test_every_route_takes_and_gives_what_it_did(released, current):
         before, now = released["routes"][route], current["routes"][route]
         lost = [name for name, is_sure in before["reply"].items() if now["reply"].get(name) not in (True, is_sure)]
         refused = before["request"].keys() - now["request"].keys()
-        needed = [name for name, is_required in now["request"].items() if is_required > before["request"].get(name, 0)]
+        # What a new, optional field requires within itself is no concern of an older client's.
+        sent = [name for name in now["request"] if name.rpartition(".")[0] in ("", *before["request"])]
+        needed = [name for name in sent if now["request"][name] and not before["request"].get(name)]
         assert_explained(f"{route} {name}" for name in (*lost, *refused, *needed))
 
 
