@@ -18,23 +18,20 @@ HEAD = """\
 
 <!-- `make docs` writes this page from loco_ray/config/ and docs/generate_config.py. Edit those. -->
 
-A job's config is a YAML file. Any key can be overridden on the command line, as in `train.epochs=2` or
-`'prompts.train=[true-false, yes-no]'`. An unknown key is an error.
+A job's config is a YAML file, and each heading below is a section of it. Any key can be overridden on the command line, as
+in `train.epochs=2` or `'prompts.train=[true-false, yes-no]'`. An unknown key is an error. One name will do for a list.
 
 ```yaml
 data: {rules: rules.yaml, facts: facts.csv}
-model: {name: HuggingFaceTB/SmolLM2-360M-Instruct}
-objectives: {joint: 1, xent: 0.5}
-train: {epochs: 2}
+train: {epochs: 2, lora: {rank: 8}}
 ```
 
-An empty default means that the key is unset. A required key is needed only where its section is given. Where a key
-takes a list of names, one name alone will do. [Concepts](../start/concepts.md#glossary) explains the terms.
+A key is shown as `key=default`, or alone if it is unset.
 """
 ROOTS = {
-    "Job": (Config, "These are a [job's](../guides/tuning.md) keys. With problems alone, `objectives` is `cct`."),
-    "Service": (ServeConfig, "These are the settings of the [HTTP service](../guides/shipping.md#serving)."),
-    "Grid": (GridConfig, "These are the keys of a [grid file](../guides/tuning.md#grids)."),
+    "Job": (Config, "A [job's](../guides/tuning.md) keys. With problems alone, `objectives` is `cct`."),
+    "Service": (ServeConfig, "The settings of the [HTTP service](../guides/shipping.md#serving)."),
+    "Grid": (GridConfig, "The keys of a [grid file](../guides/tuning.md#grids)."),
 }
 # The loader fills these in, so a user need not give them.
 FILLED_IN = ("output_dir", "data_dir", "cache_dir")
@@ -43,43 +40,47 @@ FILLED_IN = ("output_dir", "data_dir", "cache_dir")
 def page() -> str:
     """The whole reference, in Markdown."""
     lines = [HEAD]
+    listed: dict[type[BaseModel], str] = {}
     for title, (kind, introduction) in ROOTS.items():
-        lines += [f"## {title}", "", introduction, "", *_tables(kind, "")]
+        lines += [f"## {title}", "", introduction, "", *_lists(kind, "", listed)]
     return "\n".join(lines)
 
 
-def _tables(kind: type[BaseModel], prefix: str) -> Iterator[str]:
-    """The table of a section's own keys, then one for each section inside it."""
-    yield from ("| Key | Default | Meaning |", "|---|---|---|")
+def _lists(kind: type[BaseModel], prefix: str, listed: dict[type[BaseModel], str]) -> Iterator[str]:
+    """A section's own keys, then those of each section inside it. One that is `listed` already gets a link."""
     inner_sections = []
     for name, field in kind.model_fields.items():
         if not field.description:
             raise ValueError(f"{kind.__name__}.{name} has no description.")
-        if section := section_of(field):
-            inner_sections.append((prefix + name, field, section))
+        section = section_of(field)
+        if section in listed:
+            yield f"- `{name}`: As [`{listed[section]}`](#{listed[section].replace('.', '')})."
+        elif section:
+            key = prefix + name + (".NAME" if get_origin(field.annotation) is dict else "")
+            inner_sections.append((key, field, section))
         else:
-            yield f"| `{prefix}{name}` | {_default(name, field)} | {field.description}{_choices(field)} |"
+            yield f"- {_key(name, field)}{_other_choices(field)}: {field.description}"
     yield ""
     for key, field, section in inner_sections:
+        listed[section] = key
         yield from (f"### `{key}`", "", str(field.description), "")
-        is_by_name = get_origin(field.annotation) is dict
-        yield from _tables(section, f"{key}.NAME." if is_by_name else f"{key}.")
+        yield from _lists(section, f"{key}.", listed)
 
 
-def _default(name: str, field: FieldInfo) -> str:
+def _key(name: str, field: FieldInfo) -> str:
     if name in FILLED_IN or field.default in (None, [], {}):
-        return ""
+        return f"`{name}`"
     if field.is_required():
-        return "Required"
-    return "`" + json.dumps(field.default).replace('"', "") + "`"
+        return f"`{name}` (required)"
+    default = json.dumps(field.default).replace('"', "")
+    return f"`{name}={default}`"
 
 
-def _choices(field: FieldInfo) -> str:
+def _other_choices(field: FieldInfo) -> str:
     for inner in (field.annotation, *get_args(field.annotation)):
-        if get_origin(inner) is Literal and len(get_args(inner)) > 1:
-            return " Choices: " + ", ".join(f"`{choice}`" for choice in get_args(inner)) + "."
-        if get_origin(inner) is Literal and field.default is None:
-            return f" The only choice is `{get_args(inner)[0]}`."
+        if get_origin(inner) is Literal:
+            others = ", ".join(f"`{choice}`" for choice in get_args(inner) if choice != field.default)
+            return others and (f" ({others})" if field.default is None else f" (or {others})")
     return ""
 
 
