@@ -46,7 +46,12 @@ def _products(input: torch.Tensor, weight: torch.Tensor) -> Iterator[Callable[[]
 
 
 def useful_flops(config: Any, questions: Sequence[Question], lora_rank: int = 0) -> int:
-    """To score the questions together or, with a rank, to take a LoRA step on them. See docs/development.md."""
+    """To score the questions together or, with a rank, to take a LoRA step on them.
+
+    This is what one ideal prefix tree needs, with a multiply and an add as two. The last layer needs only keys and
+    values, except at the answers. Scoring projects to the whole vocabulary, which `label_mass` needs. Masked attention,
+    repeated prefixes, norms, activations, circuits and the optimiser count for nothing.
+    """
     prefixes = {q.prompt[:end] for q in questions for end in range(1, len(q.prompt) + 1)}
     answers = {q.prompt for q in questions}
     width, inner = config.hidden_size, config.intermediate_size
