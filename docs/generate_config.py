@@ -18,8 +18,9 @@ HEAD = """\
 
 <!-- `make docs` writes this page from loco_ray/config/ and docs/generate_config.py. Edit those. -->
 
-A job's config is a YAML file, and each heading below is a section of it. Any key can be overridden on the command line, as
-in `train.epochs=2` or `'prompts.train=[true-false, yes-no]'`. An unknown key is an error. One name will do for a list.
+A job's config is a YAML file, and each heading below is a section of it. Any key can be overridden on the command
+line, as in `train.epochs=2` or `'prompts.train=[true-false, yes-no]'`. An unknown key is an error. One name
+will do for a list.
 
 ```yaml
 data: {rules: rules.yaml, facts: facts.csv}
