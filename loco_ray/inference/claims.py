@@ -39,13 +39,16 @@ class Claim(NamedTuple):
 
     @property
     def leaning(self) -> bool:
-        return self.belief.p > 0.5
+        return self.belief.believed if self.belief.known else self.belief.p > 0.5
 
     @property
     def log_odds(self) -> float:
-        return replace(self.belief, p_negated=None).log_odds
+        p = float(self.leaning) if self.belief.known else self.belief.p
+        return replace(self.belief, p=p, p_negated=None).log_odds
 
     def answered(self, answer: bool, reason: str) -> Belief:
+        if self.belief.known:
+            return self.belief
         return replace(self.belief, answer=answer, abstained=False, posterior=None, reason=reason)
 
 

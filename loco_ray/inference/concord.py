@@ -21,11 +21,19 @@ def correct_by_maxsat(claims: Sequence[Claim], judge: Judge, config: CorrectionC
     support = (implies.sum(0) + implies.sum(1)) / 2
     gains = config.maxsat.beta * np.array([claim.log_odds for claim in claims]) + support
     given = np.array([claim.leaning for claim in claims])
-    values = best_values(gains, implies, np.triu(excludes), limits)
+    known = np.array([claim.belief.known for claim in claims])
+
+    def worth_of_true(true: np.ndarray, false: np.ndarray) -> np.ndarray:
+        """For each sentence, given that these others are true and these false."""
+        return gains + (implies.T - excludes) @ true - implies @ false
+
+    # A known answer is no variable: its clauses become gains and losses of the others.
+    values, free = given.copy(), np.ix_(~known, ~known)
+    free_gains = worth_of_true(known & given, known & ~given)[~known]
+    values[~known] = best_values(free_gains, implies[free], np.triu(excludes[free]), limits)
     # Where both values are worth the same, the model's answer stands, whatever the solver chose.
     for index in np.flatnonzero(values != given):
-        worth_of_true = gains[index] + (implies[:, index] - excludes[index]) @ values - implies[index] @ ~values
-        if abs(worth_of_true) < 1e-9:
+        if abs(worth_of_true(values, ~values)[index]) < 1e-9:
             values[index] = given[index]
 
     def reason(index: int) -> str:

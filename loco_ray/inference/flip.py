@@ -53,6 +53,7 @@ def correct_by_flipping(claims: Sequence[Claim], judge: Judge, config: Correctio
     affirmative = relation_matrix(judge, claims)
     answers = np.array([claim.leaning for claim in claims])
     confidence = 1 / (1 + np.exp(-np.abs([claim.log_odds for claim in claims])))
+    known = [index for index, claim in enumerate(claims) if claim.belief.known]
     reasons: dict[int, str] = {}
     # A lone statement has nothing to contradict. A flipped one stays flipped, so that none can swing to and fro.
     while len(claims) > 1 and len(reasons) < min(settings["max_flips"], len(claims)):
@@ -60,7 +61,7 @@ def correct_by_flipping(claims: Sequence[Claim], judge: Judge, config: Correctio
         # A "no" says something only about the sentences that entail it. Averaged in, the many others drown the rest.
         bears_on = answers[:, None] | (affirmative[..., 0].T > 0.5)
         current = scores(confidence, relations, config.flip.score, settings["nli_weight"], bears_on)
-        current[list(reasons)] = np.inf
+        current[[*known, *reasons]] = np.inf
         worst = int(current.argmin())
         if current[worst] >= settings["min_score"]:
             break

@@ -154,6 +154,32 @@ def test_maxsat_equals_brute_force():
     assert changed > 50
 
 
+def known(name, truth):
+    return Belief("Tom", name, float(truth), answer=truth, known=True)
+
+
+def test_maxsat_equals_brute_force_over_the_answers_that_are_not_known():
+    rng, names = random.Random(0), "abcde"
+    for _ in range(40):
+        facts = {name: rng.random() < 0.5 for name in rng.sample(names, rng.randint(1, 5))}
+        p, beta = {name: 0.5 if name in facts else rng.random() for name in names}, rng.choice([0, 0.3, 0.753])
+        relations = {pair: rng.sample([0, rng.uniform(0.3, 0.9999)], 2) for pair in permutations(names, 2)}
+        beliefs = [known(name, facts[name]) if name in facts else Belief("Tom", name, p[name]) for name in names]
+        corrected = correct("maxsat", beliefs, relations, maxsat={"beta": beta, "threshold": 0.8})
+        worth = partial(concords_worth, p=p, relations=relations, beta=beta, threshold=0.8)
+        worlds = (dict(zip(names, values, strict=True)) | facts for values in product((False, True), repeat=5))
+        assert worth({b.predicate: b.answer for b in corrected}) == pytest.approx(max(map(worth, worlds)), abs=1e-4)
+        assert {b.predicate: b.answer for b in corrected if b.known} == facts
+
+
+@pytest.mark.parametrize("method", ["flip", "maxsat"])
+def test_known_answers_stand_even_where_they_clash_and_count_against_the_others(method):
+    clashes = dict.fromkeys(permutations("abc", 2), (0, 0.999))
+    beliefs = [known("a", True), known("b", True), Belief("Tom", "c", 0.95)]
+    corrected = correct(method, beliefs, clashes)
+    assert (corrected[:2], corrected[2].answer) == (beliefs[:2], False)
+
+
 def test_maxsat_answers_at_the_time_limit_and_says_so(capsys):
     rng = np.random.default_rng(0)
     excludes = rng.uniform(0.5, 1, (150, 150)) * (rng.random((150, 150)) < 0.1)
