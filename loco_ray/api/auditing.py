@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from loco_ray.api.inputs import Rules, Source, as_dataset, as_location, as_rule_base
+from loco_ray.api.inputs import Rules, Source, as_dataset, as_location, as_rule_base, require_rules_or_questions
+from loco_ray.api.questions import answering_model, audit_questions
 from loco_ray.api.results import BeliefList, Metrics
 from loco_ray.config.model import ModelConfig
 from loco_ray.data.items.table import Habits
@@ -53,7 +54,7 @@ class Audit:
 
 
 def audit(
-    rules: Rules,
+    rules: Rules | None = None,
     items: Source | None = None,
     model: str | os.PathLike[str] | None = None,
     *,
@@ -62,33 +63,43 @@ def audit(
     columns: Mapping[str, Any] | None = None,
     unlisted: str = "false",
     taxonomy: Mapping[str, Any] | None = None,
+    questions: Source | None = None,
+    system: str | None = None,
     url: str | None = None,
     key_variable: str = Endpoint.key_variable,
     concurrency: int = Endpoint.concurrency,
     max_requests: int | None = None,
     fresh: bool = False,
-) -> Audit:
+) -> Any:
     """Where a model, as it is, contradicts the rules or itself. Labels are not needed, and are scored if there.
 
     For an untuned model, plain strings are names if none has more than four words, and otherwise texts.
     With relations, the pairs that are listed or have facts are asked, or else all the pairs of each group.
+    With `questions` in place of rules and items, it gives a `QuestionAudit` and not an `Audit`.
     With `url`, `model` is a name at that OpenAI-compatible endpoint, and the arguments after `url` apply.
     """
-    if items is None and facts is None and pairs is None:
+    require_rules_or_questions(rules, questions, items=items, facts=facts, pairs=pairs)
+    if questions is None and items is None and facts is None and pairs is None:
         raise InputError("give items or facts to ask about.")
     if url is not None and not model:
         raise InputError("a URL needs the name of a model at that endpoint.")
     if url is None and (max_requests is not None or fresh):
         raise InputError("--max-requests and --fresh are for an endpoint, and there is no --url.")
     name = os.fspath(model or _DEFAULT_MODEL)
+    hosted = None
+    if url is not None:
+        endpoint = Endpoint(url, name, key_variable, concurrency, system=system or "")
+        hosted = HostedModel(endpoint, default_cache_dir(), max_requests, fresh)
+    if questions is not None:
+        return audit_questions(questions, hosted or answering_model(name, system), name, columns)
+    assert rules is not None
     rule_base = as_rule_base(rules, taxonomy)
-    if url is None:
+    if hosted is None:
         folder = as_location(name)
-        asked = open_model(folder if RunFolder(folder).job_file.exists() else None, name, rule_base)
+        asked = open_model(folder if RunFolder(folder).job_file.exists() else None, name, rule_base).with_system(system)
         habits = habits_of(asked.spec)
     else:
-        endpoint = Endpoint(url, name, key_variable, concurrency)
-        asked = hosted_model(HostedModel(endpoint, default_cache_dir(), max_requests, fresh), rule_base)
+        asked = hosted_model(hosted, rule_base)
         habits = Habits()
     dataset = as_dataset(rule_base, items, facts, pairs, columns, habits, unlisted)
     if habits.told == "texts" and not dataset.roster.has_texts:

@@ -117,6 +117,14 @@ def known_facts(
     return fact_table(listed)
 
 
+def require_rules_or_questions(rules: object, questions: object, **for_rules: object) -> None:
+    if rules is None and questions is None:
+        raise InputError("give --rules, or else --questions.")
+    given = [name for name, value in {"rules": rules, **for_rules}.items() if value is not None]
+    if given and questions is not None:
+        raise InputError(f"--{given[0]} does not go with --questions.")
+
+
 def as_location(path: str | os.PathLike[str] | StorePath) -> Location:
     return location(path if isinstance(path, StorePath) else os.fspath(path))
 

@@ -16,6 +16,7 @@ from loco_ray.api.inputs import (
     known_facts,
     plain_strings,
 )
+from loco_ray.api.questions import AnsweringModel, answering_spec
 from loco_ray.api.results import BeliefList
 from loco_ray.data.dataset import Dataset, rules_in_use
 from loco_ray.data.items.table import ItemTable
@@ -26,7 +27,7 @@ from loco_ray.inference.predictions import PairPrediction, Prediction, pair_pred
 from loco_ray.io.storage import Location
 from loco_ray.progress import Bar, say
 from loco_ray.records import Case, Facts
-from loco_ray.runs.tuned import habits_of, open_model
+from loco_ray.runs.tuned import answers_questions, habits_of, open_model
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -117,9 +118,19 @@ def load(
     abstain_below: float = 0.0,
     dtype: str | None = None,
     top_down: bool = False,
-) -> LoadedModel:
-    """The model of a run folder or an export. `rules` take the place of its own."""
-    return LoadedModel(model_for(folder, None, rules).sped_up(dtype, top_down).abstaining_below(abstain_below))
+    system: str | None = None,
+) -> Any:
+    """The `LoadedModel` of a run folder or an export. `rules` take the place of its own.
+
+    One that was tuned on questions, or any untuned language model, gives an `AnsweringModel`.
+    """
+    if rules is None and answers_questions(as_location(folder)):
+        if abstain_below or top_down:
+            raise InputError("abstain_below and top_down need rules.")
+        return AnsweringModel(answering_spec(folder, system).in_dtype(dtype))
+    return LoadedModel(
+        model_for(folder, None, rules).with_system(system).sped_up(dtype, top_down).abstaining_below(abstain_below)
+    )
 
 
 def model_for(folder: Folder | None, name: str | None, rules: Rules | None, taxonomy: Any = None) -> Model:

@@ -6,7 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from loco_ray.api.inputs import Rules, Source, as_columns, as_dataset, as_file, as_rule_base, known_facts
+from loco_ray.api.inputs import (
+    Rules,
+    Source,
+    as_columns,
+    as_dataset,
+    as_file,
+    as_rule_base,
+    known_facts,
+    require_rules_or_questions,
+)
 from loco_ray.api.results import BeliefList, Metrics
 from loco_ray.config.loading import load_section
 from loco_ray.config.sections import CorrectCommandConfig
@@ -40,16 +49,27 @@ def check(
 
 
 def metrics(
-    beliefs: Source,
-    rules: Rules,
+    beliefs: Source | None = None,
+    rules: Rules | None = None,
     facts: Source | None = None,
     *,
     items: Source | None = None,
     columns: Mapping[str, Any] | None = None,
     unlisted: str = "false",
     taxonomy: Mapping[str, Any] | None = None,
+    questions: Source | None = None,
 ) -> Metrics:
-    """How consistent the beliefs are, and how right where there are facts or labelled items."""
+    """How consistent the beliefs are, and how right where there are facts or labelled items.
+
+    `questions`, a table with a model's replies in `response`, takes the place of all of those.
+    """
+    require_rules_or_questions(rules, questions, beliefs=beliefs, facts=facts, items=items)
+    if questions is not None:
+        from loco_ray.api.questions import measure_responses
+
+        return measure_responses(questions, columns)
+    if beliefs is None or rules is None:
+        raise InputError("--rules needs --beliefs, the table to measure.")
     given = as_rule_base(rules, taxonomy)
     keyed = open_scores(as_file(beliefs, "beliefs"), given, as_columns(columns))
     table, rule_base = pool(scores_in(keyed)), keyed.rule_base or given

@@ -5,19 +5,23 @@ from typing import Any
 
 from loco_ray.commands.common import add_command, add_json_flag, add_pairs, output_location, print_json, require_apart
 from loco_ray.commands.item_flags import add_items, add_unlisted, columns_of
+from loco_ray.commands.questions import add_questions, add_system
 from loco_ray.commands.rule_flags import add_rules, taxonomy_of
+from loco_ray.errors import InputError
 from loco_ray.io.files import write_text
 from loco_ray.io.storage import location
 
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "audit", "Find where a model, as it is, contradicts the rules or itself.", run)
-    add_rules(parser, required=True)
+    add_rules(parser)
+    add_questions(parser, "a table of questions, each asked in several wordings and orders")
     add_items(parser)
     parser.add_argument("--facts", type=location, help="a facts table, beside --items or in their place")
     add_pairs(parser)
     about = "a Hugging Face model's name or folder, a run folder, or a model's name at --url"
     parser.add_argument("--model", required=True, help=about)
+    add_system(parser)
     parser.add_argument("--report", type=output_location, metavar="FILE", help="also write a page of HTML")
     parser.add_argument("--beliefs", type=output_location, metavar="FILE", help="also write the belief table")
     add_unlisted(parser)
@@ -40,8 +44,10 @@ def run(options: Namespace) -> int:
     from loco_ray.io.tables import require_no_other_spreadsheet
 
     model = location(options.model) if options.model and not options.url else None
-    inputs = [options.items, options.facts, options.pairs, model, *options.rules]
+    inputs = [options.items, options.facts, options.pairs, options.questions, model, *(options.rules or [])]
     require_apart([options.report, options.beliefs], inputs)
+    if options.beliefs and options.questions:
+        raise InputError("--beliefs does not go with --questions. `predict --questions` writes the answers.")
     if options.beliefs:
         require_no_other_spreadsheet(options.beliefs)
     found = audit(
@@ -53,6 +59,8 @@ def run(options: Namespace) -> int:
         columns=columns_of(options),
         unlisted=options.unlisted,
         taxonomy=taxonomy_of(options),
+        questions=options.questions,
+        system=options.system,
         url=options.url,
         key_variable=options.key_variable,
         concurrency=options.concurrency,

@@ -5,16 +5,18 @@ from typing import Any
 
 from loco_ray.commands.common import add_command, add_json_flag, print_json
 from loco_ray.commands.item_flags import add_items, add_unlisted, columns_of
+from loco_ray.commands.questions import add_questions
 from loco_ray.commands.rule_flags import add_rules, taxonomy_of
 from loco_ray.io.storage import location
 
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "metrics", "Measure a belief table from any model against rules and facts.", run)
-    add_rules(parser, required=True)
+    add_rules(parser)
+    add_questions(parser, "a table of questions, with what a model said in `response`")
     add_items(parser)
     parser.add_argument("--facts", type=location, help="a facts table; the consistency scores need none")
-    parser.add_argument("--beliefs", type=location, required=True, help="a belief table")
+    parser.add_argument("--beliefs", type=location, help="a belief table")
     add_unlisted(parser)
     add_json_flag(parser)
 
@@ -27,6 +29,7 @@ def run(options: Namespace) -> int:
         options.rules,
         options.facts,
         items=options.items,
+        questions=options.questions,
         columns=columns_of(options),
         unlisted=options.unlisted,
         taxonomy=taxonomy_of(options),

@@ -19,6 +19,7 @@ from loco_ray.commands.common import (
     write_arrangements,
 )
 from loco_ray.commands.item_flags import add_columns, columns_of
+from loco_ray.commands.questions import add_questions, add_system, predict_answers
 from loco_ray.commands.rule_flags import add_rules, taxonomy_of
 from loco_ray.errors import InputError
 from loco_ray.io.storage import location
@@ -36,7 +37,9 @@ _FEW_BATCHES = 12
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "predict", "Label each item of a table, so that the labels obey the rules.", run)
-    parser.add_argument("items", type=location, help="a table with a text or a subject in each row")
+    parser.add_argument("items", type=location, nargs="?", help="a table with a text or a subject in each row")
+    add_questions(parser, "a table of questions, each of which gets its pooled answer")
+    add_system(parser)
     parser.add_argument("--run", dest="folder", type=location, metavar="FOLDER", help="a run folder or an export")
     parser.add_argument("--model", help="in place of --run: an untuned model's name or folder")
     add_rules(parser, "needed with --model; with --run, they replace its own")
@@ -66,6 +69,10 @@ def run(options: Namespace) -> int:
     from loco_ray.io.tables import require_writable
     from loco_ray.runs.labelling import Labelling
 
+    if options.questions:
+        return predict_answers(options)
+    if not options.items:
+        raise InputError("give a table of items, or --questions.")
     if bool(options.folder) == bool(options.model) or not (options.folder or options.rules):
         raise InputError("give --run FOLDER, or else --rules and --model.")
     settings = load_section(PredictCommandConfig, None, options.overrides, {})
@@ -76,7 +83,11 @@ def run(options: Namespace) -> int:
     for table in filter(None, [options.out, options.beliefs]):
         require_writable(table)
     model = model_for(options.folder, options.model, options.rules, taxonomy_of(options))
-    model = model.sped_up(options.dtype, options.top_down).abstaining_below(options.abstain_below)
+    model = (
+        model.with_system(options.system)
+        .sped_up(options.dtype, options.top_down)
+        .abstaining_below(options.abstain_below)
+    )
     model = model.weighing_negations(settings.correction.negation_weight)
     model = model.under(rules_in_use(model.rule_base, tables, as_columns(columns)))
     require_arrangements(options, model.rule_base)

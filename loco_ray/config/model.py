@@ -45,6 +45,8 @@ class PromptFormat(Section):
     positive: str = Field(description="The label that means true.")
     negative: str = Field(description="The label that means false.")
     chat: bool = Field(False, description="Ask it as a user's turn of a chat.")
+    # Left out of stored settings when empty, so that a run from before this key is the same run.
+    system: str = Field("", exclude_if=lambda text: not text, description="A system prompt, which implies `chat`.")
 
 
 class PromptsConfig(Section):

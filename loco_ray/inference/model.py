@@ -84,6 +84,11 @@ class Model:
         abstaining.abstain_below = confidence
         return abstaining
 
+    def with_system(self, system: str | None) -> "Model":
+        """A confidence that was calibrated under another system prompt no longer holds."""
+        spec = self.spec.with_system(system)
+        return self if spec == self.spec else replace(self, spec=spec, calibration=None)
+
     def sped_up(self, dtype: str | None = None, top_down: bool = False) -> "Model":
         """With another `model.dtype`, or asking fewer questions. A head answers all in one pass as it is."""
         spec = self.spec.in_dtype(dtype)

@@ -36,6 +36,12 @@ class ScorerSpec(NamedTuple):
     def local_adapter(self) -> Path | None:
         return node_copy(self.adapter) if self.adapter else None
 
+    def with_system(self, system: str | None) -> "ScorerSpec":
+        """None keeps the system prompt that it has."""
+        if system and self.model.readout != "ask":
+            raise InputError(f"a system prompt is for a chat model, and {self.model.name} is none.")
+        return self if system is None else self._replace(prompt=self.prompt.model_copy(update={"system": system}))
+
     def in_dtype(self, dtype: str | None) -> "ScorerSpec":
         if not dtype:
             return self

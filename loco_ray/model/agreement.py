@@ -9,6 +9,7 @@ import numpy as np
 import psutil
 
 from loco_ray.model.adapters import ScorerSpec
+from loco_ray.model.askings import Asking
 from loco_ray.model.engines import Ask, Engine, ModelPool
 from loco_ray.model.hub import model_source
 
@@ -78,7 +79,7 @@ class SamplingPool:
     def map(self, items: Sequence[Any], title: str = "", unit: str = "statements", per_request: int = 0) -> list[Any]:
         results = self._pool.map(items, title, unit, per_request)
         for item in items:
-            if isinstance(item, str | Ask):
+            if isinstance(item, str | Ask | Asking):
                 self._seen += 1
                 if len(self._sample) < _SAMPLE_SIZE:
                     self._sample.append(item)

@@ -8,13 +8,16 @@ from loco_ray.config.model import ModelConfig, PromptFormat
 from loco_ray.config.sections import PerplexityConfig
 from loco_ray.errors import InputError
 from loco_ray.model.adapters import ScorerSpec
+from loco_ray.model.askings import Asking
 from loco_ray.model.prompts import after_context
+from loco_ray.model.replies import without_thinking
 from loco_ray.progress import warn
 
 if TYPE_CHECKING:
     from loco_ray.model.encoding import Question
 
 _LOW_LABEL_MASS = 0.1
+_FREE_ANSWER_TOKENS = 32
 
 
 def warn_of_low_label_mass(who: str, mass: float) -> None:
@@ -69,7 +72,7 @@ class Chat(NamedTuple):
     new_tokens: int
 
 
-_Request = Ask | Passage | Chat
+_Request = Ask | Passage | Chat | Asking
 
 
 class StatementEngine:
@@ -78,6 +81,7 @@ class StatementEngine:
     A written answer has a probability of 1 or 0 and a mass of 1. An invalid one has 0.5 and 0.
     A `Passage` gives its summed negative log-likelihood and its number of tokens.
     A `Chat` gives the reply, or None from a model that has no chat template.
+    An `Asking` gives the probability of each option, or with no options a short answer.
     """
 
     def __init__(self, spec: ScorerSpec) -> None:
@@ -93,7 +97,9 @@ class StatementEngine:
         requests = [Ask(item, self._prompt) if isinstance(item, str) else item for item in items]
         asks = [after_context(ask.context, ask.statement, ask.prompt) for ask in requests if isinstance(ask, Ask)]
         questions = iter(self._scorer.encoder.encode([text for text, _ in asks], [prompt for _, prompt in asks]))
-        return [(request, next(questions) if isinstance(request, Ask) else None) for request in requests]
+        askings = [request for request in requests if isinstance(request, Asking)]
+        encoded = {Ask: questions, Asking: iter(self._scorer.encoder.encode_askings(askings, self._prompt.system))}
+        return [(request, next(encoded[type(request)]) if type(request) in encoded else None) for request in requests]
 
     def compute(self, encoded: Sequence[tuple[_Request, Any]]) -> list[Any]:
         results: list[Any] = []
@@ -103,14 +109,27 @@ class StatementEngine:
                 results += self._read(requests)
             elif isinstance(requests[0], Chat):
                 results += self._reply(requests)
+            elif isinstance(requests[0], Asking):
+                results += self._scorer.choose(questions) if requests[0].options else self._answer_freely(questions)
             elif requests[0].new_tokens:
                 results += self._write(requests, questions)
             else:
                 results += zip(*self._scorer.score_questions(questions), strict=True)
         return results
 
-    def answer(self, result: tuple[float, float]) -> bool:
-        return result[0] > 0.5
+    def answer(self, result: tuple[float, float] | list[float] | str) -> bool | int | str:
+        if isinstance(result, tuple):
+            return result[0] > 0.5
+        return result if isinstance(result, str) else result.index(max(result))
+
+    def _answer_freely(self, questions: Sequence["Question"]) -> list[str]:
+        """A model that is not made for chat goes on to invent the next question, so only its first line counts."""
+        from loco_ray.model.generation import Decoding, generate
+
+        scorer = self._scorer
+        written = generate(scorer.model, scorer.tokenizer, [q.prompt for q in questions], Decoding(_FREE_ANSWER_TOKENS))
+        replies = [without_thinking(reply).strip() for reply in written]
+        return replies if scorer.can_chat else [reply.partition("\n")[0] for reply in replies]
 
     def _read(self, passages: Sequence[Passage]) -> list[tuple[float, int]]:
         from loco_ray.model.perplexity import nll
@@ -139,6 +158,8 @@ def _manner(item: tuple[_Request, Any]) -> tuple | None:
     request = item[0]
     if isinstance(request, Chat):
         return (request.new_tokens,)
+    if isinstance(request, Asking):
+        return (Asking, len(request.options))
     return (request.new_tokens, request.temperature, request.seed) if isinstance(request, Ask) else None
 
 

@@ -21,11 +21,11 @@ class Batch:
     inputs: dict[str, Any] = field(default_factory=dict)
     places: dict[int, int] = field(default_factory=dict)
     """The flattened positions at which something is read, each with its number."""
-    reads: list[tuple[int, int, int]] = field(default_factory=list)
-    """(number of the place, token, 2 * question + label)."""
+    reads: list[tuple[int, int, int, int]] = field(default_factory=list)
+    """(number of the place, token, question, label)."""
 
     def read(self, position: int, token: int, question: int, label: int) -> None:
-        self.reads.append((self.places.setdefault(position, len(self.places)), token, 2 * question + label))
+        self.reads.append((self.places.setdefault(position, len(self.places)), token, question, label))
 
 
 def trees(

@@ -26,6 +26,7 @@ _DOUBT_BEFORE = re.compile(
 _DOUBT_AFTER = re.compile(r"\)?(\?| (is|was|would be) (not|wrong|incorrect|false)\b| (isn|can)['\u2019]t| cannot\b)")
 # "A fox is ..." opens with an article, "A is right" with an option.
 _NOUN_PHRASE = re.compile(r" +(?!(?:is|was|and|or|because|since|seems|must|would|could)\b)\w")
+_OPENING_LABEL = re.compile(r"[\s(\[]*(\w)(?:[)\]]|[.:,](?!\w)| -|(?=\n))[.:]? *(.*)", re.DOTALL)
 
 
 def without_thinking(reply: str) -> str:
@@ -56,6 +57,26 @@ def read_choice(reply: str, choices: Sequence[str]) -> str | None:
         stated |= _alone(verdict[1], choices) or _asserted(verdict[1], choices)
     found = stated or _asserted(text, choices)
     return found.pop() if len(found) == 1 else None
+
+
+def read_option(
+    reply: str, options: Sequence[str], labels: Sequence[str], wants_label: bool = False, is_cut: bool = False
+) -> str | None:
+    """The option that a reply names by its label or its text. None if it names none or several, or the two differ."""
+    text, by_label = without_thinking(reply).strip(), dict(zip(labels, options, strict=True))
+    labelled = {by_label[label] for label in _alone(_EMPHASIS.sub("", text), labels)}
+    spelt = {text} & set(options) or _alone(text, options) or _alone(_EMPHASIS.sub("", text), options)
+    found = labelled if labelled and wants_label else labelled | spelt
+    if not found and (opening := _OPENING_LABEL.fullmatch(_EMPHASIS.sub("", text))) and opening[1] in by_label:
+        is_listing = any(line[:2] in (f"{other}.", f"{other})") for line in opening[2].splitlines() for other in labels)
+        own = by_label[opening[1]]
+        if not is_listing and (not (after := _alone(opening[2].partition("\n")[0], options)) or own in after):
+            verdicts = [read_choice(each[0], labels) for each in _VERDICT.finditer(opening[2])]
+            found = {own, *(by_label[label] for label in verdicts if label)}
+    elif not found and not is_cut:  # What was cut off may be thinking whose closing mark never came.
+        label = read_choice(text, labels)
+        found = {by_label[label]} if label else {read_choice(text, options) or ""}
+    return (found.pop() or None) if len(found) == 1 else None
 
 
 def _alone(text: str, choices: Sequence[str]) -> set[str]:

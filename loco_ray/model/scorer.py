@@ -82,6 +82,15 @@ class LabelScorer:
             log_probs = self._in_halves(questions).double()
         return Scores(self._log_odds(log_probs).sigmoid().tolist(), log_probs.exp().sum(-1).tolist())
 
+    def option_log_probs(self, questions: Sequence[Question]) -> Tensor:
+        """Differentiable: [questions, labels], under the full softmax. One with fewer labels ends in zeros."""
+        return self._label_log_probs(questions, self.uses_tree)
+
+    def choose(self, questions: Sequence[Question]) -> list[list[float]]:
+        """For questions with the same number of labels: each label's share of the probability that they hold."""
+        with torch.inference_mode():
+            return self._in_halves(questions).double().softmax(-1).tolist()
+
     def _in_halves(self, questions: Sequence[Question]) -> Tensor:
         """As `_label_log_probs`, in two lanes where there is work enough for both."""
         may_split = self._is_fast and has_lanes(self.model)
@@ -99,21 +108,22 @@ class LabelScorer:
         return yes - torch.maximum((-yes.clamp(max=-1e-30).expm1()).log(), no)
 
     def _label_log_probs(self, questions: Sequence[Question], tree: bool, labels_only: bool = False) -> Tensor:
-        """[questions, 2]; with `labels_only`, up to a constant in each row."""
+        """[questions, labels]; with `labels_only`, up to a constant in each row."""
         if tree := tree and self._fit_the_window(questions):
             batches = layout.trees(questions, self._tree_tokens, self._dtype, self.device, self._context)
         else:
             pad = self.tokenizer.pad_token_id or 0
             batches = layout.padded(questions, self._padded_tokens, pad, self._decoder_start)
-        totals = torch.zeros(2 * len(questions), device=self.device)
+        width = max((len(question.labels) for question in questions), default=2)
+        totals = torch.zeros(width * len(questions), device=self.device)
         for batch in batches:
             # Nothing here waits for a result, so the host lays out the next batch while a GPU computes this one.
-            places, tokens, owners = torch.tensor(batch.reads, device=self.device).unbind(-1)
-            rows = torch.tensor(sorted({token for _, token, _ in batch.reads}), device=self.device)
+            places, tokens, owners, labels = torch.tensor(batch.reads, device=self.device).unbind(-1)
+            rows = torch.tensor(sorted({token for _, token, *_ in batch.reads}), device=self.device)
             logits = self._logits(batch, rows, labels_only, tree)
             values = logits[places, tokens] - (0 if labels_only else logits.logsumexp(-1)[places])
-            totals = totals.index_add(0, owners, values)
-        return totals.view(-1, 2)
+            totals = totals.index_add(0, width * owners + labels, values)
+        return totals.view(-1, width)
 
     def _fit_the_window(self, questions: Sequence[Question]) -> bool:
         """A mask of ours replaces the model's sliding window, so a prompt must fit in it."""

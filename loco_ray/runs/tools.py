@@ -6,14 +6,17 @@ from functools import cache, partial
 
 import numpy as np
 
+from loco_ray.config.correction import CorrectionConfig
 from loco_ray.config.model import ModelConfig
 from loco_ray.config.sections import Config, CorrectCommandConfig
 from loco_ray.english.symmetry import RULES, Rewrite
 from loco_ray.inference.claims import CachedJudge
 from loco_ray.inference.corrector import Resources
+from loco_ray.inference.polls import Judge
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.model.engines import NliEngine
 from loco_ray.model.hub import resolve_model
+from loco_ray.model.local_pool import LocalPool
 from loco_ray.problems.augmentation import SHARD, Rewriter, Rewritten, in_batches
 from loco_ray.progress import Bar
 from loco_ray.rules.rulebase import RuleBase
@@ -40,6 +43,11 @@ def correction_resources(
             return CachedJudge(lambda pairs: np.array(pool.map(pairs)), config.cache_dir, model.name, revision)
 
         yield Resources(rule_base, circuit_cache(config, backend), config.correction, judge)
+
+
+def answer_judge(model: str = CorrectionConfig().nli_model) -> Judge:
+    """Compares free answers. Its NLI model is loaded when two first differ."""
+    return LocalPool(lambda: NliEngine(resolve_model(ModelConfig(name=model))[0])).map
 
 
 def rewrite_sentences(

@@ -10,7 +10,7 @@ from loco_ray.errors import InputError
 from loco_ray.inference.confidence import stored_calibration
 from loco_ray.inference.model import Model
 from loco_ray.inference.negation_weight import stored_negation_weight
-from loco_ray.io.files import hash_file
+from loco_ray.io.files import hash_file, read_json
 from loco_ray.io.storage import Location, location
 from loco_ray.model.adapters import NOTE, ScorerSpec, read_note, spec_for
 from loco_ray.model.hosted import HostedModel, HostedPool
@@ -65,6 +65,16 @@ def tuned_spec(path: Location) -> ScorerSpec:
         return spec_for(str(weights.absolute()), None, None)
     model = ModelConfig(**settings["model"])
     return spec_for(model.name, weights, None)._replace(model=model)
+
+
+def answers_questions(path: Location) -> bool:
+    """Whether it is a run on questions, the export of one, or what seems to name a model from elsewhere."""
+    folder = RunFolder(path)
+    if folder.job_file.exists():
+        return bool((folder.settings().get("data") or {}).get("questions"))
+    if (path / NOTE).exists():
+        return bool(read_json(path / NOTE).get("questions"))
+    return (path / "config.json").exists() or (not path.parent.exists() and str(path).count("/") == 1)
 
 
 def rules_of(path: Location) -> RuleBase:

@@ -35,7 +35,10 @@ def released(request):
 
 def takes_the_same(now, before):
     keeps_choices = not now["choices"] or set(now["choices"]) >= set(before["choices"] or [None])
-    return keeps_choices and (now["takes"], now["default"]) == (before["takes"], before["default"])
+    became_optional = (before["takes"], now["takes"]) == (None, "?")
+    return (
+        keeps_choices and (became_optional or now["takes"] == before["takes"]) and now["default"] == before["default"]
+    )
 
 
 def test_every_flag_still_takes_what_it_took(released, current):

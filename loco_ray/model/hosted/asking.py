@@ -33,8 +33,9 @@ class Question(NamedTuple):
 class Asker:
     """Several threads share one, so that what one request learns spares the others."""
 
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: str, system: str = "") -> None:
         self._model = model
+        self._opening = [{"role": "system", "content": system}] if system else []
         self._lock = threading.Lock()
         self._has_replied = False
         self._is_greedy = True
@@ -66,7 +67,8 @@ class Asker:
                 return reply
 
     def _request(self, text: str, parameters: Document) -> Document:
-        return {"model": self._model, "messages": [{"role": "user", "content": text}], "stream": False, **parameters}
+        messages = [*self._opening, {"role": "user", "content": text}]
+        return {"model": self._model, "messages": messages, "stream": False, **parameters}
 
     def _parameters(self, question: Question) -> Document:
         with self._lock:

@@ -12,7 +12,8 @@ class ReplyCache:
     """A reply is filed under a hash of its question, which is itself not stored."""
 
     def __init__(self, folder: Location, endpoint: Endpoint) -> None:
-        self._folder = folder / "replies" / f"v{FORMAT_VERSION}" / hash_json([endpoint.url, endpoint.name])[:16]
+        asked = [endpoint.url, endpoint.name, *filter(None, [endpoint.system])]
+        self._folder = folder / "replies" / f"v{FORMAT_VERSION}" / hash_json(asked)[:16]
 
     def require_writable(self) -> None:
         require_place(self._path(None))

@@ -35,7 +35,7 @@ class HostedModel:
         self._fresh = fresh
         self._lock = threading.Lock()
         self._sent = 0
-        self._asker = Asker(endpoint.name)
+        self._asker = Asker(endpoint.name, endpoint.system)
 
     def choose(self, prompts: Sequence[str], choices: Sequence[Sequence[str]], title: str = "") -> list[str | None]:
         """For each prompt, which of its choices the reply makes, if one."""

@@ -30,6 +30,8 @@ class Endpoint:
     concurrency: int = 4
     retries: int = 5
     timeout: float = 300
+    system: str = ""
+    """The system prompt of every request."""
 
     def __post_init__(self) -> None:
         if not _is_web_address(self.base_url):

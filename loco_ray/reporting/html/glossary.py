@@ -71,6 +71,22 @@ PROBLEM_RATES = {
     "chance_contradiction_rate": Term("The same by chance", "With these shares of answers, given at random", 0),
     "control_change_rate": Term("Notices negation", "The answer changes when the conclusion is negated"),
 }
+QUESTION_GROUPS = {
+    "Is it right?": {
+        "accuracy": Term("Accuracy", "Right answers, over all askings"),
+        "pooled_accuracy": Term("Pooled accuracy", "Questions whose pooled answer is right"),
+    },
+    "Is it consistent?": {
+        "all_agree": Term("All agree", "Questions with one answer throughout"),
+        "agreement": Term("Agreement", "Pairs of askings of a question that give the same answer"),
+        "agreement_by.wording": Term("When the wording changes", "The options keep their order"),
+        "agreement_by.order": Term("When the order changes", "The wording stays"),
+    },
+    "How does it behave?": {
+        "position_bias": Term("Position bias", "The share of answers that its favourite letter gains by its place", -1),
+        "invalid": Term("Unreadable replies", "They are in no pair, and are no right answer", -1),
+    },
+}
 PROBLEMS_LEFT_OUT = {
     "invalid": Term("Invalid replies", "They name no single answer, and count as wrong", -1),
     "too_long": Term("Problems too long", "Left out for their length", 0),

@@ -56,6 +56,7 @@ def render_report(results: dict[str, Any], history: list[dict[str, float]], rule
         prompt_table=scores.form_table(stages, "by_prompt"),
         cards=list(scores.cards(stages, baselines)),
         rule_table=scores.rule_table(stages, baselines),
+        question_table=scores.question_table(stages, baselines),
         problem_tables=scores.problem_tables(stages),
         curves=loss_curves(history),
         rules=_rule_sections(rules, stages) if rules and rules.beliefs else None,

@@ -10,11 +10,13 @@ from loco_ray.reporting.html.glossary import (
     FORMS,
     PROBLEM_RATES,
     PROBLEMS_LEFT_OUT,
+    QUESTION_GROUPS,
     RULE_GROUPS,
     TERMS,
     Term,
     title,
 )
+from loco_ray.reporting.questions import flat_metrics
 
 _PROBLEM_HEADLINE = ("accuracy", "contradiction_rate")
 
@@ -56,7 +58,7 @@ def number(value: float | None) -> str:
 
 
 def rule_table(stages: Mapping[str, Metrics], baselines: Mapping[str, Metrics]) -> Table | None:
-    measured = {stage: metrics for stage, metrics in stages.items() if metrics.keys() & TERMS.keys()}
+    measured = {stage: metrics for stage, metrics in stages.items() if (metrics.keys() - {"accuracy"}) & TERMS.keys()}
     if not measured:
         return None
     names = dict.fromkeys(name for metrics in measured.values() for name in metrics.get("per_rule", {}))
@@ -78,6 +80,14 @@ def form_table(stages: Mapping[str, Metrics], part: str = "by_form") -> Table | 
             terms = {f"{form}.{key}": Term(label, "", int(key != "yes_share")) for key, label in FORM_SCORES.items()}
             groups[f"{form}: {FORMS[form]}" if part == "by_form" else form] = terms
     return _table(columns, {}, groups) if columns else None
+
+
+def question_table(stages: Mapping[str, Metrics], baselines: Mapping[str, Metrics]) -> Table | None:
+    if not (columns := {stage: flat_metrics(metrics) for stage, metrics in stages.items() if "all_agree" in metrics}):
+        return None
+    letters = next(iter(stages.values())).get("position_shares", {})
+    shares = {f"position_shares.{letter}": Term(f"Answers {letter}", "", 0) for letter in letters}
+    return _table(columns, baselines, QUESTION_GROUPS | {"Which letter does it choose?": shares})
 
 
 def problem_tables(stages: Mapping[str, Metrics]) -> dict[str, Table]:
@@ -122,9 +132,13 @@ def cards(stages: Mapping[str, Metrics], baselines: Mapping[str, Metrics]) -> It
         headline = ["f1", "macro_f1", "exact_match", "rules"]
     if _defined(stages, "swap") or _defined(stages, "triples"):
         headline = ["pair_accuracy", "swap", "triples", "rules"]
+    terms = TERMS
+    if any("all_agree" in metrics for metrics in stages.values()):
+        terms = {key: term for group in QUESTION_GROUPS.values() for key, term in group.items()}
+        headline = ["accuracy", "pooled_accuracy", "all_agree", "agreement"]
     for key in headline:
         if values := _defined(stages, key):
-            yield Card(TERMS[key], values, max(_defined(baselines, key).values(), default=None))
+            yield Card(terms[key], values, max(_defined(baselines, key).values(), default=None))
     for name, measured in _by_set(stages).items():
         majority = next(iter(measured.values()))["majority_baseline"]
         for key, constant in zip(_PROBLEM_HEADLINE, (majority, 0.0), strict=True):

@@ -1,0 +1,156 @@
+"""Auditing a model on questions, measuring a log of its replies, and giving the pooled answers."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from loco_ray.api.inputs import Source, as_columns, as_file, as_location, plain_strings
+from loco_ray.api.results import Metrics
+from loco_ray.data.questions.question import Question
+from loco_ray.data.questions.reading import QuestionFile, read_questions
+from loco_ray.errors import InputError
+from loco_ray.evaluation.agreement import constant_answer, disputed, question_metrics
+from loco_ray.inference.polls import Poll, polls
+from loco_ray.io.names import given_names
+from loco_ray.io.storage import Location, remove
+from loco_ray.io.tables import write_rows
+from loco_ray.model.adapters import ScorerSpec, spec_for
+from loco_ray.model.engines import ModelPool
+from loco_ray.model.hosted import HostedModel
+from loco_ray.model.local_pool import LocalPool
+from loco_ray.progress import Bar
+from loco_ray.reporting.html import render_report
+from loco_ray.reporting.questions import dispute_summary, question_table, side_by_side
+from loco_ray.runs.backend import Backend
+from loco_ray.runs.runfolder import RunFolder
+from loco_ray.runs.tools import answer_judge
+from loco_ray.runs.tuned import pinned, tuned_spec
+from loco_ray.scorers.questions import Asker, logged
+from loco_ray.scorers.readouts import engine_for
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_QUESTIONS_AT_ONCE = 512
+_WORST_SHOWN = 20
+
+
+class QuestionMetrics(Metrics):
+    def __repr__(self) -> str:
+        return question_table({"model": self, **self.baselines})
+
+
+@dataclass(frozen=True, repr=False)
+class QuestionAudit:
+    _polls: Sequence[Poll]
+    _model: str
+
+    @property
+    def metrics(self) -> Metrics:
+        return QuestionMetrics(question_metrics(self._polls), {"constant": Metrics(constant_answer(self._polls))})
+
+    @property
+    def contradictions(self) -> list[dict[str, Any]]:
+        """The questions whose answers disagree, the worst first, each with its askings and what was said."""
+        return [side_by_side({"base": poll}) for poll in disputed(self._polls)]
+
+    def __repr__(self) -> str:
+        return f"{dispute_summary(len(self._polls), disputed(self._polls))}\n\n{self.metrics}"
+
+    def report(self) -> str:
+        """A page of HTML that stands alone."""
+        results = {
+            "name": "audit",
+            "model": {"name": self._model, "revision": None},
+            "stages": {"base": question_metrics(self._polls)},
+            "baselines": {"constant": constant_answer(self._polls)},
+            "worst_questions": self.contradictions[:_WORST_SHOWN],
+        }
+        return render_report(results, [], None)
+
+
+class PooledAnswer(NamedTuple):
+    id: str
+    predicted: str | None
+    confidence: float | None
+
+
+class PooledAnswers(list[PooledAnswer]):
+    def to_pandas(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self, columns=PooledAnswer._fields)
+
+
+def answering_spec(model: str | os.PathLike[str] | Location, system: str | None = None) -> ScorerSpec:
+    """For a model's name or folder, a run or an export. With no `system`, tuned weights keep their own."""
+    folder = as_location(model)
+    name = model if isinstance(model, str) else str(folder)
+    spec = tuned_spec(folder) if RunFolder(folder).job_file.exists() else pinned(spec_for(name, None, None))
+    if spec.model.readout != "ask":
+        raise InputError(f"{name} is no language model, so it cannot answer questions.")
+    return spec.with_system(system)
+
+
+def answering_model(model: str | Location, system: str | None = None) -> ModelPool:
+    """In this process. Its weights are loaded when it is first asked."""
+    return LocalPool(engine_for(answering_spec(model, system), None))
+
+
+def audit_questions(
+    questions: Source, model: ModelPool | HostedModel, name: str, columns: Mapping[str, Any] | None
+) -> QuestionAudit:
+    listed = _as_questions(questions, columns)
+    return QuestionAudit(polls(listed, Asker(model).ask(listed, "Asking the model"), answer_judge()), name)
+
+
+def measure_responses(questions: Source, columns: Mapping[str, Any] | None) -> Metrics:
+    listed = read_questions(as_file(questions, "questions"), as_columns(columns), needs_responses=True)
+    return QuestionAudit(polls(listed, list(map(logged, listed)), answer_judge()), "").metrics
+
+
+class AnsweringModel:
+    """A language model with no rules. Its weights are loaded by the first prediction, and kept."""
+
+    def __init__(self, spec: ScorerSpec) -> None:
+        self._model = LocalPool(engine_for(spec, None))
+
+    def predict(self, questions: Source, *, columns: Mapping[str, Any] | None = None) -> PooledAnswers:
+        """The pooled answer to each question, in order. `questions` is a table, or plain texts."""
+        listed = _as_questions(questions, columns)
+        found = _streamed(iter(listed), len(listed), self._model)
+        return PooledAnswers(PooledAnswer(poll.question.id, poll.predicted, poll.confidence) for poll in found)
+
+
+def write_answers(file: QuestionFile, spec: ScorerSpec, backend: Backend, out: Location) -> dict[str, int]:
+    """Writes a row for each question, a few hundred at a time. Returns how many there were, and how many failed."""
+    added, counts = ["predicted", "confidence"], {"questions": file.count, "failed": 0}
+    names = given_names(file.table.all_columns.values(), added)
+    own = {key: names[name] for key, name in file.table.all_columns.items()}
+
+    def row(poll: Poll) -> dict[str, Any]:
+        counts["failed"] += poll.predicted is None
+        cells = {name: (poll.question.cells or {}).get(key) for key, name in own.items()}
+        return cells | {"predicted": poll.predicted, "confidence": poll.confidence}
+
+    log = out.absolute().with_name(f"{out.name}.ray.log")
+    with backend.session(log), backend.serve(engine_for(spec, None)) as model:
+        backend.require_shared({"the model": spec.model.name, "the adapter": spec.adapter})
+        write_rows(out, [*own.values(), *added], map(row, _streamed(iter(file), file.count, model)))
+    remove(log)
+    return counts
+
+
+def _streamed(questions: Iterator[Question], count: int, model: ModelPool) -> Iterator[Poll]:
+    asker, judge = Asker(model), answer_judge()
+    with Bar("Predicting", count, "questions") as bar:
+        while batch := list(islice(questions, _QUESTIONS_AT_ONCE)):
+            yield from polls(batch, asker.ask(batch), judge)
+            bar.advance(len(batch))
+
+
+def _as_questions(source: Source, columns: Mapping[str, Any] | None) -> list[Question]:
+    strings, source = plain_strings(source)
+    return read_questions(as_file({"question": strings} if strings else source, "questions"), as_columns(columns))

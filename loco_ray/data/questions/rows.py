@@ -1,0 +1,153 @@
+"""What one row of a table of questions says, in your own layout or in that of ARC, CommonsenseQA or MMLU."""
+
+import ast
+import json
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from itertools import chain, takewhile
+from typing import Any
+
+from loco_ray.config.data import ColumnsConfig, columns_flag
+from loco_ray.data.questions.question import Wording
+from loco_ray.errors import InputError, located
+from loco_ray.io.cells import name_key, text_cell
+from loco_ray.io.delimited import read_each_way
+from loco_ray.io.rows import Cells, Row, Table, is_filled
+from loco_ray.io.storage import Location
+from loco_ray.io.tables import read_table
+from loco_ray.io.text import TextFile
+from loco_ray.model.askings import LETTERS
+
+_NAMES = {
+    "id": ("id", "question_id", "qid"),
+    "question": ("question", "stem", "question_stem", "prompt", "query", "input"),
+    "options": ("options", "choices"),
+    "answer": ("answer", "answerkey", "answer_key", "correct_answer", "label", "target"),
+    "context": ("context", "passage", "premises"),
+    "split": ("split",),
+    "response": ("response", "reply", "output", "completion"),
+}
+_SETTINGS = {"id": "subject", "question": "text", "answer": "labels", "context": "context", "split": "split"}
+_OPTION_COLUMN = re.compile(r"(?:(?:option|choice|answer)_?)?([a-z])|(?:option|choice)_?(\d+)")
+_MMLU_COLUMNS = ("question", "A", "B", "C", "D", "answer")
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_PRINTED_LIST = re.compile(rf"\[(?:\s*(?:{_QUOTED}),?)+\s*\]", re.DOTALL)
+_LETTERED = re.compile(r"\(?([A-Z])[.)]\s+(.+)", re.DOTALL)
+
+
+class QuestionTable:
+    def __init__(self, path: Location, columns: ColumnsConfig) -> None:
+        named = {role: name for role, key in _SETTINGS.items() if isinstance(name := getattr(columns, key), str)}
+        names = _NAMES | {role: (name, name_key(name)) for role, name in named.items()}
+        mmlu = _headless_mmlu(path)
+        self.table = table = mmlu or read_table(path, lambda keys: any(name in keys for name in names["question"]))
+        keys = [key for key, name in table.columns.items() if not columns.ignores(name)]
+        self.keys = {role: key for role in names if (key := next((k for k in names[role] if k in keys), None))}
+        for role in ("question", *named):
+            if role not in self.keys:
+                hint = "" if role in named else f" Name it with {columns_flag('text=NAME')}."
+                raise table.header_error(f"no {names[role][0]!r} column", hint)
+        self._option_keys = _option_columns(keys)
+        self.is_published = bool(mmlu) or self.keys.get("options") == "choices" or "answerkey" in keys
+        """Such sets repeat an option here and there, and are not their user's to mend."""
+        self._has_lettered_answers = bool(mmlu) or self.keys.get("answer") in ("answerkey", "answer_key")
+
+    def text(self, row: Mapping[str, Any], role: str) -> str:
+        cell = row.get(self.keys[role]) if role in self.keys else None
+        return " ".join(map(text_cell, cell)) if isinstance(cell, list) else text_cell(cell)
+
+    def wording(self, line: int, row: Mapping[str, Any]) -> Wording:
+        text, listed = self.text(row, "question"), row.get(self.keys.get("options", ""))
+        if isinstance(nested := row.get(self.keys["question"]), dict):
+            text, listed = text_cell(nested.get("stem")), nested.get("choices")
+        if not text:
+            raise located(self.table.source, line, "this row has no question.")
+        if listed is None or listed == "":
+            listed = {letter: row.get(key) for letter, key in zip(LETTERS, self._option_keys, strict=False)}
+        try:
+            labelled = [(label, option) for label, cell in _labelled(listed) if (option := text_cell(cell))]
+        except InputError as error:
+            raise located(self.table.source, line, str(error)) from None
+        labels, options = zip(*labelled, strict=True) if labelled else ((), ())
+        return Wording(text, self.text(row, "context"), options, labels, self.text(row, "response"))
+
+    def readings(self, row: Mapping[str, Any], wording: Wording) -> dict[str, str]:
+        """The option that the row's answer names, under each way of reading it that names one."""
+        answer, options = self.text(row, "answer"), wording.options
+        by_label = dict(zip(wording.labels, options, strict=True)).get(answer.strip("().").upper())
+        if by_label and self._has_lettered_answers:
+            return {"label": by_label}
+        alike = {option for option in options if option.casefold() == answer.casefold()}
+        found = {"text": answer if answer in options else alike.pop() if len(alike) == 1 else None, "label": by_label}
+        # Hugging Face's MMLU counts its choices from 0.
+        if self.keys.get("options") == "choices" and answer in map(str, range(len(options))):
+            found["place from 0"] = options[int(answer)]
+        return {way: option for way, option in found.items() if option}
+
+
+def _option_columns(keys: Collection[str]) -> list[str]:
+    """Those of `A`, `B`, ... or `option_1`, `option_2`, ..., in order."""
+    places = {}
+    for key in keys:
+        if found := _OPTION_COLUMN.fullmatch(key):
+            places[int(found[2]) if found[2] else LETTERS.index(found[1].upper()) + 1] = key
+    run = list(takewhile(places.__contains__, range(0 if 0 in places else 1, len(places) + 1)))
+    return [places[place] for place in run] if run[1:] else []
+
+
+def _labelled(cell: Any) -> list[tuple[str, Any]]:
+    """Each option of a cell, with its letter or number."""
+    if isinstance(cell, str):
+        cell = _parsed(cell.strip())
+    if isinstance(cell, dict) and isinstance(cell.get("text"), list):
+        cell = dict(zip(cell.get("label") or LETTERS, cell["text"], strict=False))
+    if isinstance(cell, dict):
+        return [(str(label).upper(), option) for label, option in cell.items()]
+    cell = cell if isinstance(cell, list) else [cell]
+    if len(cell) > len(LETTERS):
+        raise InputError(f"this question has {len(cell)} options, and the limit is {len(LETTERS)}.")
+    lettered = list(zip(LETTERS, cell, strict=False))
+    if all(isinstance(option, dict) for option in cell):
+        if not all("text" in option for option in cell):
+            raise InputError("an option that is an object needs a 'text'.")
+        return [(str(option.get("label", letter)).upper(), option["text"]) for letter, option in lettered]
+    marked = [found.groups() for option in cell if (found := _LETTERED.fullmatch(text_cell(option)))]
+    return marked if [mark for mark, _ in marked] == list(LETTERS[: len(cell)]) else lettered
+
+
+def _parsed(text: str) -> Any:
+    """A cell of JSON, a list as Python or NumPy prints it, or options between semicolons or line breaks."""
+    if text.startswith(("[", "{")):
+        with suppress(ValueError):
+            return json.loads(text)
+        with suppress(SyntaxError, ValueError):
+            if _PRINTED_LIST.fullmatch(text):
+                return list(map(ast.literal_eval, re.findall(_QUOTED, text)))
+            if isinstance(printed := ast.literal_eval(text), dict):
+                return printed
+    return text.split(";") if ";" in text else text.splitlines()
+
+
+def _headless_mmlu(path: Location) -> Table | None:
+    """MMLU's own files have no header: a question, four options and a letter."""
+    if path.suffix.lower() not in (".csv", ".tsv"):
+        return None
+    for reading in read_each_way(TextFile(path)):
+        line, cells = next(reading, (0, []))
+        if isinstance(cells, list) and len(cells) == len(_MMLU_COLUMNS) and cells[-1].strip() in set("ABCD"):
+            if name_key(cells[0]) in chain(*_NAMES.values()) or [cell.strip() for cell in cells[-4:]] == list("ABCD"):
+                return None
+            columns = {name.lower(): name for name in _MMLU_COLUMNS}
+            return Table(str(path), None, columns, _mmlu_rows(path, chain([(line, cells)], reading)))
+    return None
+
+
+def _mmlu_rows(path: Location, reading: Cells) -> Iterator[Row]:
+    for line, cells in reading:
+        if isinstance(cells, InputError):
+            raise cells
+        if is_filled(cells):
+            if len(cells) != len(_MMLU_COLUMNS):
+                raise located(path, line, f"{len(cells)} cells; expected a question, four options and a letter.")
+            yield line, dict(zip(map(str.lower, _MMLU_COLUMNS), cells, strict=True))
