@@ -11,6 +11,7 @@ from benchmarks.common import machine
 
 BENCHMARKS = {
     "large_tables": "large_tables:measure",  # First, while this process is small.
+    "table_formats": "table_formats:measure",
     "scoring": "scoring:measure",
     "scoring_vs_lm_eval": "harness:measure",
     "fewer_bits": "fewer_bits:measure",

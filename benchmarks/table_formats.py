@@ -25,7 +25,10 @@ def measure(data: Path, rounds: int) -> Result:
         "predicates": {name: f"{{x}} is a {name}." for name in names},
         "rules": [f"{names[child]} -> {names[(child - 1) // 3]}" for child in range(1, _PREDICATES)],
     }
-    with_shared = {"predicates": rules["predicates"] | {"open": "It is open."}, "rules": [*rules["rules"], "c9 -> open"]}
+    with_shared = {
+        "predicates": rules["predicates"] | {"open": "It is open."},
+        "rules": [*rules["rules"], "c9 -> open"],
+    }
     wide = pd.DataFrame(np.random.default_rng(0).random((_SUBJECTS, _PREDICATES)).round(6), columns=names)
     wide.insert(0, "subject", [f"s{number}" for number in range(_SUBJECTS)])
     long = wide.set_index("subject").rename_axis(columns="predicate").stack().reset_index(name="p")
@@ -36,8 +39,15 @@ def measure(data: Path, rounds: int) -> Result:
         long.to_parquet(folder / "long.parquet")
         wide.to_csv(folder / "wide.csv", index=False)
         (folder / "shared.csv").write_text((folder / "long.csv").read_text() + ",open,0.4\n")
-        tables = {"csv": folder / "long.csv", "frame": long, "parquet": folder / "long.parquet", "wide": folder / "wide.csv"}
-        kinds = {kind: (table, rules) for kind, table in tables.items()} | {"shared": (folder / "shared.csv", with_shared)}
+        tables = {
+            "csv": folder / "long.csv",
+            "frame": long,
+            "parquet": folder / "long.parquet",
+            "wide": folder / "wide.csv",
+        }
+        kinds = {kind: (table, rules) for kind, table in tables.items()} | {
+            "shared": (folder / "shared.csv", with_shared)
+        }
         for step in (loco_ray.metrics, loco_ray.correct):
             step(wide.head(), rules)  # Imports and compiling are not timed.
             seconds = {kind: min(_seconds(partial(step, *each)) for _ in range(rounds)) for kind, each in kinds.items()}

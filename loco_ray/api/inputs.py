@@ -64,7 +64,8 @@ class InMemory:
         return file if mode == "rb" else io.TextIOWrapper(file, **options)
 
     def stat(self) -> Any:
-        return SimpleNamespace(st_size=len(self.content))
+        size = len(self.content) if self.frame is None else self.frame.memory_usage().sum()
+        return SimpleNamespace(st_size=size)
 
 
 def as_file(source: Source, name: str) -> Location:

@@ -19,6 +19,7 @@ from loco_ray.data.wide import require_no_stray_truths, truth_columns, unread
 from loco_ray.errors import located
 from loco_ray.io.cells import is_missing, text_cell, truth_cell
 from loco_ray.io.columns import Columns, columns_of_rows, read_columns
+from loco_ray.io.names import INDEX
 from loco_ray.io.rows import Table
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import require_holdable
@@ -90,6 +91,7 @@ def read_fact_table(
 
 
 def _fits(rule_base: RuleBase | None, columns: ColumnsConfig, keys: Collection[str]) -> bool:
+    keys = [key for key in keys if key != INDEX]  # Or a rule with an empty first cell could pass for the header.
     return holds_keys(keys, rule_base, columns, _TRUTHS) or _lists_labels(keys, rule_base, columns)
 
 

@@ -109,7 +109,9 @@ def _predicate_keys(keys: Collection[str], rule_base: RuleBase | None, values: V
     """With no rule base, any column may be a predicate, unless the table looks long."""
     if rule_base:
         return [
-            key for key in keys if key != INDEX and (rule_base.candidates(key) or after_label_prefix(key, rule_base))
+            key
+            for key in keys
+            if key != INDEX and (rule_base.candidates(key.replace("_>_", ">")) or after_label_prefix(key, rule_base))
         ]
     looks_long = values.names[0] in keys or _long_columns(keys, values)
     return [] if looks_long else [key for key in keys if key not in _NO_PREDICATES]

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from loco_ray.model.documents import TextFitter
 
 _ITEM_FILES = {"items": None, "validation_items": "validation", "test_items": "test"}
+_FOR_PAPERS = ("proof_depth", "negatives", "alike_subjects", "implied_test_facts")
 _FACT_FILES = {"facts": None, "test_facts": "test"}
 
 
@@ -86,17 +87,18 @@ def _add(roster: Roster, more: Roster, split: str | None, path: Location) -> Non
 
 def _require_settings_that_apply(config: Config) -> None:
     assert config.data
-    for_one_subject = {
-        "data.train_on": config.data.train_on != "all",
-        "data.unlabelled": config.data.unlabelled,
-        "data.proof_depth": config.data.proof_depth,
-        "data.negatives": config.data.negatives,
-        "data.validation_share": config.data.validation_share,
-        "data.alike_subjects": config.data.alike_subjects,
-        "data.implied_test_facts": config.data.implied_test_facts,
-        "evaluation.rules_in_prompt": config.evaluation.rules_in_prompt,
-        **{f"the objective {name}": True for name in config.invariance_objectives},
-    }
-    for what, is_used in for_one_subject.items():
+    data, for_papers = config.data, "it arranges the facts of a paper's data set"
+    refusals = [
+        ("data.train_on", data.train_on != "all", for_papers),
+        *((f"data.{key}", getattr(data, key), for_papers) for key in _FOR_PAPERS),
+        ("data.unlabelled", data.unlabelled, "list those entities in data.items"),
+        ("data.validation_share", data.validation_share, "a pair's facts stay together. Use data.validation_subjects"),
+        ("evaluation.rules_in_prompt", config.evaluation.rules_in_prompt, "their rules have no sentences"),
+        *(
+            (f"the objective {name}", True, "it rewrites sentences about one subject")
+            for name in config.invariance_objectives
+        ),
+    ]
+    for what, is_used, why in refusals:
         if is_used:
-            raise InputError(f"{what} is for rules about one subject, and this rule base has relations.")
+            raise InputError(f"{what} does not go with relations: {why}.")
