@@ -103,6 +103,22 @@ class Case:
         return RowId(self.id, predicate)
 
 
+class Unwritten(Case):
+    """An item whose text is empty. A policy decides it from its fields alone."""
+
+
+class Namesake(Case):
+    """A subject under another id, since an earlier row has its name. A model is told the name."""
+
+    @property
+    def document(self) -> str:
+        return self.entities[0].name
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        return (self.document,)
+
+
 @dataclass(frozen=True)
 class GroupCase(Case):
     """Entities that rules relate, each to the others of its group. Its facts are by `RowId`."""

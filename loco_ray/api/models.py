@@ -18,15 +18,16 @@ from loco_ray.api.inputs import (
 )
 from loco_ray.api.questions import AnsweringModel, answering_spec
 from loco_ray.api.results import BeliefList
+from loco_ray.config.model import Readout
 from loco_ray.data.dataset import Dataset, rules_in_use
 from loco_ray.data.items.table import ItemTable
-from loco_ray.errors import InputError
+from loco_ray.errors import InputError, located
 from loco_ray.inference.fitting import warn_of_cuts
 from loco_ray.inference.model import Model
 from loco_ray.inference.predictions import PairPrediction, Prediction, pair_predictions
 from loco_ray.io.storage import Location
 from loco_ray.progress import Bar, say
-from loco_ray.records import Case, Facts
+from loco_ray.records import Facts
 from loco_ray.runs.tuned import answers_questions, habits_of, open_model
 
 if TYPE_CHECKING:
@@ -40,6 +41,15 @@ class Predictions(list[Prediction]):
         import pandas as pd
 
         return pd.DataFrame(self, columns=Prediction._fields)
+
+
+class Decisions(list[dict[str, str]]):
+    """For each item: its `subject`, and each decision with its `_because` and its `_needs`."""
+
+    def to_pandas(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self)
 
 
 class PairPredictions(list[PairPrediction]):
@@ -67,7 +77,7 @@ class LoadedModel:
         facts: Source | None = None,
         pairs: Source | None = None,
         columns: Mapping[str, Any] | None = None,
-    ) -> Predictions | PairPredictions:
+    ) -> Predictions | PairPredictions | Decisions:
         """The labels of each item, in order. `items` is a table, plain texts, or names for a model tuned on names.
 
         `facts` are known answers, which are kept, and which the rules reason from.
@@ -88,20 +98,28 @@ class LoadedModel:
                 as_dataset(model.rule_base, strings or file, None, pairs, columns, habits, with_labels=False),
                 known,
             )
-        rows = list(ItemTable(file, model.rule_base, as_columns(columns), habits))
+        table = ItemTable(file, model.rule_base, as_columns(columns), habits)
+        rows = list(table)
         # A reader skips a blank row, which would put every later prediction beside the wrong item.
         if isinstance(file, InMemory) and (blank := set(file.row_numbers) - {row.line for row in rows}):
             raise InputError(f"items: row {min(blank)} is empty.")
-        predictions = Predictions()
+        cases, policy = list(map(table.case, rows)), model.rule_base.policy
+        for row, case in zip(rows, cases, strict=True):
+            if fault := model.fault_of(case, known):
+                raise located(file, row.line, fault)
+        predictions: list[Any] = []
         with Bar("Predicting", len(rows), "items") as bar:
-            for batch in model.batches([Case.about(row.subject, text=row.text) for row in rows]):
-                predictions += model.predict(batch, known)
+            for batch in model.batches(cases):
+                predictions += model.decide(batch, known) if policy.decisions else model.predict(batch, known)
                 bar.advance(len(batch))
         warn_of_cuts(sum(prediction.was_cut for prediction in predictions))
         if rows and not self._has_compared and (note := model.rounding_note()):
             say(note)
             self._has_compared = True
-        return predictions
+        if not policy.decisions:
+            return Predictions(predictions)
+        cells = (dict(zip(policy.columns, each.cells, strict=True)) for each in predictions)
+        return Decisions({"subject": case.id} | own for case, own in zip(cases, cells, strict=True))
 
 
 def predict_pairs(model: Model, dataset: Dataset, known: Facts) -> PairPredictions:
@@ -112,9 +130,11 @@ def predict_pairs(model: Model, dataset: Dataset, known: Facts) -> PairPredictio
 
 
 def load(
-    folder: Folder,
+    folder: Folder | None = None,
     rules: Rules | None = None,
     *,
+    model: str | None = None,
+    readout: Readout | None = None,
     abstain_below: float = 0.0,
     dtype: str | None = None,
     top_down: bool = False,
@@ -122,17 +142,21 @@ def load(
 ) -> Any:
     """The `LoadedModel` of a run folder or an export. `rules` take the place of its own.
 
-    One that was tuned on questions, or any untuned language model, gives an `AnsweringModel`.
+    With no folder, it is the untuned `model` under the `rules`. Rules with decisions can do without one.
+    With no rules, one that was tuned on questions, or any untuned language model, gives an `AnsweringModel`.
     """
-    if rules is None and answers_questions(as_location(folder)):
+    if (folder is not None and model) or (folder is None and rules is None):
+        raise InputError("give a folder, or else rules and a model.")
+    if folder is not None and rules is None and answers_questions(as_location(folder)):
         if abstain_below or top_down:
             raise InputError("abstain_below and top_down need rules.")
         return AnsweringModel(answering_spec(folder, system).in_dtype(dtype))
-    return LoadedModel(
-        model_for(folder, None, rules).with_system(system).sped_up(dtype, top_down).abstaining_below(abstain_below)
-    )
+    opened = model_for(folder, model, rules, readout=readout).with_system(system)
+    return LoadedModel(opened.sped_up(dtype, top_down).abstaining_below(abstain_below))
 
 
-def model_for(folder: Folder | None, name: str | None, rules: Rules | None, taxonomy: Any = None) -> Model:
+def model_for(
+    folder: Folder | None, name: str | None, rules: Rules | None, taxonomy: Any = None, readout: Readout | None = None
+) -> Model:
     rule_base = None if rules is None else as_rule_base(rules, taxonomy)
-    return open_model(None if folder is None else as_location(folder), name, rule_base)
+    return open_model(None if folder is None else as_location(folder), name, rule_base, readout)

@@ -41,12 +41,16 @@ def register(commands: Any) -> None:
     add_questions(parser, "a table of questions, each of which gets its pooled answer")
     add_system(parser)
     parser.add_argument("--run", dest="folder", type=location, metavar="FOLDER", help="a run folder or an export")
-    parser.add_argument("--model", help="in place of --run: an untuned model's name or folder")
+    parser.add_argument("--model", help="in place of --run: an untuned model's name or folder; decisions need none")
     add_rules(parser, "needed with --model; with --run, they replace its own")
     parser.add_argument("--out", type=output_location, required=True, help="the table with its labels and confidence")
     parser.add_argument("--beliefs", type=output_location, metavar="FILE", help="also write the full belief table")
     parser.add_argument(
-        "--abstain-below", type=float, default=0.0, metavar="P", help="give no labels with a lower confidence"
+        "--abstain-below",
+        type=float,
+        default=0.0,
+        metavar="P",
+        help="give no labels with a lower confidence; under decisions, leave such a condition open",
     )
     add_known_facts(parser)
     add_dtype(parser)
@@ -73,21 +77,20 @@ def run(options: Namespace) -> int:
         return predict_answers(options)
     if not options.items:
         raise InputError("give a table of items, or --questions.")
-    if bool(options.folder) == bool(options.model) or not (options.folder or options.rules):
+    if (options.folder and options.model) or not (options.folder or options.rules):
         raise InputError("give --run FOLDER, or else --rules and --model.")
     settings = load_section(PredictCommandConfig, None, options.overrides, {})
     resources, columns = settings.resources, columns_of(options)
     outputs = [options.out, options.beliefs, *arrangements_of(options).values()]
     tables = [options.items, options.facts, options.pairs]
-    require_apart(outputs, [*tables, options.folder or location(options.model), *(options.rules or [])])
+    require_apart(
+        outputs, [*tables, options.folder or (options.model and location(options.model)), *(options.rules or [])]
+    )
     for table in filter(None, [options.out, options.beliefs]):
         require_writable(table)
-    model = model_for(options.folder, options.model, options.rules, taxonomy_of(options))
-    model = (
-        model.with_system(options.system)
-        .sped_up(options.dtype, options.top_down)
-        .abstaining_below(options.abstain_below)
-    )
+    model = model_for(options.folder, options.model, options.rules, taxonomy_of(options), settings.model.readout)
+    model = model.with_system(options.system).sped_up(options.dtype, options.top_down)
+    model = model.abstaining_below(options.abstain_below)
     model = model.weighing_negations(settings.correction.negation_weight)
     model = model.under(rules_in_use(model.rule_base, tables, as_columns(columns)))
     require_arrangements(options, model.rule_base)
@@ -106,7 +109,8 @@ def run(options: Namespace) -> int:
     else:
         labelled = counts["items"] - counts["failed"] - counts["abstained"]
         unusable = f" {counts['failed']:,} rows were unusable." if counts["failed"] else ""
-        print(f"Labelled {labelled:,} of {counts['items']:,} items, in {options.out}.{unusable}")
+        done = "Decided" if model.rule_base.policy.decisions else "Labelled"
+        print(f"{done} {labelled:,} of {counts['items']:,} items, in {options.out}.{unusable}")
     return 1 if counts["failed"] else 0
 
 

@@ -43,6 +43,8 @@ class ColumnsConfig(Section):
     )
     first_id: NonNegativeInt | None = Field(None, description="The first row's id, in a table with no ids. Unset: 1.")
     case: Literal["matters"] | None = Field(None, description="Lets two subjects differ only in case.")
+    decimal: Literal["point", "comma"] | None = Field(None, description="How to read a field such as `1,200`.")
+    dates: Literal["day-first", "month-first"] | None = Field(None, description="How to read one such as `03/04/2026`.")
 
     @validates("unlabelled", "nothing", mode="before")
     @classmethod

@@ -11,6 +11,8 @@ from pydantic import (
 
 from loco_ray.config.base import Dtype, Names, Section
 
+Readout = Literal["ask", "head", "nli"]
+
 
 class HostedConfig(Section):
     url: str = Field(description="An OpenAI-compatible endpoint, up to and including `/v1`.")
@@ -23,7 +25,7 @@ class HostedConfig(Section):
 class ModelConfig(Section):
     name: str = Field("HuggingFaceTB/SmolLM2-135M-Instruct", description="A Hugging Face name or a folder.")
     revision: str | None = Field(None, description="A branch, tag or commit. Unset: cached, else the latest.")
-    readout: Literal["ask", "head"] = Field("ask", description="A sentence each, or one pass. Encoders: `head`.")
+    readout: Readout = Field("ask", description="A sentence each, or one pass (encoders: `head`), or an NLI model.")
     pooling: Literal["own", "mean"] = Field("own", description="For a new head. `own`: as the encoder's files say.")
     dtype: Dtype = Field("auto", description="`auto`: bfloat16 if the GPU has it. `int8` trains in float32.")
     attention: Literal["sdpa", "eager"] | None = Field(None, description="Unset: the model's own attention code.")

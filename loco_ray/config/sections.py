@@ -18,7 +18,7 @@ from pydantic import field_validator as validates
 from loco_ray.config.base import Dtype, Files, Folder, Names, Section, Share, absolute_folder
 from loco_ray.config.correction import CorrectionConfig
 from loco_ray.config.data import DataConfig, TextsConfig
-from loco_ray.config.model import HostedConfig, ModelConfig, PromptsConfig
+from loco_ray.config.model import HostedConfig, ModelConfig, PromptsConfig, Readout
 from loco_ray.config.taxonomy import TaxonomyConfig
 from loco_ray.io.files import default_cache_dir, lasting_directory
 from loco_ray.io.storage import STORAGE_VARIABLE, location
@@ -183,6 +183,7 @@ class ServeConfig(Section):
     model: str | None = Field(None, description="In place of `run`: a Hugging Face name or a folder.")
     adapter: str | None = Field(None, description="A run's `adapter/` or `model/`.")
     prompt: str | None = Field(None, description="The prompt format. Unset: the one that was tuned.")
+    readout: Readout | None = Field(None, description="As `model.readout`, for an untuned `model`.")
     rules: Files | None = Field(None, description="One rule file or several, for `/answer` and `/predict`.")
     taxonomy: TaxonomyConfig = Field(TaxonomyConfig(), description="What holds for every class of a taxonomy.")
     abstain_below: Share = Field(0.0, description="Give no answer whose posterior is lower.")
@@ -204,7 +205,8 @@ class ServeConfig(Section):
     def _ordered(self) -> Self:
         if self.min_replicas > self.max_replicas:
             raise ValueError("min_replicas is above max_replicas.")
-        if bool(self.run) == bool(self.model) or (self.run and (self.adapter or self.prompt)):
+        lacks_model = not self.model and (self.adapter or self.prompt or not (self.run or self.rules))
+        if (self.run and self.model) or lacks_model:
             raise ValueError("give either a run, or a model with its adapter and prompt.")
         return self
 
@@ -221,9 +223,14 @@ class PredictCorrectionConfig(Section):
     negation_weight: Share | None = Field(None, description="Unset: the run's own, or else from the data.")
 
 
+class PredictModelConfig(Section):
+    readout: Readout | None = Field(None, description="For an untuned model. Unset: by the kind of model.")
+
+
 class PredictCommandConfig(Section):
     """The keys that `loco-ray predict` takes."""
 
+    model: PredictModelConfig = Field(PredictModelConfig(), description="How the model is read.")
     correction: PredictCorrectionConfig = Field(PredictCorrectionConfig(), description="How answers are corrected.")
     resources: ResourcesConfig = Field(ResourcesConfig(), description="What the model's replicas take.")
 

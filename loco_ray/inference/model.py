@@ -1,6 +1,6 @@
 """`Model`: a scorer with its rules and its calibration. Jobs, commands, HTTP and Python all go through it."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,6 +14,7 @@ from loco_ray.config.sections import EvaluationConfig
 from loco_ray.data.tables import Beliefs, probability_of
 from loco_ray.errors import InputError
 from loco_ray.inference.confidence import Calibration
+from loco_ray.inference.decisions import Decided, Deliberation
 from loco_ray.inference.evidence import weight_for
 from loco_ray.inference.exact import with_answers
 from loco_ray.inference.fitting import fitted_cases
@@ -27,8 +28,9 @@ from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.agreement import FEWER_BITS, SamplingPool, in_words
 from loco_ray.model.engines import ModelPool
 from loco_ray.model.local_pool import LocalPool
-from loco_ray.records import EVERY_SUBJECT, Case, Facts, GroupCase, RowId, by_row
+from loco_ray.records import EVERY_SUBJECT, Case, Facts, GroupCase, Namesake, RowId, Unwritten, by_row
 from loco_ray.rules.cases import speaking_of_texts
+from loco_ray.rules.deciding import Decider
 from loco_ray.rules.groups import require_groundable_groups
 from loco_ray.rules.keys import Keys
 from loco_ray.rules.rulebase import RuleBase
@@ -39,7 +41,7 @@ from loco_ray.scorers.scored import Scored, Scorer, as_one_table
 if TYPE_CHECKING:
     from loco_ray.model.documents import TextFitter
 
-_ANSWERS_AT_ONCE = {"head": 2**18, "ask": 2**10}
+_ANSWERS_AT_ONCE = {"head": 2**18, "ask": 2**10, "nli": 2**10}
 _MOST_AT_ONCE = 2048
 _USUALLY_ASKED_TOP_DOWN = 100
 
@@ -72,15 +74,19 @@ class Model:
     seed: int = 0
     circuits: CircuitCache | None = None
 
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "decider"}  # It holds SAT solvers.
+
     def abstaining_below(self, confidence: float) -> "Model":
         if not 0 <= confidence <= 1:
             raise InputError(f"the confidence to abstain below is {confidence}; expected a number from 0 to 1.")
-        if confidence and not self.calibration:
+        if confidence and not (self.calibration or self.rule_base.policy.decisions):
             raise InputError(
                 "abstaining needs a confidence that was calibrated, and this model's is not. Tune it on items with a "
                 "validation split, such as data.validation_subjects=0.1."
             )
-        abstaining = copy(self)  # With all that is loaded already.
+        abstaining = copy(self)
+        vars(abstaining).update(vars(self))  # With all that is loaded already.
         abstaining.abstain_below = confidence
         return abstaining
 
@@ -92,7 +98,8 @@ class Model:
     def sped_up(self, dtype: str | None = None, top_down: bool = False) -> "Model":
         """With another `model.dtype`, or asking fewer questions. A head answers all in one pass as it is."""
         spec = self.spec.in_dtype(dtype)
-        return replace(self, spec=spec, top_down=top_down and spec.model.readout == "ask")
+        asks_all = spec.model.readout == "ask" and not self.rule_base.policy
+        return replace(self, spec=spec, top_down=top_down and asks_all)
 
     def weighing_negations(self, weight: float | None) -> "Model":
         """With this weight, if one is given."""
@@ -104,9 +111,17 @@ class Model:
 
     def prepare(self) -> None:
         """Does now what the first prediction would have to do, short of loading the model."""
-        self._solver.prepare()
+        if self.rule_base.predicates:
+            self._solver.prepare()
+        if self.rule_base.policy:
+            self.decider.clash({})
         if self.spec.texts:
             self.fitter.starts([])
+
+    @property
+    def asks(self) -> bool:
+        """Whether there is a model, and anything to ask it."""
+        return bool(self.spec.model.name and self.rule_base.predicates)
 
     @property
     def batch_size(self) -> int:
@@ -118,7 +133,7 @@ class Model:
     def ties(self, case: Case) -> bool:
         """Whether cases like this one share a proposition that a rule mentions, and so must be solved together."""
         is_ruled = not self.rule_base.propositions.isdisjoint(self.rule_base.component_of)
-        return is_ruled and self.spec.model.readout == "ask" and not case.text
+        return is_ruled and self.spec.model.readout == "ask" and not (case.text or self.rule_base.policy.decisions)
 
     def batches(self, cases: Sequence[Case]) -> Iterator[Sequence[Case]]:
         size = len(cases) if cases and self.ties(cases[0]) else self.batch_size
@@ -128,6 +143,10 @@ class Model:
         self.pool = self.pool or SamplingPool(LocalPool(engine_for(self.spec, self.rule_base)))
         scorer = scorer_for(self.spec, self.pool, self.worded(cases), self.asking, self.seed, title)
         return TopDownScorer(scorer, self._hierarchy, self.negation_weight) if self.top_down else scorer
+
+    def fitted(self, cases: Sequence[Case]) -> tuple[Sequence[Case], list[int]]:
+        """The cases with texts that the model can read, and how many of each one's were cut."""
+        return fitted_cases(cases, lambda: self.fitter, self._texts) if self.fits_texts else (cases, [0] * len(cases))
 
     def score(
         self,
@@ -139,9 +158,7 @@ class Model:
         """The scores, whose cases hold the texts as the model read them, and how many of each case's were cut."""
         if groups := [case for case in cases if isinstance(case, GroupCase)]:
             self._require_askable(groups)
-        cut = [0] * len(cases)
-        if self.fits_texts:
-            cases, cut = fitted_cases(cases, lambda: self.fitter, self._texts)
+        cases, cut = self.fitted(cases)
         requests = select(self.rule_base, cases, around=around, unlabelled=0 if groups else None)
         if known and not self.top_down:
             requests = unless_known(requests, known)
@@ -162,6 +179,8 @@ class Model:
         If it `explains`, each belief has its sentence, posterior and reason, and abstains under `doubt_below`.
         """
         known = self._bearing_on(cases, facts or {})
+        if (policy := self.rule_base.policy).fields:
+            known |= by_row({case.id: policy.known_in(case.facts) for case in cases})
         scores, cut = self.score(cases, title, around, known)
         asked = as_one_table(self.worded(cases), scores, with_sentences or explains)
         asked = asked.knowing(Keys.of(known), np.array(list(known.values()), float))
@@ -169,6 +188,28 @@ class Model:
         solution = self._solver.solve(table, weight_for(asked, self.negation_weight), explains)
         beliefs = replace(with_answers(table, solution, doubt_below), p=asked.p)
         return Answered(beliefs, labels_of(self.rule_base, beliefs, solution.log_shares), cut)
+
+    def solved(self, beliefs: Beliefs, doubt_below: float = 0) -> Beliefs:
+        """With the most probable answers that keep the rules, less those whose posterior is under `doubt_below`."""
+        solution = self._solver.solve(beliefs, weight_for(beliefs, self.negation_weight), explains=bool(doubt_below))
+        return with_answers(beliefs, solution, doubt_below)
+
+    def known_of(self, case: Case, facts: Facts) -> Mapping[str, bool]:
+        """Under a policy: what the case's fields settle, and the facts about it."""
+        return {**facts.get(EVERY_SUBJECT, {}), **facts.get(case.id, {}), **case.facts} if facts else case.facts
+
+    def fault_of(self, case: Case, facts: Facts) -> str:
+        """Why a policy cannot be put to the case, as when its fields break a hard rule. Empty if it can."""
+        if not self.rule_base.policy:
+            return ""
+        for name, value in facts.get(case.id, {}).items() if facts else ():
+            if case.facts.get(name, value) != value:
+                return f"the facts and this row's fields differ on {name!r}."
+        return self.decider.clash(self.known_of(case, facts))
+
+    def decide(self, cases: Sequence[Case], facts: Facts | None = None) -> list[Decided]:
+        """One for each case, in order. None of them may have a fault."""
+        return Deliberation(self, cases, facts or {}).decided()
 
     def predict(self, cases: Sequence[Case], facts: Facts | None = None, title: str = "") -> list[Prediction]:
         """One for each case of one subject, in order. Ids may repeat."""
@@ -209,6 +250,10 @@ class Model:
         return TextFitter(self.spec, longest_sentence(self.rule_base, self._texts.called))
 
     @cached_property
+    def decider(self) -> Decider:
+        return Decider(self.rule_base, self._texts.called)
+
+    @cached_property
     def _solver(self) -> Solver:
         return Solver(self.rule_base, self.circuits or CircuitCache(default_cache_dir(), self.rule_base.limits))
 
@@ -238,11 +283,15 @@ class Model:
 
 
 def told_apart(cases: Sequence[Case]) -> list[Case]:
-    """The cases, with a number after each id that an earlier case has for another text."""
-    texts: dict[str, dict[str, int]] = {}
+    """The cases, with a number after each id that an earlier case has for another text or other fields."""
+    seen: dict[str, dict[tuple, int]] = {}
     apart = []
     for case in cases:
-        own = texts.setdefault(case.id, {})
-        number = own.setdefault(case.text, len(own) + 1)
-        apart.append(case if number == 1 else Case.about(f"{case.id} (text {number})", case.facts, case.text))
+        own = seen.setdefault(case.id, {})
+        if (number := own.setdefault((case.text, *case.facts.items()), len(own) + 1)) == 1:
+            apart.append(case)
+        elif case.text or isinstance(case, Unwritten):
+            apart.append(case.about(f"{case.id} (text {number})", case.facts, case.text))
+        else:
+            apart.append(Namesake(f"{case.id} (row {number})", case.entities, case.facts))
     return apart

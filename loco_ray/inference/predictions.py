@@ -45,7 +45,7 @@ def labels_of(rule_base: RuleBase, beliefs: Beliefs, log_shares: np.ndarray) -> 
     firsts, unit = numbered(keys.group.codes, keys.subject.codes, keys.object.codes)
     totals = np.bincount(unit, log_shares, len(firsts)).tolist()
     places = {name: place for place, name in enumerate(rule_base.predicates)}
-    true = np.flatnonzero(beliefs.answer == 1)
+    true = np.flatnonzero((beliefs.answer == 1) & ~keys.predicate.apply(rule_base.policy.__contains__))
     labels: list[list[str]] = [[] for _ in totals]
     for number, name in zip(unit[true].tolist(), keys.predicate.cells(true), strict=True):
         labels[number].append(name)

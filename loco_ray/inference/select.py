@@ -29,6 +29,7 @@ def select(
         predicates = list(rule_base.predicates)
     else:
         predicates = list(dict.fromkeys(other for name in around for other in rule_base.connected(name)))
+        predicates = [name for name in predicates if name not in rule_base.policy]
     return [Request(case, predicates) for case in cases]
 
 
@@ -43,7 +44,9 @@ def unless_known(requests: Sequence[Request], known: Collection[RowId]) -> list[
 
 def _labelled_and_more(rule_base: RuleBase, cases: Sequence[Case], budget: int) -> list[Request]:
     """The first cases are also asked all else that the rules mention, for as long as a whole case fits the budget."""
-    mentioned = dict.fromkeys(name for rule in rule_base.rules for name in rule.predicates)
+    mentioned = dict.fromkeys(
+        name for rule in rule_base.rules for name in rule.predicates if name not in rule_base.policy
+    )
     shared = {name for case in cases if case.id == EVERY_SUBJECT for name in case.facts}
     requests = []
     for case in cases:
@@ -53,7 +56,7 @@ def _labelled_and_more(rule_base: RuleBase, cases: Sequence[Case], budget: int) 
         if len(more) > budget:
             more, budget = [], 0
         budget -= len(more)
-        requests.append(Request(case, [*case.facts, *more]))
+        requests.append(Request(case, [*(name for name in case.facts if name not in rule_base.policy), *more]))
     return requests
 
 

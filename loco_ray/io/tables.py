@@ -21,10 +21,10 @@ MAX_PARQUET_CELLS = 100_000_000
 WORKBOOKS = (".xlsx", ".xlsm")
 OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
 
-_JSON = (".jsonl", ".ndjson", ".json")
-NAMED_COLUMNS = (*_JSON, ".parquet")
+JSON_TABLES = (".jsonl", ".ndjson", ".json")
+NAMED_COLUMNS = (*JSON_TABLES, ".parquet")
 """The formats in which a column's name cannot be mistaken for a row."""
-_WRITTEN = (".csv", ".tsv", ".txt", *_JSON, ".parquet", ".xlsx")
+_WRITTEN = (".csv", ".tsv", ".txt", *JSON_TABLES, ".parquet", ".xlsx")
 
 
 def read_rows(path: Location, required: Sequence[str] = ()) -> Iterator[Row]:
@@ -70,7 +70,7 @@ def read_tables(path: Location, fits: Fits, lenient: bool = False) -> list[Table
     suffix = path.suffix.lower()
     if suffix in OTHER_SPREADSHEETS:
         raise located(path, None, f"{suffix} files are not read. Save it as .xlsx or CSV.")
-    if suffix in _JSON:
+    if suffix in JSON_TABLES:
         return [json_table(TextFile(path), lenient)]
     if suffix == ".parquet":
         return [_parquet_table(path)]
@@ -118,7 +118,7 @@ def write_rows(path: Location, columns: Sequence[str], rows: Iterable[dict[str, 
         from loco_ray.io.parquet import write_parquet
 
         write_parquet(path, columns, cells)
-    elif suffix in _JSON:
+    elif suffix in JSON_TABLES:
         write_objects(path, (dict(zip(columns, row, strict=True)) for row in cells))
     elif suffix == ".xlsx":
         from loco_ray.io.workbook import write_sheet

@@ -1,4 +1,7 @@
-"""The formula language. Operators, tightest first: ~ & ^ | -> <->. `not`, `and` and `or` are ~, & and |."""
+"""The formula language. Operators, tightest first: ~ & ^ | -> <->. `not`, `and` and `or` are ~, & and |.
+
+A comparison on a field binds tighter than any.
+"""
 
 import re
 from collections.abc import Callable, Collection
@@ -9,9 +12,12 @@ from loco_ray.logic.formula import Formula, Op, rename
 from loco_ray.records import Atom
 
 MAX_DEPTH = 64
+_LONGEST_COMPARISON = 20_000
 
 Lookup = Callable[[str], str | None]
 """The predicate that goes by another name too, or None. It may raise an InputError, which is given a column."""
+Compare = Callable[[str, str], tuple[Formula, int] | None]
+"""Given a field's name and the text after it: the comparison, and its length in that text. None for any other name."""
 
 _TOKEN = re.compile(
     r"""(?P<symbol><->|->|[~&^|(),])|["“](?P<quoted>[^"”]+)["”]|(?P<name>\w(?:[\w'.]|-(?!>))*)|(?P<stray>\S)"""
@@ -55,20 +61,27 @@ def parse(
     max_depth: int = MAX_DEPTH,
     lookup: Lookup = lambda _: None,
     arity: Callable[[str], int] = lambda _: 1,
+    compare: Compare = lambda name, rest: None,
 ) -> Formula:
     """The formula over predicates' names, or over an `Atom` for each where it speaks of several entities.
 
     Where `known` is given, any other name is an error, unless `lookup` finds it.
     """
-    return _Parser(text, known, max_depth, lookup, arity).parse()
+    return _Parser(text, known, max_depth, lookup, arity, compare).parse()
 
 
 class _Parser:
     def __init__(
-        self, text: str, known: Collection[str] | None, max_depth: int, lookup: Lookup, arity: Callable[[str], int]
+        self,
+        text: str,
+        known: Collection[str] | None,
+        max_depth: int,
+        lookup: Lookup,
+        arity: Callable[[str], int],
+        compare: Compare,
     ) -> None:
         self.text, self.known, self.max_depth, self.lookup = text, known, max_depth, lookup
-        self.arity = arity
+        self.arity, self.compare = arity, compare
         self.entities: set[str] = set()
         self.bare: dict[str, int] = {}
         """The predicates that were given no arguments, each with its first column."""
@@ -130,6 +143,8 @@ class _Parser:
         found = "the formula ends" if self.next.kind == "end" else f"found {self.next.text!r}"
         meant = _MEANT.get(self.next.text.lower())
         hint = f" Did you mean {meant!r}?" if meant else ""
+        if self.next.text in ("<", ">", "=") and self.tokens[self.position - 1].kind == "name":
+            hint += " Only what 'fields' lists can be compared."
         if not meant and self.position and self.next.kind == self.tokens[self.position - 1].kind == "name":
             hint = _SPACES
         return FormulaError(self.text, self.next.column, f"expected {wanted}, but {found}.{hint}")
@@ -156,6 +171,8 @@ class _Parser:
         if token.kind not in ("name", "quoted"):
             raise self.unexpected("a predicate")
         self.position += 1
+        if (comparison := self.comparison(token)) is not None:
+            return comparison
         if self.accept("("):
             return self.call(token, depth)
         if name := self.meaning(token.text, token.column):
@@ -165,6 +182,16 @@ class _Parser:
         is_spaced = runs_on and self.next.text.lower() not in _WORDS.values()
         hint = _SPACES if is_spaced else suggest(token.text, self.known or ())
         raise FormulaError(self.text, token.column, f"unknown predicate {token.text!r}.{hint}")
+
+    def comparison(self, field: _Token) -> Formula | None:
+        start = field.column - 1 + len(field.text) + 2 * (field.kind == "quoted")
+        try:
+            found = self.compare(field.text, self.text[start : start + _LONGEST_COMPARISON])
+        except InputError as error:
+            raise FormulaError(self.text, field.column, str(error)) from None
+        while found and self.next.column <= start + found[1]:
+            self.position += 1
+        return found and found[0]
 
     def call(self, function: _Token, depth: int) -> Formula:
         if function.kind == "quoted" or function.text not in _FUNCTIONS:

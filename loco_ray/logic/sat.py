@@ -43,6 +43,16 @@ def solve_within(solver: Solver, assumptions: list[int], deadline: Deadline, rul
         deadline.require_time(rules)
 
 
+def _fewest_meeting(sets: frozenset[int], found: dict[frozenset[int], int]) -> int:
+    """The smallest set that meets each of these. A set is a number with a bit for each member."""
+    if sets and sets not in found:
+        narrowest = min(sets, key=int.bit_count)
+        members = (1 << place for place in range(narrowest.bit_length()) if narrowest >> place & 1)
+        ways = (bit | _fewest_meeting(frozenset(each for each in sets if not each & bit), found) for bit in members)
+        found[sets] = min(ways, key=lambda way: (way.bit_count(), way))
+    return found.get(sets, 0)
+
+
 def _in_turn(question: "Callable[Concatenate[Theory, P], T]") -> "Callable[Concatenate[Theory, P], T]":
     @wraps(question)
     def locked(theory: "Theory", /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -141,6 +151,29 @@ class Theory:
         core = set(self._solver.get_core() or ())
         needed = self._minimal(self._solver, given, [value for value in tried if value in core], deadline)
         return [self._meanings[value][0] for value in needed]
+
+    @_in_turn
+    def smallest_clash(self, known: Mapping[Any, bool], assumed: Mapping[Any, bool]) -> list[Any] | None:
+        """As `clash`, with as few variables as can be, and of those sets the one that ends earliest.
+
+        Every clash holds a member of each set that has to be given up, so the fewest that do so are tried in turn.
+        """
+        given, tried, deadline = self._literals(known), self._literals(assumed), self._deadline()
+        if self._solve(self._solver, given + tried, deadline):
+            return None
+        given_up: frozenset[int] = frozenset()
+        self._solver.set_phases(tried)
+        while True:
+            chosen = _fewest_meeting(given_up, {})
+            kept = [value for place, value in enumerate(tried) if chosen >> place & 1]
+            if not self._solve(self._solver, given + kept, deadline):
+                return [self._meanings[value][0] for value in kept]
+            true = set(self._solver.get_model()).intersection(tried)
+            for value in tried:
+                if value not in true and self._solve(self._solver, [*given, *true, value], deadline):
+                    true = set(self._solver.get_model()).intersection(tried)
+            given_up |= {sum(1 << place for place, value in enumerate(tried) if value not in true)}
+            deadline.require_time(len(self._formulas))
 
     def _trimmed(self, known: Mapping[Any, bool], deadline: Deadline) -> Conflict:
         solver, switches = self._switchable

@@ -48,6 +48,10 @@ class ScorerSpec(NamedTuple):
         return self._replace(model=load_section(ModelConfig, None, [], {}, self.model.model_dump() | {"dtype": dtype}))
 
 
+NO_MODEL = ScorerSpec(ModelConfig(name=""), None, find_prompt("true-false"))
+"""For a policy that is decided from what is known alone."""
+
+
 class Note(NamedTuple):
     """How weights were tuned. It is empty for weights from elsewhere."""
 

@@ -79,7 +79,7 @@ class SamplingPool:
     def map(self, items: Sequence[Any], title: str = "", unit: str = "statements", per_request: int = 0) -> list[Any]:
         results = self._pool.map(items, title, unit, per_request)
         for item in items:
-            if isinstance(item, str | Ask | Asking):
+            if type(item) in (str, Ask, Asking, tuple):  # The last is a premise and a hypothesis.
                 self._seen += 1
                 if len(self._sample) < _SAMPLE_SIZE:
                     self._sample.append(item)

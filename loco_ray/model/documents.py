@@ -22,6 +22,9 @@ class TextFitter:
         if spec.model.readout == "head":
             lead = find_recipe(spec.model, spec.adapter).as_read("")
             around = len(self._tokenizer(lead)["input_ids"]) + (_MARGIN if lead else 0)
+        elif spec.model.readout == "nli":
+            around = len(self._tokenizer("a", longest_statement)["input_ids"]) + _MARGIN
+            context = min(context, self._tokenizer.model_max_length)
         else:
             encoder = QuestionEncoder(self._tokenizer, encoder_decoder=config.is_encoder_decoder, max_tokens=None)
             short_text, prompts = document_context("a"), [spec.prompt, *other_prompts]

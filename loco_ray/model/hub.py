@@ -36,6 +36,11 @@ def with_readout(model: ModelConfig) -> ModelConfig:
     return model.model_copy(update={"readout": "ask" if writes else "head"})
 
 
+def is_nli_model(model: ModelConfig) -> bool:
+    labels = " ".join(map(str, (_stored_config(model).get("id2label") or {}).values())).lower()
+    return "entail" in labels and "contradict" in labels
+
+
 def _is_made_to_embed(model: ModelConfig) -> bool:
     """Whether a language model was turned into an encoder: it is pooled, reads both ways, or has no output layer."""
     config = _stored_config(model)

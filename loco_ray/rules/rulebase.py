@@ -14,6 +14,7 @@ from loco_ray.io.cells import name_key
 from loco_ray.logic.deadline import DEFAULT_LIMITS
 from loco_ray.logic.formula import Formula, Op, as_implication, components, variables
 from loco_ray.records import EVERY_SUBJECT, Atom, Limits, Statement
+from loco_ray.rules.policy import Policy
 
 _PATH_STEP = re.compile(r"(?<![-=<])>")
 _SAVED_AS_FRACTION = re.compile(r"(?<=\d)\.0$")
@@ -41,6 +42,14 @@ class Predicate(NamedTuple):
     def as_dict(self) -> dict[str, Any]:
         others = {"wordings": [wording._asdict() for wording in self.others]} if self.others else {}
         return {"text": self.text, "negated": self.negated, **others}
+
+
+class Derived(Predicate):
+    """The sentences of a comparison or a decision. Each subject has its own, though they name none."""
+
+    @property
+    def has_subject(self) -> bool:
+        return True
 
 
 class Class(NamedTuple):
@@ -103,6 +112,12 @@ class RuleBase:
     phrasing: Phrasing = AS_WRITTEN
     keeps_relations: bool = False
     """Whether its relations are known to be in use, as those of a tuned model are."""
+    policy: Policy = field(default_factory=Policy)
+    """Its atoms are not among `predicates`, which are what a model may be asked. Its rules are among `rules`."""
+
+    @cached_property
+    def written_rules(self) -> list[Rule]:
+        return [rule for rule in self.rules if rule.name not in self.policy.rules]
 
     @cached_property
     def propositions(self) -> frozenset[str]:
@@ -155,7 +170,8 @@ class RuleBase:
 
     def of_rules(self, rules: list[Rule]) -> "RuleBase":
         """These rules alone, with the predicates that they mention."""
-        predicates = {name: self.predicates[name] for rule in rules for name in rule.names}
+        names = (name for rule in rules for name in rule.names)
+        predicates = {name: self.predicates.get(name) or Derived(*self.policy.sentences(name)) for name in names}
         return RuleBase(self.source, predicates, rules, limits=self.limits)
 
     @cached_property
@@ -185,6 +201,8 @@ class RuleBase:
         return connected
 
     def find(self, name: str) -> Predicate | None:
+        if name in self.policy:
+            return Derived(*self.policy.sentences(name))
         return self.predicates.get(name) or (self.derive(name) if self.derive else None)
 
     def resolve(self, written: str) -> str | None:
@@ -237,7 +255,7 @@ class RuleBase:
 
     @cached_property
     def _by_key(self) -> dict[str, list[str]]:
-        pairs = [(name, name) for name in self.predicates]
+        pairs = [(name, name) for name in (*self.predicates, *self.policy.decisions)]
         pairs += [(entry.label, name) for name, entry in self.classes.items()]
         pairs += [(written, name) for written, names in self._by_id.items() for name in names]
         return _index((name_key(written), name) for written, name in pairs)

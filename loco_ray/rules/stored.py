@@ -8,13 +8,16 @@ from loco_ray.english.templates import Wording
 from loco_ray.errors import located
 from loco_ray.io.files import hash_json, read_json, require_format, write_json
 from loco_ray.io.storage import Location
-from loco_ray.logic.formula import rename, shape_of
+from loco_ray.logic.formula import Formula, rename, shape_of
 from loco_ray.logic.parser import MAX_DEPTH, parse
 from loco_ray.records import Atom, Limits
+from loco_ray.rules.policy import Comparison, Policy
 from loco_ray.rules.rulebase import Class, Predicate, Rule, RuleBase
 
 FILE_NAME = "rule-base.json"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
+_WITHOUT_A_POLICY = 3
+"""A release that knows no fields must refuse a policy, and can read any other rule base."""
 
 
 def store_rules(folder: Location, rule_base: RuleBase) -> None:
@@ -27,18 +30,28 @@ def content_hash(rule_base: RuleBase) -> str:
 
 
 def _document(rule_base: RuleBase) -> dict[str, Any]:
-    rules = []
-    for rule in rule_base.rules:
-        shape, slots = shape_of(rule.formula)  # So that no name needs quoting.
-        rules.append({"name": rule.name, "shape": shape, "slots": slots, "weight": rule.weight})
+    rules = [{"name": rule.name, **_shaped(rule.formula), "weight": rule.weight} for rule in rule_base.rules]
+    policy = rule_base.policy
+    decisions = [{"name": name, **_shaped(formula)} for name, formula in policy.decisions.items()]
+    stored = {
+        "fields": list(policy.fields.items()),
+        "comparisons": list(policy.comparisons.values()),
+        "decisions": decisions,
+    }
     return {
-        "format_version": FORMAT_VERSION,
+        **({"policy": stored} if policy else {}),
+        "format_version": FORMAT_VERSION if policy else _WITHOUT_A_POLICY,
         "predicates": {name: predicate.as_dict() for name, predicate in rule_base.predicates.items()},
         "rules": rules,
         "wordings": rule_base.wordings,
         "classes": {name: entry._asdict() for name, entry in rule_base.classes.items()},
         "limits": rule_base.limits._asdict(),
     }
+
+
+def _shaped(formula: Formula) -> dict[str, Any]:
+    shape, slots = shape_of(formula)  # So that no name needs quoting.
+    return {"shape": shape, "slots": slots}
 
 
 def stored_rules(folder: Location) -> RuleBase:
@@ -50,9 +63,16 @@ def stored_rules(folder: Location) -> RuleBase:
         rules = [_rule(**entry) for entry in document["rules"]]
         classes = {name: Class(**entry) for name, entry in document["classes"].items()}
         wordings, limits = document["wordings"], Limits(**document["limits"])
-        return RuleBase(str(path), predicates, rules, wordings, classes=classes, limits=limits)
+        policy = _policy(**document["policy"]) if "policy" in document else Policy()
+        return RuleBase(str(path), predicates, rules, wordings, classes=classes, limits=limits, policy=policy)
     except (AttributeError, LookupError, TypeError, ValueError):
         raise located(path, None, "is damaged: it does not hold a whole rule base.") from None
+
+
+def _policy(fields: list, comparisons: list, decisions: list[dict[str, Any]]) -> Policy:
+    made = [Comparison(*each) for each in comparisons]
+    formulas = {entry["name"]: _rule(**entry, weight=None).formula for entry in decisions}
+    return Policy(dict(fields), {each.name: each for each in made}, formulas)
 
 
 def _predicate(text: str, negated: str, wordings: Sequence[dict[str, str]] = ()) -> Predicate:

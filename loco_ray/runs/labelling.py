@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import islice, starmap
 from typing import Any, NamedTuple
 
 from loco_ray.config.data import ColumnsConfig
@@ -16,6 +16,7 @@ from loco_ray.data.belief_files import belief_rows
 from loco_ray.data.items.table import ItemRow, ItemTable
 from loco_ray.data.roster import ListedPair
 from loco_ray.errors import InputError, located
+from loco_ray.inference.decisions import Deliberation
 from loco_ray.inference.fitting import warn_of_cuts
 from loco_ray.inference.model import Model, told_apart
 from loco_ray.inference.predictions import PairPrediction
@@ -25,7 +26,7 @@ from loco_ray.io.storage import Location, files_in, location, remove
 from loco_ray.io.tables import write_rows
 from loco_ray.model.agreement import SamplingPool
 from loco_ray.progress import Bar, say, warn
-from loco_ray.records import EVERY_SUBJECT, Case, Facts
+from loco_ray.records import EVERY_SUBJECT, Case, Facts, Unwritten
 from loco_ray.runs.backend import Backend
 from loco_ray.runs.tuned import habits_of
 from loco_ray.scorers.readouts import engine_for
@@ -44,6 +45,8 @@ class Answer(NamedTuple):
     abstained: bool | None = None
     was_cut: bool = False
     fault: str = ""
+    decided: Sequence[str] = ()
+    """Under decisions, these cells take the place of the labels."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ class ShardLabeller:
     def __call__(self, number: int) -> tuple[int, str]:
         """The number of items in the shard, once their answers are stored, and for the first shard any note."""
         rows = json.loads(read_bytes(_shard(self.folder, "items", number)))
-        cases = told_apart([Case.about(subject, text=text) for subject, text in rows])
+        cases = [_case(*row) for row in rows]
         beliefs: list[list[Any]] = []
         answers = self._answers(cases, beliefs)
         write_text(_shard(self.folder, "answers", number), json.dumps({"answers": answers, "beliefs": beliefs}))
@@ -64,6 +67,9 @@ class ShardLabeller:
 
     def _answers(self, cases: Sequence[Case], beliefs: list[list[Any]]) -> list[Answer]:
         """Adds their rows to `beliefs`, if those are kept. An item that the model refuses fails alone."""
+        if self.model.rule_base.policy.decisions:
+            return self._decisions(cases, beliefs)
+        cases = told_apart(cases)
         distinct = {case.id: case for case in cases}
         faults: dict[str, str] = {}
         try:
@@ -80,6 +86,12 @@ class ShardLabeller:
                 row["answer"] = "abstain"
             beliefs.append([row[column] for column in _BELIEF_COLUMNS])
         return [Answer(fault=faults[case.id]) if case.id in faults else Answer(*found[case.id][1:]) for case in cases]
+
+    def _decisions(self, cases: Sequence[Case], beliefs: list[list[Any]]) -> list[Answer]:
+        deliberation = Deliberation(self.model, cases, self.facts)
+        for row in belief_rows(deliberation.beliefs())[1] if self.keeps_beliefs else ():
+            beliefs.append([row[column] for column in _BELIEF_COLUMNS])
+        return [Answer(was_cut=each.was_cut, decided=each.cells) for each in deliberation.decided()]
 
     def _refused(self, cases: Sequence[Case]) -> dict[str, str]:
         """Why the model refuses each case that it does, by id. They are found by halving."""
@@ -106,6 +118,10 @@ class Labelling:
 
     def run(self, backend_for: Callable[[int], Backend]) -> dict[str, int]:
         """The counts of all items, and of those that failed, were cut or abstained. `backend_for` gets their number."""
+        if not (self.model.asks or self.beliefs):  # Then a row is decided sooner than it is stored.
+            decider = self.model.decider
+            self._join(lambda case: Answer(decided=decider.cells(self.model.known_of(case, self.facts))))
+            return dict(self._counts)
         sizes = self._shards()
         done = {entry.name for entry in files_in(self._folder)}
         waiting = [number for number in range(len(sizes)) if _shard(self._folder, "answers", number).name not in done]
@@ -116,7 +132,8 @@ class Labelling:
         if self.beliefs:
             rows = self._stored("beliefs", len(sizes))
             write_rows(self.beliefs, _BELIEF_COLUMNS, (dict(zip(_BELIEF_COLUMNS, row, strict=True)) for row in rows))
-        self._join(Answer(*each) for each in self._stored("answers", len(sizes)))
+        answers = self._stored("answers", len(sizes))
+        self._join(lambda _: Answer(*next(answers)))
         remove(self._folder)
         warn_of_cuts(self._counts["cut"])
         return dict(self._counts)
@@ -135,25 +152,33 @@ class Labelling:
         write_json(manifest, {"inputs": inputs})
         sizes: list[int] = []
         while shard := list(islice(cases, self.model.batch_size)):
-            if self.model.ties(Case.about(shard[0][0], text=shard[0][1])):
+            if self.model.ties(_case(*shard[0])):
                 shard += cases
             write_text(_shard(self._folder, "items", len(sizes)), json.dumps(shard))
             sizes.append(len(shard))
         write_json(manifest, {"inputs": inputs, "sizes": sizes})
         return sizes
 
-    def _cases(self, table: ItemTable) -> Iterator[tuple[str, str]]:
-        """Each usable row's subject and text. In a belief table, two texts cannot share a subject."""
+    def _cases(self, table: ItemTable) -> Iterator[tuple]:
+        """Each usable row, as `_case` takes it. In a belief table, two texts cannot share a subject."""
         seen: set[str] = set()
         strangers = self.facts.keys() - {EVERY_SUBJECT}
-        for line, subject, text, _, error in table:
+        for row, case, error in self._checked(table):
             if not error:
+                subject = case.id
                 strangers.discard(subject)
-                yield f"{subject} (line {line})" if subject in seen else subject, text
-                if self.beliefs and text:
+                more = (case.facts, isinstance(case, Unwritten)) if self.model.rule_base.policy else ()
+                yield f"{subject} (line {row.line})" if subject in seen else subject, case.text, *more
+                if self.beliefs and (case.text or isinstance(case, Unwritten) or not self.model.asks):
                     seen.add(subject)
         if strangers:
             warn(f"{len(strangers):,} subjects of the facts are not among the items, such as {min(strangers)!r}.")
+
+    def _checked(self, table: ItemTable) -> Iterator[tuple[ItemRow, Case, InputError | None]]:
+        for row in table:
+            case = table.case(row)
+            fault = not row.error and self.model.fault_of(case, self.facts)
+            yield row, case, located(table.table.source, row.line, fault) if fault else row.error
 
     def _open_table(self) -> ItemTable:
         model = self.model
@@ -161,8 +186,15 @@ class Labelling:
 
     def _inputs(self) -> str:
         model, spec = self.model, self.model.spec
-        weights = [folder_signature(path) for path in (spec.adapter, location(spec.model.name)) if path]
-        rules = [model.rule_base.predicates, model.rule_base.rules, model.rule_base.wordings]
+        weights = [
+            folder_signature(path) for path in (spec.adapter, spec.model.name and location(spec.model.name)) if path
+        ]
+        rules = [
+            model.rule_base.predicates,
+            model.rule_base.rules,
+            model.rule_base.wordings,
+            model.rule_base.policy.fields,
+        ]
         options: list[object] = [self.columns, bool(self.beliefs), model.calibration, model.abstain_below]
         options += [model.top_down, model.negation_weight, self.facts, _SHARD_FORMAT]
         return hash_json([hash_file(self.items), spec, weights, rules, options])
@@ -181,19 +213,21 @@ class Labelling:
         for number in range(shards):
             yield from read_json(_shard(self._folder, "answers", number))[kind]
 
-    def _join(self, answers: Iterator[Answer]) -> None:
+    def _join(self, answer_to: Callable[[Case], Answer]) -> None:
         table = self._open_table()
         added = ["labels", "confidence", "abstained"] if self.model.abstain_below else ["labels", "confidence"]
+        added = self.model.rule_base.policy.columns or added
         names = given_names(table.table.all_columns.values(), added)
         own = {key: names[name] for key, name in table.table.all_columns.items()}
 
-        def joined(row: ItemRow) -> dict[str, Any]:
-            answer = Answer() if row.error else next(answers)
-            self._count(answer, row.error or (answer.fault and located(table.table.source, row.line, answer.fault)))
+        def joined(row: ItemRow, case: Case, error: InputError | None) -> dict[str, Any]:
+            answer = Answer() if error else answer_to(case)
+            self._count(answer, error or (answer.fault and located(table.table.source, row.line, answer.fault)))
             cells = {name: row.cells.get(key) for key, name in own.items()}
-            return cells | dict(zip(added, answer, strict=False))
+            cells.update(zip(added, answer.decided if self.model.rule_base.policy.decisions else answer, strict=False))
+            return cells
 
-        write_rows(self.out, [*own.values(), *added], map(joined, table))
+        write_rows(self.out, [*own.values(), *added], starmap(joined, self._checked(table)))
 
     def _count(self, answer: Answer, fault: object) -> None:
         counts = self._counts
@@ -203,7 +237,8 @@ class Labelling:
         if fault:
             counts["failed"] += 1
             if counts["failed"] <= _FAULTS_NAMED:
-                warn(f"{fault} This row has no labels and no confidence.")
+                lack = "decision" if self.model.rule_base.policy.decisions else "labels and no confidence"
+                warn(f"{fault} This row has no {lack}.")
 
 
 @contextmanager
@@ -231,6 +266,10 @@ def write_pair_labels(out: Location, predictions: Sequence[PairPrediction], list
         for cells, each in zip(own, predictions, strict=True)
     )
     write_rows(out, [*names.values(), *added], rows)
+
+
+def _case(subject: str, text: str, known: dict[str, bool] | None = None, is_unwritten: bool = False) -> Case:
+    return (Unwritten if is_unwritten else Case).about(subject, known, text)
 
 
 def _shard(folder: Location, kind: str, number: int) -> Location:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from loco_ray.config.loading import data_path
-from loco_ray.config.model import ModelConfig
+from loco_ray.config.model import ModelConfig, Readout
 from loco_ray.config.sections import Config
 from loco_ray.data.items.table import Habits
 from loco_ray.errors import InputError
@@ -12,10 +12,11 @@ from loco_ray.inference.model import Model
 from loco_ray.inference.negation_weight import stored_negation_weight
 from loco_ray.io.files import hash_file, read_json
 from loco_ray.io.storage import Location, location
-from loco_ray.model.adapters import NOTE, ScorerSpec, read_note, spec_for
+from loco_ray.model.adapters import NO_MODEL, NOTE, ScorerSpec, read_note, spec_for
 from loco_ray.model.hosted import HostedModel, HostedPool
-from loco_ray.model.hub import resolve_model, with_readout
+from loco_ray.model.hub import is_nli_model, resolve_model, with_readout
 from loco_ray.model.prompts import find_prompt
+from loco_ray.progress import say
 from loco_ray.rules.check import require_consistent
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.rulebase import RuleBase
@@ -23,16 +24,28 @@ from loco_ray.rules.stored import stored_rules
 from loco_ray.runs.runfolder import RunFolder
 
 
-def open_model(folder: Location | None, model: str | None, rule_base: RuleBase | None) -> Model:
-    """For a run or an export, with its own rules unless others are given; or for any model, with the given rules."""
+def open_model(
+    folder: Location | None, model: str | None, rule_base: RuleBase | None, readout: Readout | None = None
+) -> Model:
+    """For a run or an export, with its own rules unless others are given; or for any model, with the given rules.
+
+    A rule base with decisions can do without a model.
+    """
     calibration = None
     if folder:
         spec = tuned_spec(folder)
         if not rule_base:  # The confidence was calibrated under these rules, and no others.
             rule_base, calibration = replace(rules_of(folder), keeps_relations=True), stored_calibration(folder)
+    elif model and rule_base:
+        spec = pinned(spec_for(model, None, None), rule_base, readout)
+    elif rule_base and rule_base.policy.decisions:
+        spec = NO_MODEL
+        if rule_base.predicates:
+            say("With no model, a predicate that no fact gives stays open.")
     else:
-        assert model and rule_base
-        spec = pinned(spec_for(model, None, None))
+        raise InputError("give --run FOLDER, or else --rules and --model.")
+    if readout and readout != spec.model.readout:
+        raise InputError(f"the readout {readout} is for an untuned model.")
     require_consistent(rule_base, [], rule_base.source)
     if spec.model.readout == "head":
         rule_base = rule_base.in_use(has_pairs=False)
@@ -45,9 +58,17 @@ def hosted_model(model: HostedModel, rule_base: RuleBase) -> Model:
     return Model(spec, rule_base, pool=HostedPool(model), fits_texts=False)
 
 
-def pinned(spec: ScorerSpec) -> ScorerSpec:
-    """With its commit and its readout fixed, so that every worker has the same model."""
-    return spec._replace(model=with_readout(resolve_model(spec.model)[0]))
+def pinned(spec: ScorerSpec, rule_base: RuleBase | None = None, readout: Readout | None = None) -> ScorerSpec:
+    """With its commit and its readout fixed, so that every worker has the same model.
+
+    Under decisions, an untuned NLI model is read as one.
+    """
+    model = resolve_model(spec.model)[0]
+    if not readout and rule_base and rule_base.policy.decisions and is_nli_model(model):
+        readout = "nli"
+    if readout and "readout" not in model.model_fields_set:
+        model = model.model_copy(update={"readout": readout})
+    return spec._replace(model=with_readout(model))
 
 
 def tuned_spec(path: Location) -> ScorerSpec:
@@ -93,7 +114,9 @@ def rules_of(path: Location) -> RuleBase:
 
 def habits_of(spec: ScorerSpec) -> Habits:
     """A tuned model is given what it was tuned on, names or texts. Any other gets the texts, if there are some."""
-    if spec.texts:
+    if not spec.model.name:
+        return Habits("nothing")
+    if spec.texts or spec.model.readout == "nli":
         return Habits("texts", spec.columns)
     is_tuned = read_note(spec.adapter or location(spec.model.name)).prompt is not None
     return Habits("names" if is_tuned else None, spec.columns)

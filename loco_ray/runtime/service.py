@@ -32,7 +32,8 @@ class Gateway:
 
         private.keep_replica_on_its_nodes_address()
         fault = partial(_replica_fault, serve.get_replica_context().app_name, config.min_replicas)
-        self._api = build_api(Answerer(model.remote, predictor, config, fault), config, token)
+        answerer = Answerer(model.remote, predictor, config, fault) if model else Answerer(None, predictor, config)
+        self._api = build_api(answerer, config, token)
 
     def __serve_build_asgi_app__(self) -> Any:
         return self._api
@@ -52,12 +53,15 @@ def read_service_inputs(config: ServeConfig) -> Model:
 
 def _predictor(config: ServeConfig) -> Model:
     rule_base = read_rules(list(map(location, as_list(config.rules))), config.taxonomy) if config.rules else None
-    if config.run:
-        return open_model(location(config.run), None, rule_base)
-    assert config.model
-    spec = pinned(spec_for(config.model, location(config.adapter) if config.adapter else None, config.prompt))
+    if not config.model:
+        return open_model(location(config.run) if config.run else None, None, rule_base, config.readout)
+    spec = pinned(
+        spec_for(config.model, location(config.adapter) if config.adapter else None, config.prompt),
+        rule_base,
+        config.readout,
+    )
     if not rule_base:
-        if spec.model.readout == "head":
+        if spec.model.readout != "ask":
             raise InputError(
                 f"{config.model} is read by a head, which needs rules. Give --rules, or --run for a run's."
             )
@@ -80,7 +84,7 @@ def application(config: ServeConfig, predictor: Model, token: str | None) -> Any
     ).bind(engine_for(predictor.spec, predictor.rule_base), each.cpus)
     # Serve lets in more than the queue holds, so that the gateway can refuse the rest and say why.
     gateway = Gateway.options(max_ongoing_requests=2 * config.max_queue + 64)  # type: ignore[attr-defined]
-    return gateway.bind(model, predictor, config, token)
+    return gateway.bind(model if predictor.spec.model.name else None, predictor, config, token)
 
 
 def build(arguments: dict[str, Any]) -> Any:

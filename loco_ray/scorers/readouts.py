@@ -6,11 +6,12 @@ from functools import partial
 from loco_ray.config.sections import EvaluationConfig
 from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.agreement import comparable
-from loco_ray.model.engines import Engine, HeadEngine, ModelPool, StatementEngine
+from loco_ray.model.engines import Engine, HeadEngine, ModelPool, NliEngine, StatementEngine
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.rules.verbalise import topics
 from loco_ray.scorers.ask import AskingScorer
 from loco_ray.scorers.head import HeadScorer
+from loco_ray.scorers.nli import NliScorer
 from loco_ray.scorers.scored import Scorer
 
 
@@ -18,7 +19,11 @@ def engine_for(spec: ScorerSpec, rule_base: RuleBase | None) -> Callable[[], Eng
     if spec.model.readout == "head":
         assert rule_base
         return partial(comparable, partial(HeadEngine, wordings=topics(rule_base)), spec)
-    return partial(comparable, StatementEngine, spec)
+    return partial(comparable, _nli_engine if spec.model.readout == "nli" else StatementEngine, spec)
+
+
+def _nli_engine(spec: ScorerSpec) -> Engine:
+    return NliEngine(spec.model)
 
 
 def scorer_for(
@@ -31,6 +36,8 @@ def scorer_for(
 ) -> Scorer:
     if spec.model.readout == "head":
         return HeadScorer(model, rule_base, title)
+    if spec.model.readout == "nli":
+        return NliScorer(model, rule_base, title)
     return AskingScorer(
         model, rule_base, spec.prompt, settings or EvaluationConfig(), seed, title, spec.model.negations
     )

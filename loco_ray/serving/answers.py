@@ -12,16 +12,18 @@ from typing import Any, NamedTuple, TypeVar
 
 from loco_ray.config.sections import ServeConfig
 from loco_ray.data.dataset import Dataset
+from loco_ray.data.fields import FieldReader
 from loco_ray.data.items.table import role_of_strings
-from loco_ray.errors import InputError
+from loco_ray.errors import InputError, suggest
 from loco_ray.inference.arrangements import ARRANGEMENTS
 from loco_ray.inference.model import Model
-from loco_ray.inference.predictions import PairPrediction, Prediction, pair_predictions
+from loco_ray.inference.predictions import pair_predictions
 from loco_ray.io.cells import text_cell
-from loco_ray.records import Belief, Case, Facts, RowId
+from loco_ray.records import Belief, Case, Facts, RowId, Unwritten
 from loco_ray.rules.cases import Fact, fact_table
 from loco_ray.rules.check import require_consistent
 from loco_ray.rules.groups import Roster
+from loco_ray.rules.policy import Policy
 from loco_ray.runs.tuned import habits_of
 
 T = TypeVar("T")
@@ -41,10 +43,13 @@ class Query(NamedTuple):
     pairs: Sequence[tuple[str, str]] = ()
     context: str = ""
     facts: Sequence[Fact] = ()
+    fields: Sequence[dict[str, Any]] = ()
+    """Each item's other keys."""
 
 
 class Labels(NamedTuple):
-    predictions: Sequence[Prediction | PairPrediction]
+    predictions: Sequence[Any]
+    """Each is a `Prediction`, a `PairPrediction` or `Decided`."""
     arrangements: dict[str, list[dict[str, Any]]]
     """The `ranking` and the `clusters`, where the rules make them."""
 
@@ -54,17 +59,21 @@ class Answerer:
 
     def __init__(
         self,
-        replica: Replica,
+        replica: Any,
         model: Model,
         config: ServeConfig,
         replica_fault: Callable[[], str | None] = lambda: None,
     ) -> None:
-        """Everything is compiled here, before the first request. A service with no rules has an empty rule base."""
+        """Everything is compiled here, before the first request. A service with no rules has an empty rule base.
+
+        `replica` is a `Replica`, or None for a policy with no model.
+        """
         self._replica, self._replica_fault, self._config = replica, replica_fault, config
         self._pool = _BlockingPool(replica)
         self._model = replace(model, pool=self._pool)
         self._rule_base = model.rule_base
         self._habits = habits_of(model.spec)
+        self._field_reader = FieldReader(self.policy, {name: name for name in self.policy.fields}, model.spec.columns)
         self._threads = ThreadPoolExecutor(config.max_queue)  # So that a slow request holds up no other.
         self._settled: OrderedDict[tuple[str, str], asyncio.Task[dict[str, Belief]]] = OrderedDict()
         largest = max((len(component.predicates) for component in self._rule_base.components), default=1)
@@ -76,6 +85,8 @@ class Answerer:
         return await asyncio.to_thread(self._replica_fault)
 
     async def score(self, statements: list[str]) -> list[float]:
+        if not self._model.spec.model.name:
+            raise InputError("this service has no model. Use /predict.")
         if self._model.spec.model.readout != "ask":
             raise InputError("this model has a head, which scores no sentence. Use /predict.")
         return [p for p, _ in await _reply(self._replica, statements, alone=False)]
@@ -85,17 +96,27 @@ class Answerer:
         has_pairs = bool(query.pairs) or any(fact.object for fact in query.facts)
         model = self._model.under(self._rule_base.in_use(has_pairs)).abstaining_below(query.abstain_below)
         facts = await self._in_thread(self._checked, query.facts)
+        known = self._known(query)
         if model.rule_base.relates:
             return await self._in_thread(_relate, model, self._group(query), facts)
         if query.pairs or query.context:
             raise InputError("body: pairs and context are for relations, and this rule base uses none.")
-        predictions = []
-        for batch in model.batches(self._cases(query.items)):  # So that a large request lets others in between.
-            predictions += await self._in_thread(model.predict, batch, facts)
+        predictions: list[Any] = []
+        cases, work = (
+            self._cases(query.items, known),
+            model.decide if model.rule_base.policy.decisions else model.predict,
+        )
+        for number, case in enumerate(cases):
+            if fault := model.fault_of(case, facts):
+                raise InputError(f"body.items.{number}: {fault}")
+        for batch in model.batches(cases):  # So that a large request lets others in between.
+            predictions += await self._in_thread(work, batch, facts)
         return Labels(predictions, {})
 
     async def answer(self, subject: str, predicates: list[str] | None) -> list[Belief]:
         self._require_rules()
+        if self._rule_base.policy:
+            raise InputError("this rule base has fields or decisions. Use /predict.")
         if self._model.spec.texts:
             raise InputError("this model was tuned on texts, and knows nothing of a name. Use /predict.")
         subject = text_cell(subject)
@@ -112,15 +133,33 @@ class Answerer:
             beliefs |= await asyncio.shield(self._settling(subject, first))
         return [beliefs[name] for name in names]
 
-    def _cases(self, items: list[tuple[str, str]]) -> list[Case]:
-        cases = []
-        for number, (subject, text) in enumerate(items):
-            if not (text or subject) or (self._model.spec.texts and not text):
-                raise InputError(f"body.items.{number}: the item needs a text.")
-            if self._habits.told == "names" or not text:
-                cases.append(Case.about(text_cell(subject or text)))
+    @property
+    def policy(self) -> Policy:
+        return self._rule_base.policy
+
+    def _known(self, query: Query) -> list[dict[str, bool]]:
+        known, fields = [], self.policy.fields
+        for number, cells in enumerate(query.fields or [{}] * len(query.items)):
+            try:
+                if stray := next((key for key in cells if key not in fields), None):
+                    raise InputError(f"{stray!r} is not a field.{suggest(stray, ['subject', 'text', *fields])}")
+                known.append(self._field_reader.known(cells))
+            except InputError as error:
+                cause = str(error).partition(" Say which")[0]  # A request has no such flag.
+                raise InputError(f"body.items.{number}: {cause}") from None
+        return known
+
+    def _cases(self, items: list[tuple[str, str]], known: list[dict[str, bool]]) -> list[Case]:
+        cases: list[Case] = []
+        for number, ((subject, text), own) in enumerate(zip(items, known, strict=True)):
+            if not (text or subject) or (self._habits.told == "texts" and not text):
+                if not self.policy.decisions:
+                    raise InputError(f"body.items.{number}: the item needs a text.")
+                cases.append(Unwritten.about(text_cell(subject) or str(number + 1), own))
+            elif self._habits.told == "names" or not text:
+                cases.append(Case.about(text_cell(subject or text), own))
             else:
-                cases.append(Case.about(text_cell(subject) or str(number + 1), text=text))
+                cases.append(Case.about(text_cell(subject) or str(number + 1), own, text))
         return cases
 
     def _group(self, query: Query) -> Roster:
@@ -160,7 +199,7 @@ class Answerer:
             raise InputError(problem.replace(self._rule_base.source, "the rule base"))
 
     def _require_rules(self) -> None:
-        if not self._rule_base.predicates:
+        if not (self._rule_base.predicates or self.policy):
             raise InputError("this service was started without a rule base, so it can only score statements.")
 
     def _settling(self, subject: str, predicate: str) -> asyncio.Task[dict[str, Belief]]:

@@ -14,6 +14,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstra
 
 from loco_ray.config.sections import ServeConfig
 from loco_ray.errors import InputError, ModelUnavailable
+from loco_ray.inference.decisions import Decided
 from loco_ray.inference.predictions import PairPrediction, Prediction
 from loco_ray.io.cells import text_cell
 from loco_ray.rules.cases import Fact
@@ -97,7 +98,7 @@ def build_api(service: Answerer, config: ServeConfig, token: str | None) -> Fast
     name = Annotated[phrase, Field(coerce_numbers_to_str=True)]
 
     class Item(BaseModel):
-        model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+        model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)  # Any other key must be a field.
         subject: phrase | None = None
         text: document | None = None
 
@@ -122,14 +123,22 @@ def build_api(service: Answerer, config: ServeConfig, token: str | None) -> Fast
             raise ModelUnavailable(cause)
         return {"status": "ok"}
 
-    @api.post("/predict", response_model_exclude_defaults=True, **guarded)
-    async def predict(request: PredictRequest) -> Predictions:
-        """Labels that obey the hard rules, for each item in order. A plain string is a text, or else a name."""
+    @api.post("/predict", response_model=Predictions, response_model_exclude_defaults=True, **guarded)
+    async def predict(request: PredictRequest) -> Any:
+        """Labels that obey the hard rules, for each item in order. A plain string is a text, or else a name.
+
+        Under decisions, each decision with its `_because` and its `_needs` takes the place of the labels.
+        """
         items = [
             ("", item) if isinstance(item, str) else (item.subject or "", item.text or "") for item in request.items
         ]
         facts = [Fact(f.subject or "", f.predicate, f.value, object=f.object or "") for f in request.facts]
-        labels = await service.predict(Query(items, request.abstain_below, request.pairs, request.context, facts))
+        fields = [getattr(item, "model_extra", None) or {} for item in request.items]
+        labels = await service.predict(
+            Query(items, request.abstain_below, request.pairs, request.context, facts, fields)
+        )
+        if columns := service.policy.columns:
+            return JSONResponse({"predictions": [_as_decisions(columns, each) for each in labels.predictions]})
         return Predictions(predictions=list(map(_as_reply, labels.predictions)), **labels.arrangements)
 
     @api.post("/score", **guarded)
@@ -146,6 +155,10 @@ def build_api(service: Answerer, config: ServeConfig, token: str | None) -> Fast
         return Answers(subject=request.subject, answers=answers)
 
     return api
+
+
+def _as_decisions(columns: list[str], own: Decided) -> dict[str, str | bool]:
+    return {**dict(zip(columns, own.cells, strict=True)), **({"cut": True} if own.was_cut else {})}
 
 
 def _as_reply(own: Prediction | PairPrediction) -> Labelled:

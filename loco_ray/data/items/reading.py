@@ -85,14 +85,15 @@ def read_items(
     items = Items(source, bool(table.settings.case))
     ids: set[str] = set()
     for numbers in groups:
-        line, subject, text, _, _ = rows[numbers[0]]
+        line, subject, text, _, _, known = rows[numbers[0]]
         if other := next((number for number in numbers if splits[number] != splits[numbers[0]]), None):
             raise located(source, rows[other].line, f"{subject!r} has another split on line {line}.")
         said = labels.of(numbers) if labels else Said({}, False, line)
         lines = dict.fromkeys(said.stated, said.line) | dict(said.lines) if numbers[1:] else said.lines
         # Two products may have one name. The model sees only their texts.
         unique = f"{subject} (line {line})" if subject in ids else subject
-        items.append(Item(unique, text, said.stated, said.is_closed, splits[numbers[0]], line, lines=lines))
+        stated = {**said.stated, **rule_base.policy.known_in(known)} if known else said.stated
+        items.append(Item(unique, text, stated, said.is_closed, splits[numbers[0]], line, lines=lines))
         ids.add(subject)
     # With different texts they are plainly different items, and without labels nothing is lost between them.
     labelled = ((RowId(item.subject, "", "", item.text), item.line) for item in items if item.stated or item.is_closed)
@@ -100,16 +101,17 @@ def read_items(
     if "object" in table.other_columns and not rule_base.candidates("object"):
         warn_of_idle_object_column(source, rule_base)
     if table.ids_count_rows and table.settings.first_id is None:
-        _account_for_repeated_texts(table, items)
+        if not rule_base.policy.fields:  # With other fields, a text may well have other labels.
+            _account_for_repeated_texts(table, items)
         items.has_made_up_ids = not table.has_ids
         items.other_ids = _other_ids(table, rows, [numbers[0] for numbers in groups])
     return items
 
 
 def _rows_by_item(rows: Sequence[ItemRow], by_text: bool) -> list[list[int]]:
-    groups: dict[tuple[str, str], list[int]] = {}
+    groups: dict[tuple, list[int]] = {}
     for number, row in enumerate(rows):
-        groups.setdefault(("" if by_text else row.subject, row.text), []).append(number)
+        groups.setdefault(("" if by_text else row.subject, row.text, *row.known.items()), []).append(number)
     return list(groups.values())
 
 

@@ -1,6 +1,6 @@
 """A table with a row for each thing to be labelled: which column holds what, and each row's subject and text."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from math import isnan
@@ -10,6 +10,7 @@ from loco_ray.config.base import as_list
 from loco_ray.config.data import ColumnsConfig, columns_flag, wildcard_part
 from loco_ray.data.exports.export import Sample
 from loco_ray.data.exports.known import export_of, table_from_file
+from loco_ray.data.fields import FieldReader, account_for_absent_fields, field_keys
 from loco_ray.data.items.bare_lists import is_long, read_table_or_list
 from loco_ray.data.items.column_names import USUAL_NAMES
 from loco_ray.data.items.nested_fields import fields_named, fields_of, value_at, with_fields
@@ -18,8 +19,9 @@ from loco_ray.io.cells import name_key, text_cell
 from loco_ray.io.names import INDEX
 from loco_ray.io.rows import Row
 from loco_ray.io.storage import Location
-from loco_ray.io.tables import BadRow, Table, read_table
+from loco_ray.io.tables import JSON_TABLES, BadRow, Table, read_table
 from loco_ray.progress import say, warn
+from loco_ray.records import Case, Unwritten
 from loco_ray.rules.cases import split_cell
 from loco_ray.rules.rulebase import RuleBase
 
@@ -39,12 +41,15 @@ class ItemRow(NamedTuple):
     text: str
     cells: dict[str, Any]
     error: InputError | None = None
+    known: Mapping[str, bool] = {}
+    """What its fields settle."""
 
 
 class Habits(NamedTuple):
     """What a tuned model is used to."""
 
-    told: Literal["texts", "names"] | None = None
+    told: Literal["texts", "names", "nothing"] | None = None
+    """`nothing` where no model is asked."""
     columns: ColumnsConfig = ColumnsConfig()
     """Each is looked for ahead of the usual names."""
 
@@ -68,24 +73,35 @@ class ItemTable:
         lenient: bool = False,
     ) -> None:
         """A `lenient` table hands on each unusable row with its error, and reads on."""
+        self._policy = rule_base.policy
+        self._needs_words = not self._policy or bool(habits and habits.told != "nothing" and rule_base.predicates)
         habits = habits or Habits()
         self.settings = columns or ColumnsConfig()
         self._named: dict[str, str] = self.settings.model_dump(include=_SINGLE_ROLES, exclude_none=True)
         self._habitual: dict[str, str] = habits.columns.model_dump(include=_SINGLE_ROLES, exclude_none=True)
         self._lenient = lenient
         self._open(path, habits)
+        self._fields = field_keys(self._policy, self.table.columns)
+        account_for_absent_fields(self._policy, self.table, may_omit=path.suffix.lower() in JSON_TABLES)
+
+        def column(key: str) -> Iterator[Any]:
+            return (cells.get(key) for _, cells in read_table(path, self._fits, lenient=True).rows)
+
+        self._field_reader = FieldReader(self._policy, self._fields, self.settings, column)
         self._adopt(habits.columns)
         self._text = self.column("text")
         self._subject = self.column("subject")
         self.relation_columns = {role: self.column(role) for role in RELATION_ROLES if rule_base.relates}
-        if habits.told == "names":
+        if not self._needs_words:
+            pass
+        elif habits.told == "names":
             self._read_names()
         elif habits.told == "texts" and not self._text:
             raise self.table.header_error("this model was tuned on texts, and there is no text column", _NAME_THE_TEXT)
         elif not self._text and self._holds_ids(self._subject) and not self._lists_only_pairs(rule_base):
             advice = f"{_NAME_THE_TEXT} If the ids are names, say so with --columns subject={self._subject}."
             raise self.table.header_error("an id tells a model nothing, and there is no text column", advice)
-        if not (self._text or self._subject):
+        if self._needs_words and not (self._text or self._subject):
             raise self.table.header_error("no 'text' or 'subject' column", _NAME_THE_TEXT)
         if not self._subject and self.table.index_key and self.settings.first_id is None:
             self._subject = INDEX
@@ -104,7 +120,8 @@ class ItemTable:
     def keys_with_roles(self) -> set[str | None]:
         """The columns that hold something else than labels."""
         named = (self.table.key_of(name) for name in self._named.values())
-        return {self._text, self._subject, self.table.index_key, "split", *named, *self.relation_columns.values()}
+        others = (*self.relation_columns.values(), *self._fields.values())
+        return {self._text, self._subject, self.table.index_key, "split", *named, *others}
 
     @property
     def other_columns(self) -> dict[str, str]:
@@ -122,7 +139,7 @@ class ItemTable:
             return key
         may_share = "group" if role == "context" else None  # A question can name the group and be its text.
         taken = {self.table.key_of(name) for other, name in self._named.items() if other != may_share}
-        taken.update(map(self.table.key_of, as_list(self.settings.labels or [])))
+        taken.update(map(self.table.key_of, as_list(self.settings.labels or [])), self._fields.values())
         own = self.export.roles.get(role, "") if self.export else ""
         names = dict.fromkeys([own, *USUAL_NAMES[role]])
         found = [key for key in names if key in keys and key not in taken and not self._ignores(key)]
@@ -145,9 +162,18 @@ class ItemTable:
                 error = None  # A pair's entities have their texts in rows of their own.
             if isinstance(cell, list | tuple | dict):
                 error = located(self.table.source, line, f"the text is a {type(cell).__name__}; expected one text.")
+            known: Mapping[str, bool] = {}
+            try:
+                known = self._field_reader.known(cells) if self._fields and not error else known
+            except InputError as cause:
+                error = located(self.table.source, line, str(cause))
             if error and not self._lenient:
                 raise error
-            yield ItemRow(line, subject or str(number), text, cells, error)
+            yield ItemRow(line, subject or str(number), text, cells, error, known)
+
+    def case(self, row: ItemRow) -> Case:
+        kind = Unwritten if self._text and not row.text.strip() else Case
+        return kind.about(row.subject, row.known, row.text)
 
     def cell(self, role: str, cells: dict[str, Any]) -> str:
         """A row's object, group or context. They mean nothing to a rule base with no relation."""
@@ -236,6 +262,8 @@ class ItemTable:
             warn(f"{self.table.source}: {cause}")
 
     def _lack(self, line: int, subject: str, text: str) -> InputError | None:
+        if not self._needs_words or (self._text and self._policy.decisions):
+            return None
         if self._text and not text.strip():
             return located(self.table.source, line, "the text is empty.")
         if not self._text and not subject:
@@ -246,7 +274,7 @@ class ItemTable:
         if named := [name for role, name in self._named.items() if role not in _ROLES_OF_LABELS]:
             return all(name in keys or name_key(name) in keys for name in named)
         known = (*USUAL_NAMES["subject"], *USUAL_NAMES["text"], *map(name_key, self._habitual.values()))
-        return any(key in keys for key in known)
+        return any(key in keys for key in known) or bool(field_keys(self._policy, keys))
 
 
 def _with_first_rows(table: Table) -> tuple[Table, list[Row]]:

@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 from loco_ray.config.taxonomy import TaxonomyConfig
 from loco_ray.errors import InputError, located
+from loco_ray.io.cells import name_key
+from loco_ray.logic.formula import Formula, rename, variables
 from loco_ray.rules.formats.rule_parts import require_unique_names
 from loco_ray.rules.formats.taxonomy import Taxonomy
 from loco_ray.rules.formats.taxonomy_rules import taxonomy_rules
+from loco_ray.rules.policy import Policy
 from loco_ray.rules.rulebase import Class, Predicate, Rule, RuleBase
 
 
@@ -36,6 +39,8 @@ class RuleFile:
     derive: Callable[[str], Predicate | None] | None = None
     headers: set[str] = field(default_factory=set)
     """The keys of its tables' columns."""
+    policy: Policy = field(default_factory=Policy)
+    """Its fields, and its decisions' names. Reading its formulas gives those their meaning."""
 
     @classmethod
     def of(cls, whole: RuleBase, is_written: bool = True) -> "RuleFile":
@@ -54,7 +59,9 @@ def combine(files: Sequence[RuleFile], options: TaxonomyConfig) -> RuleBase:
     classes = _classes(taxonomies)
     predicates = _predicates(files, RuleBase(source, {}, [], classes=classes), options)
     derive = next((file.derive for file in files if file.derive), None)
-    vocabulary = RuleBase(source, predicates, [], _wordings(files), derive, classes=classes)
+    vocabulary = RuleBase(
+        source, predicates, [], _wordings(files), derive, classes=classes, policy=_policy(files, predicates)
+    )
     rules: dict[str, Rule] = {}
     undeclared: dict[str, Predicate] = {}
     for file in files:
@@ -67,7 +74,40 @@ def combine(files: Sequence[RuleFile], options: TaxonomyConfig) -> RuleBase:
         require_unique_names(file.source, [*own.values(), *formulas.rules])
         for rule in [*own.values(), *formulas.rules]:
             _add_rule(rules, replace(rule, source=file.source) if len(files) > 1 else rule, file.source)
-    return replace(vocabulary, predicates=predicates | undeclared, rules=list(rules.values()))
+    _spell_out_decisions(vocabulary.policy, source)
+    for name, formula in vocabulary.policy.rules.items():
+        if rules.setdefault(name, rule := Rule(name, formula)) is not rule:
+            raise located(source, rules[name].line, f"the name {name!r} is taken. Give this rule another.")
+    whole = replace(vocabulary, predicates=predicates | undeclared, rules=list(rules.values()))
+    if whole.policy and whole.relates:
+        raise located(source, None, "fields and decisions are about one item, and cannot stand beside relations.")
+    return whole
+
+
+def _policy(files: Sequence[RuleFile], predicates: dict[str, Predicate]) -> Policy:
+    """Each field and decision is a column, so its name is its own, however that is spelt."""
+    policy = Policy()
+    taken = {name_key(name): "predicate" for name in predicates} if any(file.policy for file in files) else {}
+    for file in files:
+        fields = {name: kind for name, kind in file.policy.fields.items() if policy.fields.get(name) != kind}
+        columns = [(name, "decision") for name in file.policy.columns]
+        for name, what in [*((name, "field") for name in fields), *columns]:
+            if name_key(name) in taken:
+                raise located(file.source, None, f"{name!r} is the name of a {taken[name_key(name)]} already.")
+            taken[name_key(name)] = what
+        policy.fields.update(fields)
+        policy.decisions.update(file.policy.decisions)
+    return policy
+
+
+def _spell_out_decisions(policy: Policy, source: str) -> None:
+    """Puts each decision's formula in the place of its name, in the others."""
+    spelt: dict[str, Formula] = {}
+    while waiting := {name: formula for name, formula in policy.decisions.items() if name not in spelt}:
+        if not (ready := [name for name, formula in waiting.items() if waiting.keys().isdisjoint(variables(formula))]):
+            raise located(source, None, f"of the decisions {', '.join(waiting)}, one rests on itself.")
+        spelt.update({name: rename(waiting[name], lambda atom: spelt.get(atom, atom)) for name in ready})
+    policy.decisions.update(spelt)
 
 
 def _lend_names(taxonomies: Sequence[Taxonomy]) -> None:

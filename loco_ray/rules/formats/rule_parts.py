@@ -3,15 +3,27 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from loco_ray.english import templates
 from loco_ray.errors import located
 from loco_ray.io.cells import is_missing, number_cell, text_cell
-from loco_ray.rules.rulebase import Predicate, Rule
+from loco_ray.logic.formula import Formula
+from loco_ray.logic.parser import parse
+from loco_ray.rules.formats.comparisons import read_comparison
+from loco_ray.rules.rulebase import Predicate, Rule, RuleBase
 
 SENTENCE_COLUMNS = ("text", "sentence", "negated", "wordings")
 _BETWEEN_WORDINGS = re.compile(r"[|\n]")
+
+
+def formula_in(text: str, known: RuleBase, is_open: bool = False) -> Formula:
+    """Its comparisons are added to the policy. If it `is_open` and nothing is declared, any name will do."""
+    names = known.predicates.keys() | known.policy.decisions if known.policy.decisions else known.predicates
+    allowed = None if is_open and not (names or known.policy) else names
+    compare = partial(read_comparison, known.policy)
+    return parse(text, allowed, lookup=known.class_named, arity=known.arity, compare=compare)
 
 
 def checked_predicate(

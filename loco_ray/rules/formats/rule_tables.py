@@ -11,10 +11,15 @@ from loco_ray.io.cells import is_missing, name_key, text_cell
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import Fits, Table, read_tables, require_holdable
 from loco_ray.logic.formula import Formula, Op, literal, render
-from loco_ray.logic.parser import parse
 from loco_ray.progress import warn
 from loco_ray.rules.formats.combining import Declared, Formulas, RuleFile
-from loco_ray.rules.formats.rule_parts import SENTENCE_COLUMNS, checked_weight, has_sentence, predicate_in_row
+from loco_ray.rules.formats.rule_parts import (
+    SENTENCE_COLUMNS,
+    checked_weight,
+    formula_in,
+    has_sentence,
+    predicate_in_row,
+)
 from loco_ray.rules.formats.sheets import Sheet, as_sheet, renamed
 from loco_ray.rules.formats.taxonomies import parents
 from loco_ray.rules.formats.taxonomies.tables import read_taxonomies
@@ -199,7 +204,7 @@ def _side(text: str, known: RuleBase) -> Formula:
 
 
 def _parsed(text: str, known: RuleBase) -> Formula:
-    return parse(text, known.predicates or None, lookup=known.class_named, arity=known.arity)
+    return formula_in(text, known, is_open=True)
 
 
 def _derived(path: Location, rules: list[Rule]) -> dict[str, Predicate]:

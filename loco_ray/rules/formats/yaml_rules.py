@@ -7,12 +7,14 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError
 
 from loco_ray.errors import located, suggest
-from loco_ray.io.cells import text_cell
+from loco_ray.io.cells import name_key, text_cell
 from loco_ray.io.storage import Location
 from loco_ray.io.yamlfile import Document
-from loco_ray.logic.parser import FormulaError, parse
+from loco_ray.logic.formula import TRUE, Formula
+from loco_ray.logic.parser import FormulaError
 from loco_ray.rules.formats.combining import Declared, Formulas, RuleFile
-from loco_ray.rules.formats.rule_parts import checked_predicate, checked_weight
+from loco_ray.rules.formats.rule_parts import checked_predicate, checked_weight, formula_in
+from loco_ray.rules.policy import KINDS, Policy
 from loco_ray.rules.rulebase import Rule, RuleBase
 
 _Text = Annotated[str, Field(pattern=r"\S"), AfterValidator(text_cell)]
@@ -48,16 +50,21 @@ class _File(BaseModel, extra="forbid"):
     format_version: Literal["1"] = "1"
     predicates: dict[str, Annotated[_Predicate, _short_for("text")]] = {}
     rules: list[Annotated[_Rule, _short_for("rule")]] = []
+    fields: dict[str, Any] = {}
+    decisions: dict[str, _Text] = {}
     subjects: dict[str, _Text] | None = None
 
 
 def is_yaml_rules(text: str) -> bool:
-    return bool(re.search(r"""(?:^|[{,])[ \t]*["']?(?:predicates|rules)["']?[ \t]*:""", text, re.MULTILINE))
+    return bool(re.search(r"""(?:^|[{,])[ \t]*["']?(?:predicates|rules|decisions)["']?[ \t]*:""", text, re.MULTILINE))
 
 
 def has_own_keys(content: Any) -> bool:
     """Whether a document is meant to be in this format, even if a key is misspelt."""
     keys = content if isinstance(content, dict) else ()
+    decisions = content["decisions"] if "decisions" in keys else None
+    if isinstance(decisions, dict) and "fields" in keys and all(isinstance(each, str) for each in decisions.values()):
+        return True  # A taxonomy may have classes of these names.
     return any(key == "format_version" or get_close_matches(key, ["predicates", "rules"], cutoff=0.85) for key in keys)
 
 
@@ -70,14 +77,47 @@ def read_yaml_rules(path: Location, document: Document) -> RuleFile:
         written = [(wording.text, wording.negated) for wording in (entry, *entry.wordings)]
         declared[text_cell(name)] = Declared(checked_predicate(path, line, name, written, remedy), line)
 
+    def formula_at(text: str, known: RuleBase, *place: str | int) -> Formula:
+        try:
+            return formula_in(text, known)
+        except FormulaError as error:
+            raise located(path, document.line(*place), str(error)) from None
+
     def read_formulas(known: RuleBase) -> Formulas:
-        for key, is_elsewhere in (("predicates", known.predicates), ("rules", known.source != str(path))):
+        for key, is_elsewhere in (
+            ("predicates", known.predicates or known.policy),
+            ("rules", known.source != str(path) or file.decisions),
+        ):
             if key not in file.model_fields_set and not is_elsewhere:
                 raise located(path, None, f"{key!r} is missing.")
-        return Formulas([_rule(path, document, index, entry, known) for index, entry in enumerate(file.rules)], {})
+        for name, text in file.decisions.items():
+            known.policy.decisions[text_cell(name)] = formula_at(text, known, "decisions", name)
+        rules = []
+        for index, entry in enumerate(file.rules):
+            formula = formula_at(entry.rule, known, "rules", index, "rule")
+            line = document.line("rules", index, "weight")
+            weight = checked_weight(path, line, entry.weight) if "weight" in entry.model_fields_set else None
+            rules.append(
+                Rule(entry.name or " ".join(entry.rule.split()), formula, weight, document.line("rules", index))
+            )
+        return Formulas(rules, {})
 
     wordings = {text_cell(name): wording for name, wording in (file.subjects or {}).items()}
-    return RuleFile(str(path), [], declared, read_formulas, wordings)
+    fields = {
+        text_cell(name): _kind(path, document.line("fields", name), name, kind) for name, kind in file.fields.items()
+    }
+    policy = Policy(fields, decisions=dict.fromkeys(map(text_cell, file.decisions), TRUE))
+    return RuleFile(str(path), [], declared, read_formulas, wordings, policy=policy)
+
+
+def _kind(path: Location, line: int | None, name: str, kind: Any) -> str | list[str]:
+    if isinstance(kind, str) and kind.lower() in KINDS:
+        return kind.lower()
+    if not (isinstance(kind, list) and kind and all(isinstance(value, str) and value.strip() for value in kind)):
+        raise located(path, line, f"the field {name!r} must be {', '.join(KINDS)} or a list of values.")
+    if len(set(map(name_key, kind))) < len(kind):
+        raise located(path, line, f"the field {name!r} lists a value twice.")
+    return list(map(text_cell, kind))
 
 
 def _validated(path: Location, document: Document) -> _File:
@@ -97,13 +137,3 @@ def _validated(path: Location, document: Document) -> _File:
         if ")" in key:
             cause = f"unknown key {key!r}. Inside {{...}}, a rule that has a comma needs quotes."
     raise located(path, document.line(*place), cause)
-
-
-def _rule(path: Location, document: Document, index: int, entry: _Rule, known: RuleBase) -> Rule:
-    try:
-        formula = parse(entry.rule, known.predicates, lookup=known.class_named, arity=known.arity)
-    except FormulaError as error:
-        raise located(path, document.line("rules", index, "rule"), str(error)) from None
-    line = document.line("rules", index, "weight")
-    weight = checked_weight(path, line, entry.weight) if "weight" in entry.model_fields_set else None
-    return Rule(entry.name or " ".join(entry.rule.split()), formula, weight, document.line("rules", index))
