@@ -20,7 +20,7 @@ from loco_ray.inference.fitting import warn_of_cuts
 from loco_ray.io.files import default_cache_dir
 from loco_ray.model.hosted import Endpoint, HostedModel
 from loco_ray.reporting.contradictions import contradiction_summary
-from loco_ray.reporting.html import ReportRules, render_report
+from loco_ray.reporting.html import ReportRules
 from loco_ray.rules.cases import declaring
 from loco_ray.runs.runfolder import RunFolder
 from loco_ray.runs.tuned import habits_of, hosted_model, open_model
@@ -44,13 +44,7 @@ class Audit:
 
     def report(self) -> str:
         """A page of HTML that stands alone."""
-        results = {
-            "name": "audit",
-            "model": {"name": self._model, "revision": None},
-            "stages": {"base": dict(self.metrics)},
-            "baselines": self.metrics.as_dict()["baselines"],
-        }
-        return render_report(results, [], self._rules)
+        return self.metrics.report("audit", self._rules, model={"name": self._model, "revision": None})
 
 
 def audit(

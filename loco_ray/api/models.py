@@ -56,6 +56,7 @@ class PairPredictions(list[PairPrediction]):
     def __init__(self, predictions: list[PairPrediction], beliefs: BeliefList) -> None:
         super().__init__(predictions)
         self.beliefs, self.ranking, self.clusters = beliefs, beliefs.ranking, beliefs.clusters
+        self.leaderboard = beliefs.leaderboard
 
     def to_pandas(self) -> "pd.DataFrame":
         import pandas as pd

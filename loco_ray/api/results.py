@@ -3,7 +3,7 @@
 import os
 from collections import UserList
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
@@ -11,18 +11,22 @@ from typing import TYPE_CHECKING, Any
 from loco_ray.data.belief_files import belief_rows, write_beliefs
 from loco_ray.data.pooling import pool
 from loco_ray.data.tables import Scores
+from loco_ray.data.verdicts import Verdicts
 from loco_ray.evaluation.answers import Answers
 from loco_ray.evaluation.collapse import constant_answer_warnings
 from loco_ray.evaluation.metrics import baselines, measure
-from loco_ray.evaluation.rates import value_of
+from loco_ray.evaluation.rates import Rate, value_of
 from loco_ray.io.storage import Location, StorePath, location
 from loco_ray.records import Belief
-from loco_ray.reporting.terminal import metrics_table
+from loco_ray.reporting.terminal import judges_table, metrics_table
 from loco_ray.rules.groups import EntityId
 from loco_ray.rules.rulebase import RuleBase
+from loco_ray.rules.traits import traits_of
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from loco_ray.reporting.html import ReportRules
 
 _WIDTH = 100
 
@@ -36,6 +40,9 @@ class Metrics(Mapping[str, Any]):
     """What answering without thought scores on the same statements."""
     warnings: Sequence[str] = ()
     """In sentences: where the answers are constant, or a constant answer scores better."""
+    judges: Mapping[str, Any] = field(default_factory=dict)
+    """Where a relation has winners: the figures of `all` the verdicts, and of each judge `by_source`."""
+    _askings: "BeliefList | None" = field(default=None, compare=False)
 
     @classmethod
     def beside(
@@ -45,10 +52,38 @@ class Metrics(Mapping[str, Any]):
         return cls(entries, {name: cls(each) for name, each in baselines.items()}, warnings)
 
     @classmethod
-    def of(cls, answers: Answers, texts: Mapping[EntityId, str] = {}) -> "Metrics":
-        """`texts` has those of the entities that relations join."""
+    def of(
+        cls,
+        answers: Answers,
+        texts: Mapping[EntityId, str] = {},
+        askings: Scores | None = None,
+        names_winners: bool = False,
+    ) -> "Metrics":
+        """`texts` has those of the entities that relations join, and `askings` the rows before they were pooled."""
+        layout, entries, judges = answers.layout, measure(answers), {}
+        askings = layout.beliefs if askings is None else askings
+        if layout.relates and len(leads := traits_of(layout.rule_base, with_soft=True).leads) == 1:
+            from loco_ray.evaluation.judges import judge_figures  # SciPy is slow to import.
+
+            judges = judge_figures(Verdicts.of(askings, layout.rule_base, leads[0], texts))
+        for key, name in {"swap": "flips", "triples": "cycles"}.items() if names_winners else ():
+            entries[key] = Rate(judges["all"][name]["count"], judges["all"][name]["total"]).as_violations()
         beside = {name: measure(each) for name, each in baselines(answers, texts=texts).items()}
-        return cls.beside(measure(answers), beside, answers.layout.beliefs)
+        measured = cls.beside(entries, beside, layout.beliefs)
+        return replace(measured, judges=judges, _askings=BeliefList(askings, layout.rule_base))
+
+    def leaderboard(self) -> list[dict[str, Any]]:
+        """As `BeliefList.leaderboard`, for the table that was measured."""
+        return (self._askings or BeliefList()).leaderboard()
+
+    def report(self, name: str = "metrics", rules: "ReportRules | None" = None, **results: Any) -> str:
+        """A page of HTML that stands alone."""
+        from loco_ray.reporting.html import render_report
+
+        results |= {"name": name, "stages": {"base": dict(self)}, "baselines": self.as_dict()["baselines"]}
+        if self.judges:
+            results |= {"judges": self.judges, "leaderboard": self.leaderboard()}
+        return render_report(results, [], rules)
 
     def __getitem__(self, key: str) -> Any:
         return self.entries[key]
@@ -68,11 +103,13 @@ class Metrics(Mapping[str, Any]):
 
     def __repr__(self) -> str:
         table = metrics_table({name: dict(each) for name, each in {"beliefs": self, **self.baselines}.items()})
-        return "\n\n".join([table, *(fill(warning, _WIDTH) for warning in self.warnings)])
+        judges = [judges_table(self.judges)] if self.judges else []
+        return "\n\n".join([table, *judges, *(fill(warning, _WIDTH) for warning in self.warnings)])
 
     def as_dict(self) -> dict[str, Any]:
         baselines = {name: dict(each) for name, each in self.baselines.items()}
-        return {**self, "baselines": baselines, "warnings": list(self.warnings)}
+        judges = {"judges": self.judges} if self.judges else {}
+        return {**self, **judges, "baselines": baselines, "warnings": list(self.warnings)}
 
 
 class BeliefList(UserList[Belief]):
@@ -106,12 +143,16 @@ class BeliefList(UserList[Belief]):
         """For each relation that is an equivalence, a row for each entity with its `cluster`."""
         return self.arranged("clusters")
 
+    def leaderboard(self) -> list[dict[str, Any]]:
+        """A row for each name over all groups, with its `rank`, its `score`, and that score's `low` and `high`."""
+        return self.arranged("leaderboard")
+
     def arranged(self, kind: str) -> list[dict[str, Any]]:
         from loco_ray.inference.arrangements import ARRANGEMENTS, relations_for
 
         relations_for(kind, self._rule_base)
         assert self._rule_base
-        return ARRANGEMENTS[kind](self._rule_base, pool(self.table))
+        return ARRANGEMENTS[kind](self._rule_base, self.table)
 
     @property
     def changed(self) -> int:

@@ -19,9 +19,10 @@ from loco_ray.api.inputs import (
 from loco_ray.api.results import BeliefList, Metrics
 from loco_ray.config.loading import load_section
 from loco_ray.config.sections import CorrectCommandConfig
-from loco_ray.data.belief_files import keeping_earlier_answers, open_scores, read_beliefs, scores_in
+from loco_ray.data.belief_files import askings_in, keeping_earlier_answers, open_scores, read_beliefs, scores_in
 from loco_ray.data.pooling import pool
-from loco_ray.data.tables import Beliefs, answered_as
+from loco_ray.data.tables import ABSTAINED, Beliefs, answered_as
+from loco_ray.data.verdicts import keeping_ties
 from loco_ray.errors import InputError
 from loco_ray.evaluation.answers import NEITHER, Answers, turned_as_asked
 from loco_ray.progress import warn
@@ -61,19 +62,25 @@ def metrics(
 ) -> Metrics:
     """How consistent the beliefs are, and how right where there are facts or labelled items.
 
-    `questions`, a table with a model's replies in `response`, takes the place of all of those.
+    A table that names winners needs no rules. `questions`, with a model's replies in `response`, stands for all.
     """
-    require_rules_or_questions(rules, questions, beliefs=beliefs, facts=facts, items=items)
+    if questions is not None or beliefs is None:
+        require_rules_or_questions(rules, questions, beliefs=beliefs, facts=facts, items=items)
     if questions is not None:
         from loco_ray.api.questions import measure_responses
 
         return measure_responses(questions, columns)
-    if beliefs is None or rules is None:
+    if beliefs is None:
         raise InputError("--rules needs --beliefs, the table to measure.")
-    given = as_rule_base(rules, taxonomy)
+    given = None if rules is None else as_rule_base(rules, taxonomy)
     keyed = open_scores(as_file(beliefs, "beliefs"), given, as_columns(columns))
-    table, rule_base = pool(scores_in(keyed)), keyed.rule_base or given
+    if not (rule_base := keyed.rule_base):
+        raise InputError("--rules is needed, unless the table names the winner of each pair.")
+    table, names_winners = pool(scores_in(keyed)), keyed.names_winners
+    askings = askings_in(keyed) if keyed.keys.has_pairs else None
     del keyed
+    if names_winners:
+        table = replace(table, answer=np.where(table.p == 0.5, ABSTAINED, table.answer))
     dataset = as_dataset(replace(rule_base, keeps_relations=True), items, facts, columns=columns, unlisted=unlisted)
     dataset.require_ids_like(table.keys.subject.values)
     truths = turned_as_asked(rule_base, dataset.facts, table.keys)
@@ -81,7 +88,7 @@ def metrics(
     total = sum(map(len, truths.values()))
     if unanswered := total - int((answers.truth != NEITHER).sum()):
         warn(f"{unanswered:,} of {total:,} facts have no belief, and are left out.")
-    return Metrics.of(answers, dataset.roster.texts)
+    return Metrics.of(answers, dataset.roster.texts, askings, names_winners)
 
 
 def correct(
@@ -110,11 +117,12 @@ def correct(
     if config.correction.model_fields_set & {"methods", "tune"}:
         warn("only a job reads correction.methods and correction.tune. Here, use --method and --tune-on.")
     kind = find_corrector(method)
-    if rules is None and (items is not None or not kind.uses_nli):
-        raise InputError("--items needs --rules." if kind.uses_nli else f"--method {method} needs --rules.")
     given = None if rules is None else replace(as_rule_base(rules, taxonomy), limits=config.compiler.limits)
     keyed = open_scores(as_file(beliefs, "beliefs"), given, as_columns(columns))
-    scores, rule_base = scores_in(keyed), keyed.rule_base and replace(keyed.rule_base, keeps_relations=True)
+    if not keyed.rule_base and (items is not None or not kind.uses_nli):
+        raise InputError("--items needs --rules." if kind.uses_nli else f"--method {method} needs --rules.")
+    scores, names_winners = scores_in(keyed), keyed.names_winners
+    rule_base = keyed.rule_base and replace(keyed.rule_base, keeps_relations=True, limits=config.compiler.limits)
     del keyed
     if rule_base and not kind.uses_nli:
         require_consistent(rule_base, [], rule_base.source)
@@ -129,5 +137,6 @@ def correct(
         if tune_on:
             validation = read_beliefs(as_file(tune_on[0], "beliefs"), rule_base, as_columns(columns))
             corrector.tune(validation, known_facts(tune_on[1], rule_base, columns, checked=False))
-        corrected = answered_as(scores, Beliefs.of(corrector(table)))
+        solved = keeping_ties(table, corrector) if names_winners else Beliefs.of(corrector(table))
+        corrected = answered_as(scores, solved)
     return BeliefList(keeping_earlier_answers(corrected, scores), rule_base, corrector.settings)

@@ -3,7 +3,7 @@
 import json
 import os
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,10 +12,10 @@ from loco_ray.io.files import in_job_upload, lasting_directory, require_place
 from loco_ray.io.storage import STORAGE_VARIABLE, Location, location
 
 if TYPE_CHECKING:
-    from loco_ray.api.results import BeliefList
+    from loco_ray.api.results import BeliefList, Metrics
     from loco_ray.rules.rulebase import RuleBase
 
-_ARRANGEMENTS = {"ranking": "an order", "clusters": "an equivalence"}
+_ARRANGEMENTS = {"ranking": "an order", "clusters": "an equivalence", "leaderboard": "asymmetric"}
 
 
 def add_command(commands: Any, name: str, summary: str, run: Callable[[Namespace], int]) -> ArgumentParser:
@@ -65,14 +65,14 @@ def add_pairs(parser: ArgumentParser) -> None:
     parser.add_argument("--pairs", type=location, metavar="FILE", help=about)
 
 
-def add_arrangements(parser: ArgumentParser) -> None:
-    for kind, relation in _ARRANGEMENTS.items():
-        about = f"also write the {kind}, where a relation is {relation}"
+def add_arrangements(parser: ArgumentParser, kinds: Iterable[str] = _ARRANGEMENTS) -> None:
+    for kind in kinds:
+        about = f"also write the {kind}, where a relation is {_ARRANGEMENTS[kind]}"
         parser.add_argument(f"--{kind}", type=output_location, metavar="FILE", help=about)
 
 
 def arrangements_of(options: Namespace) -> dict[str, Location]:
-    return {kind: getattr(options, kind) for kind in _ARRANGEMENTS if getattr(options, kind)}
+    return {kind: getattr(options, kind) for kind in _ARRANGEMENTS if getattr(options, kind, None)}
 
 
 def require_arrangements(options: Namespace, rule_base: "RuleBase | None") -> None:
@@ -85,11 +85,11 @@ def require_arrangements(options: Namespace, rule_base: "RuleBase | None") -> No
         relations_for(kind, rule_base)
 
 
-def write_arrangements(options: Namespace, corrected: "BeliefList") -> None:
+def write_arrangements(options: Namespace, result: "BeliefList | Metrics") -> None:
     from loco_ray.io.tables import write_rows
 
     for kind, path in arrangements_of(options).items():
-        rows = corrected.arranged(kind)
+        rows = getattr(result, kind)()
         write_rows(path, list(rows[0]) if rows else ["subject"], rows)
 
 

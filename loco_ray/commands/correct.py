@@ -29,7 +29,7 @@ _TYPED_BY_US = {"group", "subject", "predicate", "object", "p", "p_negated", "te
 def register(commands: Any) -> None:
     parser = add_command(commands, "correct", "Revise a belief table so that it contradicts less, or not at all.", run)
     parser.add_argument("--beliefs", type=location, required=True, help="a belief table")
-    add_rules(parser, "flip and maxsat use only its sentences, and can do without")
+    add_rules(parser, "a table of winners needs none, nor do flip and maxsat")
     add_known_facts(parser)
     add_items(parser)
     parser.add_argument("--method", choices=list(CORRECTORS), default="exact")
@@ -81,6 +81,7 @@ def run(options: Namespace) -> int:
     from loco_ray.config.loading import load_section
     from loco_ray.config.sections import CorrectCommandConfig
     from loco_ray.io.tables import require_no_other_spreadsheet
+    from loco_ray.rules.built_in import JUDGING
 
     settings = load_section(CorrectCommandConfig, None, options.overrides, {}).model_dump(
         exclude_unset=True, mode="json"
@@ -94,7 +95,7 @@ def run(options: Namespace) -> int:
     rule_base = as_rule_base(options.rules, taxonomy) if options.rules else None
     if arranged := arrangements_of(options):
         require_apart([*arranged.values()], [*inputs, options.beliefs, options.out])
-        require_arrangements(options, rule_base)
+        require_arrangements(options, rule_base or JUDGING)
     tables = {"facts": options.facts, "items": options.items, "tune_on": options.tune_on}
     corrected = correct(
         options.beliefs, rule_base, columns=columns_of(options), method=options.method, **tables, **settings

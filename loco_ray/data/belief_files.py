@@ -1,6 +1,6 @@
 """Reads and writes belief tables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,8 @@ from loco_ray.data.pooling import pool
 from loco_ray.data.row_ids import described
 from loco_ray.data.tables import ABSTAINED, ANSWER_WORDS, UNANSWERED, Beliefs, Scores, with_gaps
 from loco_ray.data.wide import probability_columns
+from loco_ray.data.winner_columns import verdict_keys
+from loco_ray.data.winners import winners_in
 from loco_ray.errors import InputError, located
 from loco_ray.io.cells import TRUTH_WORDS, is_missing, number_cell, probability_cell, text_cell, truth_cell
 from loco_ray.io.coded import Coded
@@ -19,9 +21,11 @@ from loco_ray.io.columns import Columns, read_columns
 from loco_ray.io.names import INDEX, given_names
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import require_holdable, write_rows
+from loco_ray.progress import warn
 from loco_ray.records import Belief
 from loco_ray.rules.rulebase import RuleBase
 
+_NAMED = 5
 _ROUNDED_UP_ONE = 1.0001  # fastText adds 0.00001 to every probability.
 
 
@@ -37,19 +41,46 @@ def open_scores(
 ) -> Keyed:
     if not ours:
         require_holdable(path)
-    table = read_columns(path, lambda keys: holds_keys(keys, rule_base, columns, _PROBABILITIES))
-    keyed = keyed_in(table, rule_base, columns, _PROBABILITIES, ours)
-    if not len(keyed.keys):
+    columns = columns or ColumnsConfig()
+
+    def fits(keys: Collection[str]) -> bool:
+        return bool(verdict_keys(keys, columns)) or holds_keys(keys, rule_base, columns, _PROBABILITIES)
+
+    table = read_columns(path, fits)
+    if columns.winner and not table.by_key:
+        raise table.header.header_error(f"no {columns.winner!r} column")
+    keyed = winners_in(table, rule_base, columns) or keyed_in(table, rule_base, columns, _PROBABILITIES, ours)
+    if np.isnan(keyed.values).all():
         raise located(keyed.table.header.source, None, "holds no beliefs.")
     return keyed
 
 
 def scores_in(keyed: Keyed) -> Scores:
+    """The askings that have an answer. A warning counts the others."""
+    scores, failed = askings_in(keyed), np.flatnonzero(np.isnan(keyed.values))
+    if not len(failed) or keyed.rows is None:
+        return scores
+    scores, lacking = scores.take(np.flatnonzero(~np.isnan(keyed.values))), keyed.keys.take(failed)
+    judged, unjudged = (
+        {(row.group, name) for row in keys.rows() for name in row.arguments} for keys in (scores.keys, lacking)
+    )
+    names = [f"{name!r} in {group[:40]!r}" if group else repr(name) for group, name in sorted(unjudged - judged)]
+    more = f" and {len(names) - _NAMED:,} more" if names[_NAMED:] else ""
+    of_entities = f" There is none at all for {', '.join(names[:_NAMED])}{more}." if names else ""
+    rows = f"{len(np.unique(keyed.rows[failed])):,} of {keyed.table.size:,} rows have no verdict"
+    warn(f"{keyed.table.header.source}: {rows}, the first on line {keyed.line_of(failed[0])}.{of_entities}")
+    return scores
+
+
+def askings_in(keyed: Keyed) -> Scores:
+    """With the verdicts that failed, whose `p` is NaN."""
     table, own = keyed.table, {}
     if keyed.rows is None:
         own = {key: read(table, key) for key, read in _OPTIONAL_COLUMNS.items() if key in table.header.columns}
     carried = {key: name for key, name in table.header.all_columns.items() if key not in (*keyed.read, *own)}
     extra = {name: keyed.of_each_key(table.cells(key)) for key, name in carried.items() if name or key == INDEX}
+    names = given_names(extra, keyed.added)
+    extra = {**keyed.added, **{names[name]: column for name, column in extra.items()}}
     scores = Scores.asked(keyed.keys, keyed.values, **own, extra=extra)
     if "answer" in own:
         firsts, places = scores.keys.distinct
@@ -148,7 +179,8 @@ def _probability_columns(table: Columns, names: dict[str, str], rule_base: RuleB
     return probability_columns(table.header, names, hold_numbers, rule_base)
 
 
-_PROBABILITIES = Values(("p", "score", "probability", "prob", "confidence"), _probabilities, _probability_columns)
+_VALUE_NAMES = ("p", "score", "probability", "prob", "confidence")
+_PROBABILITIES = Values(_VALUE_NAMES, _probabilities, _probability_columns, ("match_probability",), are_known=False)
 _OPTIONAL_COLUMNS: dict[str, Any] = {
     "p_negated": _probabilities,
     "text": Columns.text,

@@ -57,6 +57,29 @@ def entities_in(table: Columns, named: Mapping[str, str], relates: bool, rule_ba
     return entities
 
 
+def groups_in(table: Columns, columns: ColumnsConfig) -> tuple[Coded, list[str]]:
+    """A winner table's groups, and the keys of the columns that they stand for, cell for cell.
+
+    Unless a column is named or called `group`, they are its questions, and the turns of those.
+    """
+    if key := key_for("group", table.by_key, named_roles(columns)):
+        return table.text(key), [key]
+    if columns.group:
+        raise table.header.header_error(f"no {columns.group!r} column", suggest(name_key(columns.group), table.by_key))
+    usable = [key for key, name in table.header.columns.items() if not columns.ignores(name)]
+    alike = [key for key in usable if key.removesuffix("_id") in _LIKE_A_GROUP]
+    alike = [key for key in alike if key.endswith("id")] or alike
+    alike.sort(key=lambda key: -len(table.text(key).values))
+    group, read = Coded.constant("", table.size), []
+    for key in [*alike, "turn"] if alike and "turn" in usable else alike:
+        firsts, codes = numbered(group.codes, table.text(key).codes)
+        if not read or len(firsts) > len(group.values):
+            parts = zip(group.cells(firsts), table.text(key).cells(firsts), strict=True)
+            group = Coded([f"{one}, {key} {other}" if read else other for one, other in parts], codes)
+            read.append(key)
+    return group, read if len(read) == 1 else []
+
+
 def restored_ids(names: Iterable[str], others: Iterable[str]) -> dict[str, str]:
     """What `names` were before pandas saved them: in a column with an empty cell, it writes the id 2 as 2.0."""
     written = set(names)

@@ -15,7 +15,7 @@ from loco_ray.data.items.reading import read_items
 from loco_ray.data.keyed import Keyed, Values, holds_keys, keyed_in
 from loco_ray.data.roster import read_roster
 from loco_ray.data.row_ids import described
-from loco_ray.data.wide import require_no_stray_truths, truth_columns, unread
+from loco_ray.data.wide import holds_truths, require_no_stray_truths, truth_columns, unread
 from loco_ray.errors import located
 from loco_ray.io.cells import is_missing, text_cell, truth_cell
 from loco_ray.io.columns import Columns, columns_of_rows, read_columns
@@ -85,7 +85,10 @@ def read_fact_table(
     else:
         table = read_columns(path, partial(_fits, rule_base, columns))
         _account_for_texts(table.header, rule_base, columns, for_a_model)
-        if rule_base and _lists_labels(table.header.columns, rule_base, columns):
+        has_objects = key_for("object", table.by_key, named_roles(columns))
+        labels = (cell for key in filter(is_of_labels, table.by_key) for cell in table.text(key).values if cell)
+        labels_are_truths = has_objects and holds_truths(list(labels))
+        if rule_base and not labels_are_truths and _lists_labels(table.header.columns, rule_base, columns):
             return FactTable.of(_listed_facts(path, table.header, rule_base, columns))
     return _each_once(keyed_in(table, rule_base, columns, _TRUTHS))
 
@@ -151,7 +154,7 @@ def _truth_columns(table: Columns, names: dict[str, str], rule_base: RuleBase) -
     return predicates
 
 
-_TRUTHS = Values(("value",), _truths, _truth_columns)
+_TRUTHS = Values(("value",), _truths, _truth_columns, ("label", "is_match", "match"), are_known=True)
 
 
 def _each_once(keyed: Keyed) -> FactTable:

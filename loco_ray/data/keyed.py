@@ -1,6 +1,6 @@
 """Tables with a value for each key, as beliefs and facts are: long, with a row for each, or wide, with a cell."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from loco_ray.config.data import ColumnsConfig
 from loco_ray.data.entity_columns import entities_in, key_for, named_roles
 from loco_ray.data.row_ids import require_one_spelling
-from loco_ray.data.wide import after_label_prefix
+from loco_ray.data.wide import after_label_prefix, holds_truths
 from loco_ray.errors import located, suggest
 from loco_ray.io.cells import name_key
 from loco_ray.io.coded import Coded
@@ -31,6 +31,10 @@ class Values(NamedTuple):
     """A column as floats. If the last argument allows gaps, those are NaN."""
     find_predicates: Callable[[Columns, dict[str, str], RuleBase], dict[str, str]]
     """Of a wide table's spare columns, whose names are given by key: the predicate of each that has one."""
+    of_a_pair: tuple[str, ...]
+    """Other names of the column, in a table of pairs that need not name the one relation that there is."""
+    are_known: bool
+    """Then a pair that is only listed is true. Otherwise a pair with no value is a verdict that failed, as NaN."""
 
 
 class Keyed(NamedTuple):
@@ -43,6 +47,9 @@ class Keyed(NamedTuple):
     """In a wide table, the row of each key."""
     read: list[str]
     """The keys of the columns that `keys` and `values` stand for."""
+    added: Mapping[str, Coded] = {}
+    """Columns that the reader made, with a cell for each key."""
+    names_winners: bool = False
 
     def of_each_key(self, column: Coded) -> Coded:
         return column if self.rows is None else column.take(self.rows)
@@ -62,6 +69,8 @@ def holds_keys(
         return False
     if "predicate" in keys:
         return any(name in keys for name in values.names)
+    if rule_base and len(rule_base.relations) == 1 and key_for("object", keys, named_roles(columns)):
+        return True
     return bool(_long_columns(keys, values) or _predicate_keys(keys, rule_base, values)) and len(keys) > 1
 
 
@@ -81,23 +90,53 @@ def keyed_in(
         key: name for key, name in header.columns.items() if key not in (*read, header.index_key) and not ignores(name)
     }
     is_wide = "predicate" not in header.columns and _predicate_keys(spare, rule_base, values)
-    if not is_wide and (long := _long_columns(header.columns, values)):
+    long = [] if is_wide else _long_columns(header.columns, values)
+    sole = rule_base.relations[0] if rule_base and has_objects and len(rule_base.relations) == 1 else None
+    if long and sole and long[0] != "predicate" and holds_truths(table.text(long[0]).values):
+        long = []
+    if long:
         keys = Keys(subject, table.text(long[0]), other, group)
         keyed = Keyed(table, rule_base, keys, values.read(table, long[1], False), None, [*read, *long])
     else:
-        wide = _wide_columns(table, rule_base, spare, values)
-        cells = np.column_stack([values.read(table, key, True) for key in wide])
-        rows, places = np.nonzero(~np.isnan(cells))
+        if sole and not is_wide:
+            wide = {_value_key(table, spare, columns, values): sole}
+        else:
+            wide = _wide_columns(table, rule_base, spare, values)
+        cells = np.column_stack([values.read(table, key, True) if key else np.ones(table.size) for key in wide])
+        is_kept = ~np.isnan(cells)
+        if rule_base and relates and not values.are_known:
+            has_failed = ~is_kept.any(1) & subject.apply(bool) & other.apply(bool)
+            is_kept[has_failed] = [name in rule_base.relations for name in wide.values()]
+        rows, places = np.nonzero(is_kept)
         predicate = Coded(list(wide.values()), np.arange(len(wide))).take(places)
-        keys = Keys(subject.take(rows), predicate, other.take(rows), group.take(rows))
-        keyed = Keyed(table, rule_base, keys, cells[rows, places], rows, [*read, *wide])
+        if len(wide) > 1 or len(rows) < table.size:
+            subject, other, group = subject.take(rows), other.take(rows), group.take(rows)
+        keyed = Keyed(
+            table, rule_base, Keys(subject, predicate, other, group), cells[rows, places], rows, [*read, *wide]
+        )
+    keyed = checked(keyed, columns, ours)
+    if has_objects and not relates and rule_base and keyed.rows is None:
+        _require_objects_to_be_idle(keyed, rule_base)
+    return keyed
+
+
+def checked(keyed: Keyed, columns: ColumnsConfig | None, ours: bool = False) -> Keyed:
+    """The table with each predicate under its own name. It stops at a row that does not suit the rule base."""
     keyed = _with_own_names(keyed)
     _require_agreeing_scopes(keyed)
     if not ours:
         _require_one_spelling(keyed, columns)
-    if has_objects and not relates and rule_base and keyed.rows is None:
-        _require_objects_to_be_idle(keyed, rule_base)
     return keyed
+
+
+def _value_key(table: Columns, spare: dict[str, str], columns: ColumnsConfig | None, values: Values) -> str:
+    """The key of the column that holds each pair's value. It is empty for a plain list of true pairs."""
+    names = [name_key(columns.value)] if columns and columns.value else [*values.names, *values.of_a_pair]
+    key = next((name for name in names if name in spare), "")
+    if not key and (not values.are_known or spare.keys() - {"split"} or len(names) == 1):
+        hint = " Name the one that holds each pair's value with --columns value=NAME."
+        raise table.header.header_error(f"no {names[0]!r} column, nor one named after the relation,", hint)
+    return key
 
 
 def _long_columns(keys: Collection[str], values: Values) -> list[str]:

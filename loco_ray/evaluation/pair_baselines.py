@@ -21,19 +21,14 @@ def pair_baselines(
     The scores are fitted to the `training` facts, or where there was no training, to the table's own answers.
     """
     baselines = answers.baselines()
-    traits = traits_of(table.rule_base, with_soft=True)
-    leads: dict[tuple[str, ...], str] = {}
-    for name in table.rule_base.relations:
-        if name in traits.asymmetric or name in traits.total:
-            leads.setdefault(table.rule_base.connected(name), name)
+    leads = traits_of(table.rule_base, with_soft=True).leads
     graph = table.rules.graph
     lengths = np.array([len(texts.get((entity.group, entity.name), "")) for entity in table.case.entities])
-    winners = {"first_wins": dict.fromkeys(leads.values(), np.ones(len(graph.sources), bool))}
+    winners = {"first_wins": dict.fromkeys(leads, np.ones(len(graph.sources), bool))}
     if lengths.any():
-        winners["longer_wins"] = dict.fromkeys(leads.values(), _higher(table, lengths))
+        winners["longer_wins"] = dict.fromkeys(leads, _higher(table, lengths))
     scores = {
-        name: _own(answers, table, name) if training is None else _taught(table, name, training)
-        for name in leads.values()
+        name: _own(answers, table, name) if training is None else _taught(table, name, training) for name in leads
     }
     if training is None or any(map(np.any, scores.values())):
         winners["entity_score"] = {name: _higher(table, each) for name, each in scores.items()}
@@ -43,10 +38,8 @@ def pair_baselines(
 
 
 def _higher(table: PairGraph, scores: np.ndarray) -> np.ndarray:
-    """For each edge, whether its source wins. Names break a tie, since the order of the rows may follow the truth."""
-    names = np.array([entity.name for entity in table.case.entities])
-    places = np.argsort(np.lexsort((names, scores)))
-    return places[table.rules.graph.sources] > places[table.rules.graph.targets]
+    """For each edge, whether its source wins. Where the scores are equal it does, as under `first_wins`."""
+    return scores[table.rules.graph.sources] >= scores[table.rules.graph.targets]
 
 
 def _answers(table: PairGraph, otherwise: Answers, source_wins: Mapping[str, np.ndarray]) -> Answers:

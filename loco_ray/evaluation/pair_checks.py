@@ -1,6 +1,7 @@
 """The checks that only relations have. docs/guides/relations.md defines them."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
@@ -13,15 +14,16 @@ from loco_ray.records import Atom
 from loco_ray.rules.absent_pairs import follows_chains
 from loco_ray.rules.graph import ABSENT
 from loco_ray.rules.rulebase import Rule, RuleBase
-from loco_ray.rules.traits import traits_of
+from loco_ray.rules.traits import backward, forward, traits_of
 
 
 def pair_checks(answers: Answers, graph: PairGraph) -> Iterator[Check]:
     traits = traits_of(graph.rule_base, with_soft=True)
     for name in dict.fromkeys([*traits.orders, *traits.equivalences]):
         yield _triples(answers, graph, name)
-    for name in dict.fromkeys([*traits.asymmetric, *traits.total, *traits.symmetric]):
-        yield _swaps(answers, graph, name)
+    two_sided = dict.fromkeys([*traits.asymmetric, *traits.total, *traits.symmetric])
+    for connected in dict.fromkeys(map(graph.rule_base.connected, two_sided)):
+        yield _swaps(answers, graph, [name for name in connected if name in graph.rule_base.relations])
     yield _labelled_pairs(answers)
 
 
@@ -54,16 +56,26 @@ def rows_on_cycles(layout: Layout, component: RuleBase, values: np.ndarray) -> n
     return rows[rows != ABSENT]
 
 
-def _swaps(answers: Answers, pairs: PairGraph, name: str) -> Check:
-    """Pairs that were answered both ways round, under a relation whose two ways the rules tie together."""
+def _swaps(answers: Answers, pairs: PairGraph, relations: list[str]) -> Check:
+    """Pairs that were answered both ways round. One flips if what is said one way rules out what is said the other."""
     graph, traits = pairs.rules.graph, traits_of(pairs.rule_base, with_soft=True)
-    there = pairs.by_atom(answers.believed)[graph.spans[name]]
-    back = there[graph.reverses]
-    asked = (graph.sources < graph.targets) & (there != NEITHER) & (back != NEITHER)
-    flipped = (there == YES) & (back == YES) & (name in traits.asymmetric)
-    flipped |= (there == NO) & (back == NO) & (name in traits.total)
-    flipped |= (there != back) & (name in traits.symmetric)
-    return Check.of("swap", answers.unit[pairs.row_of_atom[graph.spans[name]][asked]], flipped[asked])
+    there = np.array([pairs.by_atom(answers.believed)[graph.spans[name]] for name in relations])
+    back = there[:, graph.reverses]
+    is_said = (there != NEITHER).any(0)
+    edges = np.flatnonzero((graph.sources < graph.targets) & is_said & is_said[graph.reverses])
+    firsts, pattern = numbered(*(there[:, edges] + 1), *(back[:, edges] + 1))
+
+    def flips(edge: int) -> bool:
+        one, other = (
+            {way(name): bool(value) for name, value in zip(relations, values[:, edge], strict=True) if value != NEITHER}
+            for way, values in ((forward, there), (backward, back))
+        )
+        if traits.allows(one) and traits.allows(other):
+            return not traits.allows(one | other)
+        return not all(traits.allows({a: one[a], b: other[b]}) for a, b in product(one, other))
+
+    rows = np.max([pairs.row_of_atom[graph.spans[name]][edges] for name in relations], axis=0)
+    return Check.of("swap", answers.unit[rows], np.array(list(map(flips, edges[firsts].tolist())), bool)[pattern])
 
 
 def _triples(answers: Answers, pairs: PairGraph, relation: str) -> Check:
@@ -78,7 +90,12 @@ def _triples(answers: Answers, pairs: PairGraph, relation: str) -> Check:
         outcomes = np.sign(margins + margins[graph.reverses])[edges]
         fails = (outcomes > 0).sum(1) == 2
     else:
-        outcomes = (np.sign(margins - margins[graph.reverses]) * _has_winner(pairs, believed, relation))[edges]
+        has_winner = _has_winner(pairs, believed, relation)
+        if tie := traits_of(pairs.rule_base, with_soft=True).tie_of(relation):  # Neither a win nor a tie is a loss.
+            tied = pairs.by_atom(answers.believed)[graph.spans[tie]]
+            has_lost = (believed == NO) & (tied == NO)
+            margins, has_winner = margins * (tied != YES), has_winner | has_lost | has_lost[graph.reverses]
+        outcomes = (np.sign((margins - margins[graph.reverses]).round(9)) * has_winner)[edges]
         fails = np.abs(outcomes @ [1, 1, -1]) == 3
     decided = (outcomes != 0).all(1)
     rows = np.maximum(pairs.row_of_atom[span], pairs.row_of_atom[span][graph.reverses])

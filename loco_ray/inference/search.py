@@ -6,9 +6,11 @@ import numpy as np
 from scipy.optimize import LinearConstraint
 from scipy.sparse import coo_array, csr_array
 
+from loco_ray.data.tables import ABSTAINED, Beliefs
 from loco_ray.errors import InputError
-from loco_ray.inference.reasons import reasons_in_group
-from loco_ray.inference.solution import Solution
+from loco_ray.inference.evidence import evidence_of, weight_for
+from loco_ray.inference.reasons import MAY_NOT_BE_BEST, reasons_in_group
+from loco_ray.inference.solution import TIE_BREAK, Solution
 from loco_ray.logic.deadline import Deadline
 from loco_ray.logic.orders import (
     cluster_numbers,
@@ -21,7 +23,7 @@ from loco_ray.logic.orders import (
 from loco_ray.logic.programs import SETTLED, maximise
 from loco_ray.progress import Bar, warn
 from loco_ray.records import Limits
-from loco_ray.rules.blocks import Block
+from loco_ray.rules.blocks import Block, blocks_in
 from loco_ray.rules.graph import Graph
 from loco_ray.rules.grounding import JoinedRules
 from loco_ray.rules.lazy_clauses import Clauses, ClauseSource
@@ -30,6 +32,7 @@ from loco_ray.rules.rulebase import RuleBase
 from loco_ray.rules.traits import traits_of
 
 _VARIABLES_AT_ONCE = 1000
+_NUDGE = 1e-5
 
 
 class Searched(NamedTuple):
@@ -48,7 +51,7 @@ def solve_by_search(blocks: list[Block], solution: Solution, limits: Limits) -> 
                 rows, atoms = block.rows[span], block.atom[span]
                 log_odds = np.zeros(block.rules.graph.atom_count)
                 log_odds[atoms] = solution.evidence[rows]
-                values, is_optimal = most_probable(block.component, block.rules, log_odds, limits)
+                values, is_optimal = _Search(block.component, block.rules, limits).best(log_odds)
                 unfinished += not is_optimal
                 solution.answers[rows], solution.posteriors[rows] = values[atoms], np.nan
                 solution.share_out_one_by_one(rows)
@@ -64,15 +67,65 @@ def solve_by_search(blocks: list[Block], solution: Solution, limits: Limits) -> 
         )
 
 
-def most_probable(rule_base: RuleBase, rules: JoinedRules, log_odds: np.ndarray, limits: Limits) -> Searched:
-    """Each round solves a program with fewer constraints than the whole, so the first that breaks none is the best."""
-    deadline = Deadline("Searching for the best answers", limits)
-    source = ClauseSource(rule_base, rules, with_soft=True)
-    program = _Program(log_odds, limits)
-    while broken := source.broken_by(program.values, deadline):
-        if not program.solve(broken, source.obvious(), source.costs, deadline):
-            return Searched(_good_enough(rule_base, rules, log_odds, program.values), False)
-    return Searched(program.values, True)
+class _Search:
+    """Its searches share one time limit, and each keeps the clauses that those before it have met."""
+
+    def __init__(self, rule_base: RuleBase, rules: JoinedRules, limits: Limits) -> None:
+        self._rule_base, self._rules, self._limits = rule_base, rules, limits
+        self._deadline = Deadline("Searching for the best answers", limits)
+        self._source = ClauseSource(rule_base, rules, with_soft=True)
+        self._clauses: list[Clauses] = []
+
+    def best(self, log_odds: np.ndarray) -> Searched:
+        """Each round's program has fewer constraints than the whole, so the first that breaks none is the best."""
+        source, program, met = self._source, _Program(log_odds, self._limits), self._clauses[:]
+        while broken := met or source.broken_by(program.values, self._deadline):
+            obvious = source.obvious()
+            self._clauses += obvious if met else broken + obvious
+            met = []
+            if not program.solve(broken, obvious, source.costs, self._deadline):
+                return Searched(_good_enough(self._rule_base, self._rules, log_odds, program.values), False)
+        return Searched(program.values, True)
+
+
+def unsettled(component: RuleBase, beliefs: Beliefs) -> np.ndarray:
+    """Which rows could as well have had the other answer, so that a solver chose theirs by the order of the rows."""
+    evidence = evidence_of(beliefs, weight_for(beliefs, None))
+    answers = beliefs.believed
+    evidence = np.where(beliefs.known, np.where(answers, SETTLED, -SETTLED), evidence)
+    found = (beliefs.answer == ABSTAINED) | (np.abs(evidence) < TIE_BREAK)
+    rows = np.flatnonzero(~found & beliefs.keys.predicate.apply(component.predicates.__contains__))
+    is_overruled = answers != (evidence > 0)
+    is_unfinished = beliefs.reason.apply(lambda reason: reason.startswith(MAY_NOT_BE_BEST))
+    for block in blocks_in(component, beliefs.keys, rows) if is_overruled[rows].any() else ():
+        assert isinstance(block.rules, JoinedRules)
+        seen: dict[bytes, np.ndarray] = {}
+        for span in block.spans():
+            own, atoms = block.rows[span], block.atom[span]
+            weights = np.abs(evidence[own]).round(9)
+            if is_unfinished[own].any():
+                found[own] = ~beliefs.known[own]
+            elif is_overruled[own].any() and len(np.unique(weights)) < len(own):  # Unlike weights leave no draw.
+                log_odds, signs = np.zeros((2, block.rules.graph.atom_count))
+                log_odds[atoms], signs[atoms] = evidence[own], np.where(answers[own], 1, -1)
+                if (pattern := log_odds.tobytes() + signs.tobytes()) not in seen:
+                    seen[pattern] = _varying(component, block.rules, log_odds, signs)
+                found[own] = seen[pattern][atoms]
+    return found
+
+
+def _varying(component: RuleBase, rules: JoinedRules, log_odds: np.ndarray, signs: np.ndarray) -> np.ndarray:
+    """The atoms that differ from `signs` in answers that are as good. Each search is nudged towards a new one."""
+    varying, is_free = np.zeros(len(signs), bool), (signs != 0) & (np.abs(log_odds) < SETTLED)
+    search = _Search(component, rules, component.limits)
+    while True:
+        values, is_optimal = search.best(log_odds - _NUDGE * signs * (is_free & ~varying))
+        differs = is_free & (values != (signs > 0))
+        if not is_optimal:
+            return is_free
+        if not (differs & ~varying).any() or abs(log_odds[differs] @ signs[differs]) > TIE_BREAK:
+            return varying
+        varying |= differs
 
 
 class _Program:

@@ -1,11 +1,14 @@
 """Orders, clusters and reachability in a directed graph, given as two arrays: each edge's source and target."""
 
 import heapq
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import lsqr
+
+from loco_ray.logic.bradley_terry import differences
 
 _RIDGE = 0.5
 _TARGETS_AT_ONCE = 16_384
@@ -17,10 +20,7 @@ def fitted_scores(size: int, sources: np.ndarray, targets: np.ndarray, margins: 
     """A score for each node, so that a source's less its target's is near the margin, by least squares."""
     if not len(margins):
         return np.zeros(size)
-    rows = np.tile(np.arange(len(margins)), 2)
-    signs = np.repeat([1.0, -1.0], len(margins))
-    differences = coo_array((signs, (rows, np.concatenate([sources, targets]))), (len(margins), size))
-    return lsqr(differences.tocsr(), margins, damp=_RIDGE)[0].round(6)
+    return lsqr(differences(size, sources, targets), margins, damp=_RIDGE, atol=1e-10, btol=1e-10)[0].round(6)
 
 
 def cluster_numbers(size: int, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -33,6 +33,25 @@ def topological_places(sources: np.ndarray, targets: np.ndarray, scores: np.ndar
     means = np.bincount(cycles, scores) / np.bincount(cycles)
     places_of_cycles = np.argsort(_topological(below, -means))
     return np.argsort(np.lexsort((-scores, places_of_cycles[cycles])))
+
+
+def levels(wins: np.ndarray, ties: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """A number for each node, which is lower for the winner of each of `wins`, [2, edges]. Scores decide the rest.
+
+    Nodes that tie share one, unless a chain of wins and ties would then go round. So do nodes that nothing tells
+    apart, since the result does not depend on how they are numbered.
+    """
+    size = len(scores)
+    cycles = _condensed(size, *wins)[0]
+    joined = _condensed(size, *np.hstack([wins, ties, ties[::-1]]))[0]
+    is_split = np.isin(joined, joined[wins[0]][joined[wins[0]] == joined[wins[1]]])
+    nodes = np.unique(np.where(is_split, size + np.arange(size), joined), return_inverse=True)[1]
+    means = (np.bincount(nodes, scores) / np.bincount(nodes)).round(6)
+    below = _below(len(means), *nodes[wins[:, cycles[wins[0]] != cycles[wins[1]]]])
+    found = np.zeros(len(means), int)
+    for level, alike in enumerate(_waves(below, -means)):
+        found[alike] = level
+    return found[nodes]
 
 
 def reaches(size: int, sources: np.ndarray, targets: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
@@ -120,23 +139,33 @@ def _adjacency(size: int, sources: np.ndarray, targets: np.ndarray) -> csr_array
 def _condensed(size: int, sources: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, list[list[int]]]:
     """Each node's strongly connected component, and for each of those, the ones that it has an edge to."""
     count, cycles = connected_components(_adjacency(size, sources, targets), connection="strong")
-    below: list[list[int]] = [[] for _ in range(count)]
-    for source, target in zip(cycles[sources].tolist(), cycles[targets].tolist(), strict=True):
+    return cycles, _below(count, cycles[sources], cycles[targets])
+
+
+def _below(size: int, sources: np.ndarray, targets: np.ndarray) -> list[list[int]]:
+    below: list[list[int]] = [[] for _ in range(size)]
+    for source, target in zip(sources.tolist(), targets.tolist(), strict=True):
         if source != target:
             below[source].append(target)
-    return cycles, below
+    return below
 
 
 def _topological(below: list[list[int]], priorities: np.ndarray) -> list[int]:
+    return [node for wave in _waves(below, priorities) for node in wave]
+
+
+def _waves(below: list[list[int]], priorities: np.ndarray) -> Iterator[list[int]]:
+    """Again and again, those with the lowest priority among the nodes that have none left above them."""
     above = np.bincount([target for targets in below for target in targets], minlength=len(below)).tolist()
     keys = priorities.tolist()
     ready = sorted((keys[node], node) for node, count in enumerate(above) if not count)
-    order = []
     while ready:
-        _, node = heapq.heappop(ready)
-        order.append(node)
-        for target in below[node]:
-            above[target] -= 1
-            if not above[target]:
-                heapq.heappush(ready, (keys[target], target))
-    return order
+        lowest, wave = ready[0][0], []
+        while ready and ready[0][0] == lowest:
+            wave.append(heapq.heappop(ready)[1])
+        yield wave
+        for node in wave:
+            for target in below[node]:
+                above[target] -= 1
+                if not above[target]:
+                    heapq.heappush(ready, (keys[target], target))

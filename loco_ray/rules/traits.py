@@ -29,6 +29,7 @@ class Traits:
         if not with_soft or not self._theory.allows({}):
             self._theory = on_a_pair.theory
         self._relations = rule_base.relations if self._theory.allows({}) else []
+        self._connected = {name: rule_base.connected(name) for name in self._relations}
         self._forced: dict[frozenset, dict[Atom, bool]] = {}
         self.transitive: dict[str, Rule] = {}
         """Each with the rule that says so."""
@@ -58,6 +59,24 @@ class Traits:
     @property
     def equivalences(self) -> list[str]:
         return [name for name in self.transitive if name in self.symmetric]
+
+    @cached_property
+    def leads(self) -> list[str]:
+        """Those that have winners: the first of each set of connected relations."""
+        with_winners = [name for name in self._relations if name in self.asymmetric or name in self.total]
+        return [name for name in with_winners if name == next(filter(self._connected[name].__contains__, with_winners))]
+
+    def tie_of(self, relation: str) -> str | None:
+        """The relation that says that neither entity wins under this one, if there is one."""
+        neither = {forward(relation): False, backward(relation): False}
+        is_tie = (
+            name for name in self._relations if self.forced(neither).get(forward(name)) and name in self.symmetric
+        )
+        return next((name for name in is_tie if self.forced({forward(name): True}).items() >= neither.items()), None)
+
+    def allows(self, known: Mapping[Atom, bool]) -> bool:
+        """Whether one pair can have these values."""
+        return self._theory.allows(known)
 
     def forced(self, known: Mapping[Atom, bool]) -> dict[Atom, bool]:
         """What follows on one pair from these values. If they break a rule, they alone."""

@@ -15,7 +15,7 @@ from loco_ray.data.dataset import Dataset
 from loco_ray.data.fields import FieldReader
 from loco_ray.data.items.table import role_of_strings
 from loco_ray.errors import InputError, suggest
-from loco_ray.inference.arrangements import ARRANGEMENTS
+from loco_ray.inference.arrangements import ARRANGEMENTS, leaderboard
 from loco_ray.inference.model import Model
 from loco_ray.inference.predictions import pair_predictions
 from loco_ray.io.cells import text_cell
@@ -45,6 +45,7 @@ class Query(NamedTuple):
     facts: Sequence[Fact] = ()
     fields: Sequence[dict[str, Any]] = ()
     """Each item's other keys."""
+    leaderboard: bool = False
 
 
 class Labels(NamedTuple):
@@ -98,7 +99,7 @@ class Answerer:
         facts = await self._in_thread(self._checked, query.facts)
         known = self._known(query)
         if model.rule_base.relates:
-            return await self._in_thread(_relate, model, self._group(query), facts)
+            return await self._in_thread(_relate, model, self._group(query), facts, query.leaderboard)
         if query.pairs or query.context:
             raise InputError("body: pairs and context are for relations, and this rule base uses none.")
         predictions: list[Any] = []
@@ -222,12 +223,13 @@ class Answerer:
         return await self._pool.loop.run_in_executor(self._threads, partial(work, *arguments))
 
 
-def _relate(model: Model, roster: Roster, facts: Facts) -> Labels:
+def _relate(model: Model, roster: Roster, facts: Facts, with_leaderboard: bool) -> Labels:
     answered = model.answer(Dataset(model.rule_base, roster).cases(), facts)
-    arrangements = {}
-    for kind, arrange in ARRANGEMENTS.items():
+    asked = answered.beliefs.that_were_asked()
+    arrangements = {"leaderboard": leaderboard(model.rule_base, asked)} if with_leaderboard else {}
+    for kind in ("ranking", "clusters"):
         with suppress(InputError):  # The rules make no such relation.
-            arrangements[kind] = arrange(model.rule_base, answered.beliefs.that_were_asked())
+            arrangements[kind] = ARRANGEMENTS[kind](model.rule_base, asked)
     return Labels(pair_predictions(answered.labelled, roster.pairs), arrangements)
 
 

@@ -65,6 +65,7 @@ class Predictions(BaseModel):
     predictions: list[Labelled]
     ranking: list[dict[str, Any]] | None = Field(None, description="Given only where a relation is an order.")
     clusters: list[dict[str, Any]] | None = Field(None, description="Given only where one is an equivalence.")
+    leaderboard: list[dict[str, Any]] | None = Field(None, description="Given only where it is asked for.")
 
 
 class Refusal(BaseModel):
@@ -116,6 +117,7 @@ def build_api(service: Answerer, config: ServeConfig, token: str | None) -> Fast
         pairs: list[tuple[name, name]] = Field([], max_length=config.max_items, description="Unset: all pairs.")
         context: str = Field("", description="With relations: a text that the items share.")
         facts: list[KnownFact] = Field([], description="Known answers, which are kept.")
+        leaderboard: bool = False
 
     @api.get("/health", responses={503: {"model": Refusal, "description": "No replica of the model can answer."}})
     async def health() -> dict[str, str]:
@@ -135,7 +137,7 @@ def build_api(service: Answerer, config: ServeConfig, token: str | None) -> Fast
         facts = [Fact(f.subject or "", f.predicate, f.value, object=f.object or "") for f in request.facts]
         fields = [getattr(item, "model_extra", None) or {} for item in request.items]
         labels = await service.predict(
-            Query(items, request.abstain_below, request.pairs, request.context, facts, fields)
+            Query(items, request.abstain_below, request.pairs, request.context, facts, fields, request.leaderboard)
         )
         if columns := service.policy.columns:
             return JSONResponse({"predictions": [_as_decisions(columns, each) for each in labels.predictions]})

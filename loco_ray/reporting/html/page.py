@@ -19,6 +19,7 @@ from loco_ray.reporting.html.changes import Stage, changes
 from loco_ray.reporting.html.curves import loss_curves
 from loco_ray.reporting.html.glossary import metric_label, title
 from loco_ray.reporting.html.mistakes import mistakes
+from loco_ray.reporting.terminal import busiest
 from loco_ray.rules.rulebase import RuleBase
 
 _PACKAGE = "loco_ray.reporting.html"
@@ -39,7 +40,7 @@ def render_report(results: dict[str, Any], history: list[dict[str, float]], rule
     environment = Environment(
         loader=PackageLoader(_PACKAGE), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"number": scores.number, "count": "{:,}".format, "named": title}
+    environment.filters |= {"number": scores.number, "count": "{:,}".format, "named": title, "busiest": busiest}
     texts = rules.texts if rules else {}
     environment.filters |= {"metric_label": metric_label, "excerpt": lambda subject: excerpt(texts.get(subject, ""))}
     style, script = ((files(_PACKAGE) / "templates" / name).read_text("utf-8") for name in ("style.css", "filter.js"))
