@@ -50,6 +50,14 @@ def drafts(folder):
     return list(folder.rglob("*.tmp"))
 
 
+def has_child(command, name):
+    def is_named(child):
+        with suppress(psutil.Error):
+            return name in " ".join(child.cmdline()[:1])
+
+    return any(map(is_named, command.children(recursive=True)))
+
+
 def survivors(processes):
     def is_alive(process):
         with suppress(psutil.NoSuchProcess):

@@ -12,7 +12,7 @@ from loco_ray.process.background import in_background
 from loco_ray.runtime.driver import DriverHandle, beside_the_driver
 from loco_ray.runtime.replica import ModelReplica
 from loco_ray.runtime.resources import resources_for, wait_for_room
-from loco_ray.runtime.session import is_own_ray, is_ray_ending
+from loco_ray.runtime.session import is_own_ray
 from loco_ray.runtime.shared_serve import remove_application, run_without_a_proxy
 
 
@@ -51,13 +51,8 @@ class Deployment:
 
     def close(self) -> None:
         with self._stack:
-            if self._starting and not is_ray_ending():
-                wait([self._starting])
+            wait(filter(None, [self._starting]))
             self._starting = None
-
-    def _remove(self) -> None:
-        if not is_ray_ending():
-            remove_application(self._name)
 
     def _start(self) -> Any:
         replicas = self.resources.replicas
@@ -67,5 +62,5 @@ class Deployment:
         job = None if is_own_ray() else self._stack.enter_context(beside_the_driver(DriverHandle))
         reserved = {"num_cpus": 0 if self._stays else each.cpus, "num_gpus": each.gpus}
         deployment = ModelReplica.options(num_replicas=replicas, ray_actor_options=reserved)  # type: ignore[attr-defined]
-        self._stack.callback(self._remove)
+        self._stack.callback(remove_application, self._name)
         return run_without_a_proxy(deployment.bind(None, each.cpus, job), self._name)

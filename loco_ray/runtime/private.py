@@ -1,5 +1,7 @@
 """Every use of what Ray does not promise to keep. Look here first when a new Ray breaks something."""
 
+import atexit
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -94,6 +96,17 @@ def keep_replica_on_its_nodes_address() -> None:
 
     address = build_address(ray.util.get_node_ip_address(), 0)
     replica.add_port_to_grpc_server = lambda server, _: add_port_to_grpc_server(server, address)
+
+
+def controller_that_exits() -> Any:
+    """A callback for Ray Train. Its controller may otherwise hang for good in C++ destructors, after all its work."""
+    from ray.train.v2._internal.execution.callback import ControllerCallback
+
+    class SkipsDestructors(ControllerCallback):
+        def after_controller_start(self, train_run_context: Any) -> None:
+            atexit.register(os._exit, 0)
+
+    return SkipsDestructors()
 
 
 def plain_trainer() -> Any:

@@ -12,7 +12,7 @@ import psutil
 
 from loco_ray import progress
 from loco_ray.errors import InputError, located
-from loco_ray.process.signals import children_deaf_to_sigterm, is_terminating, uninterrupted
+from loco_ray.process.signals import children_deaf_to_sigterm, uninterrupted
 from loco_ray.runtime import private
 from loco_ray.runtime.resources import local_cpus, local_gpus
 
@@ -60,11 +60,6 @@ def is_local() -> bool:
 def is_own_ray() -> bool:
     """Whether the running Ray ends with this process."""
     return _own_ray
-
-
-def is_ray_ending() -> bool:
-    """Whether all of Ray is about to be killed, so that waiting for a worker to end would only waste the grace."""
-    return _own_ray and is_terminating()
 
 
 @contextmanager

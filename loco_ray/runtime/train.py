@@ -14,13 +14,13 @@ from ray.train.backend import Backend, BackendConfig
 from loco_ray.config.sections import ResourcesConfig
 from loco_ray.errors import JobFailed
 from loco_ray.process.background import in_background
-from loco_ray.process.signals import is_terminating, terminate
+from loco_ray.process.signals import terminate
 from loco_ray.runs.tuning import Report
 from loco_ray.runtime import private
 from loco_ray.runtime.capacity import cluster_capacity
 from loco_ray.runtime.driver import TrainingEvents, beside_the_driver
 from loco_ray.runtime.resources import WorkerResources, resources_for, wait_for_room
-from loco_ray.runtime.session import is_own_ray, is_ray_ending
+from loco_ray.runtime.session import is_own_ray
 from loco_ray.runtime.train_worker import Post, work
 from loco_ray.training.assignment import Assignment
 
@@ -77,8 +77,8 @@ class Training:
     def close(self) -> None:
         with self._stack:
             self._events.stop.remote()
-            if not (self._is_abandoned or is_ray_ending()):
-                wait([self._fitting], _SILENT_SECONDS if is_terminating() else _RESTART_SECONDS)
+            if not self._is_abandoned:  # A thread that calls Ray while it shuts down makes the process exit with 1.
+                wait([self._fitting], _RESTART_SECONDS)
 
     def _trainer(self, each: WorkerResources, reserve: bool, scratch: Path) -> Any:
         """Ray Train restarts the workers, which find the checkpoint themselves. So its own storage is only scratch."""
@@ -99,7 +99,9 @@ class Training:
                 resources_per_worker={"CPU": each.cpus} if reserve else {"CPU": 0, "memory": 1},
             ),
             run_config=ray.train.RunConfig(
-                storage_path=str(scratch), failure_config=ray.train.FailureConfig(max_failures=self._resources.restarts)
+                storage_path=str(scratch),
+                failure_config=ray.train.FailureConfig(max_failures=self._resources.restarts),
+                callbacks=[private.controller_that_exits()],
             ),
         )
 

@@ -15,6 +15,7 @@ from tests.stopping import (
     LONG,
     assert_same_weights,
     drafts,
+    has_child,
     listening_beyond_loopback,
     started,
     status,
@@ -74,7 +75,7 @@ def test_a_job_continues_to_the_same_weights_after_a_sigterm_to_all(project, tmp
         step = wait_for_steps(run)
         assert not listening_beyond_loopback([job, *job.children(recursive=True)])
         processes = terminate_all(job)
-        assert job.wait(60) == 143, (tmp_path / "said").read_text()
+        assert job.wait(300) == 143, (tmp_path / "said").read_text()
         assert_all_end(processes)
     assert len(load_checkpoint(run / "checkpoints")["history"]) >= step
     assert (status(run / "job.json"), drafts(run)) == ("KILLED", [])
@@ -89,10 +90,23 @@ def test_a_job_that_is_still_starting(project, tmp_path, sign):
     with started(tmp_path, "run", project, *LONG) as job:
         until(lambda: has_child(job, sign), sign, seconds=300)
         processes = terminate_all(job)
-        assert job.wait(60) == 143, (tmp_path / "said").read_text()
+        assert job.wait(300) == 143, (tmp_path / "said").read_text()
         assert_all_end(processes)
     assert (status(tmp_path / "run" / "job.json"), drafts(tmp_path / "run")) == ("KILLED", [])
     assert "Traceback" not in (tmp_path / "said").read_text()
+
+
+@pytest.mark.slow
+def test_tune_passes_the_signal_to_its_child_and_waits(project, tmp_path):
+    code = "import sys, loco_ray; loco_ray.tune(sys.argv[1], backend='ray', train={'epochs': 999})"
+    with running([sys.executable, "-c", code, project], tmp_path / "said", None) as program:
+        wait_for_steps(tmp_path / "run")
+        processes = program.children(recursive=True)
+        program.terminate()
+        assert program.wait(60) == 143, (tmp_path / "said").read_text()
+        assert status(tmp_path / "run" / "job.json") == "KILLED"
+        assert load_checkpoint(tmp_path / "run" / "checkpoints")
+        assert_all_end(processes)
 
 
 @pytest.mark.slow
@@ -114,8 +128,3 @@ def test_the_service_listens_on_loopback_and_exits_143(tmp_path, tiny_llama):
         processes = terminate_all(service)
         assert service.wait(60) == 143, (tmp_path / "said").read_text()
         assert_all_end(processes)
-
-
-def has_child(command, name):
-    with suppress(psutil.Error):
-        return any(name in " ".join(child.cmdline()[:1]) for child in command.children(recursive=True))
