@@ -25,6 +25,7 @@ BENCHMARKS = {
     "exact": "exact:measure",
     "taxonomy": "taxonomy:measure",
     "relations": "relations:measure",
+    "assignment": "assignment:measure",
     "serving": "serving:measure",
     "through_serve": "through_serve:measure",
     "short_job": "demo_job:measure_short_job",

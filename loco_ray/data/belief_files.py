@@ -26,6 +26,7 @@ from loco_ray.records import Belief
 from loco_ray.rules.rulebase import RuleBase
 
 _NAMED = 5
+_WORTH_ARROW_ROWS = 50_000
 _ROUNDED_UP_ONE = 1.0001  # fastText adds 0.00001 to every probability.
 
 
@@ -104,12 +105,30 @@ def keeping_earlier_answers(corrected: Scores, given: Scores) -> Scores:
 
 
 def write_beliefs(path: Location, beliefs: Sequence[Belief]) -> None:
-    write_rows(path, *belief_rows(beliefs))
+    if len(beliefs) >= _WORTH_ARROW_ROWS and path.suffix.lower() in (".csv", ".tsv"):
+        from loco_ray.io.arrow_columns import write_delimited_columns
+
+        write_delimited_columns(path, _belief_columns(Scores.of(beliefs)))
+    else:
+        write_rows(path, *belief_rows(beliefs))
 
 
 def belief_rows(beliefs: Sequence[Belief]) -> tuple[list[str], Iterator[dict[str, Any]]]:
     """The table's columns, and its rows."""
     table = Scores.of(beliefs)
+    columns = _belief_columns(table)
+
+    def rows() -> Iterator[dict[str, Any]]:
+        for part in table.parts():
+            cells = (
+                each.cells(part) if isinstance(each, Coded) else with_gaps(each[part]) for each in columns.values()
+            )
+            yield from (dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True))
+
+    return list(columns), rows()
+
+
+def _belief_columns(table: Scores) -> dict[str, Coded | np.ndarray]:
     keys = table.keys
     coded = {"group": keys.group} if keys.has_groups else {}
     coded |= {"subject": keys.subject, "predicate": keys.predicate} | (
@@ -126,17 +145,7 @@ def belief_rows(beliefs: Sequence[Belief]) -> tuple[list[str], Iterator[dict[str
         del columns["text"]
     names = given_names(table.extra, columns)
     columns |= {names[name]: column for name, column in table.extra.items()}
-    if "" in columns:
-        columns = {"": columns[""]} | columns
-
-    def rows() -> Iterator[dict[str, Any]]:
-        for part in table.parts():
-            cells = (
-                each.cells(part) if isinstance(each, Coded) else with_gaps(each[part]) for each in columns.values()
-            )
-            yield from (dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True))
-
-    return list(columns), rows()
+    return {"": columns[""]} | columns if "" in columns else columns
 
 
 def _probabilities(table: Columns, key: str, allows_gaps: bool = True) -> np.ndarray:

@@ -10,6 +10,7 @@ from loco_ray.io.cells import name_key
 from loco_ray.io.coded import Coded, numbered
 from loco_ray.io.columns import Columns
 from loco_ray.io.names import INDEX
+from loco_ray.rules.exclusions import exclusions_of
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.rules.traits import traits_of
 
@@ -96,8 +97,17 @@ def _told_apart_by_table(table: Columns, entities: Entities, keys: dict[str, str
     """Where a pair joins two tables whose ids could be the same, each id is written `table:id`."""
     subject, other, group, read = entities
     sources = _sources(table, keys["subject"], keys["object"], rule_base)
-    could_clash = _all_match(_WHOLE, subject.values + other.values) or not set(subject.values).isdisjoint(other.values)
-    if not sources or not could_clash or len((sources[0] + sources[1]).values) < 2:
+    are_usual = read[:2] == ["subject", "object"]
+    if not sources and not are_usual and _pairs_off(rule_base) and _all_match(_WHOLE, subject.values + other.values):
+        for name in sorted(set(subject.values).intersection(other.values) - {""})[:1]:
+            cause = (
+                f"the id {name} is in both {keys['subject']!r} and {keys['object']!r}. For two tables, name "
+                "them after the tables, as in 'shop_id' and 'depot_id'. For one, call them 'subject' and 'object'."
+            )
+            raise located(table.header.source, table.header.line, cause)
+    if not sources or len((sources[0] + sources[1]).values) < 2:
+        return entities
+    if not _all_match(_WHOLE, subject.values + other.values) and set(subject.values).isdisjoint(other.values):
         return entities
 
     def qualified(source: Coded, ids: Coded) -> Coded:
@@ -118,13 +128,17 @@ def _sources(table: Columns, first: str, second: str, rule_base: RuleBase) -> tu
                 return table.text(left), table.text(right)
     left, right = (re.sub(r"\Aid_?|_?id\Z", "", key) for key in (first, second))
     are_ids = left != first and right != second
-    # Under a symmetric relation, headers that differ in more than their side can only name two kinds of record.
-    are_unlike = (
-        _SIDES.sub("", left).strip("_") != _SIDES.sub("", right).strip("_") and traits_of(rule_base, True).symmetric
-    )
+    # Where records are matched, headers that differ in more than their side can only name two kinds of record.
+    are_matched = traits_of(rule_base, True).symmetric or _pairs_off(rule_base)
+    are_unlike = are_matched and _SIDES.sub("", left).strip("_") != _SIDES.sub("", right).strip("_")
     if left != right and (("table" in left and "table" in right) or (are_ids and are_unlike)):
         return Coded.constant(left, table.size), Coded.constant(right, table.size)
     return None
+
+
+def _pairs_off(rule_base: RuleBase) -> bool:
+    """Whether a relation is `one_to_one`."""
+    return any("chain" in exclusions_of(component) for component in rule_base.components)
 
 
 def _require_one_graph(table: Columns, entities: Entities, rule_base: RuleBase) -> None:

@@ -10,6 +10,7 @@ from loco_ray.inference.parts import Part, Parts
 from loco_ray.inference.solution import Solution
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.rules.blocks import Block, blocks_in, rows_by_component
+from loco_ray.rules.exclusions import exclusions_of
 from loco_ray.rules.grounding import ANY_SUBJECT, JoinedRules, ground
 from loco_ray.rules.groups import MOST_IN_A_CIRCUIT
 from loco_ray.rules.rulebase import RuleBase
@@ -36,6 +37,10 @@ class Solver:
         solution = Solution(beliefs, negation_weight, explains)
         of_entities = []
         for component, rows in rows_by_component(self._rule_base, beliefs.keys):
+            if exclusions := exclusions_of(component):
+                from loco_ray.inference.assignment import solve_by_assignment  # SciPy is slow to import.
+
+                rows = solve_by_assignment(exclusions, beliefs.keys, rows, solution)
             too_large = []
             for block in blocks_in(component, beliefs.keys, rows):
                 if not isinstance(block.rules, JoinedRules):

@@ -1,6 +1,8 @@
-"""The columns of a large CSV or Parquet file, read by Arrow. Files that need mending are left to the row reader."""
+"""Large CSV and Parquet files as columns, by Arrow. Files that need mending are left to the row reader."""
 
 import re
+from collections.abc import Iterable, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +12,13 @@ import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
 from loco_ray.io.coded import Coded
+from loco_ray.io.delimited import as_written
+from loco_ray.io.files import atomic
+from loco_ray.io.storage import Location
 from loco_ray.io.text import MB
 
 _WELL_QUOTED = rb'(?:[^"\0]*+(?:(?<![^%b\n])"(?:[^"\0\r\n]++|"")*+"(?![^%b\r\n]))?)*+'
+_ROWS_AT_ONCE = 65_536
 _PLAIN_NUMBER = r"^([0-9]{1,20}(\.[0-9]{1,40})?(e[+-]?[0-9]{1,3})?)?$"
 
 
@@ -51,6 +57,45 @@ def read_arrow_columns(path: Path, names: list[str]) -> list[ArrowColumn] | None
     if table is None or table.num_columns != len(names):
         return None
     return [ArrowColumn(column.combine_chunks()) for column in table.columns]
+
+
+def write_delimited_columns(path: Location, columns: Mapping[str, Coded | np.ndarray]) -> None:
+    """As `write_delimited`, with each distinct cell spelt once. An array holds floats, with NaN for an empty cell."""
+    separator = "\t" if path.suffix.lower() == ".tsv" else ","
+
+    def spelt(values: Iterable[Any]) -> list[str]:
+        return [value if type(value) is str and value.isalnum() else as_written(value, separator) for value in values]
+
+    def strings(texts: list[str]) -> Any:  # From buffers, since `pa.array` would import pandas.
+        encoded = list(map(str.encode, texts))
+        ends = np.fromiter(chain([0], map(len, encoded)), np.int64).cumsum()
+        return pa.LargeStringArray.from_buffers(len(texts), pa.py_buffer(ends), pa.py_buffer(b"".join(encoded)))
+
+    def numbers(array: np.ndarray) -> Any:
+        buffer = pa.py_buffer(np.ascontiguousarray(array))
+        return pa.Array.from_buffers(pa.from_numpy_dtype(array.dtype), len(array), [None, buffer])
+
+    empty, point, between, ending = strings(["", ".0", separator, "\r\n"])
+    words = {name: strings(spelt(each.values)) for name, each in columns.items() if isinstance(each, Coded)}
+
+    def cells(name: str, part: slice) -> Any:
+        if isinstance(column := columns[name], Coded):
+            return words[name].take(numbers(column.codes[part]))
+        if np.isnan(column[part]).all():
+            return empty
+        floats = numbers(column[part])
+        texts = floats.cast(pa.large_string())
+        ends = pc.if_else(pc.equal(floats, pc.floor(floats)), point, empty)
+        return pc.if_else(pc.is_nan(floats), empty, pc.binary_join_element_wise(texts, ends, empty))
+
+    with atomic(path) as draft, draft.open("wb") as file:
+        file.write(f"{separator.join(spelt(columns))}\r\n".encode())
+        for start in range(0, len(next(iter(columns.values()))), _ROWS_AT_ONCE):
+            row = pc.binary_join_element_wise(
+                *(cells(n, slice(start, start + _ROWS_AT_ONCE)) for n in columns), between
+            )
+            lines = pc.binary_join_element_wise(row, ending, empty)
+            file.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
 
 
 def _read_csv(path: Path, names: list[str]) -> Any:

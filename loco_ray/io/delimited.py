@@ -18,6 +18,7 @@ from loco_ray.io.text import NOT_TEXT, TextFile
 
 MAX_CELL_CHARACTERS = 10_000_000
 
+_NEEDS_QUOTES = re.compile(r'["\r\n]')
 _LIKE_A_FORMULA = re.compile(r"'*(?![+-][\d.]+(?:[eE][+-]?\d+)?\Z)[=+\-@\t\r]")
 _NO_SEPARATOR = "\0"
 _CODE_FENCE = re.compile(r"```\w*\s*")  # Around a table that was copied from a chat.
@@ -49,6 +50,12 @@ def write_delimited(path: Location, rows: Iterable[Iterable[Any]]) -> None:
     with atomic(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter="\t" if path.suffix.lower() == ".tsv" else ",")
         writer.writerows(map(_cell, row) for row in rows)
+
+
+def as_written(value: Any, separator: str) -> str:
+    """A cell as `write_delimited` writes it."""
+    text = "" if value is None else str(_cell(value))
+    return '"' + text.replace('"', '""') + '"' if separator in text or _NEEDS_QUOTES.search(text) else text
 
 
 def _rows(source: TextFile, separator: str) -> Cells:

@@ -28,6 +28,8 @@ _SHORTHANDS = {
     "symmetric": "a(x, y) <-> a(y, x)",
     "asymmetric": "a(x, y) -> ~a(y, x)",
     "inverse": "a(x, y) <-> b(y, x)",
+    "functional": "~(a(x, y) & a(x, z))",
+    "one_to_one": "~(a(x, y) & a(x, z)) & ~(a(x, z) & a(y, z)) & ~(a(x, y) & a(y, z))",
 }
 _VARIABLE = re.compile(r"[A-Za-z]\d*'*")
 _ARGUMENTS = ("no arguments", "one argument", "two arguments")

@@ -13,7 +13,7 @@ from loco_ray.logic.formula import rename
 from loco_ray.logic.sat import Theory
 from loco_ray.records import Case, GroupCase, Limits
 from loco_ray.rules.graph import Graph, group_numbers
-from loco_ray.rules.joins import Instances, Joiner
+from loco_ray.rules.joins import Instances, Joiner, joinable_parts
 from loco_ray.rules.rulebase import Rule, RuleBase
 
 ANY_SUBJECT = Case.about("any subject")
@@ -67,7 +67,7 @@ class JoinedRules(GroundRules):
         self._limits = rule_base.limits
         self.graph = Graph(rule_base, case)
         self.joiner = Joiner(self.graph)
-        self.instances = [self.joiner.instances(rule) for rule in rule_base.rules]
+        self.instances = [self.joiner.instances(part) for rule in rule_base.rules for part in joinable_parts(rule)]
 
     @cached_property
     def atoms(self) -> Collection[Any]:  # type: ignore[override]

@@ -1,6 +1,7 @@
 """Puts a rule with variables to a graph: a join over its edges, which never lists triples that do not occur."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from itertools import permutations
 from math import perm
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from loco_ray.errors import InputError
-from loco_ray.logic.formula import Formula, Op, rename, variables
+from loco_ray.logic.formula import Formula, Op, conjuncts, rename, variables
 from loco_ray.logic.sat import Theory
 from loco_ray.records import Atom
 from loco_ray.rules.graph import ABSENT, Graph, spread
@@ -116,6 +117,12 @@ class Joiner:
             for column in anchors if len(anchors) > 1 and not graph.is_complete else ():
                 fits &= graph.edges(old[:, column], new) != ABSENT
             yield np.column_stack([old[fits], new[fits]])
+
+
+def joinable_parts(rule: Rule) -> list[Rule]:
+    """The rule, or its clauses if each is about two pairs, as in `one_to_one`. Whole, it would need all three."""
+    parts = [replace(rule, formula=part) for part in conjuncts(rule.formula)] if len(rule.variables) > 2 else []
+    return parts if parts and all((len(part.predicates), len(part.variables)) == (2, 3) for part in parts) else [rule]
 
 
 def require_tuples(rules: str, tuples: int) -> None:

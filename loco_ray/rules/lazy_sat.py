@@ -21,7 +21,7 @@ class LazySolver:
         self._atoms = rules.graph.atom_count
         self._source = ClauseSource(rule_base, rules, with_soft=False)
         self._solver = Solver(name=SOLVER)
-        hard = [rule for rule in rule_base.rules if rule.weight is None]
+        hard = dict.fromkeys(each.rule for each in rules.instances if each.rule.weight is None)
         # Each rule holds only while its switch is assumed, so that a conflict can name it.
         self._switches = {rule: self._atoms + number for number, rule in enumerate(hard, 1)}
         self.prefer(np.zeros(self._atoms, bool))
@@ -51,8 +51,8 @@ class LazySolver:
             if self._allows(needed + untested, deadline):
                 needed.append(literal)
         needed += untested
-        rules = [rule for rule, switch in self._switches.items() if switch in needed]
-        return rules, [literal for literal in needed if abs(literal) <= self._atoms]
+        rules = {(rule.name, rule.line): rule for rule, switch in self._switches.items() if switch in needed}
+        return list(rules.values()), [literal for literal in needed if abs(literal) <= self._atoms]
 
     def _allows(self, assumptions: list[int], deadline: Deadline) -> bool:
         return solve_within(self._solver, assumptions, deadline, len(self._switches))
