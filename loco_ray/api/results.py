@@ -116,9 +116,14 @@ class BeliefList(UserList[Belief]):
     """A belief table. Its rows become objects only for whoever asks for them."""
 
     def __init__(
-        self, beliefs: Iterable[Belief] = (), rule_base: RuleBase | None = None, settings: Mapping[str, Any] = {}
+        self,
+        beliefs: Iterable[Belief] = (),
+        rule_base: RuleBase | None = None,
+        settings: Mapping[str, Any] = {},
+        unasked: Sequence[Belief] = (),
     ) -> None:
-        self._table, self._rule_base = Scores.of(beliefs), rule_base
+        """`unasked` are known answers with no `p`. They are not listed, but rankings and clusters keep them."""
+        self._table, self._rule_base, self._unasked = Scores.of(beliefs), rule_base, unasked
         self.settings = settings
         """Those of the corrector that made it, if one did."""
 
@@ -152,7 +157,7 @@ class BeliefList(UserList[Belief]):
 
         relations_for(kind, self._rule_base)
         assert self._rule_base
-        return ARRANGEMENTS[kind](self._rule_base, self.table)
+        return ARRANGEMENTS[kind](self._rule_base, [*self.table, *self._unasked] if self._unasked else self.table)
 
     @property
     def changed(self) -> int:

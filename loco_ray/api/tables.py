@@ -26,7 +26,7 @@ from loco_ray.data.verdicts import keeping_ties
 from loco_ray.errors import InputError
 from loco_ray.evaluation.answers import NEITHER, Answers, turned_as_asked
 from loco_ray.progress import warn
-from loco_ray.records import by_row
+from loco_ray.records import EVERY_SUBJECT, by_row
 from loco_ray.rules.check import Findings, find_conflicts, require_consistent
 from loco_ray.rules.keys import Keys
 
@@ -128,6 +128,10 @@ def correct(
         require_consistent(rule_base, [], rule_base.source)
     known = by_row(known_facts(facts, rule_base, columns))
     table = pool(scores).knowing(Keys.of(known), np.array(list(known.values()), float))
+    if strangers := {name for row in known for name in row.arguments}.difference(
+        [EVERY_SUBJECT], scores.keys.subject.values, scores.keys.object.values
+    ):
+        warn(f"{len(strangers):,} subjects of the facts have no belief, such as {min(strangers)!r}.")
     if rule_base and items is not None:
         dataset = as_dataset(rule_base, items, columns=columns, with_labels=False)
         dataset.require_ids_like(table.keys.subject.values)
@@ -139,4 +143,6 @@ def correct(
             corrector.tune(validation, known_facts(tune_on[1], rule_base, columns, checked=False))
         solved = keeping_ties(table, corrector) if names_winners else Beliefs.of(corrector(table))
         corrected = answered_as(scores, solved)
-    return BeliefList(keeping_earlier_answers(corrected, scores), rule_base, corrector.settings)
+    unasked = solved.take(np.arange(len(scores.keys.distinct[0]), len(solved)))
+    unasked = replace(unasked, p=np.full(len(unasked), np.nan))
+    return BeliefList(keeping_earlier_answers(corrected, scores), rule_base, corrector.settings, unasked)

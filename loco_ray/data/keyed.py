@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loco_ray.config.data import ColumnsConfig
+from loco_ray.config.data import ColumnsConfig, columns_flag
 from loco_ray.data.entity_columns import entities_in, key_for, named_roles
 from loco_ray.data.row_ids import require_one_spelling
 from loco_ray.data.wide import after_label_prefix, holds_truths
 from loco_ray.errors import located, suggest
 from loco_ray.io.cells import name_key
-from loco_ray.io.coded import Coded
+from loco_ray.io.coded import Coded, numbered
 from loco_ray.io.columns import Columns
 from loco_ray.io.names import INDEX
 from loco_ray.rules.keys import Keys
@@ -20,6 +20,7 @@ from loco_ray.rules.rulebase import RuleBase
 
 _PREDICATE_NAMES = ("predicate", "label", "class")
 _NO_PREDICATES = ("text", "split", "source", "form")
+_NEVER_SUBJECTS = ("split", "source", "form", "p_negated", "answer", "posterior", "reason")
 
 
 class Values(NamedTuple):
@@ -115,8 +116,11 @@ def keyed_in(
             table, rule_base, Keys(subject, predicate, other, group), cells[rows, places], rows, [*read, *wide]
         )
     keyed = checked(keyed, columns, ours)
-    if has_objects and not relates and rule_base and keyed.rows is None:
-        _require_objects_to_be_idle(keyed, rule_base)
+    if long and read[0] not in ("subject", *map(name_key, named.values())):
+        _require_subjects_to_be_no_row_numbers(keyed, spare)
+    if not relates:
+        roles = ("object",) if values.are_known else ("object", "group", "split")
+        _require_repeats_to_be_alike(keyed, {role: key for role in roles if (key := key_for(role, spare, named))})
     return keyed
 
 
@@ -233,10 +237,31 @@ def _require_one_spelling(keyed: Keyed, columns: ColumnsConfig | None) -> None:
         require_one_spelling(keyed.table.header.source, rows, columns)
 
 
-def _require_objects_to_be_idle(keyed: Keyed, rule_base: RuleBase) -> None:
-    """Rows that differ only in their object would be taken for one."""
-    firsts, places = keyed.keys.distinct
-    objects = keyed.table.text("object").codes
-    if (differs := objects != objects[firsts][places]).any():
-        cause = f"this row differs from another in its object, but no sentence in {rule_base.source} has {{y}}."
-        raise keyed.table.error(int(differs.argmax()), cause)
+def _require_subjects_to_be_no_row_numbers(keyed: Keyed, spare: dict[str, str]) -> None:
+    """In a long table, an id may only number the rows. No rule would then join two of them."""
+    table, keys, header = keyed.table, keyed.keys, keyed.table.header
+    if len(keys.subject.values) < len(keys):
+        return
+    for key in [key for key in spare if key not in (*keyed.read, *_NEVER_SUBJECTS)]:
+        names = table.text(key)
+        repeats = all(names.values) and len(names.values) < len(keys)
+        if repeats and len(numbered(names.codes, keys.predicate.codes)[0]) == len(keys):
+            cause = (
+                f"each row has an id of its own, and the column {spare[key]!r} seems to hold the subjects. If it does, "
+                f"use {columns_flag(f'subject={spare[key]}')}. If not, use ignore={spare[key]} in its place."
+            )
+            raise located(header.source, header.line, cause)
+
+
+def _require_repeats_to_be_alike(keyed: Keyed, columns: dict[str, str]) -> None:
+    """Rows that differ in one of these columns, by role, are about different things, and would be taken for one."""
+    for role, key in columns.items():
+        firsts, places = keyed.keys.distinct
+        codes, name = keyed.of_each_key(keyed.table.text(key)).codes, keyed.table.header.columns[key]
+        for place in np.flatnonzero(codes != codes[firsts][places])[:1].tolist():
+            why = "" if role == "split" else ", which only relations have"
+            cause = (
+                f"this row differs from another in its {role}{why}. If the two are about different things, give them "
+                f"different subjects. If not, use {columns_flag(f'ignore={name}')}."
+            )
+            raise keyed.table.error(keyed.row_of(place), cause)

@@ -37,10 +37,11 @@ class MaxSat:
         surest_first = np.argsort(-np.abs(log_odds), kind="stable")[: np.count_nonzero(log_odds)]
         preferred = {names[index]: bool(log_odds[index] > 0) for index in surest_first}
         settled = {name: bool(odds > 0) for name, odds in zip(names, log_odds, strict=True) if abs(odds) >= SETTLED}
-        near = self._theory.near(preferred, settled if self._theory.allows(settled) else {})
+        is_possible = self._theory.allows(settled)
+        near = self._theory.near(preferred, settled if is_possible else {})
         near = dict.fromkeys(names, False) | preferred | near
         fallback = np.array([near[name] for name in names])
-        if preferred.items() <= near.items():
+        if not is_possible or preferred.items() <= near.items():
             return fallback, True
         gains = np.zeros(self._width)
         gains[columns] = log_odds

@@ -1,0 +1,90 @@
+"""Rows that only seem to be about the same thing, or about different things; and facts that have no belief."""
+
+import pandas as pd
+import pytest
+
+import loco_ray
+from loco_ray import InputError
+from tests.routes.test_tables import BOATS, SAME
+
+SEASONS = {
+    "predicates": {"winter": "It is winter.", "sleeps": "{x} sleeps.", "nests": "{x} nests."},
+    "rules": ["sleeps -> winter", "nests -> ~winter"],
+}
+HERDS = {
+    "predicates": SEASONS["predicates"] | SAME["predicates"],
+    "rules": SEASONS["rules"] + SAME["rules"],
+}
+BEATS = {"predicates": {"beats": "{x} beats {y}."}, "rules": ["beats(x, y) ^ beats(y, x)", "transitive(beats)"]}
+
+
+def frame(names, *rows):
+    return pd.DataFrame(rows, columns=names.split())
+
+
+def answers(beliefs):
+    return [belief.answer for belief in beliefs]
+
+
+@pytest.mark.parametrize("ids", [{}, {"id": [7, 8]}])
+def test_numbers_of_rows_are_not_taken_for_subjects(ids):
+    table = frame("craft predicate p", ("a", "raft", 0.9), ("a", "boat", 0.2)).assign(**ids)
+    with pytest.raises(InputError, match="--columns subject=craft"):
+        loco_ray.correct(table, BOATS)
+    assert answers(loco_ray.correct(table, BOATS, columns={"subject": "craft"})) == [True, True]
+    assert answers(loco_ray.correct(table, BOATS, columns={"ignore": ["craft"]})) == [True, False]
+
+
+def test_a_classifiers_best_label_for_each_row_is_read():
+    table = frame("model label score", ("m", "raft", 0.9), ("m", "boat", 0.8), ("m", "raft", 0.7))
+    assert [belief.subject for belief in loco_ray.correct(table, BOATS)] == ["0", "1", "2"]
+
+
+@pytest.mark.parametrize("column", ["group", "split", "object"])
+@pytest.mark.parametrize("values", [{"predicate": "boat", "p": [0.9, 0.2]}, {"boat": [0.9, 0.2]}])
+def test_rows_about_different_things_are_not_pooled(column, values):
+    table = pd.DataFrame({"subject": "1", column: ["train", "test"], **values})
+    with pytest.raises(InputError, match=f"beliefs:2: this row differs from another in its {column}"):
+        loco_ray.metrics(table, BOATS)
+    assert answers(loco_ray.correct(table, BOATS, columns={"ignore": [column]})) == [True, True]
+
+
+def test_clusters_and_rankings_keep_a_fact_that_has_no_belief():
+    pairs = [("a", "b", 0.9), ("c", "d", 0.8)]
+    same = loco_ray.correct(frame("subject object same", *pairs), SAME, facts=frame("subject object", ("b", "c")))
+    assert len(same) == 2
+    assert [row["cluster"] for row in same.clusters()] == [1, 1, 1, 1]
+    table = frame("subject object beats", *pairs)
+    ranked = loco_ray.correct(table, BEATS, facts=frame("subject object", ("d", "a")))
+    assert [(row["rank"], row["subject"]) for row in ranked.ranking()] == list(enumerate("cdab", 1))
+    assert ranked.leaderboard() == loco_ray.correct(table, BEATS).leaderboard()
+
+
+def test_facts_that_miss_the_beliefs_are_not_passed_over(capsys):
+    loco_ray.correct(frame("subject raft", ("a", 0.9)), BOATS, facts={"A": {"boat": False}})
+    assert "1 subjects of the facts have no belief, such as 'A'" in capsys.readouterr().err
+    pair = frame("subject object same", ("a", "b", 1))
+    for beliefs, facts in (pair.assign(group="g"), pair), (pair, pair.assign(group="g")):
+        with pytest.raises(InputError, match="have groups and the"):
+            loco_ray.correct(beliefs, SAME, facts=facts)
+
+
+def test_a_fact_for_all_groups_reaches_those_with_no_belief_about_it():
+    table = frame("group subject predicate p", ("g", "", "winter", 0.9), ("h", "bear", "sleeps", 0.9))
+    assert answers(loco_ray.correct(table, HERDS, facts={"": {"winter": False}})) == [False, False]
+
+
+def test_a_fact_for_one_group_does_not_free_the_others_from_a_belief_for_all():
+    rows = ("", "", "winter", 0.99), ("g", "bear", "sleeps", 0.9), ("h", "wren", "nests", 0.8)
+    facts = frame("group subject predicate value", ("g", "", "winter", True))
+    with pytest.raises(InputError, match="not for 'h'"):
+        loco_ray.correct(frame("group subject predicate p", *rows), HERDS, facts=facts)
+
+
+def test_maxsat_keeps_a_fact_through_a_shared_proposition_and_blames_no_time_limit(monkeypatch, capsys):
+    monkeypatch.setattr("loco_ray.inference.parts.Parts._compile", lambda *_: None)
+    table = frame("subject predicate p", ("", "winter", 0.9), ("bear", "sleeps", 0.9), ("wren", "nests", 0.1))
+    corrected = loco_ray.correct(table, SEASONS, facts={"wren": {"nests": True}})
+    assert answers(corrected) == [False, False, True]
+    assert corrected[0].posterior is None
+    assert "time limit" not in capsys.readouterr().err
