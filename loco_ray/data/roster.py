@@ -94,7 +94,7 @@ def _rows(table: ItemTable, rule_base: RuleBase, with_labels: bool) -> tuple[lis
     has_groups = bool(table.column("group"))
     numbers: dict[RowId, list[int]] = {}
     restored = restored_ids((table.cell("object", row.cells) for row in rows), (row.subject for row in rows))
-    for number, ((line, subject, text, cells, _), split) in enumerate(zip(rows, table.splits(rows), strict=True)):
+    for number, ((line, subject, text, cells, *_), split) in enumerate(zip(rows, table.splits(rows), strict=True)):
         other, group, context = (table.cell(role, cells) for role in RELATION_ROLES)
         other = restored.get(other, other)
         _require_distinct(source, line, subject, other)
