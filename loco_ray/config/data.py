@@ -85,7 +85,7 @@ class DataConfig(Section):
     test_items: str | None = Field(None, description="Test items in a file of their own.")
     columns: ColumnsConfig = Field(ColumnsConfig(), description="How to read the items' columns.")
     unlisted: Literal["false", "unknown"] = Field("false", description="What an item's labels and the rules omit.")
-    facts: str | None = Field(None, description="Known facts: in place of `items`, or with relations, beside them.")
+    facts: str | None = Field(None, description="Known facts, beside `items` or in their place.")
     test_facts: str | None = Field(None, description="Test facts in a file of their own.")
     unlabelled: str | None = Field(None, description="Beside `facts`: a list of names to train on by the rules alone.")
     train_on: Literal["all", "t1"] = Field("all", description="`t1` keeps T2 facts out of training.")
@@ -107,12 +107,8 @@ class DataConfig(Section):
     def _items_or_facts(self) -> Self:
         if not (self.items or self.facts):
             raise ValueError("give either data.items or data.facts.")
-        if self.items and self.facts:  # Only relations allow both, and the rule base is not read yet.
-            return self
-        for_facts = ("test_facts", "unlabelled", "train_on", "validation_share", "negatives", "alike_subjects")
-        for key in (*for_facts, "proof_depth") if self.items else ():
+        for_facts = ("unlabelled", "train_on", "validation_share", "negatives", "alike_subjects", "proof_depth")
+        for key in () if self.facts else for_facts:
             if getattr(self, key) != type(self).model_fields[key].default:
                 raise ValueError(f"{key} goes only with data.facts.")
-        if self.facts and (self.test_items or self.validation_items):
-            raise ValueError("test_items and validation_items go with data.items, not data.facts.")
         return self

@@ -40,7 +40,8 @@ class ExactCorrector(Corrector):
 
         weights = list(dict.fromkeys([weight_for(table, self.config.negation_weight), *_NEGATION_WEIGHTS]))
         self._last_weight = choose("exact", weights, correct, table, facts)
-        self.config = self.config.model_copy(update={"negation_weight": self._last_weight})
+        if self._last_weight != weights[0]:  # Or the table that is corrected, which may be larger, has the say.
+            self.config = self.config.model_copy(update={"negation_weight": self._last_weight})
 
     def __call__(self, beliefs: Sequence[Belief]) -> Beliefs:
         table = Beliefs.of(beliefs)

@@ -39,4 +39,4 @@ class Backend(Protocol):
         """The model is loaded when it is first asked, so a stage that finds its answers stored loads none."""
 
     def train(self, assignment: Assignment, report: Report) -> None:
-        """Runs `tuning.tune` to its end."""
+        """Runs `Tuning.run` to its end."""

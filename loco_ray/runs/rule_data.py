@@ -69,9 +69,9 @@ def read_rule_data(config: Config, paths: dict[str, Location], required: list[st
     if rule_base.relates:
         return _with_groups(rule_base, config, paths, required)
     splits, texts = Splits({}, {}, {}), dict[str, str]()
-    if config.data.items:
+    if any(key.endswith("items") for key in paths):
         rule_base, splits, texts = read_item_data(rule_base, config.data, paths, config.seed)
-    if config.data.facts:
+    if any(key.endswith("facts") for key in paths):
         splits = _with_facts(rule_base, splits, texts, config.data, paths, config.seed)
     for split in required:
         if not getattr(splits, split):
@@ -81,6 +81,8 @@ def read_rule_data(config: Config, paths: dict[str, Location], required: list[st
     splits = splits._replace(test=spread_over_classes(splits.test, config.data.alike_subjects, config.seed))
     splits = completed(rule_base, splits, config.data, config.seed)
     rule_base, splits = with_false_statements(rule_base, splits, config.data.negatives, config.seed)
+    if "unlabelled" in paths and texts:
+        raise InputError("data.unlabelled takes bare names, and these items have texts. List the others among them.")
     if "unlabelled" in paths:
         names = read_items(paths["unlabelled"], rule_base, config.data.columns, Habits(told="names"))
         splits = _with_unlabelled(splits, names, paths["unlabelled"])
@@ -163,7 +165,7 @@ def _with_facts(
         ]
     if split_of:
         data = data.model_copy(update={"train_share": 1.0})  # It has thinned the items already.
-    listed = split_facts(rule_base, files["facts"], files.get("test_facts"), data, seed)
+    listed = split_facts(rule_base, files.get("facts", []), files.get("test_facts"), data, seed)
     held_out = listed.test.keys() | listed.validation.keys()
     items = items._replace(train={name: known for name, known in items.train.items() if name not in held_out})
     return Splits(*map(joined_facts, items, listed))

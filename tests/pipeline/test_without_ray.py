@@ -42,7 +42,7 @@ def imports_ray(path):
 
 @pytest.mark.parametrize("path", RUNTIME, ids=lambda path: path.name)
 def test_every_file_in_runtime_needs_ray(path):
-    if path.name == "backend.py":  # It joins the others, and has no call of its own to make.
+    if path.name in ("backend.py", "preload.py"):  # They call the others, and have no call of their own to make.
         assert any(imports_ray(other) and f"loco_ray.runtime.{other.stem}" in imports_of(path) for other in RUNTIME)
     else:
         assert imports_ray(path)
