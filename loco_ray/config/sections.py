@@ -117,6 +117,7 @@ class TrainConfig(Section):
     )
     keep: Literal["last", "best"] = Field("last", description="`best`: the epoch of the lowest validation loss.")
     self_training: bool = Field(True, description="Also learn from the surest answers about what has no label.")
+    hold_out: Share = Field(0.1, description="With no validation split: the labels that may go to `confidence`.")
     label_weight: NonNegativeFloat = Field(0.1, description="The weight of the loss that teaches writing a label.")
     anchor: AnchorConfig | None = Field(None, description="Keeps the model close to the base model on other text.")
     chat_anchor: NonNegativeFloat = Field(1, description="Where chat is trained: the weight that keeps other chats.")

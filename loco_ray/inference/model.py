@@ -13,7 +13,7 @@ from loco_ray.config.data import TextsConfig
 from loco_ray.config.sections import EvaluationConfig
 from loco_ray.data.tables import Beliefs, probability_of
 from loco_ray.errors import InputError
-from loco_ray.inference.confidence import Calibration
+from loco_ray.inference.confidence import ONLY_RANKS, Calibration
 from loco_ray.inference.decisions import Decided, Deliberation
 from loco_ray.inference.evidence import weight_for
 from loco_ray.inference.exact import with_answers
@@ -82,8 +82,8 @@ class Model:
             raise InputError(f"the confidence to abstain below is {confidence}; expected a number from 0 to 1.")
         if confidence and not (self.calibration or self.rule_base.policy.decisions):
             raise InputError(
-                "abstaining needs a confidence that was calibrated, and this model's is not. Tune it on items with a "
-                "validation split, such as data.validation_subjects=0.1."
+                "abstaining needs a confidence that was calibrated, and this model's is not. Tune it under these "
+                "rules on more labelled items, or with 20 in a validation split."
             )
         abstaining = copy(self)
         vars(abstaining).update(vars(self))  # With all that is loaded already.
@@ -187,7 +187,13 @@ class Model:
         table = replace(asked, p=np.nan_to_num(asked.p, nan=probability_of(np.array(UNASKED_LOG_ODDS)).item()))
         solution = self._solver.solve(table, weight_for(asked, self.negation_weight), explains)
         beliefs = replace(with_answers(table, solution, doubt_below), p=asked.p)
-        return Answered(beliefs, labels_of(self.rule_base, beliefs, solution.log_shares), cut)
+        return Answered(beliefs, labels_of(self.rule_base, beliefs, solution.log_shares, self.calibration), cut)
+
+    def labelled(self, beliefs: Beliefs, counted: np.ndarray | None = None) -> dict[RowId, Labelled]:
+        """As `answer` would label what was scored already, with the uncalibrated probability of the `counted` rows."""
+        solution = self._solver.solve(beliefs, weight_for(beliefs, self.negation_weight), self.rule_base.relates)
+        log_shares = solution.log_shares if counted is None else np.where(counted, solution.log_shares, 0)
+        return labels_of(self.rule_base, with_answers(beliefs, solution, 0), log_shares)
 
     def solved(self, beliefs: Beliefs, doubt_below: float = 0) -> Beliefs:
         """With the most probable answers that keep the rules, less those whose posterior is under `doubt_below`."""
@@ -225,12 +231,17 @@ class Model:
         names = list(dict.fromkeys(case.id for case in cases))
         only_shared = answered.labelled.get(RowId(EVERY_SUBJECT, ""), Labelled([], 0.0))
         labelled = [answered.labelled.get(RowId(name, ""), only_shared) for name in names]
-        confidences = (self.calibration or np.exp)(np.array([each.log_probability for each in labelled])).tolist()
+        confidences = np.exp([each.log_probability for each in labelled]).tolist()
         predictions = []
         for name, own, confidence, cut in zip(names, labelled, confidences, answered.cut, strict=True):
             abstained = confidence < self.abstain_below
             predictions.append(Prediction(name, [] if abstained else own.labels, confidence, abstained, bool(cut)))
         return predictions
+
+    def confidence_note(self) -> str:
+        """What `confidence` is, where it was not measured on labels."""
+        is_measured = self.calibration and self.calibration.is_measured
+        return "" if is_measured or self.rule_base.policy.decisions else ONLY_RANKS
 
     def rounding_note(self) -> str:
         """In fewer bits: how far a sample of what was asked so far is answered as in float32."""

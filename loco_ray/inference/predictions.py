@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loco_ray.data.tables import Beliefs
+from loco_ray.data.tables import Beliefs, log_odds_of
+from loco_ray.inference.confidence import Calibration, Evidence
 from loco_ray.io.coded import numbered
 from loco_ray.records import EVERY_SUBJECT, RowId
 from loco_ray.rules.rulebase import RuleBase
@@ -31,19 +32,23 @@ class PairPrediction(NamedTuple):
     labels: list[str]
     """Every predicate that is true of them. All the labels of a group obey the hard rules together."""
     confidence: float
-    """The product of its answers' posteriors, or in a group too large for those, of the model's own probabilities."""
+    """The probability that the labels are exactly right."""
 
 
 class Labelled(NamedTuple):
     labels: list[str]
     log_probability: float
+    support: float = np.nan
+    """As in `Evidence`."""
 
 
-def labels_of(rule_base: RuleBase, beliefs: Beliefs, log_shares: np.ndarray) -> dict[RowId, Labelled]:
+def labels_of(
+    rule_base: RuleBase, beliefs: Beliefs, log_shares: np.ndarray, calibration: Calibration | None = None
+) -> dict[RowId, Labelled]:
     """By entity or pair, as a row with no predicate. Without relations, each also has what holds for all."""
     keys = beliefs.keys
     firsts, unit = numbered(keys.group.codes, keys.subject.codes, keys.object.codes)
-    totals = np.bincount(unit, log_shares, len(firsts)).tolist()
+    totals = np.bincount(unit, log_shares, len(firsts)).astype(float)
     places = {name: place for place, name in enumerate(rule_base.predicates)}
     true = np.flatnonzero((beliefs.answer == 1) & ~keys.predicate.apply(rule_base.policy.__contains__))
     labels: list[list[str]] = [[] for _ in totals]
@@ -52,16 +57,20 @@ def labels_of(rule_base: RuleBase, beliefs: Beliefs, log_shares: np.ndarray) -> 
     about = [row._replace(predicate="") for row in keys.rows(firsts)]
     for_all = RowId(EVERY_SUBJECT, "")
     shared = about.index(for_all) if for_all in about and not rule_base.relates else None
-    common, offset = ([], 0.0) if shared is None else (labels[shared], totals[shared])
-    found = {}
-    for number, row in enumerate(about):
-        is_own = number == shared
-        own = labels[number] if is_own else labels[number] + common
-        found[row] = Labelled(
-            sorted(set(own), key=lambda name: places.get(name, len(places))),
-            min(0.0, totals[number] + offset * (not is_own)),
-        )
-    return found
+    common = [] if shared is None else labels[shared]
+    if shared is not None:
+        totals[np.arange(len(totals)) != shared] += totals[shared]
+    totals, supports = totals.clip(max=0), np.full(len(totals), np.nan)
+    if not rule_base.relates:
+        np.fmin.at(supports, unit[true], log_odds_of(beliefs.p[true]))
+        supports[unit[beliefs.known]] = np.nan  # Its labels may follow from its facts, whatever the model believes.
+    if calibration:
+        is_asked = np.bincount(unit, ~beliefs.known, len(totals)) > 0
+        totals = np.where(is_asked, calibration.log_confidence(Evidence(totals, supports)), totals)
+    return {
+        row: Labelled(sorted({*own, *common}, key=lambda name: places.get(name, len(places))), total, support)
+        for row, own, total, support in zip(about, labels, totals.tolist(), supports.tolist(), strict=True)
+    }
 
 
 def pair_predictions(labelled: dict[RowId, Labelled], listed: Sequence[RowId] = ()) -> list[PairPrediction]:

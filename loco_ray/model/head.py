@@ -68,6 +68,14 @@ class PredicateHead(Pooled):
         with torch.inference_mode():
             return self(rows).double().cpu().numpy() if rows else np.zeros((0, len(self.columns)))
 
+    def unit_states(self, rows: Sequence[Encoded]) -> np.ndarray:
+        with torch.inference_mode():
+            return normalize(self.states(rows)).cpu().numpy() if rows else np.zeros((0, self.width))
+
+    def as_arrays(self) -> list[np.ndarray]:
+        """The weights, the bias and the centre, with which the log-odds follow from `unit_states`."""
+        return [each.detach().cpu().numpy() for each in (_SCALE * normalize(self.vectors), self.bias, self.centre)]
+
     def forward(self, rows: Sequence[Encoded]) -> Tensor:
         """The log-odds [rows, predicates]."""
         return _SCALE * self._directions(rows) @ normalize(self.vectors).T + self.bias

@@ -91,13 +91,17 @@ class Job:
         """All that decides a stage's output, flat, so that a change can be named."""
         if stage == "tuned":
             return self.inputs("base") | {"the tuned weights": folder_signature(self.tuned_weights)}
-        # Only the length of a problem or a text makes packs depend on more of the model than its readout.
-        has_lengths = self.problems or (self.rules and self.rules.text_settings)
-        keys = _STAGE_KEYS[stage] - ({"model", "prompts"} if stage == "packs" and not has_lengths else set())
+        # Only a head's probe, and the length of a problem or a text, make packs depend on more than the readout.
+        train = self.config.train
+        has_probe = self.config.model.readout == "head" and (train.self_training or train.hold_out)
+        reads_model = has_probe or self.problems or (self.rules and self.rules.text_settings)
+        keys = _STAGE_KEYS[stage] - ({"model", "prompts"} if stage == "packs" and not reads_model else set())
         flat = flatten(self.config.model_dump(mode="json", include=keys))
         inputs = {key: value for key, value in flat.items() if ".".join(key.split(".")[:2]) not in _IGNORED_KEYS}
         inputs |= {f"the file of {key}": digest for key, digest in self.hashes.items()}
         inputs[f"{CONTENT_OF}the file of rules"] = self._rules_content
+        if stage == "packs":
+            inputs |= {"train.self_training": train.self_training, "train.hold_out": train.hold_out}
         inputs["model.readout"] = self.config.model.readout
         inputs["model.negations"] = self.config.model.negations
         if "model" in keys:

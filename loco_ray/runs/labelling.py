@@ -136,6 +136,8 @@ class Labelling:
         self._join(lambda _: Answer(*next(answers)))
         remove(self._folder)
         warn_of_cuts(self._counts["cut"])
+        if note := self.model.confidence_note():
+            say(note)
         return dict(self._counts)
 
     def _shards(self) -> list[int]:

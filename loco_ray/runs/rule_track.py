@@ -36,15 +36,18 @@ from loco_ray.io.tables import write_rows
 from loco_ray.model.engines import ModelPool, warn_of_low_label_mass
 from loco_ray.model.prompts import evaluation_name, is_varied, other_prompts
 from loco_ray.papers.entailmentbank import baseline_depths, depth_metrics
-from loco_ray.progress import Bar, warn
-from loco_ray.records import Case, Facts, RowId
+from loco_ray.progress import Bar, say, warn
+from loco_ray.records import Case, Facts
 from loco_ray.reporting.html import ReportRules
 from loco_ray.rules.cases import cases_of
 from loco_ray.rules.grounding import ground
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.runs.backend import Backend
+from loco_ray.runs.calibration import coverage, evidence_of, graded, held_out_fold
 from loco_ray.runs.job import Job
 from loco_ray.runs.plan import TRAINING_SPLITS
+from loco_ray.runs.probing import FILE_NAME as PROBE_FILE
+from loco_ray.runs.probing import Findings, probe_items
 from loco_ray.runs.results import Results
 from loco_ray.runs.tools import circuit_cache, correction_resources, rewrite_sentences
 from loco_ray.runs.track import Track
@@ -68,6 +71,7 @@ class RuleTrack(Track):
         self._rule_base, self._splits, self._texts = job.rules.rule_base, job.rules.splits, job.rules.texts
         self._has_items = bool(job.config.data and job.config.data.items)
         self._beliefs: dict[str, Beliefs] = {}
+        self._coverage: Metrics = {}
 
     def packs(self, folder: Location, too_hard: Collection[str]) -> Iterator[Summary]:
         config = self.config
@@ -83,6 +87,8 @@ class RuleTrack(Track):
                 is_varied(config.prompts),
                 config.model.negations,
             )
+            if self._findings.chances or self._findings.self_training:
+                write_json(folder / PROBE_FILE, self._findings.as_stored())
             shards = [shard for split in TRAINING_SPLITS for shard in self._shards(split)]
             with Bar("Grounding", len(shards), "shards") as bar:
                 for summary in self.backend.map_shards(packer, shards):
@@ -103,7 +109,7 @@ class RuleTrack(Track):
             self.folder.record(stage, inputs, *outputs)
         self._beliefs[stage] = read_beliefs(table, ours=True)
         metrics = self._metrics(self._beliefs[stage]) | read_json(note)
-        if self._has_items and stage == self.job.plan.stages[-1]:
+        if stage == self.job.plan.stages[-1] and (self._has_items or self._rule_base.relates):
             self._calibrate(stage, model)
         warn_of_low_label_mass(f"the {stage} model", metrics.get("label_mass", 1))
         return metrics
@@ -113,6 +119,9 @@ class RuleTrack(Track):
             return None
         self._correct(self.job.plan.stages[-1], results)
         store_negation_weight(self.folder.path, self._negation_weight)
+        if note := self._stored_findings.self_training:
+            results.document["self_training"] = note
+        results.document |= self._coverage
         return self._summarise(results)
 
     def _write_violations(self, rule_base: RuleBase, texts: Mapping[str, str]) -> None:
@@ -149,11 +158,44 @@ class RuleTrack(Track):
         return all((subject, name) in asked for subject, known in self._evaluated.items() for name in known)
 
     def _shards(self, split: str) -> Iterator[CaseShard]:
-        cases = sorted(cases_of(getattr(self._splits, split), self._texts), key=lambda case: case.id)
+        facts, guessed = getattr(self._splits, split), self._findings.guessed if split == "train" else {}
+        left_out = {*self._fold, *self._findings.left_out, *guessed} if split == "train" else ()
         fewest = _FEWEST_ITEMS_PER_SHARD if self._has_items else 1
         size = max(fewest, _GROUND_RULES_PER_SHARD // max(1, len(self._rule_base.rules)))
-        for start in range(0, len(cases), size):
-            yield CaseShard(split, f"{start // size:05}", cases[start : start + size])
+        # An epoch takes every label, and a sample of the guesses, which would drown them.
+        for kind, part in (("", {name: facts[name] for name in facts if name not in left_out}), ("guessed-", guessed)):
+            cases = sorted(cases_of(part, self._texts), key=lambda case: case.id)
+            for start in range(0, len(cases), size):
+                yield CaseShard(split, f"{kind}{start // size:05}", cases[start : start + size], bool(kind))
+
+    def _judgeable(self, facts: Facts) -> Facts:
+        """A coarse label cannot say whether an answer is exactly right."""
+        return {name: known for name, known in facts.items() if len(known) >= len(self._rule_base.predicates)}
+
+    @cached_property
+    def _fold(self) -> Facts:
+        """Labelled training items that are not trained on, for want of a validation split."""
+        if not self._has_items or len(self._judgeable(self._splits.validation)) >= confidence.FEWEST_ITEMS:
+            return {}
+        labelled = self._judgeable(self._splits.train)
+        return {name: labelled[name] for name in sorted(held_out_fold(labelled, self.config))}
+
+    @cached_property
+    def _findings(self) -> Findings:
+        if not self._has_items or self.config.model.readout != "head" or self._rule_base.policy:
+            return Findings()
+        train = {name: known for name, known in self._splits.train.items() if name not in self._fold}
+        held_out = self._fold or self._judgeable(self._splits.validation)
+        return probe_items(self.job, self.backend, train, held_out if len(held_out) >= confidence.FEWEST_ITEMS else {})
+
+    @property
+    def _is_trained_here(self) -> bool:
+        return "tuned" in self.job.plan.stages and not self.config.evaluation.adapter
+
+    @cached_property
+    def _stored_findings(self) -> Findings:
+        path = self.folder.packs / PROBE_FILE
+        return Findings(**read_json(path)) if self._is_trained_here and path.exists() else Findings()
 
     def _equivalence_packs(self, folder: Location, split: str) -> Iterator[Summary]:
         """Each sentence that the split's facts settle, tied to one of its rewrites."""
@@ -238,21 +280,37 @@ class RuleTrack(Track):
     def _scorer(self, stage: str, model: ModelPool, how: str, prompt: PromptFormat | None = None) -> Scorer:
         return self._model(stage, model, prompt).scorer([], f"Scoring the {stage} model{how}")
 
-    def _calibrate(self, stage: str, model: ModelPool) -> None:
-        """Learns from the validation items how far `predict`'s confidence can be trusted."""
+    def _calibrate(self, stage: str, pool: ModelPool) -> None:
+        """Learns how far `predict`'s confidence can be trusted, and tries that on the evaluated split."""
         remove(self.folder.path / confidence.FILE_NAME)
-        whole = len(self._rule_base.predicates)  # A coarse label cannot say whether an answer is exactly right.
-        facts = self._sample({name: known for name, known in self._splits.validation.items() if len(known) >= whole})
+        model = self._model(stage, pool).weighing_negations(self._negation_weight)
+        scorer = model.scorer([], f"Scoring the {stage} model for its confidence")
+        findings = self._stored_findings
+        facts, requests = self._held_out()
+        if requests:
+            beliefs = as_one_table(self._rule_base, scorer.score(requests), with_sentences=False)
+            calibration = confidence.calibrate(*graded(model, beliefs, facts))
+        elif findings.chances:
+            requests = select(self._rule_base, cases_of({name: {} for name in findings.chances}, self._texts))
+            labelled = model.labelled(as_one_table(self._rule_base, scorer.score(requests), with_sentences=False))
+            chances = np.array(list(findings.chances.values()))
+            calibration = confidence.calibrate_by_rank(evidence_of(labelled.values()), chances)
+            calibration = calibration._replace(is_measured=findings.is_measured)
+        else:
+            calibration = None
+        if stage == "tuned" and not (calibration and calibration.is_measured):
+            say(confidence.ONLY_RANKS)
+        if calibration:
+            calibration.store(self.folder.path)
+            evidence, is_right = graded(model, self._beliefs[stage], self._judgeable(self._evaluated))
+            self._coverage = {"confidence": coverage(calibration, evidence, is_right)} if len(is_right) else {}
+
+    def _held_out(self) -> tuple[Facts, list[Request]]:
+        """Enough labels that the model was not trained on to calibrate by, with what to ask about them; or none."""
+        facts = self._sample((self._is_trained_here and self._fold) or self._judgeable(self._splits.validation))
         if len(facts) < confidence.FEWEST_ITEMS:
-            return
-        labeller = self._model(stage, model).weighing_negations(self._negation_weight)
-        labelled = labeller.answer(
-            cases_of(facts, self._texts), title=f"Scoring the {stage} model for its confidence"
-        ).labelled
-        found = [labelled[RowId(subject, "")] for subject in facts]
-        true = ({name for name, value in known.items() if value} for known in facts.values())
-        is_right = np.array([set(each.labels) == names for each, names in zip(found, true, strict=True)])
-        confidence.calibrate(np.array([each.log_probability for each in found]), is_right).store(self.folder.path)
+            return {}, []
+        return facts, select(self._rule_base, cases_of(facts, self._texts))
 
     def _requests(self, split: str) -> list[Request]:
         facts = self._sample(getattr(self._splits, split))

@@ -7,7 +7,7 @@ from loco_ray.config.model import ModelConfig, Readout
 from loco_ray.config.sections import Config
 from loco_ray.data.items.table import Habits
 from loco_ray.errors import InputError
-from loco_ray.inference.confidence import stored_calibration
+from loco_ray.inference.confidence import UNTUNED_HEAD, stored_calibration
 from loco_ray.inference.model import Model
 from loco_ray.inference.negation_weight import stored_negation_weight
 from loco_ray.io.files import hash_file, read_json
@@ -15,6 +15,7 @@ from loco_ray.io.storage import Location, location
 from loco_ray.model.adapters import NO_MODEL, NOTE, ScorerSpec, read_note, spec_for
 from loco_ray.model.hosted import HostedModel, HostedPool
 from loco_ray.model.hub import is_nli_model, resolve_model, with_readout
+from loco_ray.model.pooling_recipe import stored_head
 from loco_ray.model.prompts import find_prompt
 from loco_ray.progress import say
 from loco_ray.rules.check import require_consistent
@@ -49,6 +50,8 @@ def open_model(
     require_consistent(rule_base, [], rule_base.source)
     if spec.model.readout == "head":
         rule_base = rule_base.in_use(has_pairs=False)
+        if not (folder or stored_head(spec.model, spec.adapter)):
+            calibration = UNTUNED_HEAD
     return Model(spec, rule_base, calibration, negation_weight=stored_negation_weight(folder) if folder else None)
 
 

@@ -13,7 +13,7 @@ from loco_ray import InputError
 from loco_ray.cli import main
 from loco_ray.config.sections import ServeConfig
 from loco_ray.inference import model as predictor
-from loco_ray.inference.confidence import calibrate
+from loco_ray.inference.confidence import Evidence, calibrate
 from loco_ray.model.engines import answer_together
 from loco_ray.runs import labelling
 from loco_ray.runs.tuned import open_model
@@ -129,8 +129,9 @@ def test_unusable_arguments(command, head_run, tmp_path, arguments, message):
 def test_calibration_finds_how_often_a_model_that_is_too_sure_is_right():
     rng = np.random.default_rng(0)
     true_log_odds = rng.normal(1, 1.5, 5000)
-    calibration = calibrate(log_expit(4 * true_log_odds + 2), rng.random(5000) < expit(true_log_odds))
-    assert calibration == pytest.approx((0.25, -0.5), abs=0.06)
+    evidence = Evidence(log_expit(4 * true_log_odds + 2), np.full(5000, np.nan))
+    calibration = calibrate(evidence, rng.random(5000) < expit(true_log_odds))
+    assert np.exp(calibration.log_confidence(evidence)) == pytest.approx(expit(true_log_odds), abs=0.02)
 
 
 def test_abstaining_needs_a_calibrated_confidence(command, head_run, tmp_path):

@@ -33,6 +33,8 @@ class CaseShard(NamedTuple):
     split: str
     name: str
     cases: Sequence[Case]
+    is_sampled: bool = False
+    """Whether an epoch takes only a sample of its packs."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class CasePacker:
 
     def __call__(self, shard: CaseShard) -> Summary:
         packs, taken_apart = self.packs(shard.cases)
+        if shard.is_sampled:
+            packs = [replace(pack, optional=True) for pack in packs]
         return write_packs(packs, self.folder, shard.split, shard.name)._replace(taken_apart=taken_apart)
 
     def packs(self, cases: Sequence[Case]) -> tuple[list[Pack], list[str]]:
