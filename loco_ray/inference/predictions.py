@@ -57,8 +57,11 @@ def labels_of(
     about = [row._replace(predicate="") for row in keys.rows(firsts)]
     for_all = RowId(EVERY_SUBJECT, "")
     shared = about.index(for_all) if for_all in about and not rule_base.relates else None
-    common = [] if shared is None else labels[shared]
     if shared is not None:
+        denied = np.flatnonzero(beliefs.known & (beliefs.answer == 0))  # An item's own fact comes first.
+        exempt = set(zip(unit[denied].tolist(), keys.predicate.cells(denied), strict=True))
+        common = labels[shared]
+        labels = [own + [name for name in common if (number, name) not in exempt] for number, own in enumerate(labels)]
         totals[np.arange(len(totals)) != shared] += totals[shared]
     totals, supports = totals.clip(max=0), np.full(len(totals), np.nan)
     if not rule_base.relates:
@@ -68,7 +71,7 @@ def labels_of(
         is_asked = np.bincount(unit, ~beliefs.known, len(totals)) > 0
         totals = np.where(is_asked, calibration.log_confidence(Evidence(totals, supports)), totals)
     return {
-        row: Labelled(sorted({*own, *common}, key=lambda name: places.get(name, len(places))), total, support)
+        row: Labelled(sorted(set(own), key=lambda name: places.get(name, len(places))), total, support)
         for row, own, total, support in zip(about, labels, totals.tolist(), supports.tolist(), strict=True)
     }
 

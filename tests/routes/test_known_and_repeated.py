@@ -1,10 +1,14 @@
 """Rows that only seem to be about the same thing, or about different things; and facts that have no belief."""
 
+from types import SimpleNamespace
+
 import pandas as pd
 import pytest
 
 import loco_ray
 from loco_ray import InputError
+from loco_ray.scorers import readouts
+from tests.released.conftest import V1
 from tests.routes.test_tables import BOATS, SAME
 
 SEASONS = {
@@ -88,3 +92,12 @@ def test_maxsat_keeps_a_fact_through_a_shared_proposition_and_blames_no_time_lim
     assert answers(corrected) == [False, False, True]
     assert corrected[0].posterior is None
     assert "time limit" not in capsys.readouterr().err
+
+
+def test_an_items_own_fact_on_a_proposition_comes_before_the_shared_answer(monkeypatch):
+    engine = SimpleNamespace(
+        encode=list, compute=lambda asks: [(0.5 if "not" in a.statement else 0.9, 1) for a in asks]
+    )
+    monkeypatch.setattr(readouts, "StatementEngine", lambda spec: engine)
+    bear, wren = loco_ray.load(V1 / "export", SEASONS).predict(["bear", "wren"], facts={"wren": {"winter": False}})
+    assert (bear.labels, wren.labels) == (["winter", "sleeps"], ["nests"])
