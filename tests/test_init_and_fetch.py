@@ -129,6 +129,7 @@ def test_the_catalogue_matches_the_public_data(run, mirror, data_dir):
         *(f"hwu64/{split}.csv" for split in ("train", "train_5", "train_10", "valid", "test")),
         *(f"goemotions/{split}.csv" for split in ("train", "dev", "test")),
         *(f"hwu64/scenarios_{split}.csv" for split in ("train_5", "valid", "test")),
+        *("pararel/questions.jsonl", "pararel/labelled.jsonl", "commonsenseqa/questions.jsonl"),
         *("hwu64/rules.yaml", "hwu64/scenarios.yaml", "goemotions/rules.yaml"),
         *(f"verbphysics/{split}.csv" for split in ("train", "dev", "test")),
         *(f"ukpconvarg1/{split}{table}.csv" for split in ("", "dev_", "test_") for table in ("arguments", "pairs")),

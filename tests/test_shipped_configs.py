@@ -24,10 +24,10 @@ def test_configs(request, path, tmp_path, tiny_llama, tiny_bert):
     overrides = [f"output_dir={tmp_path}/run", f"model.name={model}", "train.max_steps=2", "train.packs_per_step=1"]
     if "data_dir" in path.read_text():
         data_dir = request.getfixturevalue("data_dir")
-        if shipped.data and (name := shipped.data.rules.partition("/")[0]) in CONVERTERS:
+        if shipped.data and (name := (shipped.data.questions or shipped.data.rules).partition("/")[0]) in CONVERTERS:
             convert(name, data_dir / name, tmp_path / name)
             data_dir = tmp_path
-            overrides += ["data.train_share=0.1", "data.validation_items=null"]
+            overrides += [f"data.train_share={0.01 if shipped.asks_questions else 0.1}", "data.validation_items=null"]
         overrides.append(f"data_dir={data_dir}")
     if "MiniLM" in shipped.model.name and shipped.data:
         overrides.append(f"model.name={tiny_bert}")
@@ -60,6 +60,8 @@ def test_configs(request, path, tmp_path, tiny_llama, tiny_bert):
         tests = stages["tuned"]["problems"]
         assert set(tests) == (set(shipped.problems.test) or {"test"})
         assert all(test["accuracy"]["total"] for test in tests.values())
+    elif shipped.asks_questions:
+        assert stages["tuned"]["askings"] == stages["base"]["askings"] > 0
     else:
         assert [stage["method"] for stage in stages.values() if "method" in stage] == methods
         assert stages["tuned"]["statements"] == stages["corrected"]["statements"] > 0

@@ -13,6 +13,7 @@ from typing import Any
 
 from loco_ray.api.backends import backend_for
 from loco_ray.api.inputs import InMemory, Rules, Source, as_file, several_rules
+from loco_ray.api.questions import QuestionMetrics
 from loco_ray.api.results import Metrics
 from loco_ray.config.loading import load_config
 from loco_ray.config.sections import Config
@@ -21,6 +22,7 @@ from loco_ray.io.files import atomic
 from loco_ray.io.storage import Location, location
 from loco_ray.process.signals import TERMINATED, sigterm_as_interrupt, terminate
 from loco_ray.progress import say, warn
+from loco_ray.reporting.questions import question_table
 from loco_ray.reporting.terminal import metrics_table
 from loco_ray.runs.launch import run_job
 from loco_ray.runs.runfolder import RunFolder
@@ -44,6 +46,9 @@ class Run:
     @property
     def stages(self) -> dict[str, Metrics]:
         baselines = self.results.get("baselines", {})
+        if "worst_questions" in self.results:
+            constant = {name: Metrics(each) for name, each in baselines.items()}
+            return {name: QuestionMetrics(metrics, constant) for name, metrics in self.results["stages"].items()}
         return {name: Metrics.beside(metrics, baselines) for name, metrics in self.results["stages"].items()}
 
     @property
@@ -55,7 +60,8 @@ class Run:
         return str(self.folder)
 
     def __repr__(self) -> str:
-        return f"{metrics_table(self.results['stages'] | self.results.get('baselines', {}))}\nReport: {self.report}"
+        table = question_table if "worst_questions" in self.results else metrics_table
+        return f"{table(self.results['stages'] | self.results.get('baselines', {}))}\nReport: {self.report}"
 
 
 def tune(
@@ -67,6 +73,8 @@ def tune(
     test_items: Source | None = None,
     facts: Source | None = None,
     test_facts: Source | None = None,
+    questions: Source | None = None,
+    test_questions: Source | None = None,
     **settings: Any,
 ) -> Run:
     """Does what `loco-ray run` does, in this process unless the config or `backend` names Ray.
@@ -75,6 +83,7 @@ def tune(
     """
     sources: dict[str, Any] = {"items": items, "validation_items": validation_items, "test_items": test_items}
     sources |= {"rules": rules, "facts": facts, "test_facts": test_facts}
+    sources |= {"questions": questions, "test_questions": test_questions}
     files = {}
     for key, source in sources.items():
         if source is not None:

@@ -22,7 +22,7 @@ from loco_ray.model.hosted import HostedModel
 from loco_ray.model.local_pool import LocalPool
 from loco_ray.progress import Bar
 from loco_ray.reporting.html import render_report
-from loco_ray.reporting.questions import dispute_summary, question_table, side_by_side
+from loco_ray.reporting.questions import WORST_SHOWN, dispute_summary, question_table, side_by_side
 from loco_ray.runs.backend import Backend
 from loco_ray.runs.runfolder import RunFolder
 from loco_ray.runs.tools import answer_judge
@@ -34,7 +34,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _QUESTIONS_AT_ONCE = 512
-_WORST_SHOWN = 20
 
 
 class QuestionMetrics(Metrics):
@@ -66,7 +65,7 @@ class QuestionAudit:
             "model": {"name": self._model, "revision": None},
             "stages": {"base": question_metrics(self._polls)},
             "baselines": {"constant": constant_answer(self._polls)},
-            "worst_questions": self.contradictions[:_WORST_SHOWN],
+            "worst_questions": self.contradictions[:WORST_SHOWN],
         }
         return render_report(results, [], None)
 

@@ -46,7 +46,5 @@ def predict_answers(options: Namespace) -> int:
     if options.json:
         print_json(counts)
     else:
-        print(
-            f"Answered {counts['questions'] - counts['failed']:,} of {counts['questions']:,} questions, in {options.out}."
-        )
+        print(f"Answered {file.count - counts['failed']:,} of {file.count:,} questions, in {options.out}.")
     return 1 if counts["failed"] else 0

@@ -77,12 +77,17 @@ class TextsConfig(Section):
     max_tokens: PositiveInt | None = Field(None, description="The longest text. Unset: what the model reads.")
 
 
+_FOR_QUESTIONS = {"questions", "test_questions", "columns", "train_share", "validation_subjects", "test_subjects"}
+
+
 class DataConfig(Section):
-    rules: Files = Field(description="The rule base's file, or several that are combined.")
+    rules: Files = Field("", description="The rule base's file, or several that are combined.")
     taxonomy: TaxonomyConfig = Field(TaxonomyConfig(), description="What holds for every class of a taxonomy.")
     items: str | None = Field(None, description="A table of items, each with a text, labels, both or neither.")
     validation_items: str | None = Field(None, description="Validation items in a file of their own.")
     test_items: str | None = Field(None, description="Test items in a file of their own.")
+    questions: str | None = Field(None, description="In place of rules and items: a table of questions.")
+    test_questions: str | None = Field(None, description="Test questions in a file of their own.")
     columns: ColumnsConfig = Field(ColumnsConfig(), description="How to read the items' columns.")
     unlisted: Literal["false", "unknown"] = Field("false", description="What an item's labels and the rules omit.")
     facts: str | None = Field(None, description="Known facts, beside `items` or in their place.")
@@ -105,6 +110,15 @@ class DataConfig(Section):
 
     @model_validator(mode="after")
     def _items_or_facts(self) -> Self:
+        if self.questions:
+            for key in type(self).model_fields.keys() - _FOR_QUESTIONS:
+                if getattr(self, key) != type(self).model_fields[key].default:
+                    raise ValueError(f"{key} does not go with data.questions.")
+            return self
+        if self.test_questions:
+            raise ValueError("test_questions goes with data.questions.")
+        if not self.rules:
+            raise ValueError("give data.rules, or else data.questions.")
         if not (self.items or self.facts):
             raise ValueError("give either data.items or data.facts.")
         for_facts = ("unlabelled", "train_on", "validation_share", "negatives", "alike_subjects", "proof_depth")

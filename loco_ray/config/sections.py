@@ -302,8 +302,12 @@ class Config(Section):
     tracking: TrackingConfig = Field(TrackingConfig(), description="Where MLflow records the job.")
 
     @property
+    def asks_questions(self) -> bool:
+        return bool(self.data and self.data.questions)
+
+    @property
     def trains_head(self) -> bool:
-        return any(name in HEAD_OBJECTIVES for name in self.objectives)
+        return not self.asks_questions and any(name in HEAD_OBJECTIVES for name in self.objectives)
 
     @property
     def invariance_objectives(self) -> list[str]:
@@ -316,7 +320,9 @@ class Config(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _cct_for_problems_alone(cls, values: dict[str, Any]) -> dict[str, Any]:
+    def _objectives_that_suit_the_data(cls, values: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(data := values.get("data"), dict) and data.get("questions"):
+            return {"objectives": ["augmented", "agree"]} | values
         return {"objectives": "cct"} | values if values.get("problems") and not values.get("data") else values
 
     @validates("objectives", mode="before")

@@ -6,11 +6,12 @@ from typing import Any
 from loco_ray.config.sections import GateConfig
 from loco_ray.errors import InputError, suggest
 from loco_ray.evaluation.across_forms import FORM_KEYS, worst_form_in_words
+from loco_ray.evaluation.agreement import QUESTION_KEYS
 from loco_ray.evaluation.collapse import LEAST_VARIED, varied_answers
 from loco_ray.evaluation.metrics import SCORE_KEYS, Metrics, metric_value, named_predicate
 from loco_ray.rules.rulebase import RuleBase
 
-GATED_KEYS = (*SCORE_KEYS, *FORM_KEYS, "unrelated", "equiv", "label_mass")
+GATED_KEYS = (*SCORE_KEYS, *FORM_KEYS, *QUESTION_KEYS, "unrelated", "equiv", "label_mass")
 _UNCORRECTED_KEYS = ("worst_form", *FORM_KEYS, "unrelated")
 """No corrector stands behind a chat, so these are the model's own at a corrected stage too."""
 

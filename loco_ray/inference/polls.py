@@ -21,7 +21,8 @@ from loco_ray.scorers.questions import Answered
 Judge = Callable[[Sequence[tuple[str, str]]], Sequence[Sequence[float]]]
 """For each premise and hypothesis, the probabilities of entailment and of contradiction."""
 
-CONTRADICTION = 0.5
+CONTRADICTION = 0.9
+"""Two free answers clash if the NLI model is surer than this, in either direction."""
 _FRAGMENT_WORDS = 5
 _JUDGED_BYTES = 700  # Two such texts fit in an NLI model.
 # Signs, decimal points and the like are part of an answer: -5 is not 5, nor is C++ C.
@@ -120,7 +121,7 @@ def _clashes(
         warn(f"{len(long):,} answers are long, and only their first {_JUDGED_BYTES} bytes are compared.")
     claims = [_claims(questions[number], one, other) for number, one, other in doubtful]
     both_ways = np.array(judge([*claims, *(pair[::-1] for pair in claims)]))[:, 1].reshape(2, -1)
-    for (number, *both), contradiction in zip(doubtful, both_ways.mean(0), strict=True):
+    for (number, *both), contradiction in zip(doubtful, both_ways.max(0), strict=True):
         if contradiction > CONTRADICTION:
             clashes[number].add(frozenset(both))
     return clashes

@@ -47,7 +47,12 @@ def catalogue() -> dict[str, DataSet]:
     for name, entry in read_yaml(CATALOGUE).content.items():
         folder = "https://raw.githubusercontent.com/{repository}/{commit}/{folder}".format(**entry)
         files = [
-            DataFile(f"{name}/{entry.get('into', '')}{file}", f"{folder}/{file}", int(pin["size"]), pin["sha256"])
+            DataFile(
+                f"{name}/{entry.get('into', '')}{file}",
+                f"{folder}/{pin.get('from', file)}",
+                int(pin["size"]),
+                pin["sha256"],
+            )
             for file, pin in entry["files"].items()
         ]
         licence = entry.get("licence", f"see github.com/{entry['repository']}")

@@ -128,3 +128,39 @@ ukpconvarg1:
     should-physical-education-be-mandatory-in-schools-_yes-.csv: {size: 8010, sha256: 0ee5ada5bfbcd39c99a4709c3f3976f30e9f4096086a12e88836873ed3bb7fd6}
     tv-is-better-than-books_books.csv: {size: 6099, sha256: 0befe790292122bce7c48b9ca8058450b107202243b1dcd38bef7be87085bcea}
     tv-is-better-than-books_tv.csv: {size: 7105, sha256: 75b337c4e31ddc353fb1e25e3b49161291eb0684c97bf78b6b688bc60562a457}
+pararel:
+  about: "ParaRel: facts, each in several wordings"
+  credit: Elazar et al. (2021)
+  licence: MIT
+  repository: yanaiela/pararel
+  commit: cb5554678457beb5ac163d888f1ce8cf174b3f0b
+  folder: data
+  files:
+    facts/P19.jsonl: {size: 81238, sha256: 3bac285f286bc522e7395ccbf64605f7dae2def0b9f8069f797afc80039ce9f5, from: trex_lms_vocab/P19.jsonl}
+    facts/P27.jsonl: {size: 99939, sha256: d51f72fd953f9af80267d417294e5d00536fc5bf72b7631c74be07ba5306c04e, from: trex_lms_vocab/P27.jsonl}
+    facts/P36.jsonl: {size: 49253, sha256: 23632ee03b23422c9840960f9c65c98c12c172f5bb87d2fec20e16b12b17f92e, from: trex_lms_vocab/P36.jsonl}
+    facts/P176.jsonl: {size: 94114, sha256: 170dfb30709338cfeea8134cf988bbaf91228a7008b283b291d9bd3429ce5315, from: trex_lms_vocab/P176.jsonl}
+    facts/P495.jsonl: {size: 92866, sha256: 459e4c83c6b176fb224cef6d3d2b61a2a48c9fa5211eb3c07941bbd9bfea84c4, from: trex_lms_vocab/P495.jsonl}
+    patterns/P19.jsonl: {size: 1407, sha256: 7c6016bb80b386b8e7f8a99d5c73ea925ed2b9f29d5c0c9c252938c9533b3522, from: pattern_data/graphs_json/P19.jsonl}
+    patterns/P27.jsonl: {size: 1058, sha256: e5ce71502ec3c287749e649a1ac4640878801b3dfc49df8eea1c8fca65347f76, from: pattern_data/graphs_json/P27.jsonl}
+    patterns/P36.jsonl: {size: 1696, sha256: 78cbc36c71073ee993b2f7194c9b216af839859cefb0186cef2c2bc89f377def, from: pattern_data/graphs_json/P36.jsonl}
+    patterns/P176.jsonl: {size: 1313, sha256: 13aa5d5af04b58b16b9b6a99ba6c96dbdef7a4fae7dcceaffaa67a2ce5301401, from: pattern_data/graphs_json/P176.jsonl}
+    patterns/P495.jsonl: {size: 1874, sha256: 3a2abf7c9ffcf1753e27efa15a915d838c472f5e52f249410d0af47cfac7d9c2, from: pattern_data/graphs_json/P495.jsonl}
+commonsenseqa:
+  about: "CommonsenseQA dev: questions with five options"
+  credit: Talmor et al. (2019)
+  repository: chujiezheng/LLM-MCQ-Bias
+  commit: 2ae2f40c77006f7a00a4675bdfb30151c2406691
+  folder: code/data_csqa
+  files:
+    dev_rand_split.jsonl: {size: 471653, sha256: 3210497fdaae614ac085d9eb873dd7f4d49b6f965a93adadc803e1229fd8a02a}
+arc:
+  about: "ARC-Challenge: school science questions"
+  credit: Clark et al. (2018)
+  licence: CC BY-SA 4.0
+  repository: chujiezheng/LLM-MCQ-Bias
+  commit: 2ae2f40c77006f7a00a4675bdfb30151c2406691
+  folder: code/data_arc
+  files:
+    ARC-Challenge-Dev.jsonl: {size: 126540, sha256: 55224364abd2477f66a9a57c5cbef109fb71d83019aa5e37aec0e7ab757746ca}
+    ARC-Challenge-Test.jsonl: {size: 492726, sha256: 9fa8ffb3e3a1f88cb302d53dd95aae81e39209ad9bcf974376b319d8fd35717c}

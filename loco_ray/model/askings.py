@@ -2,7 +2,7 @@
 
 import re
 from string import ascii_uppercase
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 BLANK = re.compile(r"_{3,}")
 LETTERS = ascii_uppercase
@@ -31,6 +31,11 @@ class Asking(NamedTuple):
     format: int = 0
     in_blank: bool = False
     """Whether the options are scored in the text's blank, and not listed under letters."""
+
+    @classmethod
+    def from_json(cls, fields: list[Any]) -> "Asking":
+        asking = cls(*fields)
+        return asking._replace(options=tuple(asking.options))
 
     @property
     def letters(self) -> tuple[str, ...]:

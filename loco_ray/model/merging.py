@@ -10,7 +10,8 @@ import torch
 from scipy.special import expit
 
 from loco_ray.config.model import ModelConfig, PromptFormat
-from loco_ray.model.adapters import PREDICATE_HEAD, ScorerSpec, write_note
+from loco_ray.model.adapters import HEAD, PREDICATE_HEAD, ScorerSpec, write_note
+from loco_ray.model.askings import Asking
 from loco_ray.model.devices import compute_dtype, default_device
 from loco_ray.model.encoding import Question
 from loco_ray.model.generation import Decoding, generate, read_answer
@@ -45,8 +46,9 @@ def save_merged(spec: ScorerSpec, folder: Path, dtype: str) -> None:
 
     An adapter tuned on 4-bit weights goes into those weights.
     """
-    has_head = spec.model.readout == "head"
-    kind = BACKBONE if has_head else ""
+    tuned = spec.local_adapter or Path(model_source(spec.model))
+    heads = [tuned / name for name in (PREDICATE_HEAD, HEAD) if (tuned / name).exists()]
+    kind = BACKBONE if heads else ""
     model, tokenizer = load_pretrained(spec.model, torch.device("cpu"), export_dtype(dtype), kind)
     if is_quantized(model):
         model = model.dequantize(export_dtype(dtype))
@@ -54,8 +56,8 @@ def save_merged(spec: ScorerSpec, folder: Path, dtype: str) -> None:
         model = beside_adapter(model, spec.model, spec.local_adapter).merge_and_unload()
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
-    if has_head:
-        shutil.copy((spec.local_adapter or Path(model_source(spec.model))) / PREDICATE_HEAD, folder)
+    for head in heads:
+        shutil.copy(head, folder)
     write_note(folder, spec._replace(model=spec.model.model_copy(update={"quantization": None})))
 
 
@@ -76,6 +78,15 @@ class Examinee:
         head = load_head(self._spec, self._topics, merges=False)
         log_odds = head.log_odds(head.encode([probe.text or probe.subject for probe in probes]))
         return [float(expit(row[head.columns[p.predicate]])) for row, p in zip(log_odds, probes, strict=True)]
+
+    def choices(self, askings: Sequence[Asking]) -> list[list[float]]:
+        """The probability of each option. A lone one has its own, and not a share."""
+        found = []
+        with torch.inference_mode():
+            for question in self._scorer.encoder.encode_askings(askings, self._spec.prompt.system):
+                (log_probs,) = self._scorer.option_log_probs([question])
+                found.append((log_probs.softmax(0) if question.labels[1:] else log_probs.exp()).tolist())
+        return found
 
     def written(self, probes: Sequence[Probe], prompt: PromptFormat) -> list[bool | None]:
         """The answers that a language model generates. None where it writes neither label."""

@@ -86,6 +86,15 @@ class LabelScorer:
         """Differentiable: [questions, labels], under the full softmax. One with fewer labels ends in zeros."""
         return self._label_log_probs(questions, self.uses_tree)
 
+    def prompt_states(self, questions: Sequence[Question]) -> Tensor:
+        """Differentiable: for each prompt, the mean of the last layer's states over its tokens."""
+        backbone = self.model.get_decoder() if self._decoder_start is None else self.model.get_encoder()
+        padded = layout.pad_right([question.prompt for question in questions], self.tokenizer.pad_token_id or 0)
+        inputs = {name: tensor.to(self.device) for name, tensor in padded.items()}
+        with torch.autocast(self.device.type, self._dtype, enabled=self._dtype != torch.float32):
+            states, mask = backbone(**inputs).last_hidden_state.float(), inputs["attention_mask"][..., None]
+        return (states * mask).sum(1) / mask.sum(1)
+
     def choose(self, questions: Sequence[Question]) -> list[list[float]]:
         """For questions with the same number of labels: each label's share of the probability that they hold."""
         with torch.inference_mode():

@@ -92,9 +92,6 @@ _CHAT_INPUTS = """tokenizer.apply_chat_template(
 def model_card(
     results: Mapping[str, Any], spec: ScorerSpec, example: str, is_encoder_decoder: bool, check: Mapping[str, Any]
 ) -> str:
-    name = results["model"]["name"]
-    about = {"base model": name, "revision": results["model"]["revision"], "MLflow run": results["mlflow_run_id"]}
-    about |= {f"sha256 of {key}": digest for key, digest in results["data"].items()}
     stages = {stage: results["stages"][stage] for stage in ("base", "tuned") if stage in results["stages"]}
     table = metrics_table(stages | results.get("baselines", {}), (*SCORE_KEYS, *FORM_KEYS, "unrelated", "perplexity"))
     evaluated = results.get("evaluated")
@@ -112,14 +109,24 @@ def model_card(
         message = document_context(document) + render(BUILT_IN["chat"], example)
         asking += _CHATTING.format(message=message, inputs=_CHAT_INPUTS)
     return _CARD.format(
-        base_model="" if name.startswith("/") or "://" in name else f"base_model: {json.dumps(name)}\n",
-        about=_as_code("\n".join(f"{key}: {value}" for key, value in about.items())),
+        **provenance(results),
         task="label items" if spec.model.readout == "head" else "judge statements in the prompt format below",
         items=items,
         asking=asking,
         results="\n\n".join(parts),
         check=check_in_words(check),
     )
+
+
+def provenance(results: Mapping[str, Any]) -> dict[str, str]:
+    """A card's line of metadata on the base model, and its list of what the model was made from."""
+    name = results["model"]["name"]
+    about = {"base model": name, "revision": results["model"]["revision"], "MLflow run": results["mlflow_run_id"]}
+    about |= {f"sha256 of {key}": digest for key, digest in results["data"].items()}
+    return {
+        "base_model": "" if name.startswith("/") or "://" in name else f"base_model: {json.dumps(name)}\n",
+        "about": _as_code("\n".join(f"{key}: {value}" for key, value in about.items())),
+    }
 
 
 def check_in_words(check: Mapping[str, Any]) -> str:

@@ -13,7 +13,8 @@ def comparison_tables(comparison: dict[str, Any]) -> Iterator[str]:
     reference, *others = (f"{run['run']}:{run['stage']}" for run in comparison["runs"])
     rules = comparison["rules"]
     sections = [(f"{rules['subjects']:,} {rules.get('unit', 'subject')}s", rules)] if rules else []
-    sections += [(f"{part['stories']:,} stories of {name}", part) for name, part in comparison["problems"].items()]
+    for name, part in comparison["problems"].items():
+        sections.append((f"{part['stories']:,} {name if 'unit' in part else f'stories of {name}'}", part))
     header = ["", "reference", "this run", "difference", f"{comparison['bootstrap']['confidence']:.0%} interval", ""]
     for number, label in enumerate(others, 1):
         for extent, section in sections:

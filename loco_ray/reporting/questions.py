@@ -8,6 +8,7 @@ from loco_ray.model.askings import Asking
 from loco_ray.reporting.terminal import metrics_table
 
 _ROWS = ("agreement", "agreement_by.", "all_agree", "accuracy", "pooled_accuracy", "position_bias", "position_shares.")
+WORST_SHOWN = 20
 _ANSWERS_SHOWN = 3
 _WIDTH = 110
 

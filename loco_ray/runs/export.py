@@ -8,24 +8,27 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import yaml
 
+from loco_ray.config.model import ModelConfig
 from loco_ray.data.belief_files import read_beliefs
 from loco_ray.errors import CheckFailed, InputError
 from loco_ray.evaluation.forms import CHAT_QUESTION, held_out_forms
 from loco_ray.evaluation.gate import verdict
 from loco_ray.inference.confidence import stored_calibration
 from loco_ray.inference.negation_weight import store_negation_weight, stored_negation_weight
-from loco_ray.io.files import atomic, read_json, require_place, write_text
+from loco_ray.io.files import atomic, read_json, require_place, write_json, write_text
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import read_rows
-from loco_ray.model.adapters import NOTE, spec_for
+from loco_ray.model.adapters import NOTE, ScorerSpec, spec_for
 from loco_ray.progress import say, warn
 from loco_ray.records import Belief, Case, Entity, Focus
+from loco_ray.reporting.answers_card import answers_card
 from loco_ray.reporting.card import model_card
 from loco_ray.rules.cases import speaking_of_texts
 from loco_ray.rules.groups import EntityId
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.rules.stored import store_rules
 from loco_ray.rules.verbalise import topics
+from loco_ray.runs.export_answers import Examination
 from loco_ray.runs.runfolder import RunFolder
 from loco_ray.runs.tuned import rules_of, tuned_spec
 
@@ -46,7 +49,29 @@ def export(folder: RunFolder, out: Location, dtype: str, tolerance: float, force
     from loco_ray.model.devices import within_memory
 
     with within_memory():
-        return _merge_and_check(folder, results, out, dtype, tolerance)
+        merge = _merge_and_check if folder.beliefs("tuned").exists() else _merge_without_rules
+        return merge(folder, results, out, dtype, tolerance)
+
+
+def _merge_without_rules(
+    folder: RunFolder, results: dict[str, Any], out: Location, dtype: str, tolerance: float
+) -> dict[str, Any]:
+    from loco_ray.model.merging import rounds, save_merged
+
+    examination = Examination(folder)
+    spec = examination.spec
+    expected = examination.answers(spec, dtype)
+    with atomic(out, last=NOTE) as draft:
+        say("Merging, and checking the result")
+        save_merged(spec, draft, dtype)
+        found = examination.answers(ScorerSpec(ModelConfig(name=str(draft)), None, spec.prompt), dtype)
+        best = [int(np.argmax(each)) for each in expected]
+        ours, theirs = ([each[place] for each, place in zip(side, best, strict=True)] for side in (found, expected))
+        check = _compared(ours, theirs, tolerance, rounds(dtype))
+        check["answers_changed"] = sum(int(np.argmax(each)) != place for each, place in zip(found, best, strict=True))
+        write_text(draft / "README.md", answers_card(results, examination.classifies, check))
+        write_json(draft / NOTE, read_json(draft / NOTE) | {"questions": bool(examination.askings)})
+    return check
 
 
 def _merge_and_check(
@@ -129,8 +154,6 @@ def _exportable_results(folder: RunFolder, out: Location, force: bool) -> dict[s
         finish = f"Finish it with `loco-ray evaluate CONFIG output_dir={folder.path}`."
         advice = finish if folder.weights() else "Export the folder of a `run`."
         raise InputError(f"{folder.path} holds no tuned model that has been evaluated. {advice}")
-    if not folder.beliefs("tuned").exists():
-        raise InputError(f"{folder.path} was tuned on problems alone. Only a model tuned on a rule base is exported.")
     if out.exists():
         raise InputError(f"{out} exists, and is never overwritten. Choose another --out.")
     require_place(out)

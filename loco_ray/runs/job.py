@@ -27,6 +27,7 @@ from loco_ray.progress import warn
 from loco_ray.rules.stored import content_hash
 from loco_ray.runs.defaults import with_data_defaults
 from loco_ray.runs.plan import Plan, make_plan
+from loco_ray.runs.question_data import QuestionSets, question_defaults, read_question_sets
 from loco_ray.runs.rule_data import RuleData, fitted_to_model, read_rule_data
 from loco_ray.runs.runfolder import CONTENT_OF, RunFolder
 from loco_ray.runs.settings import check_readout, check_settings
@@ -35,6 +36,7 @@ from loco_ray.training.packs.pair_packs import PROBLEM_OBJECTIVES
 # The config's sections that each stage's output depends on.
 _DATA_KEYS = {"seed", "data", "texts", "problems", "symmetry", "model"}
 _DATA_FILES = {"rules", "facts", "test_facts", "unlabelled", "items", "validation_items", "test_items"}
+_DATA_FILES |= {"questions", "test_questions"}
 _STAGE_KEYS = {
     "packs": _DATA_KEYS | {"objectives", "packing", "prompts"},
     "train": _DATA_KEYS | {"objectives", "packing", "train"},
@@ -57,6 +59,7 @@ class Job:
     problems: ProblemSets | None
     hashes: dict[str, str]
     revision: str | None
+    questions: QuestionSets | None = None
     _texts: dict[str, str] = field(default_factory=dict)
 
     @cached_property
@@ -94,7 +97,7 @@ class Job:
         # Only a head's probe, and the length of a problem or a text, make packs depend on more than the readout.
         train = self.config.train
         has_probe = self.config.model.readout == "head" and (train.self_training or train.hold_out)
-        reads_model = has_probe or self.problems or (self.rules and self.rules.text_settings)
+        reads_model = has_probe or self.problems or self.questions or (self.rules and self.rules.text_settings)
         keys = _STAGE_KEYS[stage] - ({"model", "prompts"} if stage == "packs" and not reads_model else set())
         flat = flatten(self.config.model_dump(mode="json", include=keys))
         inputs = {key: value for key, value in flat.items() if ".".join(key.split(".")[:2]) not in _IGNORED_KEYS}
@@ -110,6 +113,8 @@ class Job:
             inputs[f"{CONTENT_OF}the model's weights"] = self._model_content
         if stage != "base" and is_varied(self.config.prompts) and self.config.model.readout == "ask":
             inputs["prompts.train"] = self.config.prompts.train  # It decides the packs' wordings too.
+        if self.questions:
+            inputs["prompts.system"] = self.config.prompts.system
         if stage == "base":
             inputs["prompts.also_evaluate"] = [
                 each.model_dump() for each in other_prompts(self.config.prompts).values()
@@ -153,14 +158,19 @@ def plan_job(config: Config, command: str) -> Job:
         config = with_defaults(config, {"prompts.train": [PLAIN]})
     check_settings(config, plan)
     paths = data_files(config)
-    rules = None
-    if config.data:
+    rules = questions = None
+    if config.asks_questions:
+        questions = read_question_sets(config, paths, plan)
+        config = with_defaults(config, question_defaults(questions))
+    elif config.data:
         validates = config.correction.tune or (plan.trains and config.train.keep == "best")
         rules = read_rule_data(config, paths, plan.required_splits + ["validation"] * validates)
     if config.gate and rules:
         check_predicate_names(config.gate, rules.as_written)
     problems = _read_problems(config, plan)
     config, revision = _find_models(config, plan)
+    if questions and config.model.readout != "ask":
+        raise InputError(f"{config.model.name} is no language model, so it cannot answer questions.")
     if rules and revision:
         check_readout(config, has_texts=bool(rules.texts))
         prompts = [*training_prompts(config.prompts), *other_prompts(config.prompts).values()]
@@ -169,14 +179,14 @@ def plan_job(config: Config, command: str) -> Job:
             prompts += [form.prompt for form in forms.values() if form.prompt]
         rules = fitted_to_model(rules, _base_spec(config, rules), prompts)
         config = with_data_defaults(config, rules)
-    job = Job(config, plan, rules, problems, {key: hash_file(path) for key, path in paths.items()}, revision)
+    job = Job(config, plan, rules, problems, {key: hash_file(path) for key, path in paths.items()}, revision, questions)
     if revision:
         _check_texts(job)
     return job
 
 
 def _base_spec(config: Config, rules: RuleData | None) -> ScorerSpec:
-    spec = ScorerSpec(config.model, None, evaluation_prompt(config.prompts))
+    spec = ScorerSpec(config.model, None, evaluation_prompt(config.prompts)).with_system(config.prompts.system or None)
     return spec._replace(texts=rules.text_settings, columns=config.data.columns) if rules and config.data else spec
 
 
@@ -197,7 +207,12 @@ def _read_problems(config: Config, plan: Plan) -> ProblemSets | None:
 def _find_models(config: Config, plan: Plan) -> tuple[Config, str | None]:
     """The config with its model pinned, and what identifies the weights, if the job has any use for them."""
     revision = None
-    shapes_packs = config.problems or config.model.readout == "head" or (config.data and config.data.items)
+    shapes_packs = (
+        config.problems
+        or config.asks_questions
+        or config.model.readout == "head"
+        or (config.data and config.data.items)
+    )
     if plan.asked.trains or plan.stages or (plan.prepares and shapes_packs):
         model, revision = resolve_model(config.model)
         warn_of_unquantised_experts(model)
@@ -205,14 +220,16 @@ def _find_models(config: Config, plan: Plan) -> tuple[Config, str | None]:
         config = config.model_copy(update={"model": model})
     if config.data and plan.stages and any(find_corrector(name).uses_nli for name in config.correction.methods):
         resolve_model(ModelConfig(name=config.correction.nli_model))
-    if config.problems or config.invariance_objectives:
+    if config.problems or (config.invariance_objectives and not config.asks_questions):
         ensure_parser()
     return config, revision
 
 
 def data_files(config: Config) -> dict[str, Location]:
     files = config.data.model_dump(include=_DATA_FILES, exclude_none=True) if config.data else {}
-    if config.data:
+    if config.asks_questions:
+        del files["rules"]
+    elif config.data:
         files["rules"], *others = as_list(config.data.rules)
         files |= {f"rules.{number}": name for number, name in enumerate(others, 2)}
     if config.problems:

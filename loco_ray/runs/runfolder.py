@@ -36,6 +36,7 @@ class RunFolder:
         self.config = path / "config.yaml"
         self.rule_base = path / stored.FILE_NAME
         self.texts = path / "evaluated-texts.jsonl"
+        self.askings = path / "evaluated-askings.json"
         self.packs = path / "packs"
         self.checkpoints = path / "checkpoints"
         self.history = path / "history.json"

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from loco_ray.config.model import HostedConfig
 from loco_ray.config.sections import Config, GateConfig
 from loco_ray.errors import InputError, suggest
+from loco_ray.evaluation.agreement import QUESTION_KEYS
 from loco_ray.evaluation.gate import check_metric_names
 from loco_ray.inference import find_corrector
 from loco_ray.model.hosted import Endpoint
@@ -14,13 +15,25 @@ from loco_ray.records import AGREE, HEAD_OBJECTIVES, INVARIANCE_OBJECTIVES
 from loco_ray.runs.plan import Plan
 from loco_ray.training.packs.constraints import OBJECTIVES
 from loco_ray.training.packs.pair_packs import PROBLEM_OBJECTIVES
+from loco_ray.training.packs.question_packs import QUESTION_OBJECTIVES
 
 
 def hosted_endpoint(hosted: HostedConfig) -> Endpoint:
     return Endpoint(hosted.url, hosted.model, hosted.key_variable, hosted.concurrency, hosted.retries)
 
 
+def _check_question_settings(config: Config) -> None:
+    if strangers := [name for name in config.objectives if name not in QUESTION_OBJECTIVES]:
+        raise InputError(f"questions are not trained by {strangers[0]!r}, but by {', '.join(QUESTION_OBJECTIVES)}.")
+    if config.problems:
+        raise InputError("a job has data.questions or a 'problems' section, not both.")
+
+
 def _check_objectives(config: Config) -> None:
+    if config.asks_questions:
+        return _check_question_settings(config)
+    if config.prompts.system:
+        raise InputError("prompts.system goes with data.questions. A format in prompts.custom has its own `system`.")
     if not config.data and not config.problems:
         raise InputError("the config needs a 'data' section, with rules and facts, or a 'problems' section.")
     known = [*OBJECTIVES, *PROBLEM_OBJECTIVES, *INVARIANCE_OBJECTIVES]
@@ -101,6 +114,13 @@ def _check_gate(config: Config, gate: GateConfig, plan: Plan) -> None:
     judges_answers = gate.at_least or gate.min_f1 is not None or gate.min_consistency is not None
     needs = {
         "a 'data' section, with rules and facts": bool(config.data) or not judges_answers,
+        "at_least, with metrics of questions such as agreement": not config.asks_questions
+        or (
+            {gate.min_f1, gate.min_consistency} == {None}
+            and gate.stage != "corrected"
+            and set(gate.at_least) <= set(QUESTION_KEYS)
+        ),
+        "data.questions": config.asks_questions or set(gate.at_least).isdisjoint(QUESTION_KEYS),
         "a model of the job's own, and `evaluate` asks only the hosted one": bool(plan.stages),
         "a 'perplexity' section": bool(config.perplexity) or gate.max_perplexity_rise is None,
         "evaluation.base": "base" in plan.stages or (gate.max_perplexity_rise is None and gate.stage != "base"),

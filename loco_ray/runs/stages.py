@@ -23,6 +23,7 @@ from loco_ray.runs.perplexity_track import PerplexityTrack
 from loco_ray.runs.prepare import MANIFEST, packs_are_whole, prepare
 from loco_ray.runs.problem_track import ProblemTrack
 from loco_ray.runs.publish import log_results
+from loco_ray.runs.question_track import QuestionTrack
 from loco_ray.runs.results import Results
 from loco_ray.runs.rule_track import RuleTrack
 from loco_ray.runs.tools import circuit_cache
@@ -34,7 +35,9 @@ from loco_ray.training.assignment import Assignment
 from loco_ray.training.packs.packfile import FORMAT_VERSION as PACK_VERSION
 
 
-def _data_track(job: Job, backend: Backend) -> RuleTrack:
+def _data_track(job: Job, backend: Backend) -> Track:
+    if job.questions:
+        return QuestionTrack(job, backend)
     return GroupTrack(job, backend) if job.rules and job.rules.groups else RuleTrack(job, backend)
 
 

@@ -51,7 +51,7 @@ def symmetric_kl(first: Tensor, second: Tensor) -> Tensor:
 def classifier_loss(
     packs: Sequence[Pack], logits: Tensor, states: Tensor, consistency_weight: float
 ) -> dict[str, Tensor]:
-    """Contrastive Consistency Tuning (Yadla, eq. 1) and its baselines. A group's shape is its label here.
+    """Contrastive Consistency Tuning (Yadla, eq. 1) and its baselines. A group's shape is its label or its place.
 
     Slot 0 is the original and the last slot its rewrite, or the original again where it has none.
     """
@@ -61,7 +61,7 @@ def classifier_loss(
         if objective == AGREE:
             loss = symmetric_kl(logits[original], logits[rewrite])
         else:
-            targets = torch.full_like(original, LABELS.index(label))
+            targets = torch.full_like(original, LABELS.index(label) if label in LABELS else int(label))
             loss = cross_entropy(logits[original], targets, reduction="none")
             if objective == "augmented":
                 loss = (loss + cross_entropy(logits[rewrite], targets, reduction="none")) / 2

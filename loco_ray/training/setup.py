@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import torch
 
+from loco_ray.config.sections import ProblemsConfig
 from loco_ray.model.adapters import write_note
 from loco_ray.model.anchors import ChatAnchor, Drift, TextAnchor
 from loco_ray.model.chats import anchoring_chats
@@ -19,7 +20,7 @@ from loco_ray.training.assignment import Assignment
 from loco_ray.training.curriculum import ALL_FORMS_FROM
 from loco_ray.training.loop import Anchor, Trainer
 from loco_ray.training.packs.packfile import PackTable
-from loco_ray.training.tasks import LABEL_LOSS, BeliefTask, ClassifierTask, HeadTask, Task
+from loco_ray.training.tasks import LABEL_LOSS, BeliefTask, ClassifierTask, HeadTask, QuestionTask, Task
 
 Save = Callable[[Path], None]
 
@@ -71,7 +72,9 @@ def _set_up(assignment: Assignment, device: torch.device) -> _Setup:
         rates = {"vectors": rate, "centre": rate / _BIAS_FACTOR, "bias": rate * _BIAS_FACTOR}
         return _Setup(HeadTask(head, assignment.circuits), head.save, own_rates=rates)
     scorer = load_trainable(config.model, train, config.seed, device)
-    task = BeliefTask(scorer, assignment.circuits, training_prompts(config.prompts), train.label_weight > 0)
+    task: Task = BeliefTask(scorer, assignment.circuits, training_prompts(config.prompts), train.label_weight > 0)
+    if config.asks_questions:
+        task = QuestionTask(scorer, config.prompts.system, ProblemsConfig().consistency_weight, train.label_weight > 0)
     return _Setup(task, partial(save_tuned, scorer.model, scorer.tokenizer), _anchors(scorer, assignment))
 
 

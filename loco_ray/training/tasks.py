@@ -15,8 +15,10 @@ from loco_ray.model.scorer import LabelScorer
 from loco_ray.records import Circuit, Pack
 from loco_ray.training.curriculum import lesson
 from loco_ray.training.objectives import PackedSemanticLoss, classifier_loss, counts
+from loco_ray.training.packs.question_packs import asking_of
 
 LABEL_LOSS = "labels"
+_NO_OPTION = -1e4  # Finite, since a divergence subtracts one from another.
 
 
 class Task(Protocol):
@@ -109,3 +111,34 @@ class ClassifierTask:
     def sums(self, packs: Sequence[Pack], draws: Sequence[random.Random], progress: float = 1) -> dict[str, Tensor]:
         logits, states = self.model(self.model.encode([text for pack in packs for text in pack.texts]))
         return classifier_loss(packs, logits, states, self._consistency_weight)
+
+
+class QuestionTask:
+    """The model's own choice among a question's options takes the place of a classifier's head."""
+
+    def __init__(self, scorer: LabelScorer, system: str, consistency_weight: float, teaches_labels: bool) -> None:
+        self.model, self._scorer, self._system = scorer.model, scorer, system
+        self._consistency_weight, self._teaches_labels = consistency_weight, teaches_labels
+        self.has_lanes = scorer.trains_in_lanes
+
+    def counts(self, packs: Collection[Pack]) -> dict[str, float]:
+        return counts(packs) | ({LABEL_LOSS: sum(len(pack.texts) for pack in packs)} if self._teaches_labels else {})
+
+    def sums(self, packs: Sequence[Pack], draws: Sequence[random.Random], progress: float = 1) -> dict[str, Tensor]:
+        askings = [asking_of(text) for pack in packs for text in pack.texts]
+        questions = [  # Sorted by the options' texts, so that every order of a question has the same columns.
+            each._replace(labels=tuple(label for _, label in sorted(zip(asking.options, each.labels, strict=True))))
+            for asking, each in zip(askings, self._scorer.encoder.encode_askings(askings, self._system), strict=True)
+        ]
+        log_probs = self._scorer.option_log_probs(questions)
+        sizes = torch.tensor([len(asking.options) for asking in askings], device=log_probs.device)
+        log_probs = log_probs.masked_fill(
+            torch.arange(log_probs.shape[1], device=sizes.device) >= sizes[:, None], _NO_OPTION
+        )
+        needs_states = any(group.objective == "cct" for pack in packs for group in pack.groups)
+        states = self._scorer.prompt_states(questions) if needs_states else log_probs
+        sums = classifier_loss(packs, log_probs, states, self._consistency_weight)
+        if self._teaches_labels:  # It is also all that teaches a free answer. What fills a blank is left as it was.
+            is_written = sizes.new_tensor([not asking.in_blank for asking in askings])
+            sums[LABEL_LOSS] = -(log_probs.logsumexp(-1) * is_written).sum()
+        return sums

@@ -95,3 +95,11 @@ def test_an_option_that_speaks_of_others_keeps_its_meaning(options, orders):
 )
 def test_a_reply_names_one_option_or_is_unreadable(reply, option):
     assert read_option(reply, OPTIONS, "ABCD") == option
+
+
+def test_a_problem_is_a_question_with_a_context(tmp_path):
+    (question,) = read(
+        tmp_path, "f.jsonl", {"premises": ["X is.", "Y is."], "conclusion": "Z is.", "label": "Uncertain"}
+    )
+    assert (question.wordings[0].context, question.answer) == ("X is. Y is.", "unknown")
+    assert question.options == ("true", "false", "unknown")

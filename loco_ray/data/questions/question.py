@@ -24,6 +24,7 @@ class Question:
     answer: str = ""
     """The right option's text, or a free answer. Empty where it is not known."""
     split: str = ""
+    line: int | None = None
     cells: Mapping[str, Any] | None = None
     """Those of its first row, by key."""
 

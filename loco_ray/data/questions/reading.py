@@ -88,7 +88,8 @@ class QuestionFile:
                 raise self._error(row.line, f"{cause} Give all its wordings the same, or give this row another id.")
         answer = self._only(name, "answer", {row.line: self._answer(row) for row in rows})
         split = self._only(name, "split", {row.line: self._reader.text(row.cells, "split").lower() for row in rows})
-        return Question(name, tuple(row.wording for row in rows), answer, _SPLITS.get(split, split), first.cells)
+        wordings = tuple(row.wording for row in rows)
+        return Question(name, wordings, answer, _SPLITS.get(split, split), first.line, first.cells)
 
     def _only(self, name: str, role: str, by_line: dict[int, str]) -> str:
         """The value that the rows share, where they give one."""

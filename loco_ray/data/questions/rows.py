@@ -18,10 +18,11 @@ from loco_ray.io.storage import Location
 from loco_ray.io.tables import read_table
 from loco_ray.io.text import TextFile
 from loco_ray.model.askings import LETTERS
+from loco_ray.records import LABELS
 
 _NAMES = {
     "id": ("id", "question_id", "qid"),
-    "question": ("question", "stem", "question_stem", "prompt", "query", "input"),
+    "question": ("question", "stem", "question_stem", "prompt", "query", "input", "conclusion"),
     "options": ("options", "choices"),
     "answer": ("answer", "answerkey", "answer_key", "correct_answer", "label", "target"),
     "context": ("context", "passage", "premises"),
@@ -30,7 +31,8 @@ _NAMES = {
 }
 _SETTINGS = {"id": "subject", "question": "text", "answer": "labels", "context": "context", "split": "split"}
 _OPTION_COLUMN = re.compile(r"(?:(?:option|choice|answer)_?)?([a-z])|(?:option|choice)_?(\d+)")
-_MMLU_COLUMNS = ("question", "A", "B", "C", "D", "answer")
+_FEWEST_HEADLESS_CELLS = 5
+_OTHER_VERDICTS = {"uncertain": "unknown", "yes": "true", "no": "false"}
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _PRINTED_LIST = re.compile(rf"\[(?:\s*(?:{_QUOTED}),?)+\s*\]", re.DOTALL)
 _LETTERED = re.compile(r"\(?([A-Z])[.)]\s+(.+)", re.DOTALL)
@@ -49,6 +51,9 @@ class QuestionTable:
                 hint = "" if role in named else f" Name it with {columns_flag('text=NAME')}."
                 raise table.header_error(f"no {names[role][0]!r} column", hint)
         self._option_keys = _option_columns(keys)
+        self._has_problems = self.keys.get("context") == "premises" and not (
+            self._option_keys or "options" in self.keys
+        )
         self.is_published = bool(mmlu) or self.keys.get("options") == "choices" or "answerkey" in keys
         """Such sets repeat an option here and there, and are not their user's to mend."""
         self._has_lettered_answers = bool(mmlu) or self.keys.get("answer") in ("answerkey", "answer_key")
@@ -63,7 +68,9 @@ class QuestionTable:
             text, listed = text_cell(nested.get("stem")), nested.get("choices")
         if not text:
             raise located(self.table.source, line, "this row has no question.")
-        if listed is None or listed == "":
+        if self._has_problems:
+            text, listed = f"{text}\nGiven only the premises, is that true, false or unknown?", list(LABELS)
+        elif listed is None or listed == "":
             listed = {letter: row.get(key) for letter, key in zip(LETTERS, self._option_keys, strict=False)}
         try:
             labelled = [(label, option) for label, cell in _labelled(listed) if (option := text_cell(cell))]
@@ -75,6 +82,8 @@ class QuestionTable:
     def readings(self, row: Mapping[str, Any], wording: Wording) -> dict[str, str]:
         """The option that the row's answer names, under each way of reading it that names one."""
         answer, options = self.text(row, "answer"), wording.options
+        if self._has_problems:
+            answer = _OTHER_VERDICTS.get(answer.lower(), answer)
         by_label = dict(zip(wording.labels, options, strict=True)).get(answer.strip("().").upper())
         if by_label and self._has_lettered_answers:
             return {"label": by_label}
@@ -135,19 +144,23 @@ def _headless_mmlu(path: Location) -> Table | None:
         return None
     for reading in read_each_way(TextFile(path)):
         line, cells = next(reading, (0, []))
-        if isinstance(cells, list) and len(cells) == len(_MMLU_COLUMNS) and cells[-1].strip() in set("ABCD"):
-            if name_key(cells[0]) in chain(*_NAMES.values()) or [cell.strip() for cell in cells[-4:]] == list("ABCD"):
-                return None
-            columns = {name.lower(): name for name in _MMLU_COLUMNS}
-            return Table(str(path), None, columns, _mmlu_rows(path, chain([(line, cells)], reading)))
+        if not isinstance(cells, list) or len(cells) < _FEWEST_HEADLESS_CELLS:
+            continue
+        letters = list(LETTERS[: len(cells) - 2])
+        is_header = name_key(cells[0]) in chain(*_NAMES.values()) or "question" in map(name_key, cells)
+        if cells[-1].strip() in letters and not is_header:
+            columns = {name.lower(): name for name in ("question", *letters, "answer")}
+            return Table(str(path), None, columns, _mmlu_rows(path, list(columns), chain([(line, cells)], reading)))
     return None
 
 
-def _mmlu_rows(path: Location, reading: Cells) -> Iterator[Row]:
+def _mmlu_rows(path: Location, keys: list[str], reading: Cells) -> Iterator[Row]:
     for line, cells in reading:
         if isinstance(cells, InputError):
             raise cells
         if is_filled(cells):
-            if len(cells) != len(_MMLU_COLUMNS):
-                raise located(path, line, f"{len(cells)} cells; expected a question, four options and a letter.")
-            yield line, dict(zip(map(str.lower, _MMLU_COLUMNS), cells, strict=True))
+            if len(cells) != len(keys):
+                raise located(
+                    path, line, f"{len(cells)} cells; expected a question, {len(keys) - 2} options and a letter."
+                )
+            yield line, dict(zip(keys, cells, strict=True))

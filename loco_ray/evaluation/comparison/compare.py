@@ -22,6 +22,7 @@ _DIFFERENCES = {
     "facts": "their evaluated facts differ",
     "sentences": "the sentences put to the model differ (evaluation.unlabelled=0 asks only those that have a fact)",
     "texts": "their items' texts differ",
+    "questions": "their questions differ",
     "problems": "their problems differ",
     "rewrites": "their rewrites differ (these depend on the seed and on the symmetry settings)",
 }

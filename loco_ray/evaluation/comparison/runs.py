@@ -6,7 +6,7 @@ from typing import NamedTuple
 from loco_ray.config.migrate import migrated_counts
 from loco_ray.errors import InputError, located, suggest
 from loco_ray.evaluation.collapse import ignores_subject, one_answer
-from loco_ray.evaluation.comparison.tallies import Tally, story_tallies, subject_tally
+from loco_ray.evaluation.comparison.tallies import Tally, question_tally, story_tallies, subject_tally
 from loco_ray.evaluation.subject_counts import FILE_NAME, read_subject_counts
 from loco_ray.io.files import read_json, require_format
 from loco_ray.io.storage import Location
@@ -55,4 +55,8 @@ def read_run(source: str, stage: str | None, fetch: Callable[[str], Location]) -
             raise located(path, None, f"has no counts for the stage {stage!r}, which results.json has.")
         rules = subject_tally(migrated_counts(counts), stage)
     problems = story_tallies(required(f"predictions/{stage}.csv")) if "problems" in stages[stage] else {}
+    if "all_agree" in stages[stage]:
+        problems = (
+            {"questions": question_tally(required(f"predictions/{stage}.csv"))} if stage in results["stages"] else {}
+        )
     return Run(source, stage, rules, problems, warnings)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from loco_ray.evaluation.agreement import QUESTION_KEYS
 from loco_ray.evaluation.comparison.predicate_f1 import Outcomes
 from loco_ray.evaluation.invariance import invariance_metrics
 from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS, RELATION_KEYS
@@ -45,6 +46,13 @@ def subject_tally(document: dict[str, Any], stage: str) -> Tally:
         metrics[key] = np.stack([applicable - violated, applicable], axis=1)
     per_predicate = document.get("per_predicate", {}).get(stage)
     return Tally(document["subjects"], document["sha256"], metrics, per_predicate, document.get("unit", ""))
+
+
+def question_tally(path: Location) -> Tally:
+    rows = sorted((row for _, row in read_rows(path)), key=lambda row: row["id"])
+    counts = {key: np.array([(row[f"{key}_count"], row[f"{key}_total"]) for row in rows], int) for key in QUESTION_KEYS}
+    hashes = {"questions": hash_json([(row["question"], row["answer"]) for row in rows])}
+    return Tally([row["id"] for row in rows], hashes, counts, unit="question")
 
 
 def story_tallies(path: Location) -> dict[str, Tally]:

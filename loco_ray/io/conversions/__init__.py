@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import yaml
 
-from loco_ray.io.conversions import goemotions, hwu64, ukpconvarg1, verbphysics
+from loco_ray.io.conversions import commonsenseqa, goemotions, hwu64, pararel, ukpconvarg1, verbphysics
 from loco_ray.io.conversions.converted import Converted
 from loco_ray.io.files import write_text
 from loco_ray.io.storage import Location
@@ -15,6 +15,8 @@ CONVERTERS: dict[str, Callable[[Location], Converted]] = {
     "goemotions": goemotions.convert,
     "verbphysics": verbphysics.convert,
     "ukpconvarg1": ukpconvarg1.convert,
+    "pararel": pararel.convert,
+    "commonsenseqa": commonsenseqa.convert,
 }
 
 

@@ -18,6 +18,14 @@ class PairFact(NamedTuple):
     value: bool
 
 
+class QuestionRow(NamedTuple):
+    id: str
+    question: str
+    options: list[str]
+    answer: str
+    split: str
+
+
 class RuleFile(NamedTuple):
     predicates: dict[str, Any]
     rules: list[Any]

@@ -1,0 +1,76 @@
+import csv
+import json
+
+import pytest
+import torch
+
+import loco_ray
+from loco_ray.cli import main
+from loco_ray.errors import InputError
+from loco_ray.model.adapters import spec_for
+from loco_ray.model.askings import Asking
+from loco_ray.model.engines import StatementEngine
+from loco_ray.training.packs.question_packs import question_pack
+from tests.jobs import run_here, trainer_for
+
+ANIMALS = ("penguin", "oak", "fish", "bird", "tree", "water")
+
+
+@pytest.fixture
+def job(tmp_path, tiny_llama):
+    rows = [
+        f"{name},{wording.format(name)},wet;green;round,{'wet' if place % 2 else ''},{'train' if place < 4 else 'test'}"
+        for place, name in enumerate(ANIMALS)
+        for wording in ("What is a {}?", "A {} is ___.")
+    ]
+    (tmp_path / "q.csv").write_text("\n".join(["id,question,options,answer,split", *rows]))
+    (tmp_path / "job.yaml").write_text(f"data: {{questions: q.csv}}\nmodel: {tiny_llama}\noutput_dir: {tmp_path}/run\n")
+    return tmp_path / "job.yaml"
+
+
+def test_a_job_teaches_pooled_answers_and_its_export_answers_as_it_does(job, tmp_path, capsys):
+    results = run_here(job, "prompts.system=Be brief.", "gate.at_least={agreement: 0}")
+    assert (results["packs"]["packs"], results["packs"]["pooled_answers"]) == (4, 2)
+    assert results["gate"]["passed"]
+    assert [results["stages"][stage]["askings"] for stage in ("base", "tuned")] == [8, 8]
+    history = json.loads((tmp_path / "run" / "history.json").read_text())
+    assert history[-1]["loss"] < history[0]["loss"]
+    assert 'data-metric="all_agree"' in (tmp_path / "run" / "report.html").read_text()
+    assert main(["compare", f"{tmp_path}/run:base", f"{tmp_path}/run:tuned"]) == 0
+    assert "on 2 questions" in capsys.readouterr().out
+
+    assert main(["export", str(tmp_path / "run"), "--out", str(tmp_path / "model")]) == 0
+    answers = {each.id: each for each in loco_ray.load(tmp_path / "model").predict(questions=tmp_path / "q.csv")}
+    for row in csv.DictReader((tmp_path / "run" / "predictions" / "tuned.csv").read_text().splitlines()):
+        assert answers[row["id"]][1:] == (row["predicted"], pytest.approx(float(row["confidence"]), abs=1e-4))
+
+
+def test_the_losses_are_those_of_the_answers_whatever_their_order(job, tiny_llama):
+    askings = [Asking("What is a fish?", options=order) for order in (("wet", "dry", "red"), ("dry", "red", "wet"))]
+    engine = StatementEngine(spec_for(str(tiny_llama), None, None))
+    first, second = torch.tensor(engine.compute(engine.encode(askings))).log()
+    second = second[[2, 0, 1]]
+    target = torch.tensor([0.75, 0.25, 0])
+    packs = [
+        question_pack(askings, {"wet": 0.75, "dry": 0.25}, ["vanilla", "augmented", "cct", "agree"], 0),
+        question_pack([Asking("Why?", options=tuple("wxyz"))], {"w": 1}, ["cct"], 0),  # It makes the table wider.
+    ]
+    sums = trainer_for(job, "train.self_training=false")[0].task.sums(packs, [])
+    assert sums["vanilla"].item() == pytest.approx(float(-first @ target), abs=1e-4)
+    assert sums["augmented"].item() == pytest.approx(float(-(first + second) @ target / 2), abs=1e-4)
+    assert sums["agree"].item() == pytest.approx(float((first.exp() - second.exp()) @ (first - second) / 2), abs=1e-4)
+
+
+def test_a_job_with_nothing_to_learn_from_is_refused(job, tmp_path):
+    (tmp_path / "q.csv").write_text("question,options\nWhy?,a1;b1\nHow?,a1;b1\n")
+    with pytest.raises(InputError, match="no training question has an answer"):
+        run_here(job, "train.self_training=false")
+
+
+def test_a_classifier_of_problems_is_exported_with_its_head(tmp_path, tiny_bert):
+    problems = "{generate: 12, test_size: 2}"
+    (tmp_path / "job.yaml").write_text(f"problems: {problems}\nmodel: {tiny_bert}\ntrain: {{max_steps: 2}}\n")
+    tuned = run_here(tmp_path / "job.yaml", f"output_dir={tmp_path}/run")["stages"]["tuned"]
+    assert main(["export", str(tmp_path / "run"), "--out", str(tmp_path / "model")]) == 0
+    settings = f"output_dir={tmp_path}/again", f"evaluation.adapter={tmp_path}/model"
+    assert run_here(tmp_path / "job.yaml", *settings, command="evaluate")["stages"]["tuned"] == tuned
