@@ -10,12 +10,14 @@ import numpy as np
 from loco_ray.api.inputs import Rules, Source, as_dataset, as_location, as_rule_base, require_rules_or_questions
 from loco_ray.api.questions import answering_model, audit_questions
 from loco_ray.api.results import BeliefList, Metrics
+from loco_ray.api.tables import measured
 from loco_ray.config.model import ModelConfig
 from loco_ray.data.items.table import Habits
 from loco_ray.data.tables import ABSTAINED, Beliefs
 from loco_ray.errors import InputError
 from loco_ray.evaluation.answers import Answers
 from loco_ray.evaluation.violations import violation_rows
+from loco_ray.inference.decisions import with_policy
 from loco_ray.inference.fitting import warn_of_cuts
 from loco_ray.io.files import default_cache_dir
 from loco_ray.model.hosted import Endpoint, HostedModel
@@ -40,6 +42,8 @@ class Audit:
     _model: str
 
     def __repr__(self) -> str:
+        if self.metrics.contradictions is not None:
+            return repr(self.metrics)
         return f"{contradiction_summary(self.contradictions, self.beliefs)}\n\n{self.metrics}"
 
     def report(self) -> str:
@@ -69,6 +73,7 @@ def audit(
 
     For an untuned model, plain strings are names if none has more than four words, and otherwise texts.
     With relations, the pairs that are listed or have facts are asked, or else all the pairs of each group.
+    Under a policy and with no model, the items are another system's decisions, and those that break it are listed.
     With `questions` in place of rules and items, it gives a `QuestionAudit` and not an `Audit`.
     With `url`, `model` is a name at that OpenAI-compatible endpoint, and the arguments after `url` apply.
     """
@@ -88,6 +93,13 @@ def audit(
         return audit_questions(questions, hosted or answering_model(name, system), name, columns)
     assert rules is not None
     rule_base = as_rule_base(rules, taxonomy)
+    if model is None and rule_base.policy and items is not None:
+        found, table, worded, truths = measured(items, rule_base, facts, None, columns, unlisted)
+        listed, report_rules = (
+            list(map(dict, found.contradictions or ())),
+            ReportRules(worded, truths, {"base": table}, {}),
+        )
+        return Audit(found, listed, BeliefList(table, worded), report_rules, "the table")
     if hosted is None:
         folder = as_location(name)
         asked = open_model(folder if RunFolder(folder).job_file.exists() else None, name, rule_base).with_system(system)
@@ -108,12 +120,16 @@ def audit(
         raise InputError("there is nothing to ask: no group has two entities.")
     warn_of_cuts(sum(cut))
     beliefs = as_one_table(asked.worded(cases), scores)
-    if url is not None:
+    if url is not None or asked.spec.model.readout == "nli":
         beliefs = _without_invalid_replies(beliefs)
+    beliefs, truths = (
+        with_policy(asked.worded(cases), beliefs, dataset.facts),
+        rule_base.policy.labels_of(dataset.facts),
+    )
     worded = dataset.worded if dataset.rule_base.relates else asked.worded(cases)
-    metrics = Metrics.of(Answers.of(worded, dataset.facts, beliefs), dataset.roster.texts)
+    metrics = Metrics.of(Answers.of(worded, truths, beliefs), dataset.roster.texts)
     contradictions = violation_rows(worded, "base", beliefs, dataset.texts)
-    report_rules = ReportRules(worded, dataset.facts, {"base": beliefs}, dataset.texts)
+    report_rules = ReportRules(worded, truths, {"base": beliefs}, dataset.texts)
     return Audit(metrics, contradictions, BeliefList(beliefs, worded), report_rules, name)
 
 

@@ -18,6 +18,7 @@ from loco_ray.evaluation.metrics import baselines, measure
 from loco_ray.evaluation.rates import Rate, value_of
 from loco_ray.io.storage import Location, StorePath, location
 from loco_ray.records import Belief
+from loco_ray.reporting.contradictions import breach_list
 from loco_ray.reporting.terminal import judges_table, metrics_table
 from loco_ray.rules.groups import EntityId
 from loco_ray.rules.rulebase import RuleBase
@@ -43,6 +44,8 @@ class Metrics(Mapping[str, Any]):
     judges: Mapping[str, Any] = field(default_factory=dict)
     """Where a relation has winners: the figures of `all` the verdicts, and of each judge `by_source`."""
     _askings: "BeliefList | None" = field(default=None, compare=False)
+    contradictions: Sequence[Mapping[str, str]] | None = None
+    """For a table under a policy: each row that breaks it, with its `subject`, the `rule` and the `contradiction`."""
 
     @classmethod
     def beside(
@@ -104,12 +107,14 @@ class Metrics(Mapping[str, Any]):
     def __repr__(self) -> str:
         table = metrics_table({name: dict(each) for name, each in {"beliefs": self, **self.baselines}.items()})
         judges = [judges_table(self.judges)] if self.judges else []
-        return "\n\n".join([table, *judges, *(fill(warning, _WIDTH) for warning in self.warnings)])
+        listed = [] if self.contradictions is None else [breach_list(self.contradictions)]
+        return "\n\n".join([table, *judges, *(fill(warning, _WIDTH) for warning in self.warnings), *listed])
 
     def as_dict(self) -> dict[str, Any]:
         baselines = {name: dict(each) for name, each in self.baselines.items()}
         judges = {"judges": self.judges} if self.judges else {}
-        return {**self, **judges, "baselines": baselines, "warnings": list(self.warnings)}
+        listed = {} if self.contradictions is None else {"contradictions": list(self.contradictions)}
+        return {**self, **judges, **listed, "baselines": baselines, "warnings": list(self.warnings)}
 
 
 class BeliefList(UserList[Belief]):

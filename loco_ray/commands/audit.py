@@ -20,7 +20,7 @@ def register(commands: Any) -> None:
     parser.add_argument("--facts", type=location, help="a facts table, beside --items or in their place")
     add_pairs(parser)
     about = "a Hugging Face model's name or folder, a run folder, or a model's name at --url"
-    parser.add_argument("--model", required=True, help=about)
+    parser.add_argument("--model", help=f"{about}; with none, --items holds another system's decisions")
     add_system(parser)
     parser.add_argument("--report", type=output_location, metavar="FILE", help="also write a page of HTML")
     parser.add_argument("--beliefs", type=output_location, metavar="FILE", help="also write the belief table")
@@ -41,6 +41,7 @@ def _add_endpoint(group: Any) -> None:
 
 def run(options: Namespace) -> int:
     from loco_ray.api.auditing import audit
+    from loco_ray.api.inputs import as_rule_base
     from loco_ray.io.tables import require_no_other_spreadsheet
 
     model = location(options.model) if options.model and not options.url else None
@@ -50,6 +51,10 @@ def run(options: Namespace) -> int:
         raise InputError("--beliefs does not go with --questions. `predict --questions` writes the answers.")
     if options.beliefs:
         require_no_other_spreadsheet(options.beliefs)
+    if not (
+        options.model or (options.items and options.rules and as_rule_base(options.rules, taxonomy_of(options)).policy)
+    ):
+        raise InputError("give --model. Only a table of decisions under a policy is audited without one.")
     found = audit(
         options.rules,
         options.items,

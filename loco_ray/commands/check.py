@@ -36,4 +36,4 @@ def run(options: Namespace) -> int:
         for name in findings.impossible:
             warn(f"the rules never let {name!r} be true.")
         print(findings)
-    return 1 if findings.conflicts else 0
+    return 0 if findings.is_sound else 1

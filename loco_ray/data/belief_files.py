@@ -88,6 +88,11 @@ def askings_in(keyed: Keyed) -> Scores:
         for row in np.flatnonzero(scores.answer != scores.answer[firsts][places])[:1].tolist():
             line = table.line_of(int(firsts[places[row]]))
             raise table.error(row, f"{described(scores.keys.at(row))} has another answer on line {line}.")
+    if keyed.rule_base and keyed.rule_base.policy.fields:
+        scores, (firsts, places) = scores.with_known(keyed.rule_base.policy.comparisons), scores.keys.distinct
+        for row in np.flatnonzero(scores.known & (scores.p != scores.p[firsts][places]))[:1].tolist():
+            cause = f"{scores.keys.subject.at(row)!r} has other fields on line {keyed.line_of(firsts[places[row]])}."
+            raise table.error(keyed.row_of(row), cause)
     return scores
 
 

@@ -51,6 +51,8 @@ def facts_of(rule_base: RuleBase, items: Sequence[Item], source: object, closes:
                 raise located(source, item.line, conflict.explain(rule_base))
             forced = theory.forced(item.stated)
             alike[key] = _closed(rule_base, rules, forced) if key[1] else forced
+            if key[1] and rule_base.policy:
+                alike[key] = theory.forced(forced | dict(alike[key].items()))
         facts[item.subject] = alike[key]
     return facts
 

@@ -1,6 +1,7 @@
 """Reads the cells of a policy's fields, and gives what they settle."""
 
 import operator
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cache, lru_cache, partial
 from typing import Any
@@ -18,6 +19,7 @@ from loco_ray.progress import warn
 from loco_ray.rules.policy import Policy, Term
 
 _KEPT = 2**16
+_MARK = re.compile(r"(?<=\d)[,./-]")
 _TESTS = {"<": operator.lt, "<=": operator.le, "=": operator.eq, "": operator.eq}
 _READINGS: dict[str, tuple[Callable[[Any], dict[str, Any]], str]] = {
     "number": (number_readings, "decimal"),
@@ -94,15 +96,17 @@ class FieldReader:
             words = {"number": "a number", "date": "a date, such as 2026-01-31", "boolean": "true or false"}
             raise InputError(f"{found}; expected {words.get(str(kind)) or 'one of: ' + ', '.join(kind)[:200]}.")
         setting = _READINGS[str(kind)][1]
-        if style := getattr(self._settings, setting) or self._style_of(name):
+        mark = _MARK.findall(text)[0]
+        by_custom = "day-first" if (kind, mark) == ("date", ".") else None
+        if style := getattr(self._settings, setting) or self._style_of(name, mark) or by_custom:
             return readings[style]
         first, second = (f"{setting}={style}" for style in readings)
         raise InputError(f"{found}, which can be read in two ways. Say which with {columns_flag(first)}, or {second}.")
 
-    def _style_of_column(self, name: str) -> str | None:
-        """The way of reading that some of the column's cells need, if none needs the other."""
+    def _style_of_column(self, name: str, mark: str) -> str | None:
+        """The way of reading that some of the column's cells with this mark need, if none needs the other."""
         read = lru_cache(_KEPT)(_READINGS[str(self._policy.fields[name])][0])
-        texts = (cell for cell in self._column(self._keys[name]) if isinstance(cell, str))
+        texts = (cell for cell in self._column(self._keys[name]) if isinstance(cell, str) and mark in cell)
         styles = {style for readings in map(read, texts) if len(readings) == 1 for style in readings}
         return styles.pop() if len(styles) == 1 else None
 

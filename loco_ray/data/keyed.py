@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from loco_ray.config.data import ColumnsConfig, columns_flag
-from loco_ray.data.entity_columns import entities_in, key_for, named_roles
+from loco_ray.data.entity_columns import Entities, entities_in, key_for, named_roles
+from loco_ray.data.fields import compared_columns, field_keys
 from loco_ray.data.row_ids import require_one_spelling
 from loco_ray.data.wide import after_label_prefix, holds_truths
 from loco_ray.errors import located, suggest
@@ -15,7 +16,9 @@ from loco_ray.io.cells import name_key
 from loco_ray.io.coded import Coded, numbered
 from loco_ray.io.columns import Columns
 from loco_ray.io.names import INDEX
+from loco_ray.records import RowId
 from loco_ray.rules.keys import Keys
+from loco_ray.rules.policy import Policy
 from loco_ray.rules.rulebase import RuleBase
 
 _PREDICATE_NAMES = ("predicate", "label", "class")
@@ -55,6 +58,19 @@ class Keyed(NamedTuple):
     def of_each_key(self, column: Coded) -> Coded:
         return column if self.rows is None else column.take(self.rows)
 
+    def known_by_fields(self, columns: ColumnsConfig | None) -> dict[RowId, bool]:
+        """What the columns of fields in a long table settle. A wide table has that among its keys."""
+        policy = self.rule_base.policy if self.rule_base else Policy()
+        if self.rows is not None or not field_keys(policy, self.table.header.columns):
+            return {}
+        compared, names = compared_columns(policy, self.table, columns), list(policy.comparisons)
+        known: dict[RowId, bool] = {}
+        for row, place in np.argwhere(~np.isnan(compared)).tolist():
+            key, holds = RowId(self.keys.subject.at(row), names[place]), bool(compared[row, place])
+            if known.setdefault(key, holds) != holds:
+                raise self.table.error(row, f"an earlier row of {key.subject!r} differs on {key.predicate!r}.")
+        return known
+
     def row_of(self, place: int) -> int:
         return place if self.rows is None else int(self.rows[place])
 
@@ -66,6 +82,8 @@ def holds_keys(
     keys: Collection[str], rule_base: RuleBase | None, columns: ColumnsConfig | None, values: Values
 ) -> bool:
     """Whether a row of these keys is the header of such a table."""
+    if rule_base and "predicate" not in keys and field_keys(rule_base.policy, keys):
+        return True
     if not key_for("subject", keys, named_roles(columns)):
         return False
     if "predicate" in keys:
@@ -85,12 +103,20 @@ def keyed_in(
     if not table.by_key:
         _refuse_header(table, rule_base, named, values)
     relates = rule_base.relates if rule_base else ours
-    subject, other, group, read = entities_in(table, named, relates, rule_base)
+    policy = rule_base.policy if rule_base else Policy()
+    fields = field_keys(policy, header.columns).values()
+    if fields and "subject" not in named and not key_for("subject", table.by_key.keys() - fields, named):
+        nobody = Coded.constant("", table.size)  # Each row of a wide table is an item, and goes by its number.
+        subject, other, group, read = Entities(Coded.of(map(str, range(1, table.size + 1))), nobody, nobody, [])
+    else:
+        subject, other, group, read = entities_in(table, named, relates, rule_base)
     ignores = (columns or ColumnsConfig()).ignores
     spare = {
-        key: name for key, name in header.columns.items() if key not in (*read, header.index_key) and not ignores(name)
+        key: name
+        for key, name in header.columns.items()
+        if key not in (*read, *fields, header.index_key) and not ignores(name)
     }
-    is_wide = "predicate" not in header.columns and _predicate_keys(spare, rule_base, values)
+    is_wide = "predicate" not in header.columns and (fields or _predicate_keys(spare, rule_base, values))
     long = [] if is_wide else _long_columns(header.columns, values)
     sole = rule_base.relations[0] if rule_base and has_objects and len(rule_base.relations) == 1 else None
     if long and sole and long[0] != "predicate" and holds_truths(table.text(long[0]).values):
@@ -103,14 +129,18 @@ def keyed_in(
             wide = {_value_key(table, spare, columns, values): sole}
         else:
             wide = _wide_columns(table, rule_base, spare, values)
-        cells = np.column_stack([values.read(table, key, True) if key else np.ones(table.size) for key in wide])
+        names = [*wide.values(), *(policy.comparisons if fields else ())]
+        compared = [compared_columns(policy, table, columns)] if fields else []
+        cells = np.column_stack(
+            [values.read(table, key, True) if key else np.ones(table.size) for key in wide] + compared
+        )
         is_kept = ~np.isnan(cells)
         if rule_base and relates and not values.are_known:
             has_failed = ~is_kept.any(1) & subject.apply(bool) & other.apply(bool)
             is_kept[has_failed] = [name in rule_base.relations for name in wide.values()]
         rows, places = np.nonzero(is_kept)
-        predicate = Coded(list(wide.values()), np.arange(len(wide))).take(places)
-        if len(wide) > 1 or len(rows) < table.size:
+        predicate = Coded(names, np.arange(len(names))).take(places)
+        if len(names) > 1 or len(rows) < table.size:
             subject, other, group = subject.take(rows), other.take(rows), group.take(rows)
         keyed = Keyed(
             table, rule_base, Keys(subject, predicate, other, group), cells[rows, places], rows, [*read, *wide]
@@ -183,7 +213,7 @@ def _wide_columns(table: Columns, rule_base: RuleBase | None, spare: dict[str, s
         wide = values.find_predicates(table, {key: name for key, name in spare.items() if key != "split"}, rule_base)
     else:
         wide = {key: spare[key] for key in _predicate_keys(spare, None, values)}
-    if not wide:
+    if not (wide or (rule_base and field_keys(rule_base.policy, header.columns))):
         raise header.header_error("no 'predicate' column, nor a column named after a predicate,")
     taken: dict[str, str] = {}
     for key, predicate in wide.items():

@@ -1,6 +1,6 @@
 """`Scores` and `Beliefs`: what a model said, and what is made of it. Both are columns, which read as `Belief` rows."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from math import isnan
 from typing import Any, Self
@@ -98,6 +98,11 @@ class Scores(Sequence[Belief]):
         )
         return list(map(Belief, *columns))
 
+    def with_known(self, names: Container[str]) -> Self:
+        """The table, in which the bare 0s and 1s of these predicates are facts."""
+        is_fact = self.keys.predicate.apply(names.__contains__) & ((self.p == 0) | (self.p == 1)) if names else False
+        return replace(self, known=self.known | is_fact)
+
     def take(self, rows: np.ndarray) -> Self:
         columns = {each.name: getattr(self, each.name) for each in fields(self) if each.name != "extra"}
         taken = {name: column.take(rows) for name, column in columns.items()}
@@ -139,7 +144,7 @@ class Beliefs(Scores):
         new = np.flatnonzero(places < 0)
         places[new] = len(self) + np.arange(len(new))
         joined = self.keys + keys.take(new)
-        truth = np.full(len(joined), np.nan)
+        truth = np.pad(np.where(self.known, self.p, np.nan), (0, len(new)))
         for row in np.flatnonzero(keys.for_every_subject & ~keys.group.apply(bool)).tolist():
             truth[joined.predicate.apply(keys.predicate.at(row).__eq__)] = values[row]
         truth[places] = values

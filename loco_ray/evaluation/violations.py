@@ -100,6 +100,8 @@ def excerpt(text: str) -> str:
 
 def _in_words(rule_base: RuleBase, violation: Violation) -> str:
     """A wide rule's rejected sentences are only counted: they would bury the few that were accepted."""
+    if rule_base.policy and violation.rule:  # No model accepted a field.
+        return " ".join(rule_base.say(each.subject, each.predicate, each.believed) for each in violation.beliefs)
     accepted = [belief for belief in violation.beliefs if belief.believed]
     rejected = len(violation.beliefs) - len(accepted)
     rest = []

@@ -8,14 +8,16 @@ import numpy as np
 
 from loco_ray.data.tables import ABSTAINED, Beliefs
 from loco_ray.io.coded import Coded
-from loco_ray.records import Case, Facts, RowId, Unwritten
+from loco_ray.logic.formula import FALSE, TRUE, substitute
+from loco_ray.records import Belief, Case, Facts, RowId, Unwritten, by_subject
 from loco_ray.rules.keys import Keys
+from loco_ray.rules.rulebase import RuleBase
 from loco_ray.scorers.scored import Request, Scored, as_beliefs
 
 if TYPE_CHECKING:
     from loco_ray.inference.model import Model
 
-_NO_ANSWER = 0.5
+_NO_ANSWER, _LEANING = 0.5, 0.001
 
 
 class Decided(NamedTuple):
@@ -95,3 +97,23 @@ class Deliberation:
         solved = model.solved(table, model.abstain_below) if len(table) else table
         is_open = (table.p == _NO_ANSWER) & ~(np.abs(table.p_negated - _NO_ANSWER) > 0)
         return replace(solved, answer=np.where(is_open, ABSTAINED, solved.answer))
+
+
+def with_policy(rule_base: RuleBase, beliefs: Beliefs, facts: Facts) -> Beliefs:
+    """A model's beliefs, with what each subject's fields settle, and the decisions that its own answers give.
+
+    Those lean only slightly, so that a corrector goes by the conditions.
+    """
+    policy = rule_base.policy
+    if not policy:
+        return beliefs
+    answers = by_subject({each.row: each.believed for each in beliefs if not each.abstained})
+    more: dict[RowId, float] = {}
+    for subject in filter(None, beliefs.keys.subject.values):
+        known, own = policy.known_in(facts.get(subject, {})), answers.get(subject, {})
+        more |= {RowId(subject, name): value for name, value in known.items()}
+        for name, formula in policy.decisions.items():
+            if (value := substitute(formula, {**own, **known})) in (TRUE, FALSE):
+                more[RowId(subject, name)] = _NO_ANSWER + (_LEANING if value == TRUE else -_LEANING)
+    rows = (Belief(row.subject, row.predicate, float(p), text=rule_base.say(*row[:2])) for row, p in more.items())
+    return Beliefs.of([*beliefs, *rows]).with_known(policy.comparisons)

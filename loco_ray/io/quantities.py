@@ -62,8 +62,6 @@ def date_readings(cell: Any) -> dict[str, int]:
     elif found := _YEAR_LAST.fullmatch(text):
         year = found[4] if len(found[4]) == 4 else f"20{found[4]}"
         ways = {"day-first": (year, found[3], found[1]), "month-first": (year, found[1], found[3])}
-        if found[2] == "." and int(found[3]) <= 12:  # Wherever dates have dots, the day comes first.
-            ways["month-first"] = ways["day-first"]
     elif day := _with_month_name(text):
         ways = dict.fromkeys(("day-first", "month-first"), (day.year, day.month, day.day))
     readings = {}

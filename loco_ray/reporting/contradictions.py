@@ -7,7 +7,7 @@ from loco_ray.records import Belief
 
 Contradiction = Mapping[str, str]
 
-_SHOWN = 6
+_SHOWN, _LISTED = 6, 50
 _NEGATION = "negation"
 
 
@@ -28,6 +28,13 @@ def contradiction_summary(contradictions: Sequence[Contradiction], beliefs: Sequ
     if unpaired := sum(belief.p_negated is None and not belief.abstained for belief in beliefs):
         lines += ["", f"{unpaired:,} of the {len(beliefs):,} statements have no answer to their negation."]
     return "\n".join(lines)
+
+
+def breach_list(contradictions: Sequence[Contradiction]) -> str:
+    """The rows of a table that break its policy."""
+    lines = [f"Rows that break the policy: {len({each['subject'] for each in contradictions}):,}."]
+    lines += ["  {subject}: {contradiction}  [{rule}]".format(**each) for each in contradictions[:_LISTED]]
+    return "\n".join(lines + ["  --json lists the rest."] * (len(contradictions) > _LISTED))
 
 
 def _in_words(contradiction: Contradiction) -> str:

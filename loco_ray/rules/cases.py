@@ -65,5 +65,6 @@ def speaking_of_texts(rule_base: RuleBase, subjects: Iterable[str], words: str) 
 
 def declaring(rule_base: RuleBase, names: Iterable[str]) -> RuleBase:
     """The rule base, with those of these predicates that spell out their own sentence, as BeliefBank's do."""
-    new = {name: found for name in sorted(set(names) - rule_base.predicates.keys()) if (found := rule_base.find(name))}
+    others = sorted(name for name in set(names) - rule_base.predicates.keys() if name not in rule_base.policy)
+    new = {name: found for name in others if (found := rule_base.find(name))}
     return replace(rule_base, predicates=rule_base.predicates | new) if new else rule_base

@@ -13,6 +13,7 @@ from loco_ray.rules.cases import Fact
 from loco_ray.rules.conflicts import Clash, clash_of_rules, clashes_in
 from loco_ray.rules.grounding import ANY_SUBJECT, ground
 from loco_ray.rules.keys import Keys
+from loco_ray.rules.review import Remark
 from loco_ray.rules.rulebase import Rule, RuleBase
 from loco_ray.rules.traits import ANY_PAIR, forward
 
@@ -65,15 +66,22 @@ class Findings:
     impossible: list[str]
     conflicts: list[SubjectConflict]
     rule_base: RuleBase = field(repr=False)
+    remarks: Sequence[Remark] = ()
+    """On a policy."""
+
+    @property
+    def is_sound(self) -> bool:
+        return not (self.conflicts or any(remark.kind == "clash" for remark in self.remarks))
 
     def __str__(self) -> str:
         lines = [f"{name.replace('_', ' '):15}{count:>10,}" for name, count in self.counts.items()]
         conflicts = [f"conflict: {conflict.explain(self.rule_base)}" for conflict in self.conflicts]
-        return "\n".join([*lines, *(conflicts or ["No conflicts."])])
+        return "\n".join([*lines, *map(str, self.remarks), *conflicts, *["No conflicts."] * self.is_sound])
 
     def as_dict(self) -> dict[str, Any]:
         conflicts = [conflict.as_dict(self.rule_base) for conflict in self.conflicts]
-        return {**self.counts, "impossible": self.impossible, "conflicts": conflicts}
+        remarks = {"remarks": [remark._asdict() for remark in self.remarks]} if self.rule_base.policy else {}
+        return {**self.counts, "impossible": self.impossible, "conflicts": conflicts, **remarks}
 
 
 def find_conflicts(rule_base: RuleBase, facts: list[Fact]) -> Findings:
@@ -134,7 +142,7 @@ def _listed(names: Iterable[str]) -> str:
 
 
 def _impossible(rule_base: RuleBase) -> list[str]:
-    impossible = list(ground(rule_base, ANY_SUBJECT).impossible)
+    impossible = [name for name in ground(rule_base, ANY_SUBJECT).impossible if name not in rule_base.policy]
     for component in rule_base.components:
         if component.relations and (on_a_pair := ground(component, ANY_PAIR)).theory.allows({}):
             impossible += [name for name in component.relations if forward(name) in on_a_pair.impossible]
@@ -163,7 +171,7 @@ def _counts(rule_base: RuleBase, facts: list[Fact]) -> dict[str, int]:
     for_all = t1_names.pop(("", EVERY_SUBJECT), []) if len(t1_names) > 1 else []
     subjects = {(fact.group, name) for fact in facts for name in fact.row.arguments if name}
     counts = {
-        "rules": len(rule_base.rules),
+        "rules": len(rule_base.written_rules),
         "predicates": len(rule_base.predicates),
         "subjects": len(subjects) or int(bool(facts)),
         "facts": len(facts),
@@ -171,6 +179,8 @@ def _counts(rule_base: RuleBase, facts: list[Fact]) -> dict[str, int]:
         "t2_facts": len(facts) - len(t1),
         "t1_constraints": sum(len(rules.touching(names + for_all)) for names in t1_names.values()),
     }
+    if policy := rule_base.policy:
+        counts |= {"fields": len(policy.fields), "decisions": len(policy.decisions)}
     if rule_base.relates:
         counts["groups"] = len({fact.group for fact in facts if fact.subject})
         counts["pairs"] = len({fact.row.pair for fact in facts if fact.object})

@@ -13,6 +13,7 @@ from itertools import pairwise, product
 from typing import Any, NamedTuple
 
 from loco_ray.logic.formula import Formula, Op, disjoin, literal, negate, render
+from loco_ray.records import Facts
 
 KINDS = ("number", "date", "boolean")
 
@@ -91,6 +92,12 @@ class Policy:
 
     def labels_in(self, facts: Mapping[Any, bool]) -> Mapping[Any, bool]:
         return {name: value for name, value in facts.items() if name not in self.comparisons} if self.fields else facts
+
+    def labels_of(self, facts: Facts) -> Facts:
+        return {subject: self.labels_in(own) for subject, own in facts.items()} if self.fields else facts
+
+    def has_outcome(self, facts: Mapping[Any, bool]) -> bool:
+        return any(name in facts for name in self.decisions)
 
     @cached_property
     def terms(self) -> dict[Term, list[Comparison]]:

@@ -18,7 +18,7 @@ _ASK_MOST_FACTS = 10_000
 """Up to this many facts about names are all taught, which takes about 2,500 steps."""
 _ASK_ITEMS_PER_STEP = 4
 _ASK_FEWEST_STEPS, _ASK_MOST_STEPS = 150, 2000
-_MOST_EVALUATED = {"head": 500_000, "ask": 25_000}
+_MOST_EVALUATED = {"head": 500_000, "ask": 25_000, "nli": 25_000}
 """Answers, which is items times predicates."""
 
 
@@ -27,7 +27,8 @@ def with_data_defaults(config: Config, data: RuleData) -> Config:
     if data.groups:  # Their packs hold pairs, and are sampled already.
         return config
     predicates, train = len(data.as_written.predicates), data.splits.train.values()
-    settled = sum(len(known) >= predicates for known in train)
+    policy = data.as_written.policy
+    settled = sum(policy.has_outcome(known) or len(policy.labels_in(known)) >= predicates for known in train)
     others = len(train) - settled
     defaults: dict[str, Any] = {}
     if config.model.readout == "head":

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from loco_ray.config.data import DataConfig
 from loco_ray.data.closure import facts_of
 from loco_ray.data.items.reading import read_items
+from loco_ray.data.items.table import Habits
 from loco_ray.data.splits import Splits, hold_out
 from loco_ray.errors import InputError
 from loco_ray.io.storage import Location
@@ -22,7 +23,11 @@ def read_item_data(
     rule_base: RuleBase, data: DataConfig, paths: Mapping[str, Location], seed: int
 ) -> tuple[RuleBase, Splits, dict[str, str]]:
     """The rule base with every predicate that the items name, their facts by split, and their texts by id."""
-    files = {key: read_items(paths[key], rule_base, data.columns) for key in _SPLIT_OF_FILE if key in paths}
+    files = {
+        key: _with_words(read_items(paths[key], rule_base, data.columns, Habits()))
+        for key in _SPLIT_OF_FILE
+        if key in paths
+    }
     if len({bool(items[0].text) for items in files.values()}) > 1:
         names = " and ".join(str(paths[key]) for key in files)
         raise InputError(f"of {names}, only some have a text column. Give them all one, or name it in data.columns.")
@@ -36,6 +41,11 @@ def read_item_data(
     splits = _split(list(items.values()), facts, data, seed)
     texts = {subject: item.text for subject, item in items.items() if item.text}
     return rule_base, _without_leaks(splits, texts), texts
+
+
+def _with_words(items: list[Item]) -> list[Item]:
+    """Under decisions a text may be empty, and then it has nothing to teach."""
+    return [item for item in items if item.text.strip()] or items
 
 
 def _without_leaks(splits: Splits, texts: Mapping[str, str]) -> Splits:

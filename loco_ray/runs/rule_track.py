@@ -26,6 +26,7 @@ from loco_ray.evaluation.unrelated import unrelated_metrics
 from loco_ray.evaluation.violations import COLUMNS, violation_rows
 from loco_ray.inference import confidence, find_corrector
 from loco_ray.inference.corrector import Corrector, Resources
+from loco_ray.inference.decisions import with_policy
 from loco_ray.inference.evidence import weight_for
 from loco_ray.inference.model import Model
 from loco_ray.inference.negation_weight import store_negation_weight
@@ -107,7 +108,7 @@ class RuleTrack(Track):
         if not self.folder.reuses(stage, inputs, *outputs, looks_whole=partial(self._answers_every_fact, table)):
             write_json(note, self._ask_model(stage, model, validates))
             self.folder.record(stage, inputs, *outputs)
-        self._beliefs[stage] = read_beliefs(table, ours=True)
+        self._beliefs[stage] = read_beliefs(table, ours=True).with_known(self._rule_base.policy.comparisons)
         metrics = self._metrics(self._beliefs[stage]) | read_json(note)
         if stage == self.job.plan.stages[-1] and (self._has_items or self._rule_base.relates):
             self._calibrate(stage, model)
@@ -169,8 +170,13 @@ class RuleTrack(Track):
                 yield CaseShard(split, f"{kind}{start // size:05}", cases[start : start + size], bool(kind))
 
     def _judgeable(self, facts: Facts) -> Facts:
-        """A coarse label cannot say whether an answer is exactly right."""
-        return {name: known for name, known in facts.items() if len(known) >= len(self._rule_base.predicates)}
+        """A coarse label cannot say whether an answer is exactly right. Decisions have no confidence to judge."""
+        policy, whole = self._rule_base.policy, len(self._rule_base.predicates)
+        return (
+            {}
+            if policy.decisions
+            else {name: own for name, own in facts.items() if len(policy.labels_in(own)) >= whole}
+        )
 
     @cached_property
     def _fold(self) -> Facts:
@@ -209,7 +215,7 @@ class RuleTrack(Track):
 
     @cached_property
     def _evaluated(self) -> Facts:
-        return self._sample(getattr(self._splits, self.config.evaluation.split))
+        return self._rule_base.policy.labels_of(self._sample(getattr(self._splits, self.config.evaluation.split)))
 
     @cached_property
     def _test_pairs(self) -> list[tuple[str, Rewrite]]:
@@ -289,7 +295,7 @@ class RuleTrack(Track):
         facts, requests = self._held_out()
         if requests:
             beliefs = as_one_table(self._rule_base, scorer.score(requests), with_sentences=False)
-            calibration = confidence.calibrate(*graded(model, beliefs, facts))
+            calibration = confidence.calibrate(*graded(model, with_policy(self._rule_base, beliefs, facts), facts))
         elif findings.chances:
             requests = select(self._rule_base, cases_of({name: {} for name in findings.chances}, self._texts))
             labelled = model.labelled(as_one_table(self._rule_base, scorer.score(requests), with_sentences=False))
@@ -298,7 +304,7 @@ class RuleTrack(Track):
             calibration = calibration._replace(is_measured=findings.is_measured)
         else:
             calibration = None
-        if stage == "tuned" and not (calibration and calibration.is_measured):
+        if stage == "tuned" and not (self._rule_base.policy.decisions or (calibration and calibration.is_measured)):
             say(confidence.ONLY_RANKS)
         if calibration:
             calibration.store(self.folder.path)
@@ -322,7 +328,8 @@ class RuleTrack(Track):
 
     def _score(self, scorer: Scorer, split: str, table: str) -> list[Scored]:
         scores = scorer.score(self._requests(split))
-        write_beliefs(self.folder.beliefs(table), as_one_table(self._rule_base, scores))
+        beliefs = with_policy(self._rule_base, as_one_table(self._rule_base, scores), getattr(self._splits, split))
+        write_beliefs(self.folder.beliefs(table), beliefs)
         return scores
 
     def _chooses_on_validation(self, method: str) -> bool:

@@ -65,20 +65,30 @@ class ConstraintMaker:
     def constraints(self, objective: str, case: Case, rules: GroundRules | None = None) -> Iterator[Constraint]:
         """A group comes with its ground `rules`, and its facts and statements are over their local atoms."""
         rules = rules or ground(self._rule_base, case)
-        weight = self._weight_of(case, rules)
+        weight, policy = self._weight_of(case, rules), self._rule_base.policy
+        is_leading = policy.has_outcome(case.facts)  # An outcome is all that such a case has to teach.
         for draft in OBJECTIVES[objective](self, rules, case):
             shape, slots = draft.template
-            if slots and weight:
+            if slots and weight and not (policy and any(name in policy for name, _ in slots)):
                 statements = tuple(Statement(_atom(case, name), negated) for name, negated in slots)
                 origin = str(draft.origin)
                 yield Constraint(
-                    objective, shape, statements, weight * draft.weight, origin, draft.optional, draft.share
+                    objective,
+                    shape,
+                    statements,
+                    weight * draft.weight,
+                    origin,
+                    draft.optional and not is_leading,
+                    draft.share,
                 )
 
     def _weight_of(self, case: Case, rules: GroundRules) -> float:
-        if not case.facts:
+        policy = self._rule_base.policy
+        if policy.has_outcome(case.facts):
+            return 1.0
+        if not (labels := policy.labels_in(case.facts)):
             return self._packing.unlabelled_weight
-        return self._packing.partial_weight if len(case.facts) < len(rules.atoms) else 1.0
+        return self._packing.partial_weight if len(labels) < len(rules.atoms) else 1.0
 
     def _template(self, formula: Formula) -> Template:
         return shape_of(formula if self._asks_negations else without_negations(formula))
@@ -121,6 +131,8 @@ class ConstraintMaker:
             return
 
         open_rules = [(rule, rest) for rule in rules.hard if (rest := substitute(rule.formula, forced)) != TRUE]
+        if policy := self._rule_base.policy:  # No model answers for an empty field, or for a decision itself.
+            open_rules = [each for each in open_rules if not any(name in policy for name in variables(each[1]))]
         settled = set(forced)
         for indices in components([rest for _, rest in open_rules]):
             members = [open_rules[index] for index in indices]
@@ -142,7 +154,8 @@ class ConstraintMaker:
 
     def _taught(self, rules: GroundRules, subject: str, known: Known) -> Iterable[tuple[str, bool]]:
         """All that is true, and `packing.negatives` of what is false. Half of those share a rule with a true one."""
-        most = self._packing.negatives
+        most, policy = self._packing.negatives, self._rule_base.policy
+        known = {name: value for name, value in known.items() if name not in policy} if policy else known
         false = [name for name, value in known.items() if not value]
         if most is None or len(false) <= most:
             return known.items()
