@@ -8,6 +8,8 @@ data:
   train_on: t1
 model:
   name: HuggingFaceTB/SmolLM2-135M-Instruct
+prompts:
+  train: varied-wide
 objectives: joint
 packing:
   residual_budget: 0.25

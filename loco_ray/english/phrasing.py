@@ -39,7 +39,7 @@ class Phrasing(NamedTuple):
     """Which of the user's wordings to start from. It wraps around."""
     verbs: Verbs = Verbs()
     affirming: str = ""
-    """Words that go ahead of a sentence, and leave its meaning."""
+    """Words that go ahead of a sentence, and leave its meaning. With "..." in them, they go around it."""
     denying: str = ""
     """Words that go ahead of the affirmed sentence, in place of its own negation."""
 
@@ -110,10 +110,16 @@ def varied_phrasing(draw: random.Random) -> Phrasing:
 def _phrased(wording: Wording, phrasing: Phrasing) -> Wording:
     text, denial = _with_verbs(wording, phrasing.verbs)
     if phrasing.denying:
-        denial = wrapped(text, phrasing.denying) or denial
+        denial = _framed(text, phrasing.denying) or denial
     if phrasing.affirming:
-        text = wrapped(text, phrasing.affirming) or text
+        text = _framed(text, phrasing.affirming) or text
     return Wording(text, denial)
+
+
+def _framed(sentence: str, frame: str) -> str | None:
+    opening, _, ending = frame.partition(" ...")
+    whole = wrapped(sentence, opening)
+    return whole.rstrip(".!") + ending if whole and ending else whole
 
 
 def _with_verbs(wording: Wording, verbs: Verbs) -> Wording:

@@ -45,6 +45,14 @@ _VALIDATION = {
 }
 
 
-def held_out_forms(is_test: bool = True) -> dict[str, Form]:
+# Whole constructions, of which no training has any. The forms above have near copies there.
+_TEST_CONSTRUCTION = Phrasing(affirming="What is true is that", denying="What is false is that")
+_VALIDATION_CONSTRUCTION = Phrasing(
+    affirming="If you think that ..., you have it right.", denying="If you think that ..., you have it wrong."
+)
+
+
+def held_out_forms(is_test: bool = True, is_wide: bool = False) -> dict[str, Form]:
     """The test split has forms of its own, so that choosing settings on another split cannot fit them."""
-    return _TEST if is_test else _VALIDATION
+    forms, construction = (_TEST, _TEST_CONSTRUCTION) if is_test else (_VALIDATION, _VALIDATION_CONSTRUCTION)
+    return forms | {"new-construction": Form(construction)} if is_wide else forms

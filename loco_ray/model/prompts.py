@@ -12,6 +12,8 @@ _PLACEHOLDER = re.compile(r"\{(statement|question)\}")
 
 VARIED = "varied"
 """In `prompts.train`, it stands for the formats below, and for other wordings and negations of each sentence."""
+WIDE = "varied-wide"
+"""The same, with many more constructions of denial, which take longer to learn."""
 
 _VARIED_NAMES = (PLAIN, PLAIN, Q_AND_A)  # Twice the one that `predict` will ask in.
 _VARIED_CHATS = (
@@ -35,14 +37,19 @@ def find_prompt(name: str, custom: Mapping[str, PromptFormat] | None = None) -> 
     return prompt
 
 
+def variety(prompts: PromptsConfig) -> str:
+    """`WIDE`, `VARIED` or nothing."""
+    return next((name for name in (WIDE, VARIED) if name in prompts.train and name not in prompts.custom), "")
+
+
 def is_varied(prompts: PromptsConfig) -> bool:
-    return VARIED in prompts.train and VARIED not in prompts.custom
+    return bool(variety(prompts))
 
 
 def training_prompts(prompts: PromptsConfig) -> list[PromptFormat]:
     formats: list[PromptFormat] = []
     for name in prompts.train:
-        if name == VARIED and is_varied(prompts):
+        if name and name == variety(prompts):
             formats += [*(find_prompt(each, prompts.custom) for each in _VARIED_NAMES), *_VARIED_CHATS]
         else:
             formats.append(find_prompt(name, prompts.custom))
@@ -51,7 +58,7 @@ def training_prompts(prompts: PromptsConfig) -> list[PromptFormat]:
 
 def evaluation_name(prompts: PromptsConfig) -> str:
     first = prompts.train[0]
-    return prompts.evaluate or (PLAIN if first == VARIED and is_varied(prompts) else first)
+    return prompts.evaluate or (PLAIN if first == variety(prompts) else first)
 
 
 def evaluation_prompt(prompts: PromptsConfig) -> PromptFormat:

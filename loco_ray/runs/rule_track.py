@@ -35,7 +35,7 @@ from loco_ray.io.files import hash_json, read_json, write_json
 from loco_ray.io.storage import Location, remove
 from loco_ray.io.tables import write_rows
 from loco_ray.model.engines import ModelPool, warn_of_low_label_mass
-from loco_ray.model.prompts import evaluation_name, is_varied, other_prompts
+from loco_ray.model.prompts import WIDE, evaluation_name, other_prompts, variety
 from loco_ray.papers.entailmentbank import baseline_depths, depth_metrics
 from loco_ray.progress import Bar, say, warn
 from loco_ray.records import Case, Facts
@@ -85,7 +85,7 @@ class RuleTrack(Track):
                 folder,
                 too_hard,
                 config.model.readout,
-                is_varied(config.prompts),
+                variety(config.prompts),
                 config.model.negations,
             )
             if self._findings.chances or self._findings.self_training:
@@ -258,7 +258,8 @@ class RuleTrack(Track):
             metrics |= {"by_prompt": by_prompt, "prompt_average": averaged(list(by_prompt.values()))}
         if config.evaluation.held_out and isinstance(own, AskingScorer):
             is_test = config.evaluation.split == "test"
-            asked = ask_across_forms(own, scores, held_out_forms(is_test), config.evaluation.held_out)
+            forms = held_out_forms(is_test, variety(config.prompts) == WIDE)
+            asked = ask_across_forms(own, scores, forms, config.evaluation.held_out)
             metrics |= form_metrics(own, self._evaluated, asked)
             metrics |= unrelated_metrics(model, is_test, f"Chatting with the {stage} model")
         if validates:

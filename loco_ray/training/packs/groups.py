@@ -61,7 +61,7 @@ class GroupPacker(CasePacker):
             largest = min(self.packing.largest_component, atoms * (1 + negations))
             packing = self.packing.model_copy(update={"largest_component": largest})
             makers[kind] = ConstraintMaker(self.rule_base, packing, self.too_hard, negations)
-        reworder = Reworder(self.rule_base, self.is_varied, self.seed)
+        reworder = Reworder(self.rule_base, self.variety, self.seed)
         packs: list[Pack] = []
         for case in cases:
             assert isinstance(case, GroupCase)

@@ -3,7 +3,9 @@
 import random
 from dataclasses import replace
 
+from loco_ray.english.denials import wide_phrasing
 from loco_ray.english.phrasing import own_phrasing, varied_phrasing
+from loco_ray.model.prompts import VARIED, WIDE
 from loco_ray.records import Pack, Statement
 from loco_ray.rules.rulebase import RuleBase
 
@@ -13,10 +15,10 @@ _REWORDINGS = 4
 class Reworder:
     """One phrasing serves a whole pack, so that its sentences still share their openings."""
 
-    def __init__(self, rule_base: RuleBase, is_varied: bool, seed: int) -> None:
-        self._rule_base, self._is_varied = rule_base, is_varied
-        self._draw_phrasing = varied_phrasing if is_varied else own_phrasing
-        self._rewords = is_varied or any(predicate.others for predicate in rule_base.predicates.values())
+    def __init__(self, rule_base: RuleBase, variety: str, seed: int) -> None:
+        self._rule_base, self._is_varied = rule_base, bool(variety)
+        self._draw_phrasing = {VARIED: varied_phrasing, WIDE: wide_phrasing}.get(variety, own_phrasing)
+        self._rewords = self._is_varied or any(predicate.others for predicate in rule_base.predicates.values())
         self._seed = seed
         self._statements: dict[str, Statement] = {}
 

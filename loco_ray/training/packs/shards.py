@@ -46,8 +46,8 @@ class CasePacker:
     folder: Location
     too_hard: Collection[str] = ()
     readout: str = "ask"
-    is_varied: bool = False
-    """Whether sentences are also put in derived words."""
+    variety: str = ""
+    """The set of derived words in which sentences are also put, if any."""
     negations: bool = True
 
     @property
@@ -67,7 +67,7 @@ class CasePacker:
         return packs, sorted(maker.taken_apart)
 
     def _for_asking(self, maker: ConstraintMaker, cases: Sequence[Case]) -> Iterator[Pack]:
-        reworder = Reworder(self.rule_base, self.is_varied, self.seed)
+        reworder = Reworder(self.rule_base, self.variety, self.seed)
         for case in cases:
             constraints = self._constraints(maker, case)
             for pack in pack_subject(case.id, constraints, reworder.sentence, self.packing.statements, self.seed):
