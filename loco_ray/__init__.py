@@ -9,10 +9,11 @@ if TYPE_CHECKING:
     from loco_ray.api.auditing import audit
     from loco_ray.api.jobs import tune
     from loco_ray.api.models import load
+    from loco_ray.api.review import suggest
     from loco_ray.api.tables import check, correct, metrics
     from loco_ray.logic.semantic_loss import SemanticLoss
 
-__all__ = ["InputError", "SemanticLoss", "audit", "check", "correct", "load", "metrics", "tune"]
+__all__ = ["InputError", "SemanticLoss", "audit", "check", "correct", "load", "metrics", "suggest", "tune"]
 
 _HOMES = {
     "SemanticLoss": "logic.semantic_loss",
@@ -21,6 +22,7 @@ _HOMES = {
     "correct": "api.tables",
     "load": "api.models",
     "metrics": "api.tables",
+    "suggest": "api.review",
     "tune": "api.jobs",
 }
 

@@ -25,6 +25,7 @@ from loco_ray.commands import (
     predict,
     score,
     serve,
+    suggest,
 )
 from loco_ray.errors import CheckFailed, InputError, JobFailed
 from loco_ray.process import tune_this_process
@@ -32,7 +33,7 @@ from loco_ray.process.signals import TERMINATED, sigterm_as_interrupt
 from loco_ray.progress import print_notices
 
 _COMMANDS = (
-    *(init, check, audit, jobs, predict, score, metrics, compare, correct),
+    *(init, check, audit, suggest, jobs, predict, score, metrics, compare, correct),
     *(augment, serve, log, export, grid, overlap, fetch),
 )
 

@@ -69,7 +69,7 @@ class LoadedModel:
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._has_compared = False
+        self._has_given_notes = False
 
     def predict(
         self,
@@ -114,9 +114,10 @@ class LoadedModel:
                 predictions += model.decide(batch, known) if policy.decisions else model.predict(batch, known)
                 bar.advance(len(batch))
         warn_of_cuts(sum(prediction.was_cut for prediction in predictions))
-        if rows and not self._has_compared and (note := model.rounding_note()):
-            say(note)
-            self._has_compared = True
+        if rows and not self._has_given_notes:
+            for note in filter(None, [model.rounding_note(), model.confidence_note()]):
+                say(note)
+            self._has_given_notes = True
         if not policy.decisions:
             return Predictions(predictions)
         cells = (dict(zip(policy.columns, each.cells, strict=True)) for each in predictions)
@@ -126,6 +127,8 @@ class LoadedModel:
 def predict_pairs(model: Model, dataset: Dataset, known: Facts) -> PairPredictions:
     answered = model.answer(dataset.cases(with_facts=False), known, "Predicting", explains=True)
     warn_of_cuts(sum(answered.cut))
+    if note := model.confidence_note():
+        say(note)
     predictions = pair_predictions(answered.labelled, [pair.row for pair in dataset.listed_pairs])
     return PairPredictions(predictions, BeliefList(answered.beliefs.that_were_asked(), model.rule_base))
 

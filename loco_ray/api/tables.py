@@ -44,14 +44,24 @@ def check(
     items: Source | None = None,
     columns: Mapping[str, Any] | None = None,
     taxonomy: Mapping[str, Any] | None = None,
+    model: str | None = None,
 ) -> Findings:
-    """The conflicts among the rules, and between them and the facts or the items' labels. A policy is reviewed too."""
+    """The conflicts among the rules, and between them and the facts or the items' labels. A policy is reviewed too.
+
+    With a `model`, `doubtful` has the labelled items, most doubtful first.
+    """
+    if model and items is None:
+        raise InputError("--model needs --items, whose labels it checks.")
     rule_base = as_rule_base(rules, taxonomy)
     dataset = as_dataset(rule_base, items, facts, columns=columns, unlisted="unknown")
     findings = find_conflicts(dataset.worded, dataset.stated)
     findings.counts["predicates"] = len(rule_base.predicates)
     if listed := dataset.items:
         findings.counts.update(subjects=len(listed), unlabelled=sum(not (i.stated or i.is_closed) for i in listed))
+    if model:
+        from loco_ray.api.review import doubtful_labels
+
+        findings = replace(findings, doubtful=doubtful_labels(rule_base, model, items, columns))
     remarks = [] if any(each.subject is None for each in findings.conflicts) else review(rule_base)
     return replace(findings, rule_base=replace(findings.rule_base, predicates=rule_base.predicates), remarks=remarks)
 

@@ -41,6 +41,7 @@ class Probe:
         self.classes = round(shares.sum())
         """Those with no finer class under them."""
         self.vectors, self.start = self._starting_point(vectors, shares)
+        self.pull = _PULL_TO_START
         self.has_facts = np.array([bool(known) for known in facts])
         distinct = {id(known): known for known in facts}  # Items with the same labels share one object of facts.
         places = {key: place for place, key in enumerate(distinct)}
@@ -97,8 +98,8 @@ class Probe:
             change = flat.reshape(self.start.shape).astype(np.float32)
             log_odds = vectors @ (self.start + change).T
             shares, log_totals = _normalised(log_odds @ self.outcomes.T)
-            gradient = ((shares @ self.outcomes - wanted) * counts[:, None]).T @ vectors + _PULL_TO_START * change
-            total = counts @ (log_totals - (wanted * log_odds).sum(1)) + _PULL_TO_START / 2 * np.square(change).sum()
+            gradient = ((shares @ self.outcomes - wanted) * counts[:, None]).T @ vectors + self.pull * change
+            total = counts @ (log_totals - (wanted * log_odds).sum(1)) + self.pull / 2 * np.square(change).sum()
             return float(total), gradient.ravel().astype(float)
 
         if not len(vectors):
@@ -118,7 +119,8 @@ class Probe:
         """The vectors and the first weights. A last column holds the bias."""
         texts, weights, bias = given.texts, _SOFTENING * given.weights, _SOFTENING * given.bias
         if given.are_wordings:  # Without what all have in common, no class is near to every text.
-            texts = unit(texts - texts.mean(0))
+            nearest = (texts @ weights[shares > 0].T).argmax(1)  # By class, or the commonest would be taken away.
+            texts = unit(texts - np.average(texts, 0, 1 / np.bincount(nearest)[nearest].astype(np.float32)))
             weights = _WORDING_SCALE * shares[:, None] * unit(weights - np.average(weights, 0, shares + 1e-9))
             bias = _WORDING_BIAS * shares - 0.01
         columns = np.column_stack([texts, np.ones(len(texts), np.float32)]), np.column_stack([weights, bias])

@@ -13,11 +13,8 @@ _NEIGHBOURS = 10
 _FROM_NEIGHBOURS = 0.8
 _SPREADING_STEPS, _ROUNDS = 5, 3
 _KEPT = 0.7
-_EVENING = {True: 0.3, False: 0.65}
-"""How far the outcomes' shares are drawn towards equal, with labels and with none: names alone favour some classes.
-
-All the way would wreck a pool in which some classes are rare.
-"""
+_EVENING, _MOST_EVENING, _EVENING_BY_LOG_OF_CLASSES = 0.3, 0.65, 0.156
+"""How far the outcomes' shares are drawn towards equal. All the way would wreck a pool in which some are rare."""
 _ROWS_AT_ONCE = 1024
 
 
@@ -45,12 +42,17 @@ class SelfTrainer:
         allowed = probe.allowed(rows) | ~is_seen[:, None]
         is_open = allowed.sum(1) > 1
         settled = labelled[probe.truth[labelled] >= 0]
+        evening = _EVENING
+        if not len(settled):  # Of many classes, names alone favour a few.
+            evening = np.clip(
+                _EVENING_BY_LOG_OF_CLASSES * np.log(max(1, probe.classes)), _EVENING, _MOST_EVENING
+            ).item()
         taught = Taught(probe.fit(settled), {})
         for _ in range(_ROUNDS):
             spread = own = within(probe.probabilities(taught.weights, rows), allowed)
             for _ in range(_SPREADING_STEPS):
                 spread = within(_FROM_NEIGHBOURS * (self._neighbours @ spread) + (1 - _FROM_NEIGHBOURS) * own, allowed)
-            evened = _evened(within(np.square(spread), allowed), _EVENING[bool(len(settled))], allowed)
+            evened = _evened(within(np.square(spread), allowed), evening, allowed)
             guesses = _surest_of_each(evened[is_open], rows[is_open])
             taught = Taught(probe.fit(settled, guesses), guesses)
         return taught

@@ -68,6 +68,8 @@ class Findings:
     rule_base: RuleBase = field(repr=False)
     remarks: Sequence[Remark] = ()
     """On a policy."""
+    doubtful: Any = field(default=None, repr=False)
+    """Where a model was asked: the labelled items, most doubtful first."""
 
     @property
     def is_sound(self) -> bool:

@@ -121,7 +121,10 @@ class _Study:
             before, after = float(plain.is_right.mean()), float(trial.is_right.mean())
             noise = np.sqrt((plain.is_right != trial.is_right).sum()) / len(trial.is_right)
             # Mostly wrong answers must prove their worth. Folds are few, and overrule only by a clear loss.
-            helps = after - before > (noise if after < 0.5 else -noise * (len(self._folds) > 1))
+            if after < 0.5:
+                helps = after > before + noise
+            else:
+                helps = after >= before - noise if self._folds[1:] else after > before
             self.note = {"judged_on": judge, "probe_without": before, "probe_with": after}
             verdict = f" On {judge}, a probe is right for {after:.1%} with it, and for {before:.1%} without."
             self._trial = trial if helps else plain
