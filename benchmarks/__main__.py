@@ -26,6 +26,7 @@ BENCHMARKS = {
     "taxonomy": "taxonomy:measure",
     "relations": "relations:measure",
     "assignment": "assignment:measure",
+    "matching": "matching:measure",
     "serving": "serving:measure",
     "through_serve": "through_serve:measure",
     "short_job": "demo_job:measure_short_job",

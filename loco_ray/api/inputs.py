@@ -95,11 +95,11 @@ def as_dataset(
 ) -> Dataset:
     """A lone string is the name of a file, unless there are `habits`: a model may be asked about one text."""
     if items is not None and (habits is not None or not isinstance(items, str)):
-        strings, items = plain_strings(_with_named_columns(items))
+        strings, items = plain_strings(with_named_columns(items))
         if strings is not None:
             items = {role_of_strings(strings, habits or Habits()): strings}
     named = {"items": items, "facts": facts, "pairs": pairs}
-    files = {name: as_file(_with_named_columns(each), name) for name, each in named.items() if each is not None}
+    files = {name: as_file(with_named_columns(each), name) for name, each in named.items() if each is not None}
     return read_dataset(
         rule_base, **files, columns=as_columns(columns), habits=habits, closes=closes(unlisted), with_labels=with_labels
     )
@@ -236,7 +236,7 @@ def _is_row(entry: object) -> bool:
     return isinstance(entry, Mapping) and "rules" not in entry
 
 
-def _with_named_columns(pairs: Any) -> Source:
+def with_named_columns(pairs: Any) -> Source:
     """A list may hold pairs as tuples."""
     if (
         isinstance(pairs, list | tuple)

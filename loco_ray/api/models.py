@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from loco_ray.api.inputs import (
@@ -15,6 +16,7 @@ from loco_ray.api.inputs import (
     as_rule_base,
     known_facts,
     plain_strings,
+    with_named_columns,
 )
 from loco_ray.api.questions import AnsweringModel, answering_spec
 from loco_ray.api.results import BeliefList
@@ -23,11 +25,13 @@ from loco_ray.data.dataset import Dataset, rules_in_use
 from loco_ray.data.items.table import ItemTable
 from loco_ray.errors import InputError, located
 from loco_ray.inference.fitting import warn_of_cuts
+from loco_ray.inference.matching import Match, for_matching
 from loco_ray.inference.model import Model
 from loco_ray.inference.predictions import PairPrediction, Prediction, pair_predictions
 from loco_ray.io.storage import Location
 from loco_ray.progress import Bar, say
 from loco_ray.records import Facts
+from loco_ray.runs.matching import match_files
 from loco_ray.runs.tuned import answers_questions, habits_of, open_model
 
 if TYPE_CHECKING:
@@ -64,6 +68,17 @@ class PairPredictions(list[PairPrediction]):
         return pd.DataFrame(self, columns=PairPrediction._fields)
 
 
+class Matches(list[Match]):
+    def __init__(self, matches: list[Match], beliefs: BeliefList) -> None:
+        super().__init__(matches)
+        self.beliefs = beliefs
+
+    def to_pandas(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self, columns=Match._fields)
+
+
 class LoadedModel:
     """A model with its rules. Its weights are loaded by the first prediction, and kept."""
 
@@ -77,13 +92,19 @@ class LoadedModel:
         *,
         facts: Source | None = None,
         pairs: Source | None = None,
+        against: Source | None = None,
         columns: Mapping[str, Any] | None = None,
-    ) -> Predictions | PairPredictions | Decisions:
+    ) -> Predictions | Matches | PairPredictions | Decisions:
         """The labels of each item, in order. `items` is a table, plain texts, or names for a model tuned on names.
 
         `facts` are known answers, which are kept, and which the rules reason from.
         With relations, the labels of each pair that `pairs` or the items list, or else of all pairs of each group.
+        With `against`, a second table, each item's match among its records.
         """
+        if against is not None:
+            if pairs is not None:
+                raise InputError("pairs do not go with against.")
+            return self._match(items, against, facts, columns)
         model, habits = self._model, habits_of(self._model.spec)
         strings, items = plain_strings(items)
         if strings == []:
@@ -122,6 +143,22 @@ class LoadedModel:
             return Predictions(predictions)
         cells = (dict(zip(policy.columns, each.cells, strict=True)) for each in predictions)
         return Decisions({"subject": case.id} | own for case, own in zip(cases, cells, strict=True))
+
+    def _match(
+        self, items: Source, against: Source, facts: Source | None, columns: Mapping[str, Any] | None
+    ) -> Matches:
+        def as_table(source: Source, name: str) -> Location:
+            strings, source = plain_strings(source)
+            return as_file({"text": strings} if strings else source, name)
+
+        known = None if facts is None else as_file(with_named_columns(facts), "facts")
+        tables = as_table(items, "items"), as_table(against, "against")
+        _, matches, beliefs = match_files(self._matcher, *tables, known, as_columns(columns))
+        return Matches(matches, BeliefList(beliefs, self._matcher.rule_base))
+
+    @cached_property
+    def _matcher(self) -> Model:
+        return for_matching(self._model)
 
 
 def predict_pairs(model: Model, dataset: Dataset, known: Facts) -> PairPredictions:

@@ -1,6 +1,7 @@
 """`predict`."""
 
 from argparse import BooleanOptionalAction, Namespace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from loco_ray.commands.common import (
@@ -57,6 +58,8 @@ def register(commands: Any) -> None:
     parser.add_argument("--top-down", action="store_true", help="ask about a class only if those above it may be true")
     add_columns(parser)
     add_pairs(parser)
+    about = "a second table, whose records are matched to the items; it needs no rules and no --model"
+    parser.add_argument("--against", type=location, metavar="FILE", help=about)
     add_arrangements(parser)
     parser.add_argument("--ray", action=BooleanOptionalAction, help="use Ray Data (default: unless the file is small)")
     add_overrides(parser, "resources.replicas=4")
@@ -77,17 +80,26 @@ def run(options: Namespace) -> int:
         return predict_answers(options)
     if not options.items:
         raise InputError("give a table of items, or --questions.")
-    if (options.folder and options.model) or not (options.folder or options.rules):
+    if (options.folder and options.model) or not (options.folder or options.rules or options.against):
         raise InputError("give --run FOLDER, or else --rules and --model.")
     settings = load_section(PredictCommandConfig, None, options.overrides, {})
     resources, columns = settings.resources, columns_of(options)
     outputs = [options.out, options.beliefs, *arrangements_of(options).values()]
-    tables = [options.items, options.facts, options.pairs]
+    tables = [options.items, options.facts, options.pairs, options.against]
     require_apart(
         outputs, [*tables, options.folder or (options.model and location(options.model)), *(options.rules or [])]
     )
     for table in filter(None, [options.out, options.beliefs]):
         require_writable(table)
+
+    def backend_for(items: int) -> "Backend":
+        is_large = items > _FEW_BATCHES * model.batch_size or resources.replicas > 1
+        uses_ray = is_large if options.ray is None else options.ray
+        return make_backend("ray" if uses_ray else "local", resources)
+
+    if options.against:
+        model = _matcher(options, settings.model.readout)
+        return _match(options, model, backend_for)
     model = model_for(options.folder, options.model, options.rules, taxonomy_of(options), settings.model.readout)
     model = model.with_system(options.system).sped_up(options.dtype, options.top_down)
     model = model.abstaining_below(options.abstain_below)
@@ -95,12 +107,6 @@ def run(options: Namespace) -> int:
     model = model.under(rules_in_use(model.rule_base, tables, as_columns(columns)))
     require_arrangements(options, model.rule_base)
     facts = known_facts(options.facts, model.rule_base, columns)
-
-    def backend_for(items: int) -> "Backend":
-        is_large = items > _FEW_BATCHES * model.batch_size or resources.replicas > 1
-        uses_ray = is_large if options.ray is None else options.ray
-        return make_backend("ray" if uses_ray else "local", resources)
-
     if model.rule_base.relates or options.pairs:
         return _label_pairs(options, model, facts, backend_for)
     counts = Labelling(model, options.items, options.out, as_columns(columns), options.beliefs, facts).run(backend_for)
@@ -112,6 +118,38 @@ def run(options: Namespace) -> int:
         done = "Decided" if model.rule_base.policy.decisions else "Labelled"
         print(f"{done} {labelled:,} of {counts['items']:,} items, in {options.out}.{unusable}")
     return 1 if counts["failed"] else 0
+
+
+def _matcher(options: Namespace, readout: Any) -> "Model":
+    from loco_ray.api.models import model_for
+    from loco_ray.inference.matching import DEFAULT_ENCODER, for_matching
+    from loco_ray.rules.built_in import MATCHING
+
+    for flag in ("pairs", "abstain_below", "top_down", "system", *arrangements_of(options)):
+        if getattr(options, flag):
+            raise InputError(f"--{flag.replace('_', '-')} does not go with --against.")
+    name, rules = (
+        (None, options.rules) if options.folder else (options.model or DEFAULT_ENCODER, options.rules or MATCHING)
+    )
+    return for_matching(model_for(options.folder, name, rules, taxonomy_of(options), readout)).sped_up(options.dtype)
+
+
+def _match(options: Namespace, model: "Model", backend_for: "Callable[[int], Backend]") -> int:
+    from loco_ray.api.inputs import as_columns
+    from loco_ray.data.belief_files import write_beliefs
+    from loco_ray.runs.matching import match_files, vectors_on
+
+    encode = partial(vectors_on, backend_for, model, options.out)
+    matched = match_files(model, options.items, options.against, options.facts, as_columns(columns_of(options)), encode)
+    matched.save(options.out)
+    if options.beliefs:
+        write_beliefs(options.beliefs, matched.beliefs)
+    counts = {"items": len(matched.matches), "matched": sum(each.object is not None for each in matched.matches)}
+    if options.json:
+        print_json(counts)
+    else:
+        print(f"Matched {counts['matched']:,} of {counts['items']:,} items, in {options.out}.")
+    return 0
 
 
 def _label_pairs(options: Namespace, model: "Model", facts: "Facts", backend_for: "Callable[[int], Backend]") -> int:

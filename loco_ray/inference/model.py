@@ -139,9 +139,16 @@ class Model:
         size = len(cases) if cases and self.ties(cases[0]) else self.batch_size
         return (cases[start : start + size] for start in range(0, len(cases), size))
 
+    def vectors(self, texts: Sequence[str]) -> np.ndarray:
+        """A row for each text, from an encoder whose rules have relations alone."""
+        return np.array(self._loaded().map(texts))
+
+    def solve(self, table: Beliefs) -> Beliefs:
+        """The table with the most probable answers that keep the rules."""
+        return with_answers(table, self._solver.solve(table, weight_for(table, self.negation_weight)))
+
     def scorer(self, cases: Sequence[Case], title: str = "") -> Scorer:
-        self.pool = self.pool or SamplingPool(LocalPool(engine_for(self.spec, self.rule_base)))
-        scorer = scorer_for(self.spec, self.pool, self.worded(cases), self.asking, self.seed, title)
+        scorer = scorer_for(self.spec, self._loaded(), self.worded(cases), self.asking, self.seed, title)
         return TopDownScorer(scorer, self._hierarchy, self.negation_weight) if self.top_down else scorer
 
     def fitted(self, cases: Sequence[Case]) -> tuple[Sequence[Case], list[int]]:
@@ -280,6 +287,10 @@ class Model:
     def _texts(self) -> TextsConfig:
         return self.spec.texts or TextsConfig()
 
+    def _loaded(self) -> ModelPool:
+        self.pool = self.pool or SamplingPool(LocalPool(engine_for(self.spec, self.rule_base)))
+        return self.pool
+
     def _bearing_on(self, cases: Sequence[Case], facts: Facts) -> dict[RowId, bool]:
         if not facts or self.rule_base.relates or (cases and self.ties(cases[0])):
             return by_row(facts)
@@ -287,7 +298,10 @@ class Model:
 
     def _require_askable(self, groups: Sequence[GroupCase]) -> None:
         if self.spec.model.readout == "head":
-            raise InputError(f"relations need a language model to ask, and {self.spec.model.name} is read by a head.")
+            raise InputError(
+                f"relations need a language model to ask, and {self.spec.model.name} is read by a head. "
+                "It can match two tables, with --against."
+            )
         if self.spec.texts and not any(entity.text for group in groups for entity in group.entities):
             raise InputError("this model was tuned on texts, and these entities have none. Give it items with texts.")
         require_groundable_groups(self.rule_base, groups)

@@ -13,3 +13,4 @@ def _of_relation(name: str, words: str, rules: dict[str, str]) -> RuleBase:
 JUDGING = _of_relation(
     "better", "better than", {"one winner": "better(x, y) ^ better(y, x)", "transitive(better)": "transitive(better)"}
 )
+MATCHING = _of_relation("match", "the same as", {"one_to_one(match)": "one_to_one(match)"})

@@ -10,12 +10,15 @@ from functools import partial
 from math import isnan
 from typing import Any, NamedTuple, TypeVar
 
+from loco_ray.config.data import ColumnsConfig
 from loco_ray.config.sections import ServeConfig
 from loco_ray.data.dataset import Dataset
 from loco_ray.data.fields import FieldReader
 from loco_ray.data.items.table import role_of_strings
+from loco_ray.data.record_tables import known_in, records_of, table_of
 from loco_ray.errors import InputError, suggest
 from loco_ray.inference.arrangements import ARRANGEMENTS, leaderboard
+from loco_ray.inference.matching import Match, for_matching, match
 from loco_ray.inference.model import Model
 from loco_ray.inference.predictions import pair_predictions
 from loco_ray.io.cells import text_cell
@@ -113,6 +116,16 @@ class Answerer:
         for batch in model.batches(cases):  # So that a large request lets others in between.
             predictions += await self._in_thread(work, batch, facts)
         return Labels(predictions, {})
+
+    async def match(
+        self, items: list[dict[str, Any]], against: list[dict[str, Any]], facts: list[dict[str, Any]]
+    ) -> list[Match]:
+        if not self._rule_base.relations:
+            raise InputError("body.against: this service's rules have no relation to match by.")
+        model, (relation, *_) = for_matching(self._model), self._rule_base.relations
+        left, right = records_of(table_of("body.items", items), table_of("body.against", against), ColumnsConfig())
+        known = known_in(table_of("body.facts", facts), left, right, relation) if facts else {}
+        return (await self._in_thread(match, model, left, right, known))[0]
 
     async def answer(self, subject: str, predicates: list[str] | None) -> list[Belief]:
         self._require_rules()

@@ -118,6 +118,7 @@ def build_api(service: Answerer, config: ServeConfig, token: str | None) -> Fast
         context: str = Field("", description="With relations: a text that the items share.")
         facts: list[KnownFact] = Field([], description="Known answers, which are kept.")
         leaderboard: bool = False
+        against: list[document | Item] = Field([], max_length=config.max_items, description="Records to match with.")
 
     @api.get("/health", responses={503: {"model": Refusal, "description": "No replica of the model can answer."}})
     async def health() -> dict[str, str]:
@@ -130,7 +131,14 @@ def build_api(service: Answerer, config: ServeConfig, token: str | None) -> Fast
         """Labels that obey the hard rules, for each item in order. A plain string is a text, or else a name.
 
         Under decisions, each decision with its `_because` and its `_needs` takes the place of the labels.
+        With `against`, each item has its `subject`, the `object` that it matches or null, and a `confidence`.
         """
+        if request.against:
+            tables = (
+                [{"text": row} if isinstance(row, str) else row.model_dump() for row in rows]
+                for rows in (request.items, request.against, request.facts)
+            )
+            return JSONResponse({"predictions": [each._asdict() for each in await service.match(*tables)]})
         items = [
             ("", item) if isinstance(item, str) else (item.subject or "", item.text or "") for item in request.items
         ]
