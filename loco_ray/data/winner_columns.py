@@ -63,9 +63,9 @@ def pair_of(table: Columns, verdicts: tuple[str, ...], columns: ColumnsConfig) -
     words = set(map(name_key, said.values))
     if pair := next((pair for pair in twins if words.intersection(pair)), None):
         return pair
-    hits = {key: int(_same(said, table.text(key)).sum()) + table.size * (key in words) for key in keys}
-    telling = said.apply(lambda word: _share(word) == _UNREAD and np.isnan(number_cell(word)))
-    if telling.any() and any(hits.values()):
+    may_be_names = said.apply(lambda word: _share(word) == _UNREAD and np.isnan(number_cell(word)))
+    hits = {key: int((_same(said, table.text(key)) & may_be_names).sum()) + table.size * (key in words) for key in keys}
+    if any(hits.values()):
         best, other = [*sorted(keys, key=lambda key: -hits[key]), ""][:2]
         if pair := next((pair for pair in twins if best in pair), None):
             return pair

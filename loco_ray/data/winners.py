@@ -24,9 +24,9 @@ from loco_ray.rules.traits import traits_of
 def winners_in(table: Columns, rule_base: RuleBase | None, columns: ColumnsConfig) -> Keyed | None:
     """A key for each verdict, whose subject was shown first. None for a table of another kind."""
     header = table.header
-    has_predicates = rule_base and any(map(rule_base.candidates, header.columns))
+    is_other = rule_base and (not rule_base.relations or any(map(rule_base.candidates, header.columns)))
     verdicts = verdict_keys(header.columns, columns) if table.by_key else ()
-    if not verdicts or (has_predicates and not columns.winner):
+    if not verdicts or (is_other and not columns.winner):
         return None
     if not (pair := pair_of(table, verdicts, columns)):
         if "subject" in header.columns and not columns.winner:
