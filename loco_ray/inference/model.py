@@ -28,6 +28,7 @@ from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.agreement import FEWER_BITS, SamplingPool, in_words
 from loco_ray.model.engines import ModelPool
 from loco_ray.model.local_pool import LocalPool
+from loco_ray.model.vectors import read_vectors
 from loco_ray.records import EVERY_SUBJECT, Case, Facts, GroupCase, Namesake, RowId, Unwritten, by_row
 from loco_ray.rules.cases import speaking_of_texts
 from loco_ray.rules.deciding import Decider
@@ -139,9 +140,11 @@ class Model:
         size = len(cases) if cases and self.ties(cases[0]) else self.batch_size
         return (cases[start : start + size] for start in range(0, len(cases), size))
 
-    def vectors(self, texts: Sequence[str]) -> np.ndarray:
-        """A row for each text, from an encoder whose rules have relations alone."""
-        return np.array(self._loaded().map(texts))
+    def vectors(self, texts: Sequence[str], keeps: bool = True) -> np.ndarray:
+        """A row for each text's start, from an encoder whose rules have relations alone. It `keeps` them on disk."""
+        starts = self.fitter.starts(texts)
+        fitted = [starts.get(place, text) for place, text in enumerate(texts)]
+        return read_vectors(self.spec, self._loaded(), fitted, title="", keeps=keeps).texts
 
     def solve(self, table: Beliefs) -> Beliefs:
         """The table with the most probable answers that keep the rules."""

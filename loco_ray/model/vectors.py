@@ -19,6 +19,7 @@ from loco_ray.progress import Bar
 
 _CACHE_VERSION = 1
 _TEXTS_PER_COMMIT = 4096
+_IN_MEMORY = Path(":memory:")
 _STORED_AS = np.float16
 
 
@@ -52,7 +53,14 @@ class VectorEngine:
         return result
 
 
-def read_vectors(spec: ScorerSpec, pool: ModelPool, texts: Sequence[str], cache_dir: Location | None = None) -> Vectors:
+def read_vectors(
+    spec: ScorerSpec,
+    pool: ModelPool,
+    texts: Sequence[str],
+    cache_dir: Location | None = None,
+    title: str = "Encoding",
+    keeps: bool = True,
+) -> Vectors:
     """The vectors of texts that fit the model. `pool` runs a `VectorEngine`, and gets those that are not cached."""
     folder = cache_dir if isinstance(cache_dir, Path) else default_cache_dir()  # SQLite needs a disk.
     files = [folder_signature(path) for path in (spec.adapter, location(spec.model.name)) if path]
@@ -61,7 +69,7 @@ def read_vectors(spec: ScorerSpec, pool: ModelPool, texts: Sequence[str], cache_
     )
     ((weights, bias, centre),) = pool.map([None])
     try:
-        states = _states(path, pool, texts).reshape(len(texts), len(centre)) - centre
+        states = _states(path if keeps else _IN_MEMORY, pool, texts, title).reshape(len(texts), len(centre)) - centre
     except sqlite3.DatabaseError as error:
         raise located(path, None, f"this cache is unusable: {error}. Delete it, or choose another cache_dir.") from None
     return Vectors(unit(states), weights, bias, are_wordings=not stored_head(spec.model, spec.adapter))
@@ -71,7 +79,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
 
 
-def _states(path: Path, pool: ModelPool, texts: Sequence[str]) -> np.ndarray:
+def _states(path: Path, pool: ModelPool, texts: Sequence[str], title: str) -> np.ndarray:
     """A text is filed under its hash, and is itself not stored."""
     keys = {text: blake2b(text.encode(errors="replace"), digest_size=16).digest() for text in texts}
     with suppress(OSError):  # SQLite reports a folder that could not be made.
@@ -81,7 +89,7 @@ def _states(path: Path, pool: ModelPool, texts: Sequence[str]) -> np.ndarray:
         query = "SELECT state FROM states WHERE key = ?"
         found = {text: row[0] for text, key in keys.items() if (row := store.execute(query, [key]).fetchone())}
         new = [text for text in keys if text not in found]
-        with Bar("Encoding" if new else "", len(new), "texts") as bar:
+        with Bar(title if new else "", len(new), "texts") as bar:
             for chunk in (new[start : start + _TEXTS_PER_COMMIT] for start in range(0, len(new), _TEXTS_PER_COMMIT)):
                 found |= {text: state.tobytes() for text, state in zip(chunk, pool.map(chunk), strict=True)}
                 with store:

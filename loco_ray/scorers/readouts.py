@@ -20,7 +20,7 @@ def engine_for(spec: ScorerSpec, rule_base: RuleBase | None) -> Callable[[], Eng
     if spec.model.readout == "head":
         assert rule_base
         if rule_base.relations and not rule_base.of_one.predicates:
-            return partial(VectorEngine, spec)
+            return partial(VectorEngine, spec, {"": "a record"})
         return partial(comparable, partial(HeadEngine, wordings=topics(rule_base)), spec)
     return partial(comparable, _nli_engine if spec.model.readout == "nli" else StatementEngine, spec)
 

@@ -125,7 +125,7 @@ class Answerer:
         model, (relation, *_) = for_matching(self._model), self._rule_base.relations
         left, right = records_of(table_of("body.items", items), table_of("body.against", against), ColumnsConfig())
         known = known_in(table_of("body.facts", facts), left, right, relation) if facts else {}
-        return (await self._in_thread(match, model, left, right, known))[0]
+        return (await self._in_thread(match, model, left, right, known, partial(model.vectors, keeps=False)))[0]
 
     async def answer(self, subject: str, predicates: list[str] | None) -> list[Belief]:
         self._require_rules()
