@@ -30,7 +30,7 @@ def measure(data: Path, rounds: int) -> dict:
         rules.write_text(_RULES)
         ours = partial(command, "correct", "--rules", rules, "--beliefs", table, "--out", out)
         theirs = partial(subprocess.run, [sys.executable, "-m", __name__, table, Path(folder, "best")], check=True)
-        seconds = [median(processor_seconds(each) for _ in range(rounds)) for each in (ours, theirs)]
+        seconds = [float(median(processor_seconds(each) for _ in range(rounds))) for each in (ours, theirs)]
         chosen = pd.read_csv(out, usecols=["subject", "object", "p", "answer"]).query("answer")
         assert chosen.subject.is_unique and chosen.object.is_unique
         np.testing.assert_allclose(
@@ -46,11 +46,11 @@ def _best_total(path: str) -> float:
 
     table = csv.read_csv(path).combine_chunks()
     left, right = (np.from_dlpack(table[key].chunk(0).dictionary_encode().indices) for key in ("subject", "object"))
-    p = np.from_dlpack(table["match"].chunk(0))
+    p = np.from_dlpack(table["match"].chunk(0)).astype(float)
     kept = p > 0.5
     gains = coo_array((np.log(p / (1 - p))[kept] + 1, (left[kept], right[kept])))
     matrix = hstack([gains, eye_array(gains.shape[0])], format="csr")
-    return (matrix[min_weight_full_bipartite_matching(matrix, maximize=True)] - 1).sum()
+    return float((matrix[min_weight_full_bipartite_matching(matrix, maximize=True)] - 1).sum())
 
 
 if __name__ == "__main__":

@@ -71,7 +71,8 @@ def groups_in(table: Columns, columns: ColumnsConfig) -> tuple[Coded, list[str]]
     alike = [key for key in usable if key.removesuffix("_id") in _LIKE_A_GROUP]
     alike = [key for key in alike if key.endswith("id")] or alike
     alike.sort(key=lambda key: -len(table.text(key).values))
-    group, read = Coded.constant("", table.size), []
+    group = Coded.constant("", table.size)
+    read: list[str] = []
     for key in [*alike, "turn"] if alike and "turn" in usable else alike:
         firsts, codes = numbered(group.codes, table.text(key).codes)
         if not read or len(firsts) > len(group.values):

@@ -63,9 +63,8 @@ class Verdicts:
     def given(self) -> "Verdicts":
         """Without those that failed."""
         rows = np.flatnonzero(~np.isnan(self.share))
-        return Verdicts(
-            *(column.take(rows) for column in (self.keys, self.share, self.judge, self.is_ordered, self.longer))
-        )
+        keys, judge = self.keys.take(rows), self.judge.take(rows)
+        return Verdicts(keys, self.share[rows], judge, self.is_ordered[rows], self.longer[rows])
 
     @cached_property
     def names(self) -> Coded:

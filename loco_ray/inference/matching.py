@@ -54,7 +54,9 @@ def match(
     for side, (role, records) in enumerate((("subject", left), ("object", right))):
         counts = np.bincount([pair[side] for pair, value in known.items() if value], minlength=1)
         if role in sides and counts.max() > 1:
-            raise InputError(f"the facts give {records.ids[counts.argmax()]!r} several matches; the rules allow one.")
+            raise InputError(
+                f"the facts give {records.ids[int(counts.argmax())]!r} several matches; the rules allow one."
+            )
     texts = Coded.of(text or "?" for text in (*left.texts, *right.texts))
     pairs = find_candidates(left, right, (encode or model.vectors)(texts.values)[texts.codes], known)
     log_odds = match_log_odds(pairs, known, sides, sizes)

@@ -35,7 +35,7 @@ def _find(component: RuleBase) -> Exclusions:
 
     def atoms(pairs: tuple[str, str]) -> list[tuple[Atom, ...]]:
         orders = (dict(zip("xyz", order, strict=True)) for order in permutations(range(3)))
-        return [tuple(Atom(relation, (at[one], at[other])) for one, other in pairs) for at in orders]
+        return [tuple(Atom(relation, (at[pair[0]], at[pair[1]])) for pair in pairs) for at in orders]
 
     kinds = {kind: conjoin(negate(Op("&", both)) for both in atoms(pairs)) for kind, pairs in _PAIRS.items()}
     kinds["symmetric"] = conjoin(Op("->", both) for both in atoms(_PAIRS["reverse"]))

@@ -123,5 +123,5 @@ def _sketch(of_texts: Any, of_wholes: Any, width: int) -> np.ndarray:
     """Short dense rows whose products are near the sums of the two sparse ones'."""
     rows, random = hstack([of_texts, of_wholes], format="csr"), np.random.default_rng(0)
     count = rows.shape[1]
-    signs = random.choice(np.float32([-1, 1]), count)
+    signs = random.choice(np.array([-1, 1], np.float32), count)
     return (rows @ coo_array((signs, (np.arange(count), random.integers(width, size=count))), (count, width))).toarray()
