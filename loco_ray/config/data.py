@@ -33,6 +33,8 @@ class ColumnsConfig(Section):
     group: str | None = Field(None, description="With relations: the column of groups.")
     context: str | None = Field(None, description="With relations: the column of a group's shared text.")
     winner: str | None = Field(None, description="In a table of verdicts: the column that says which of a pair won.")
+    options: str | None = Field(None, description="In a table of questions: the column of options.")
+    response: str | None = Field(None, description="In a log of questions: the column of the model's replies.")
     ignore: Names | None = Field(None, description="Columns to pass over. `*` stands for any part of a name.")
     unlabelled: Names | None = Field(None, description="Cells, such as `NA` or `[]`, that mean not labelled yet.")
     nothing: Names | None = Field(None, description="Cells, such as `none` or `[]`, that mean that no label is true.")

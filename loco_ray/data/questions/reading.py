@@ -122,5 +122,10 @@ def read_questions(
 ) -> list[Question]:
     with closing(QuestionFile(path, columns)) as file:
         if needs_responses and not file.has("response"):
-            raise file.table.header_error("no 'response' column", " To ask a model, use `audit`.")
-        return list(file)
+            raise file.table.header_error(
+                "no 'response' column", " Name it with --columns response=NAME, or ask a model with `audit`."
+            )
+        questions = list(file)
+    if needs_responses and all(len(question.wordings) == 1 for question in questions):
+        warn(f"no two rows of {path} share an id, so there is no agreement to measure.")
+    return questions

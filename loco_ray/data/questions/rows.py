@@ -29,7 +29,7 @@ _NAMES = {
     "split": ("split",),
     "response": ("response", "reply", "output", "completion"),
 }
-_SETTINGS = {"id": "subject", "question": "text", "answer": "labels", "context": "context", "split": "split"}
+_SETTINGS = {role: role for role in _NAMES} | {"id": "subject", "question": "text", "answer": "labels"}
 _OPTION_COLUMN = re.compile(r"(?:(?:option|choice|answer)_?)?([a-z])|(?:option|choice)_?(\d+)")
 _FEWEST_HEADLESS_CELLS = 5
 _OTHER_VERDICTS = {"uncertain": "unknown", "yes": "true", "no": "false"}
