@@ -94,6 +94,7 @@ class QuestionEncoder:
         tokenizer, chats = self._tokenizer, self._tokenizer.chat_template and not self._encoder_decoder
         if asking.in_blank and not self._encoder_decoder:
             before, after = asking.around_the_blank()
+            start: Tokens
             if system and chats:  # The sentence is then the model's reply.
                 before, start = user_turn(tokenizer, asking.message, system) + before, ()
             else:

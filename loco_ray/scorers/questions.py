@@ -66,7 +66,7 @@ class Asker:
             plan = [self._asking(*wording, order, orders) for wording in wordings for order in orders]
             if len(wordings) == 1:
                 others = [(*wordings[0], number) for number in range(1, FORMATS)]
-                if (rewritten := tuple(map(self._rewritten, wordings[0]))) != wordings[0]:
+                if (rewritten := (self._rewritten(wordings[0][0]), self._rewritten(wordings[0][1]))) != wordings[0]:
                     others.append((*rewritten, 0))
                 for turn, (text, context, number) in enumerate(others, 1):
                     plan.append(self._asking(text, context, orders[turn % len(orders)], orders)._replace(format=number))

@@ -121,7 +121,7 @@ def _labelled(cell: Any) -> list[tuple[str, Any]]:
         if not all("text" in option for option in cell):
             raise InputError("an option that is an object needs a 'text'.")
         return [(str(option.get("label", letter)).upper(), option["text"]) for letter, option in lettered]
-    marked = [found.groups() for option in cell if (found := _LETTERED.fullmatch(text_cell(option)))]
+    marked = [(found[1], found[2]) for option in cell if (found := _LETTERED.fullmatch(text_cell(option)))]
     return marked if [mark for mark, _ in marked] == list(LETTERS[: len(cell)]) else lettered
 
 
