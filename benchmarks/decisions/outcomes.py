@@ -12,8 +12,9 @@ import loco_ray
 
 CONDITIONS = ["gratitude", "amusement", "love", "admiration", "curiosity"]
 FIELDS = {"karma": "number", "forum": ["fun", "help", "news"]}
+MODEL = {"name": "sentence-transformers/all-MiniLM-L6-v2", "dtype": "bfloat16"}
 BEFORE, AFTER = 30, 70
-TRAINED, TESTED = 2400, 1000
+TRAINED, TESTED = 1000, 1000
 
 
 def policy(threshold: int) -> dict[str, Any]:
@@ -54,11 +55,12 @@ def run(folder: Path, scratch: Path) -> None:
     def tuned(name: str, rules: dict[str, Any], items: pd.DataFrame) -> Path:
         items = items.assign(split=np.where(np.arange(len(items)) % 100, "train", "test"))
         settings: dict[str, Any] = {
-            "train": {"epochs": 3},
+            "train": {"epochs": 3, "self_training": False, "learning_rate": 1e-4},
+            "evaluation": {"base": False},
             "output_dir": str(scratch / name),
             "tracking": {"uri": f"sqlite:///{scratch}/mlflow.db"},
         }
-        loco_ray.tune(rules=rules, items=items, model="sentence-transformers/all-MiniLM-L6-v2", **settings)
+        loco_ray.tune(rules=rules, items=items, model=MODEL, **settings)
         return scratch / name
 
     def report(name: str, threshold: int, said: list[bool]) -> None:

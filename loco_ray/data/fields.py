@@ -2,8 +2,9 @@
 
 import operator
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache, lru_cache, partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from loco_ray.io.rows import Table
 from loco_ray.progress import warn
 from loco_ray.rules.policy import Policy, Term
 
-_KEPT = 2**16
+_KEPT = 2**17
 _MARK = re.compile(r"(?<=\d)[,./-]")
 _TESTS = {"<": operator.lt, "<=": operator.le, "=": operator.eq, "": operator.eq}
 _READINGS: dict[str, tuple[Callable[[Any], dict[str, Any]], str]] = {
@@ -70,12 +71,18 @@ class FieldReader:
 
         Of two fields that are compared, each that is filled is named too, so that only the other is asked for.
         """
-        values: dict[str, Any] = {"": None}
+        return self.known_in([cells])[0]
+
+    def known_in(self, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, bool]]:
+        """As `known`, a column at a time, which is several times quicker."""
+        empty = [None] * len(rows)
+        values = dict.fromkeys(("", *self._policy.fields), empty)
         for name, key, read in self._readers:
-            cell = cells.get(key)
-            values[name] = read(str(cell) if isinstance(cell, list | dict) else cell)
-        outcomes = tuple([test(values.get(name), values.get(other)) for name, other, test in self._testers])
-        return self._named(outcomes, *[name for name in self._paired if values.get(name) is not None])
+            cells = [row.get(key) for row in rows]
+            values[name] = list(map(read, map(_hashable, cells) if {list, dict} & set(map(type, cells)) else cells))
+        outcomes = [map(test, values[name], values[other]) for name, other, test in self._testers]
+        filled = [map(operator.is_not, values[name], empty) for name in self._paired]
+        return list(map(self._named, empty, *outcomes, *filled))
 
     def value(self, name: str, cell: Any) -> Any:
         """As `Policy.bound` gives constants. None for an empty cell."""
@@ -116,10 +123,15 @@ class FieldReader:
         value = value - taken if term[1] else value
         return tuple([test(value, bound) for test, bound in self._tests[term]])
 
-    def _by_name(self, outcomes: tuple[tuple[bool, ...], ...], *filled: str) -> dict[str, bool]:
-        by_term = zip(self._policy.terms.values(), outcomes, strict=True)
+    def _by_name(self, _: None, *found: Any) -> dict[str, bool]:
+        """`found` has each term's outcomes, and then whether each paired field is filled."""
+        by_term = zip(self._policy.terms.values(), found, strict=False)
         known = {each.name: holds for own, truths in by_term for each, holds in zip(own, truths, strict=False)}
-        return known | dict.fromkeys(filled, True)
+        return known | dict.fromkeys(compress(self._paired, found[len(self._testers) :]), True)
+
+
+def _hashable(cell: Any) -> Any:
+    return str(cell) if isinstance(cell, list | dict) else cell
 
 
 def compared_columns(policy: Policy, table: Columns, settings: ColumnsConfig | None) -> np.ndarray:

@@ -172,7 +172,7 @@ def plan_job(config: Config, command: str) -> Job:
     if questions and config.model.readout != "ask":
         raise InputError(f"{config.model.name} is no language model, so it cannot answer questions.")
     if rules and revision:
-        check_readout(config, has_texts=bool(rules.texts))
+        check_readout(config, has_texts=bool(rules.texts), trains=plan.prepares)
         prompts = [*training_prompts(config.prompts), *other_prompts(config.prompts).values()]
         if config.evaluation.held_out:
             forms = held_out_forms(config.evaluation.split == "test")

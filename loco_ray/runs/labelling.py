@@ -5,7 +5,7 @@ A shard that is answered stays until the end, so a job that was killed continues
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import islice, starmap
@@ -22,6 +22,7 @@ from loco_ray.inference.model import Model, told_apart
 from loco_ray.inference.predictions import PairPrediction
 from loco_ray.io.files import folder_signature, hash_file, hash_json, read_bytes, read_json, write_json, write_text
 from loco_ray.io.names import given_names
+from loco_ray.io.rows import BadRow, Row
 from loco_ray.io.storage import Location, files_in, location, remove
 from loco_ray.io.tables import write_rows
 from loco_ray.model.agreement import SamplingPool
@@ -35,6 +36,7 @@ _BELIEF_COLUMNS = ["subject", "predicate", "p", "p_negated", "text", "answer"]
 _MANIFEST = "inputs.json"
 _SHARD_FORMAT = 2
 _FAULTS_NAMED = 100
+_ROWS_AT_ONCE = 2048
 
 
 class Answer(NamedTuple):
@@ -165,7 +167,7 @@ class Labelling:
         """Each usable row, as `_case` takes it. In a belief table, two texts cannot share a subject."""
         seen: set[str] = set()
         strangers = self.facts.keys() - {EVERY_SUBJECT}
-        for row, case, error in self._checked(table):
+        for row, case, error in self._checked(table, table):
             if not error:
                 subject = case.id
                 strangers.discard(subject)
@@ -176,8 +178,8 @@ class Labelling:
         if strangers:
             warn(f"{len(strangers):,} subjects of the facts are not among the items, such as {min(strangers)!r}.")
 
-    def _checked(self, table: ItemTable) -> Iterator[tuple[ItemRow, Case, InputError | None]]:
-        for row in table:
+    def _checked(self, table: ItemTable, rows: Iterable[ItemRow]) -> Iterator[tuple[ItemRow, Case, InputError | None]]:
+        for row in rows:
             case = table.case(row)
             fault = not row.error and self.model.fault_of(case, self.facts)
             yield row, case, located(table.table.source, row.line, fault) if fault else row.error
@@ -229,7 +231,31 @@ class Labelling:
             cells.update(zip(added, answer.decided if self.model.rule_base.policy.decisions else answer, strict=False))
             return cells
 
-        write_rows(self.out, [*own.values(), *added], starmap(joined, self._checked(table)))
+        def rows() -> Iterator[dict[str, Any]]:
+            while chunk := list(islice(table.table.rows, _ROWS_AT_ONCE)):
+                if decided := self._decided_at_once(table, chunk):
+                    self._counts["items"] += len(chunk)
+                    for (_, cells), decisions in zip(chunk, decided, strict=True):
+                        yield dict(zip(header, (*map(cells.get, own), *decisions), strict=True))
+                else:
+                    yield from starmap(joined, self._checked(table, table.read(chunk, self._counts["items"])))
+
+        header = [*own.values(), *added]
+        write_rows(self.out, header, rows())
+
+    def _decided_at_once(self, table: ItemTable, rows: Sequence[Row]) -> list[tuple[str, ...]] | None:
+        """The decisions, if the columns alone give them and no row has a fault."""
+        if self.model.asks or self.beliefs or self.facts or any(isinstance(cells, BadRow) for _, cells in rows):
+            return None
+        try:
+            known = table.field_reader.known_in([cells for _, cells in rows])
+        except InputError:
+            return None
+        distinct, decider = dict(zip(map(id, known), known, strict=True)), self.model.decider
+        if any(map(decider.clash, distinct.values())):
+            return None
+        decided = {identity: decider.cells(each) for identity, each in distinct.items()}
+        return [decided[id(each)] for each in known]
 
     def _count(self, answer: Answer, fault: object) -> None:
         counts = self._counts

@@ -90,8 +90,10 @@ def check_settings(config: Config, plan: Plan) -> None:
         _check_gate(config, config.gate, plan)
 
 
-def check_readout(config: Config, has_texts: bool) -> None:
-    if config.model.readout == "head":
+def check_readout(config: Config, has_texts: bool, trains: bool) -> None:
+    if config.model.readout == "nli" and trains:
+        raise InputError("an NLI model is evaluated as it is. To tune one, set model.readout=head.")
+    if config.model.readout != "ask":
         asking = {
             "problems": config.problems,
             "perplexity": config.perplexity,

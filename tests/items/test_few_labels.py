@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import loco_ray
-from loco_ray.cli import main
 from loco_ray.api.inputs import as_rule_base
+from loco_ray.cli import main
 from loco_ray.config.loading import load_config
 from loco_ray.data.closure import facts_of
 from loco_ray.inference.confidence import Evidence, calibrate, stored_calibration

@@ -87,7 +87,7 @@ class ItemTable:
         def column(key: str) -> Iterator[Any]:
             return (cells.get(key) for _, cells in read_table(path, self._fits, lenient=True).rows)
 
-        self._field_reader = FieldReader(self._policy, self._fields, self.settings, column)
+        self.field_reader = FieldReader(self._policy, self._fields, self.settings, column)
         self._adopt(habits.columns)
         self._text = self.column("text")
         self._subject = self.column("subject")
@@ -152,8 +152,12 @@ class ItemTable:
         return found[0] if found else None
 
     def __iter__(self) -> Iterator[ItemRow]:
+        return self.read(self.table.rows)
+
+    def read(self, rows: Iterable[Row], above: int = 0) -> Iterator[ItemRow]:
+        """Some of the table's rows, which have so many `above` them."""
         first_id = 1 if self.settings.first_id is None else self.settings.first_id
-        for number, (line, cells) in enumerate(self.table.rows, first_id):
+        for number, (line, cells) in enumerate(rows, first_id + above):
             subject = text_cell(cells.get(self._subject)) if self._subject else ""
             cell = cells.get(self._text) if self._text else ""
             text = "" if cell is None or (isinstance(cell, float) and isnan(cell)) else str(cell)
@@ -164,7 +168,7 @@ class ItemTable:
                 error = located(self.table.source, line, f"the text is a {type(cell).__name__}; expected one text.")
             known: Mapping[str, bool] = {}
             try:
-                known = self._field_reader.known(cells) if self._fields and not error else known
+                known = self.field_reader.known(cells) if self._fields and not error else known
             except InputError as cause:
                 error = located(self.table.source, line, str(cause))
             if error and not self._lenient:
