@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 
 from loco_ray.config.correction import CorrectionConfig
 from loco_ray.english import templates
@@ -64,6 +63,8 @@ def claim_batches(
 
 def _by_linked_subjects(beliefs: Sequence[Belief]) -> list[list[Belief]]:
     """Each subject's beliefs, joined with those of the subjects that a belief about a relation links it to."""
+    from scipy.cluster.hierarchy import DisjointSet  # It is slow to import.
+
     entities = DisjointSet((belief.group, name) for belief in beliefs for name in belief.row.arguments)
     for belief in beliefs:
         if belief.object:

@@ -106,7 +106,8 @@ def _read_csv(path: Path, names: list[str]) -> Any:
             return None
         well_quoted = re.compile(_WELL_QUOTED % (separator.encode(), separator.encode()))
         while block := file.read(MB) + file.readline(2 * MB):
-            if len(block) > 2 * MB or not well_quoted.fullmatch(block):
+            is_plain = b'"' not in block and b"\0" not in block
+            if len(block) > 2 * MB or not (is_plain or well_quoted.fullmatch(block)):
                 return None
             if separator == "\t" and b'"' in block:  # Whether a TSV file quotes its cells is the row reader's to say.
                 return None
