@@ -13,7 +13,7 @@ from loco_ray.inference.polls import polls
 from loco_ray.model.adapters import spec_for
 from loco_ray.model.askings import Asking
 from loco_ray.model.engines import StatementEngine
-from loco_ray.scorers.questions import logged
+from loco_ray.scorers.questions import Answered, logged
 from tests.endpoint import completion, endpoint
 
 TABLE = """id,question,options,answer,note
@@ -113,3 +113,23 @@ def test_predict_writes_a_row_for_each_id_as_python_answers(questions, tiny_llam
     answers = loco_ray.load(tiny_llama).predict(questions=questions)
     assert [(row["predicted"], float(row["confidence"])) for row in rows] == [each[1:] for each in answers]
     assert all(row["predicted"] in row["options"].split(";") for row in rows)
+
+
+def test_each_order_counts_once_in_the_pooled_answer_however_many_wordings_it_has():
+    question = Question("1", (Wording("Sky?", options=("red", "blue")),))
+    askings = [("Sky?", ("red", "blue"), 0.6), ("Air?", ("red", "blue"), 0.6), ("Sky?", ("blue", "red"), 0.3)]
+    answers = [
+        Answered(Asking(text, options=order), order[0], {"red": red, "blue": 1 - red}) for text, order, red in askings
+    ]
+    (poll,) = polls([question], [answers], judge=None)
+    odds = (0.4 / 0.6 * 0.7 / 0.3) ** 0.5
+    assert (poll.predicted, poll.shares["blue"]) == ("blue", pytest.approx(odds / (1 + odds)))
+    assert poll.confidence == pytest.approx(0.7 / 3)
+
+
+def test_a_system_prompt_reaches_a_local_model_with_rules_or_without(questions, project, tiny_llama):
+    def answers(system):
+        about_rules = loco_ray.audit(project.parent / "rules.yaml", ["Pingu"], tiny_llama, system=system)
+        return about_rules.beliefs[0].p, loco_ray.load(tiny_llama, system=system).predict(questions)[0].confidence
+
+    assert all(plain != told for plain, told in zip(answers(None), answers("Water is wet."), strict=True))
