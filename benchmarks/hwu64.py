@@ -1,9 +1,10 @@
-"""What the rules add to five labelled texts an intent, on HWU64, beside SetFit and TF-IDF.
+"""What rules, self-training and `suggest` add to a few labelled texts, on HWU64, beside SetFit and TF-IDF.
 
     python -m benchmarks.hwu64 data/hwu64 [--arms ARM ...] [--seeds 0 1 2] [--split valid] [--keep FOLDER]
 
-Each of our arms is a whole job with the default settings. An interval is a paired bootstrap over the test texts, of the
-mean over seeds. A run that `--keep` holds already is not repeated.
+Each of our arms is a whole job with the default settings, but that `unlabelled` and `scenarios` have no self-training.
+An interval is a paired bootstrap over the test texts, of the mean over seeds.
+A run that `--keep` holds already is not repeated.
 """
 
 import argparse
@@ -29,25 +30,48 @@ Outcome = dict[str, Any]
 """The intent given to each test text, as `plain` and for our arms `corrected`, and other figures."""
 
 
-def tuned(others: str | None, has_rules: bool, data: Path, test: pd.DataFrame, seed: int, folder: Path) -> Outcome:
+def five_each(others: str | None, data: Path, seed: int) -> pd.DataFrame:
     """`others` says what the rest of the training set is given: no label, its scenario, or None to leave it out."""
     items, rest = pd.read_csv(data / "train_5.csv"), pd.read_csv(data / "train.csv")
-    intents = set(items.labels)
-    if others:
-        rest = rest[~rest.id.isin(items.id)]
-        scenarios = rest.labels.str.partition("_")[0] if others == "scenario" else None
-        items = pd.concat([items, rest.assign(labels=scenarios)])
+    rest = rest[~rest.id.isin(items.id)]
+    scenarios = rest.labels.str.partition("_")[0] if others == "scenario" else None
+    return pd.concat([items, rest.assign(labels=scenarios)]) if others else items
+
+
+def drawn(count: int, data: Path, seed: int) -> pd.DataFrame:
+    pool = pd.read_csv(data / "train.csv")
+    return pool.assign(labels=pool.labels.sample(count, random_state=seed))
+
+
+def suggested(data: Path, seed: int) -> pd.DataFrame:
+    """With 320 labels, chosen in four rounds."""
+    pool, items = pd.read_csv(data / "train.csv"), drawn(0, data, seed)
+    for _ in range(4):
+        chosen = loco_ray.suggest(items, data / "rules.yaml", model=ENCODER, count=80).to_pandas()
+        items["labels"] = pool.labels.where(items.labels.notna() | pool.id.isin(chosen.id))
+    return items
+
+
+def tuned(
+    items_of: Callable[[Path, int], pd.DataFrame],
+    data: Path,
+    test: pd.DataFrame,
+    seed: int,
+    folder: Path,
+    has_rules: bool = True,
+    self_training: bool = True,
+) -> Outcome:
+    intents = set(pd.read_csv(data / "train_5.csv").labels)
     rules: Any = data / "rules.yaml"
     if not has_rules:
         sentences = {name: each.text for name, each in read_rules(rules).predicates.items() if name in intents}
         rules = {"predicates": sentences, "rules": []}
-    tracking = {"uri": f"sqlite:///{folder.parent}/mlflow.db"}
-    run = loco_ray.tune(
-        rules=rules, items=items, test_items=test, model=ENCODER, seed=seed, output_dir=folder, tracking=tracking
-    )
+    settings: dict[str, Any] = {"tracking": {"uri": f"sqlite:///{folder.parent}/mlflow.db"}, "output_dir": folder}
+    settings |= {"train": {"self_training": self_training}, "evaluation": {"base": False}, "backend": "local"}
+    run = loco_ray.tune(rules=rules, items=items_of(data, seed), test_items=test, model=ENCODER, seed=seed, **settings)
     beliefs = pd.read_csv(folder / "beliefs" / "corrected.csv").query("predicate in @intents")
     likeliest = beliefs.loc[beliefs.groupby("subject").p.idxmax()].set_index("subject").predicate
-    outcome = {"plain": likeliest[test.id].tolist()}
+    outcome = {"plain": likeliest[test.id].tolist(), "ece": read_json(folder / "results.json")["confidence"]["error"]}
     if has_rules:
         outcome["corrected"] = beliefs[beliefs.answer].set_index("subject").predicate[test.id].tolist()
         outcome["consistent"] = run.stages["tuned"].subjects_consistent
@@ -77,10 +101,14 @@ def tfidf(data: Path, test: pd.DataFrame, seed: int, folder: Path) -> Outcome:
 
 
 ARMS: dict[str, Callable[[Path, pd.DataFrame, int, Path], Outcome]] = {
-    "labels": partial(tuned, None, False),
-    "joint": partial(tuned, None, True),
-    "unlabelled": partial(tuned, "none", True),
-    "scenarios": partial(tuned, "scenario", True),
+    "labels": partial(tuned, partial(five_each, None), has_rules=False),
+    "joint": partial(tuned, partial(five_each, None)),
+    "unlabelled": partial(tuned, partial(five_each, "none"), self_training=False),
+    "scenarios": partial(tuned, partial(five_each, "scenario"), self_training=False),
+    "self-trained": partial(tuned, partial(five_each, "none")),
+    "no-labels": partial(tuned, partial(drawn, 0)),
+    "random": partial(tuned, partial(drawn, 320)),
+    "suggested": partial(tuned, suggested),
     "setfit": setfit,
     "tfidf": tfidf,
 }
