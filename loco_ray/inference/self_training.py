@@ -40,7 +40,8 @@ class SelfTrainer:
         probe, rows = self._probe, self._rows
         is_seen = np.isin(rows, labelled)
         allowed = probe.allowed(rows) | ~is_seen[:, None]
-        is_open = allowed.sum(1) > 1
+        # A row whose facts are hidden stands for a new text, so it is never taught its own guess.
+        is_open = (allowed.sum(1) > 1) & (is_seen | ~probe.has_facts[rows])
         settled = labelled[probe.truth[labelled] >= 0]
         evening = _EVENING
         if not len(settled):  # Of many classes, names alone favour a few.
