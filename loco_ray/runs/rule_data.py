@@ -77,7 +77,7 @@ def read_rule_data(config: Config, paths: dict[str, Location], required: list[st
         if not getattr(splits, split):
             raise _empty(split, paths)
     if config.data.items and "train" in required and not any(splits.train.values()):
-        warn(f"{paths['items']}: no training item has a label, so the model learns from the rules alone.")
+        warn(f"{paths['items']}: no training item has a label, so the model goes by the rules and their sentences.")
     splits = splits._replace(test=spread_over_classes(splits.test, config.data.alike_subjects, config.seed))
     splits = completed(rule_base, splits, config.data, config.seed)
     rule_base, splits = with_false_statements(rule_base, splits, config.data.negatives, config.seed)
