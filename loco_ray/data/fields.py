@@ -44,6 +44,19 @@ def account_for_absent_fields(policy: Policy, table: Table, may_omit: bool) -> N
         warn(f"{table.source}: the field {name!r} is in no row, so it is unknown.{hint}")
 
 
+class _Memo(dict[Any, Any]):
+    """A function's results. Mapped over a column, it is several times quicker than `lru_cache`."""
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
+        self._function = function
+
+    def __missing__(self, key: Any) -> Any:
+        if len(self) > _KEPT:
+            self.clear()
+        self[key] = result = self._function(key)
+        return result
+
+
 class FieldReader:
     def __init__(
         self,
@@ -54,16 +67,14 @@ class FieldReader:
     ) -> None:
         """`keys` are by field. `column` gives all of a key's cells, which may settle how an ambiguous one is read."""
         self._policy, self._keys, self._settings, self._column = policy, keys, settings or ColumnsConfig(), column
-        self._readers = [
-            (name, key, lru_cache(_KEPT, typed=True)(partial(self.value, name))) for name, key in keys.items()
-        ]
+        self._readers = [(name, key, _Memo(partial(self.value, name))) for name, key in keys.items()]
         self._tests = {
             term: [(_TESTS[each.sign], policy.bound(each)) for each in comparisons]
             for term, comparisons in policy.terms.items()
         }
-        self._testers = [(*term, lru_cache(_KEPT)(partial(self._outcomes, term))) for term in policy.terms]
+        self._testers = [(*term, _Memo(partial(self._outcomes, term))) for term in policy.terms]
         self._paired = list(dict.fromkeys(name for term in policy.terms if term[1] for name in term))
-        self._named = lru_cache(_KEPT)(self._by_name)
+        self._named = _Memo(self._by_name)
         self._style_of = cache(self._style_of_column)
 
     def known(self, cells: Mapping[str, Any]) -> dict[str, bool]:
@@ -79,10 +90,14 @@ class FieldReader:
         values = dict.fromkeys(("", *self._policy.fields), empty)
         for name, key, read in self._readers:
             cells = [row.get(key) for row in rows]
-            values[name] = list(map(read, map(_hashable, cells) if {list, dict} & set(map(type, cells)) else cells))
-        outcomes = [map(test, values[name], values[other]) for name, other, test in self._testers]
+            are_texts = set(map(type, cells)) <= {str, type(None)}  # As keys, 1, 1.0 and True would be one.
+            values[name] = list(map(read.__getitem__ if are_texts else partial(self.value, name), cells))
+        outcomes = [
+            map(test.__getitem__, zip(values[name], values[other], strict=True) if other else values[name])
+            for name, other, test in self._testers
+        ]
         filled = [map(operator.is_not, values[name], empty) for name in self._paired]
-        return list(map(self._named, empty, *outcomes, *filled))
+        return list(map(self._named.__getitem__, zip(*outcomes, *filled, empty, strict=True)))
 
     def value(self, name: str, cell: Any) -> Any:
         """As `Policy.bound` gives constants. None for an empty cell."""
@@ -117,21 +132,17 @@ class FieldReader:
         styles = {style for readings in map(read, texts) if len(readings) == 1 for style in readings}
         return styles.pop() if len(styles) == 1 else None
 
-    def _outcomes(self, term: Term, value: Any, taken: Any) -> tuple[bool, ...]:
-        if value is None or (term[1] and taken is None):
-            return ()
-        value = value - taken if term[1] else value
-        return tuple([test(value, bound) for test, bound in self._tests[term]])
+    def _outcomes(self, term: Term, value: Any) -> bytes:
+        """A byte for each of the term's comparisons, or none if a field is empty. A difference has two values."""
+        if term[1]:
+            value = None if value[0] is None or value[1] is None else value[0] - value[1]
+        return b"" if value is None else bytes([test(value, bound) for test, bound in self._tests[term]])
 
-    def _by_name(self, _: None, *found: Any) -> dict[str, bool]:
+    def _by_name(self, found: tuple) -> dict[str, bool]:
         """`found` has each term's outcomes, and then whether each paired field is filled."""
         by_term = zip(self._policy.terms.values(), found, strict=False)
-        known = {each.name: holds for own, truths in by_term for each, holds in zip(own, truths, strict=False)}
+        known = {each.name: bool(holds) for own, truths in by_term for each, holds in zip(own, truths, strict=False)}
         return known | dict.fromkeys(compress(self._paired, found[len(self._testers) :]), True)
-
-
-def _hashable(cell: Any) -> Any:
-    return str(cell) if isinstance(cell, list | dict) else cell
 
 
 def compared_columns(policy: Policy, table: Columns, settings: ColumnsConfig | None) -> np.ndarray:

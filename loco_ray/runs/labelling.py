@@ -236,14 +236,14 @@ class Labelling:
                 if decided := self._decided_at_once(table, chunk):
                     self._counts["items"] += len(chunk)
                     for (_, cells), decisions in zip(chunk, decided, strict=True):
-                        yield dict(zip(header, (*map(cells.get, own), *decisions), strict=True))
+                        yield (cells if is_named_by_keys else {own[key]: cells.get(key) for key in own}) | decisions
                 else:
                     yield from starmap(joined, self._checked(table, table.read(chunk, self._counts["items"])))
 
-        header = [*own.values(), *added]
-        write_rows(self.out, header, rows())
+        is_named_by_keys = list(own) == list(own.values())
+        write_rows(self.out, [*own.values(), *added], rows())
 
-    def _decided_at_once(self, table: ItemTable, rows: Sequence[Row]) -> list[tuple[str, ...]] | None:
+    def _decided_at_once(self, table: ItemTable, rows: Sequence[Row]) -> list[dict[str, str]] | None:
         """The decisions, if the columns alone give them and no row has a fault."""
         if self.model.asks or self.beliefs or self.facts or any(isinstance(cells, BadRow) for _, cells in rows):
             return None
@@ -254,7 +254,8 @@ class Labelling:
         distinct, decider = dict(zip(map(id, known), known, strict=True)), self.model.decider
         if any(map(decider.clash, distinct.values())):
             return None
-        decided = {identity: decider.cells(each) for identity, each in distinct.items()}
+        columns = self.model.rule_base.policy.columns
+        decided = {key: dict(zip(columns, decider.cells(each), strict=True)) for key, each in distinct.items()}
         return [decided[id(each)] for each in known]
 
     def _count(self, answer: Answer, fault: object) -> None:
