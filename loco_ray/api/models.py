@@ -184,14 +184,15 @@ def load(
     """The `LoadedModel` of a run folder or an export. `rules` take the place of its own.
 
     With no folder, it is the untuned `model` under the `rules`. Rules with decisions can do without one.
-    With no rules, one that was tuned on questions, or any untuned language model, gives an `AnsweringModel`.
+    With no rules, a folder that was tuned on questions, or a `model`, gives an `AnsweringModel`.
     """
-    if (folder is not None and model) or (folder is None and rules is None):
+    if (folder is not None and model) or (folder is None and rules is None and not model):
         raise InputError("give a folder, or else rules and a model.")
-    if folder is not None and rules is None and answers_questions(as_location(folder)):
+    answering = folder if folder is not None and answers_questions(as_location(folder)) else model
+    if answering and rules is None:
         if abstain_below or top_down:
             raise InputError("abstain_below and top_down need rules.")
-        return AnsweringModel(answering_spec(folder, system).in_dtype(dtype))
+        return AnsweringModel(answering_spec(answering, system).in_dtype(dtype))
     opened = model_for(folder, model, rules, readout=readout).with_system(system)
     return LoadedModel(opened.sped_up(dtype, top_down).abstaining_below(abstain_below))
 

@@ -92,13 +92,11 @@ def tuned_spec(path: Location) -> ScorerSpec:
 
 
 def answers_questions(path: Location) -> bool:
-    """Whether it is a run on questions, the export of one, or what seems to name a model from elsewhere."""
+    """Whether it is a run on questions, or the export of one."""
     folder = RunFolder(path)
     if folder.job_file.exists():
         return bool((folder.settings().get("data") or {}).get("questions"))
-    if (path / NOTE).exists():
-        return bool(read_json(path / NOTE).get("questions"))
-    return (path / "config.json").exists() or (not path.parent.exists() and str(path).count("/") == 1)
+    return (path / NOTE).exists() and bool(read_json(path / NOTE).get("questions"))
 
 
 def rules_of(path: Location) -> RuleBase:

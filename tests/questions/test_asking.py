@@ -110,7 +110,7 @@ def test_predict_writes_a_row_for_each_id_as_python_answers(questions, tiny_llam
     )
     rows = list(csv.DictReader((tmp_path / "o.csv").read_text().splitlines()))
     assert [(row["id"], row["note"]) for row in rows] == [("sky", "kept"), ("sea", "")]
-    answers = loco_ray.load(tiny_llama).predict(questions=questions)
+    answers = loco_ray.load(model=tiny_llama).predict(questions=questions)
     assert [(row["predicted"], float(row["confidence"])) for row in rows] == [each[1:] for each in answers]
     assert all(row["predicted"] in row["options"].split(";") for row in rows)
 
@@ -130,6 +130,6 @@ def test_each_order_counts_once_in_the_pooled_answer_however_many_wordings_it_ha
 def test_a_system_prompt_reaches_a_local_model_with_rules_or_without(questions, project, tiny_llama):
     def answers(system):
         about_rules = loco_ray.audit(project.parent / "rules.yaml", ["Pingu"], tiny_llama, system=system)
-        return about_rules.beliefs[0].p, loco_ray.load(tiny_llama, system=system).predict(questions)[0].confidence
+        return about_rules.beliefs[0].p, loco_ray.load(model=tiny_llama, system=system).predict(questions)[0].confidence
 
     assert all(plain != told for plain, told in zip(answers(None), answers("Water is wet."), strict=True))
