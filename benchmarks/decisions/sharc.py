@@ -88,7 +88,7 @@ def written_decisions(turns: list[Turn]) -> list[str]:
 
 
 def run(path: str, sampled: int = 400) -> None:
-    by_rule = defaultdict(list)
+    by_rule: dict[str, list[Turn]] = defaultdict(list)
     with open(path, encoding="utf-8") as file:
         for turn in json.load(file):
             by_rule[turn["tree_id"]] += [turn] * (turn["answer"] != "Irrelevant")

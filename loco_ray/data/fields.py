@@ -102,6 +102,7 @@ class FieldReader:
     def value(self, name: str, cell: Any) -> Any:
         """As `Policy.bound` gives constants. None for an empty cell."""
         kind, text = self._policy.fields[name], text_cell(cell)
+        readings: dict[str, Any]
         if isinstance(kind, list):
             keys = (name_key(text), text.removesuffix(".0"))
             readings = {each: each for each in kind if name_key(each) in keys}

@@ -74,11 +74,11 @@ class Deliberation:
 
     def _settle(self, numbers: list[int]) -> None:
         solved = self._solved({number: str(number) for number in numbers})
-        for number in numbers:
-            self._settled[number] = dict(self._known[number])
+        settled = {number: dict(self._known[number]) for number in numbers}
         answered = np.flatnonzero((solved.answer < ABSTAINED) & ~solved.known)
         for row, answer in zip(solved.keys.rows(answered), solved.answer[answered].tolist(), strict=True):
-            self._settled[int(row.subject)][row.predicate] = bool(answer)
+            settled[int(row.subject)][row.predicate] = bool(answer)
+        self._settled = [settled.get(number, own) for number, own in enumerate(self._settled)]
 
     def _solved(self, ids: Mapping[int, str], with_sentences: bool = False) -> Beliefs:
         """The table of these cases, by number, under these ids."""

@@ -117,7 +117,7 @@ class _Reviewer:
         return {name for atom in variables(formula) for name in self._policy.input_of(atom)}
 
     def _row(self, switches: Mapping[Any, bool]) -> dict[str, Any]:
-        world = self._theory.near({}, self._off | switches)
+        world = self._theory.near({}, {**self._off, **switches})
         return fields_for(self._policy, world) | {name: world.get(name, False) for name in self._predicates}
 
 

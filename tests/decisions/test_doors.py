@@ -166,3 +166,24 @@ def test_only_what_can_change_a_decision_is_asked_and_neutral_stays_open():
     ]
     assert reader.asked[0][1] == "The item arrived damaged."
     assert [each.cells[0] for each in model.abstaining_below(0.9).decide(cases)] == ["no", *["unknown"] * 3]
+
+
+class Doubter:
+    """A language model that is fairly sure that anything is a bird."""
+
+    def map(self, asks, *_, **__):
+        return [(0.5 if " not " in ask.statement else 0.7, 1.0) for ask in asks]
+
+
+def test_a_doubtful_answer_is_left_open_and_namesakes_keep_their_own_fields():
+    rules = {"fields": {"kilos": "number"}, "predicates": {"bird": "{x} is a bird.", "flies": "{x} can fly."}}
+    spec = NO_MODEL._replace(model=NO_MODEL.model.model_copy(update={"name": "any"}))
+    cases = [Case.about("emu", {"kilos <= 20": is_light}) for is_light in (True, False)]
+    model = Model(spec, as_rule_base(rules | {"decisions": {"cage": "bird & kilos <= 20"}}), pool=Doubter())
+    assert [each.cells[:2] for each in model.decide(cases)] == [
+        ("yes", "kilos is at most 20. An emu is a bird."),
+        ("no", "kilos is more than 20."),
+    ]
+    assert model.abstaining_below(0.8).decide(cases)[0].cells == ("unknown", "", "bird")
+    model = Model(spec, as_rule_base(rules | {"rules": ["kilos > 20 -> ~flies"]}), pool=Doubter())
+    assert [each.labels for each in model.predict(cases)] == [["bird", "flies"], ["bird"]]
