@@ -58,7 +58,7 @@ def check(
     findings.counts["predicates"] = len(rule_base.predicates)
     if listed := dataset.items:
         findings.counts.update(subjects=len(listed), unlabelled=sum(not (i.stated or i.is_closed) for i in listed))
-    if model:
+    if model and items is not None:
         from loco_ray.api.review import doubtful_labels
 
         findings = replace(findings, doubtful=doubtful_labels(rule_base, model, items, columns))

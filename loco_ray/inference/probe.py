@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from loco_ray.inference.solver import Solver
@@ -22,6 +23,7 @@ _CERTAIN = 20.0
 _OF_A_GUESS = 0.3
 """What a guess or a coarse label counts for, beside a full label."""
 _MOST_ROWS, _MOST_CELLS = 20_000, 20_000_000
+_MOST_DENSE = 256
 _CELLS_TO_SOLVE = 200_000
 
 
@@ -89,7 +91,7 @@ class Probe:
             # Left free, the rows of a coarse label would all drift to whichever finer one leads early on.
             targets = self.given_facts(self.fit(rows[~is_coarse], guesses), rows)
         guessed = np.array(list(guesses.values()), int)[:, None] == np.arange(len(self.outcomes))
-        wanted = np.vstack([targets, guessed]) @ self.outcomes
+        wanted = np.vstack([targets, guessed]) @ self._sums
         vectors = self.vectors[np.concatenate([rows, list(guesses)]).astype(int)]
         counts = np.concatenate([np.where(is_coarse, _OF_A_GUESS, 1), np.full(len(guesses), _OF_A_GUESS)])
         counts = counts.astype(np.float32)
@@ -97,8 +99,8 @@ class Probe:
         def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
             change = flat.reshape(self.start.shape).astype(np.float32)
             log_odds = vectors @ (self.start + change).T
-            shares, log_totals = _normalised(log_odds @ self.outcomes.T)
-            gradient = ((shares @ self.outcomes - wanted) * counts[:, None]).T @ vectors + self.pull * change
+            shares, log_totals = _normalised(log_odds @ self._sums.T)
+            gradient = ((shares @ self._sums - wanted) * counts[:, None]).T @ vectors + self.pull * change
             total = counts @ (log_totals - (wanted * log_odds).sum(1)) + self.pull / 2 * np.square(change).sum()
             return float(total), gradient.ravel().astype(float)
 
@@ -110,7 +112,7 @@ class Probe:
 
     def probabilities(self, weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """[rows, outcomes], whatever their facts say."""
-        return softmax(self.vectors[rows] @ weights.T @ self.outcomes.T, 1)
+        return softmax(self.vectors[rows] @ weights.T @ self._sums.T, 1)
 
     def given_facts(self, weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return within(self.probabilities(weights, rows), self.allowed(rows))
@@ -127,7 +129,8 @@ class Probe:
         return columns[0].astype(np.float32), columns[1].astype(np.float32)
 
     def _add_outcomes(self, log_odds: np.ndarray) -> None:
-        found, size = [self.outcomes], _CELLS_TO_SOLVE // len(self._names) + 1
+        found: list[np.ndarray] = [self.outcomes]
+        size = _CELLS_TO_SOLVE // len(self._names) + 1
         for part in (log_odds[start : start + size] for start in range(0, len(log_odds), size)):
             scores = [Scored(Case.about(str(number)), self._names, row) for number, row in enumerate(part)]
             found.append(self._solver.solve(as_beliefs(None, scores), 0, explains=False).answers.reshape(part.shape))
@@ -135,6 +138,7 @@ class Probe:
         found.append(self._signs[self._signs.all(1)] > 0)
         distinct = {row.tobytes(): row for row in np.vstack(found).astype(bool)}
         self.outcomes = np.array(list(distinct.values()), np.float32)
+        self._sums = csr_array(self.outcomes) if len(self._names) > _MOST_DENSE else self.outcomes
         self._allowed = self._signs @ (2 * self.outcomes - 1).T == np.abs(self._signs).sum(1, keepdims=True)
 
 

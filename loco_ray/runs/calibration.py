@@ -14,16 +14,18 @@ from loco_ray.inference.predictions import Labelled
 from loco_ray.records import Facts, RowId, by_row
 from loco_ray.rules.keys import Keys
 
-_FEWEST_TO_SPARE_SOME = {"head": 2000}
-"""With fewer labels, a head has the folds of its probe, which cost none."""
+_FEWEST_TO_SPARE_SOME, _FEWEST_BESIDE_A_PROBE = 100, 2000
+"""The folds of a probe cost no labels, so they serve until labels are plentiful."""
 _MOST_HELD_OUT = 1000
 _BINS = 10
 
 
-def held_out_fold(labelled: Collection[str], config: Config, size_of_each: float = 1) -> set[str]:
+def held_out_fold(
+    labelled: Collection[str], config: Config, size_of_each: float = 1, has_probe: bool = False
+) -> set[str]:
     """The labelled units that are kept out of training, where there is no validation split. There may be none."""
     count, share = len(labelled) * size_of_each, config.train.hold_out
-    if not share or count < _FEWEST_TO_SPARE_SOME.get(config.model.readout, 5 * FEWEST_ITEMS):
+    if not share or count < (_FEWEST_BESIDE_A_PROBE if has_probe else _FEWEST_TO_SPARE_SOME):
         return set()
     size = round(np.clip(share * count, FEWEST_ITEMS, _MOST_HELD_OUT) / size_of_each)
     return set(random.Random(config.seed).sample(sorted(labelled), min(size, len(labelled) // 2)))

@@ -24,6 +24,7 @@ from loco_ray.runs.tools import circuit_cache
 
 FILE_NAME = "probe.json"
 _FEWEST_OPEN, _MOST_OPEN, _MOST_LABELLED, _MOST_JUDGED = 50, 20_000, 10_000, 2000
+_MOST_PREDICATES = 1000
 _FEWEST_UNSEEN, _MOST_UNSEEN = 100, 500
 _GAIN_FROM_TUNING = 0.3
 """In log-odds: how much more often a tuned encoder is right than the probe of one fold."""
@@ -55,6 +56,13 @@ class _Trial(NamedTuple):
         return np.exp(calibration.log_confidence(_evidence(probabilities.max(1))))
 
 
+def has_probe(job: Job) -> bool:
+    """With more predicates, the probe's many fits would take longer than the training."""
+    assert job.rules
+    rule_base = job.rules.rule_base
+    return job.config.model.readout == "head" and not rule_base.policy and len(rule_base.predicates) <= _MOST_PREDICATES
+
+
 def probe_items(job: Job, backend: Backend, train: Facts, validation: Facts) -> Findings:
     """`validation` holds fully labelled items that are not trained on: enough to judge by, or none."""
     assert job.rules
@@ -77,7 +85,8 @@ def probe_items(job: Job, backend: Backend, train: Facts, validation: Facts) -> 
     taught, judged = some(labelled, _MOST_LABELLED) + pool, some(list(validation), _MOST_JUDGED)
     facts = [*map(train.__getitem__, taught), *map(validation.__getitem__, judged), *[{}] * len(unseen)]
     probe = _probe(job, backend, [*taught, *judged, *unseen], facts)
-    study = _Study(probe, *np.split(np.arange(len(facts)), [len(taught), len(taught) + len(judged)]), self_trains)
+    to_learn, to_judge, to_guess = np.split(np.arange(len(facts)), [len(taught), len(taught) + len(judged)])
+    study = _Study(probe, to_learn, to_judge, to_guess, self_trains)
     chances = dict(zip(unseen, study.chances().tolist(), strict=True)) if unseen else {}
     if not study.guesses:
         return Findings({}, left_out, chances, study.is_measured, study.note)

@@ -48,7 +48,7 @@ from loco_ray.runs.calibration import coverage, evidence_of, graded, held_out_fo
 from loco_ray.runs.job import Job
 from loco_ray.runs.plan import TRAINING_SPLITS
 from loco_ray.runs.probing import FILE_NAME as PROBE_FILE
-from loco_ray.runs.probing import Findings, probe_items
+from loco_ray.runs.probing import Findings, has_probe, probe_items
 from loco_ray.runs.results import Results
 from loco_ray.runs.tools import circuit_cache, correction_resources, rewrite_sentences
 from loco_ray.runs.track import Track
@@ -184,11 +184,12 @@ class RuleTrack(Track):
         if not self._has_items or len(self._judgeable(self._splits.validation)) >= confidence.FEWEST_ITEMS:
             return {}
         labelled = self._judgeable(self._splits.train)
-        return {name: labelled[name] for name in sorted(held_out_fold(labelled, self.config))}
+        fold = held_out_fold(labelled, self.config, has_probe=has_probe(self.job))
+        return {name: labelled[name] for name in sorted(fold)}
 
     @cached_property
     def _findings(self) -> Findings:
-        if not self._has_items or self.config.model.readout != "head" or self._rule_base.policy:
+        if not (self._has_items and has_probe(self.job)):
             return Findings()
         train = {name: known for name, known in self._splits.train.items() if name not in self._fold}
         held_out = self._fold or self._judgeable(self._splits.validation)

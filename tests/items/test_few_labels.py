@@ -75,6 +75,16 @@ def test_the_first_suggestions_cover_the_classes_and_later_ones_are_the_hard_row
     assert len(set(chosen)) == 5 and sureness[chosen].max() < np.median(sureness)
 
 
+def test_a_wide_rule_bases_sparse_sums_give_the_same_fit(tmp_path, monkeypatch):
+    def fitted():
+        probe, _ = clusters(tmp_path, (20,) * 4, lambda row, own: CLASSES[own] * (row % 10 == 0))
+        return probe.probabilities(probe.fit(np.flatnonzero(probe.has_facts)), np.arange(80))
+
+    dense = fitted()
+    monkeypatch.setattr("loco_ray.inference.probe._MOST_DENSE", 0)
+    assert fitted() == pytest.approx(dense, abs=0.01)
+
+
 def test_swapped_labels_are_the_most_doubtful(tmp_path):
     probe, classes = clusters(tmp_path, (50,) * 4, lambda row, own: CLASSES[(own + (row % 25 == 0)) % 4])
     doubt, guesses = doubts(probe)
@@ -92,8 +102,8 @@ def test_a_text_that_no_class_claims_has_a_low_confidence_though_the_rules_force
     ("readout", "labelled", "held"), [("ask", 99, 0), ("ask", 100, 20), ("head", 1999, 0), ("head", 3000, 300)]
 )
 def test_a_fold_is_held_out_only_where_labels_can_be_spared(tmp_path, readout, labelled, held):
-    config = load_config(write_shop(tmp_path, "any"), [f"model.readout={readout}"])
-    assert len(held_out_fold(list(map(str, range(labelled))), config)) == held
+    config = load_config(write_shop(tmp_path, "any"), [])
+    assert len(held_out_fold(list(map(str, range(labelled))), config, has_probe=readout == "head")) == held
 
 
 def command(*arguments):
