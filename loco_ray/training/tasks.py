@@ -119,6 +119,7 @@ class QuestionTask:
     def __init__(self, scorer: LabelScorer, system: str, consistency_weight: float, teaches_labels: bool) -> None:
         self.model, self._scorer, self._system = scorer.model, scorer, system
         self._consistency_weight, self._teaches_labels = consistency_weight, teaches_labels
+        _turn_off_dropout(scorer.model)
         self.has_lanes = scorer.trains_in_lanes
 
     def counts(self, packs: Collection[Pack]) -> dict[str, float]:
@@ -142,3 +143,11 @@ class QuestionTask:
             is_written = sizes.new_tensor([not asking.in_blank for asking in askings])
             sums[LABEL_LOSS] = -(log_probs.logsumexp(-1) * is_written).sum()
         return sums
+
+
+def _turn_off_dropout(model: torch.nn.Module) -> None:
+    """The model's own, and not an adapter's. Askings would differ by its noise, and learn to agree by being unsure."""
+    for name, module in model.named_modules():
+        for rate in ("p", "dropout", "attention_dropout", "activation_dropout") if "lora_dropout" not in name else ():
+            if isinstance(getattr(module, rate, None), float) and (rate != "p" or isinstance(module, torch.nn.Dropout)):
+                setattr(module, rate, 0.0)

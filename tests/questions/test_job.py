@@ -12,6 +12,7 @@ from loco_ray.model.askings import Asking
 from loco_ray.model.engines import StatementEngine
 from loco_ray.training.packs.question_packs import question_pack
 from tests.jobs import run_here, trainer_for
+from tests.tiny import save_model
 
 ANIMALS = ("penguin", "oak", "fish", "bird", "tree", "water")
 
@@ -74,3 +75,11 @@ def test_a_classifier_of_problems_is_exported_with_its_head(tmp_path, tiny_bert)
     assert main(["export", str(tmp_path / "run"), "--out", str(tmp_path / "model")]) == 0
     settings = f"output_dir={tmp_path}/again", f"evaluation.adapter={tmp_path}/model"
     assert run_here(tmp_path / "job.yaml", *settings, command="evaluate")["stages"]["tuned"] == tuned
+
+
+def test_a_models_own_dropout_adds_no_noise_to_the_askings(job, tmp_path):
+    model = save_model(tmp_path / "t5", "t5")
+    task = trainer_for(job, f"model.name={model}", "train.self_training=false")[0].task
+    task.model.train()
+    packs = [question_pack([Asking("A ___.", options=("fish", "bird"), in_blank=True)], {"fish": 1}, ["vanilla"], 0)]
+    assert task.sums(packs, [])["vanilla"].item() == task.sums(packs, [])["vanilla"].item()
