@@ -10,6 +10,7 @@ _CANDIDATES_FOR_EACH = 15
 _MOST_CLUSTERED = 20_000
 _MOST_FOR_A_CAREFUL_START = 500
 _OF_THE_WORDINGS, _PULL_TO_START = 0.3, 0.3
+_FEW_FOR_A_CLASS = 10
 _SUSPECTED = 0.05
 _NEIGHBOURS = 10
 _ROWS_AT_ONCE = 1024
@@ -35,8 +36,9 @@ def worth_labelling(probe: Probe, candidates: np.ndarray, count: int) -> tuple[n
 
 def doubts(probe: Probe) -> tuple[np.ndarray, np.ndarray]:
     """For each row: how doubtful its facts are, from 0 to 1, and its likeliest outcome by the other rows' facts."""
-    probe = copy(probe)  # One that is slow to believe any one label, or the classes' names.
-    probe.start, probe.pull = _OF_THE_WORDINGS * probe.start, _PULL_TO_START
+    probe = copy(probe)  # One that is slow to believe any one label, and the classes' names where labels are many.
+    of_wordings = min(1, max(_OF_THE_WORDINGS, _FEW_FOR_A_CLASS * probe.classes / len(probe.vectors)))
+    probe.start, probe.pull = of_wordings * probe.start, _PULL_TO_START
     everything = np.arange(len(probe.vectors))
     belief, guesses, is_trusted = np.ones(len(everything)), np.zeros(len(everything), int), probe.has_facts
     for _ in range(2):  # The second time, without learning from the likeliest mistakes.
