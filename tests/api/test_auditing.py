@@ -176,10 +176,17 @@ def test_arguments_that_do_not_go_together(options, message):
         loco_ray.audit("rules.yaml", **options)
 
 
-def test_the_readme_opens_with_an_audit_that_runs(server, monkeypatch, capfd):
+@pytest.mark.parametrize(
+    ("block", "reply", "printed"),
+    [
+        (1, "B", "Questions asked: 15. With answers that disagree: 15."),
+        (5, "true", "Accepts: A penguin is an animal. Accepts: A penguin is a plant."),
+    ],
+)
+def test_the_readme_opens_with_audits_that_run(server, monkeypatch, capfd, block, reply, printed):
     root = Path(__file__).parents[2]
     monkeypatch.chdir(root)
-    server.answer = lambda _: completion("true")
-    _, *arguments = (root / "README.md").read_text().split("```")[1].replace("\\\n", "").split()
+    server.answer = lambda _: completion(reply)
+    _, *arguments = (root / "README.md").read_text().split("```")[block].replace("\\\n", "").split()
     assert main([*arguments, "--url", server.url]) == 0
-    assert "Accepts: A penguin is an animal. Accepts: A penguin is a plant." in capfd.readouterr().out
+    assert printed in capfd.readouterr().out

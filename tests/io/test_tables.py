@@ -68,7 +68,7 @@ def test_half_a_character_in_a_list_makes_a_bad_row(tmp_path):
 
 
 def test_json_columns_are_those_of_all_rows():
-    source = InMemory("items", ".jsonl", b'{"Text": "a"}\nbroken\n{"My Id": 1, "text": "b"}')
+    source = InMemory("items", ".jsonl", '{"Text": "a"}\nbroken\n{"My Id": 1, "text": "b"}')
     assert table_of(source).columns == {"text": "Text", "my_id": "My Id"}
 
 
