@@ -21,5 +21,6 @@ train:
   packs_per_batch: 1  # Nothing is padded then.
   learning_rate: 0.001
   warmup: 0.1
+  hold_out: 0  # Every label trains, so `confidence` is not calibrated.
   label_weight: 0
 evaluation: {base: false, held_out: 0}

@@ -19,5 +19,6 @@ train:
   packs_per_batch: 4
   learning_rate: 0.001
   warmup: 0.1
+  hold_out: 0  # Every label trains, so `confidence` is not calibrated.
   label_weight: 0  # Answers are read as probabilities here, so writing them is not taught.
 evaluation: {base: false, held_out: 0}
