@@ -7,7 +7,6 @@ from urllib.parse import quote
 
 import numpy as np
 
-from loco_ray.config.correction import CorrectionConfig
 from loco_ray.config.model import PromptFormat
 from loco_ray.data.belief_files import read_beliefs, write_beliefs
 from loco_ray.data.splits import sample_facts
@@ -24,10 +23,8 @@ from loco_ray.evaluation.rates import Rate
 from loco_ray.evaluation.subject_counts import write_subject_counts
 from loco_ray.evaluation.unrelated import unrelated_metrics
 from loco_ray.evaluation.violations import COLUMNS, violation_rows
-from loco_ray.inference import confidence, find_corrector
-from loco_ray.inference.corrector import Corrector, Resources
+from loco_ray.inference import confidence
 from loco_ray.inference.decisions import with_policy
-from loco_ray.inference.evidence import weight_for
 from loco_ray.inference.model import Model
 from loco_ray.inference.negation_weight import store_negation_weight
 from loco_ray.inference.select import select
@@ -45,12 +42,13 @@ from loco_ray.rules.grounding import ground
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.runs.backend import Backend
 from loco_ray.runs.calibration import coverage, evidence_of, graded, held_out_fold
+from loco_ray.runs.correcting import JobCorrectors
 from loco_ray.runs.job import Job
 from loco_ray.runs.plan import TRAINING_SPLITS
 from loco_ray.runs.probing import FILE_NAME as PROBE_FILE
 from loco_ray.runs.probing import Findings, has_probe, probe_items
 from loco_ray.runs.results import Results
-from loco_ray.runs.tools import circuit_cache, correction_resources, rewrite_sentences
+from loco_ray.runs.tools import circuit_cache, rewrite_sentences
 from loco_ray.runs.track import Track
 from loco_ray.scorers.ask import AskingScorer, label_metrics
 from loco_ray.scorers.scored import Request, Scored, Scorer, as_one_table
@@ -68,7 +66,7 @@ class RuleTrack(Track):
     def __init__(self, job: Job, backend: Backend) -> None:
         super().__init__(job, backend)
         assert job.rules
-        self._chosen: dict[str, CorrectionConfig] = {}
+        self._correctors = JobCorrectors(job, backend)
         self._rule_base, self._splits, self._texts = job.rules.rule_base, job.rules.splits, job.rules.texts
         self._has_items = bool(job.config.data and job.config.data.items)
         self._beliefs: dict[str, Beliefs] = {}
@@ -102,7 +100,7 @@ class RuleTrack(Track):
     def evaluate(self, stage: str, model: ModelPool) -> Metrics:
         table = self.folder.beliefs(stage)
         note = table.with_suffix(".json")
-        validates = self._validates and stage == self.job.plan.stages[-1]
+        validates = self._correctors.need_validation and stage == self.job.plan.stages[-1]
         outputs = [note, table, self.folder.beliefs(f"{stage}-validation")] if validates else [note, table]
         inputs = self.job.inputs(stage)
         if not self.folder.reuses(stage, inputs, *outputs, looks_whole=partial(self._answers_every_fact, table)):
@@ -334,45 +332,15 @@ class RuleTrack(Track):
         write_beliefs(self.folder.beliefs(table), beliefs)
         return scores
 
-    def _chooses_on_validation(self, method: str) -> bool:
-        """Unless it is given, the negation's weight is chosen there whenever there is a validation split."""
-        correction, model = self.config.correction, self.config.model
-        is_open = correction.negation_weight is None and model.negations and model.readout == "ask"
-        return correction.tune or (method == "exact" and is_open and any(self._splits.validation.values()))
-
-    @cached_property
-    def _validates(self) -> bool:
-        """Whether a corrector needs the beliefs about the validation split."""
-        methods = self.config.correction.methods
-        needs_vetting = any(self._splits.validation.values()) and any(find_corrector(each).uses_nli for each in methods)
-        return needs_vetting or any(map(self._chooses_on_validation, methods))
-
     @cached_property
     def _negation_weight(self) -> float:
-        """As `exact` will have it."""
-        given = self.config.correction.negation_weight
-        if "exact" in self.config.correction.methods:
-            with correction_resources(self.config, self.backend, self._rule_base) as resources:
-                given = self._corrector("exact", resources).config.negation_weight
-        return weight_for(self._beliefs[self.job.plan.stages[-1]], given)
-
-    def _corrector(self, method: str, resources: Resources) -> Corrector:
-        corrector = find_corrector(method)(resources._replace(config=self._chosen.get(method, resources.config)))
-        chooses = self._chooses_on_validation(method)
-        if method not in self._chosen and self._validates and (chooses or corrector.uses_nli):
-            validation = read_beliefs(self.folder.beliefs(f"{self.job.plan.stages[-1]}-validation"), ours=True)
-            (corrector.tune if chooses else corrector.vet)(validation, self._splits.validation)
-            self._chosen[method] = corrector.config
-        return corrector
+        return self._correctors.negation_weight(self._beliefs[self.job.plan.stages[-1]])
 
     def _correct(self, stage: str, results: Results) -> None:
-        """The first method's stage is `corrected`, and any other's `corrected_METHOD`."""
-        methods = list(dict.fromkeys(self.config.correction.methods))
-        with correction_resources(self.config, self.backend, self._rule_base) as resources:
-            for method in methods:
-                name = "corrected" if method == methods[0] else f"corrected_{method}"
+        with self._correctors.resources() as resources:
+            for method, name in self._correctors.methods():
                 with results.stage(name) as metrics:
-                    corrector = self._corrector(method, resources)
+                    corrector = self._correctors.corrector(method, resources)
                     beliefs = self._beliefs[name] = Beliefs.of(corrector(self._beliefs[stage]))
                     write_beliefs(self.folder.beliefs(name), beliefs)
                     metrics |= self._metrics(beliefs)
