@@ -7,6 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from safetensors import safe_open
+
 from loco_ray.config.model import ModelConfig
 from loco_ray.errors import InputError
 from loco_ray.io.files import default_cache_dir, folder_signature, node_copy, read_json, write_json
@@ -15,6 +17,7 @@ from loco_ray.progress import say, warn
 
 _COUNTS_OF_EXPERTS = ("num_experts", "num_local_experts", "n_routed_experts")
 _WRITING_KINDS = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
+_BARE_EMBEDDINGS = "embed_tokens.weight"
 _LISTING_SECONDS = 10
 
 
@@ -49,8 +52,26 @@ def _is_made_to_embed(model: ModelConfig) -> bool:
         config.get("use_bidirectional_attention") is True
         or config.get("is_causal") is False
         or (is_bare and config.get("tie_word_embeddings") is False)
-        or any(module["type"].endswith(".Pooling") for module in listed_modules(model))
+        or (_may_list_modules(model) and any(module["type"].endswith(".Pooling") for module in listed_modules(model)))
     )
+
+
+def _may_list_modules(model: ModelConfig) -> bool:
+    """False for a downloaded language model that was saved whole, so that the Hub is not asked about it.
+
+    Plain transformers downloads no modules.json. Such an encoder shows in its weights, which are the bare body's.
+    """
+    if location(model.name).is_dir():
+        return True
+    folder = _snapshot(model)
+    if (folder / "modules.json").exists() or not _is_complete(folder):
+        return True
+    if (index := folder / "model.safetensors.index.json").exists():
+        return _BARE_EMBEDDINGS in read_json(index)["weight_map"]
+    if not (weights := folder / "model.safetensors").exists():
+        return False
+    with safe_open(weights, "numpy") as stored:
+        return _BARE_EMBEDDINGS in set(stored.keys())
 
 
 def listed_modules(model: ModelConfig) -> list[dict[str, str]]:

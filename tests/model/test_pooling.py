@@ -191,3 +191,21 @@ def test_the_pooling_is_fetched_for_a_model_that_was_cached_without_it(tmp_path,
     monkeypatch.setattr("huggingface_hub.model_info", lambda *_, **__: SimpleNamespace(siblings=files))
     monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda _, name, revision: remote / name)
     assert find_recipe(ModelConfig(name="someone/tiny")).modes == ("cls",)
+
+
+@pytest.mark.parametrize(
+    ("kind", "readout", "questions"),
+    [(transformers.AutoModelForCausalLM, "ask", 0), (transformers.AutoModel, "head", 1)],
+)
+def test_the_hub_is_asked_about_a_cached_language_model_only_if_it_was_saved_bare(
+    tmp_path, tiny_llama, monkeypatch, kind, readout, questions
+):
+    remote = Path(as_encoder(tiny_llama, tmp_path / "remote", {"pooling_mode": "lasttoken"}).name)
+    snapshot = tmp_path / f"cached-for-{readout}"
+    kind.from_pretrained(tiny_llama).save_pretrained(snapshot)
+    shutil.copy(Path(tiny_llama) / "config.json", snapshot)
+    asked, listing = [], SimpleNamespace(siblings=[SimpleNamespace(rfilename="modules.json")])
+    monkeypatch.setattr(hub, "_snapshot", lambda model: snapshot)
+    monkeypatch.setattr("huggingface_hub.model_info", lambda name, **_: asked.append(name) or listing)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda _, name, revision: remote / name)
+    assert (with_readout(ModelConfig(name="someone/tiny")).readout, len(asked)) == (readout, questions)
