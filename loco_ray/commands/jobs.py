@@ -57,5 +57,6 @@ def _print_summary(results: dict[str, Any], command: str, tracking: Any) -> None
     from loco_ray.tracking import how_to_open, tracking_uri
 
     print(f"\n{job_summary(results, command)}")
+    print(f"Run folder: {results['output_dir']}")
     if results["mlflow_run_id"]:
         print(f"MLflow: {how_to_open(tracking_uri(tracking))}")

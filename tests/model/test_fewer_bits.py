@@ -49,10 +49,14 @@ def test_int8_is_near_float32_and_independent_of_the_batch(tiny_llama):
 def test_a_job_counts_the_answers_that_are_those_of_float32(project, tmp_path, dtype):
     results = run_here(project, f"model.dtype={dtype}", command="evaluate")
     exact = run_here(project, f"output_dir={tmp_path}/exact", command="evaluate")
-    tables = (read_beliefs(tmp_path / name / "beliefs" / "base.csv") for name in ("run", "exact"))
+    asked = ("base.csv", "base-validation.csv")
+    tables = (
+        [belief for file in asked for belief in read_beliefs(tmp_path / name / "beliefs" / file)]
+        for name in ("run", "exact")
+    )
     answers = ([p > 0.5 for belief in table for p in (belief.p, belief.p_negated)] for table in tables)
     alike = sum(a == b for a, b in zip(*answers, strict=True))
-    assert results["stages"]["base"]["float32_agreement"] == {"value": alike / 24, "count": alike, "total": 24}
+    assert results["stages"]["base"]["float32_agreement"] == {"value": alike / 32, "count": alike, "total": 32}
     assert "float32_agreement" not in exact["stages"]["base"]
 
 
