@@ -34,7 +34,6 @@ INVARIANCE_OBJECTIVES = (AGREE, "equiv")
 
 
 LEAST_PROBABILITY = 1e-16
-MAX_LOG_ODDS = -math.log(LEAST_PROBABILITY)
 """Certainty is capped, so that two certain beliefs that clash can still be weighed."""
 
 RUN_FORMAT = 1

@@ -149,10 +149,6 @@ def plain_strings(source: Any) -> tuple[list[str] | None, Source]:
     return list(map(str, listed)), listed
 
 
-def table_rows(source: Any, name: str) -> list[dict[str, Any]]:
-    return _rows_of(_as_frame(source, name))
-
-
 def _as_frame(source: Any, name: str) -> Any:
     import pandas as pd
 

@@ -96,8 +96,3 @@ def metric_value(metrics: Mapping[str, Any], name: str) -> float | None:
 def rule_rates(metrics: Metrics, prefix: str) -> Metrics:
     """Each rule's rate as a metric of its own, for a table."""
     return {prefix + name: rate for name, rate in metrics.get("per_rule", {}).items()}
-
-
-def with_truth(facts: Facts, beliefs: Sequence[Belief]) -> list[tuple[Belief, bool]]:
-    """The beliefs that have a fact."""
-    return [(b, truth) for b in beliefs if (truth := facts.get(b.subject, {}).get(b.key)) is not None]
