@@ -85,18 +85,23 @@ class Case:
         return cls(subject, (Entity(subject, text),), {} if facts is None else facts)
 
     @property
+    def name(self) -> str:
+        """The subject as its table has it. The `id` differs where an earlier row has the same subject."""
+        return self.entities[0].name
+
+    @property
     def text(self) -> str:
         return self.entities[0].text
 
     @property
     def document(self) -> str:
         """What a head reads: the text, or the name where there is none."""
-        return self.text or self.id
+        return self.text or self.name
 
     @property
     def arguments(self) -> tuple[str, ...]:
         """Whom a sentence about it names."""
-        return (self.id,)
+        return (self.id if self.text else self.name,)
 
     def row(self, predicate: str) -> RowId:
         return RowId(self.id, predicate)
@@ -106,24 +111,12 @@ class Unwritten(Case):
     """An item whose text is empty. A policy decides it from its fields alone."""
 
 
-class Namesake(Case):
-    """A subject under another id, since an earlier row has its name. A model is told the name."""
-
-    @property
-    def document(self) -> str:
-        return self.entities[0].name
-
-    @property
-    def arguments(self) -> tuple[str, ...]:
-        return (self.document,)
-
-
 @dataclass(frozen=True)
 class GroupCase(Case):
     """Entities that rules relate, each to the others of its group. Its facts are by `RowId`."""
 
-    shared: frozenset[str] = frozenset()
-    """The plain propositions that have one value for all groups."""
+    owned: frozenset[tuple[str, str]] = frozenset()
+    """Each group with a plain proposition of which it has its own value. The other groups share one."""
     pairs: tuple[tuple[int, int], ...] | None = None
     """The places of the entities of each pair that occurs, in either order. None stands for all pairs."""
     context: str = ""

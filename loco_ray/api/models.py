@@ -180,6 +180,7 @@ def load(
     dtype: str | None = None,
     top_down: bool = False,
     system: str | None = None,
+    negation_weight: float | None = None,
 ) -> Any:
     """The `LoadedModel` of a run folder or an export. `rules` take the place of its own.
 
@@ -190,10 +191,10 @@ def load(
         raise InputError("give a folder, or else rules and a model.")
     answering = folder if folder is not None and answers_questions(as_location(folder)) else model
     if answering and rules is None:
-        if abstain_below or top_down:
-            raise InputError("abstain_below and top_down need rules.")
+        if abstain_below or top_down or negation_weight is not None:
+            raise InputError("abstain_below, top_down and negation_weight need rules.")
         return AnsweringModel(answering_spec(answering, system).in_dtype(dtype))
-    opened = model_for(folder, model, rules, readout=readout).with_system(system)
+    opened = model_for(folder, model, rules, readout=readout).with_system(system).weighing_negations(negation_weight)
     return LoadedModel(opened.sped_up(dtype, top_down).abstaining_below(abstain_below))
 
 

@@ -138,8 +138,9 @@ class Beliefs(Scores):
         """The table with these facts in place of its beliefs about them. Other facts are added at its end."""
         if not len(keys):
             return self
-        if keys.has_groups or self.keys.has_groups:
-            keys, values = _grouped_like(self.keys, keys, values)
+        if any(self.keys.subject.values) and any(keys.subject.values) and self.keys.has_groups != keys.has_groups:
+            having, lacking = ("facts", "beliefs") if keys.has_groups else ("beliefs", "facts")
+            raise InputError(f"the {having} have groups and the {lacking} have none, so no fact is about any belief.")
         places = self.keys.places_of(keys)
         new = np.flatnonzero(places < 0)
         places[new] = len(self) + np.arange(len(new))
@@ -157,26 +158,6 @@ class Beliefs(Scores):
             answer=np.where(known, truth, UNANSWERED).astype(np.int8),
             known=known,
         )
-
-
-def _grouped_like(asked: Keys, keys: Keys, values: np.ndarray) -> tuple[Keys, np.ndarray]:
-    """The facts, with one for each group in place of one for all, where groups have their own beliefs about it."""
-    if any(asked.subject.values) and any(keys.subject.values) and asked.has_groups != keys.has_groups:
-        having, lacking = ("facts", "beliefs") if keys.has_groups else ("beliefs", "facts")
-        raise InputError(f"the {having} have groups and the {lacking} have none, so no fact is about any belief.")
-    groups, propositions = list(filter(None, asked.group.values)), asked.rows(np.flatnonzero(asked.for_every_subject))
-    by_group = {row.predicate for row in propositions if row.group}
-    facts = dict(zip(keys.rows(), values.tolist(), strict=True))
-    for row in [row for row in facts if row.predicate in by_group and not (row.subject or row.group)]:
-        facts |= dict.fromkeys((row._replace(group=group) for group in groups), facts.pop(row))
-    for row in (row for row in propositions if not row.group):
-        lacks = [group for group in groups if row._replace(group=group) not in facts]
-        if 0 < len(lacks) < len(groups):
-            raise InputError(
-                f"{row.predicate!r} has one belief for all groups, and a fact for some, but not for {lacks[0]!r}. "
-                "Give the fact for every group, or once with no group."
-            )
-    return Keys.of(facts), np.array(list(facts.values()), float)
 
 
 def answered_as(scores: Scores, corrected: Beliefs) -> Scores:

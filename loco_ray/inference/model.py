@@ -29,7 +29,7 @@ from loco_ray.model.agreement import FEWER_BITS, SamplingPool, in_words
 from loco_ray.model.engines import ModelPool
 from loco_ray.model.local_pool import LocalPool
 from loco_ray.model.vectors import read_vectors
-from loco_ray.records import EVERY_SUBJECT, Case, Facts, GroupCase, Namesake, RowId, Unwritten, by_row
+from loco_ray.records import EVERY_SUBJECT, Case, Facts, GroupCase, RowId, Unwritten, by_row
 from loco_ray.rules.cases import speaking_of_texts
 from loco_ray.rules.deciding import Decider
 from loco_ray.rules.groups import require_groundable_groups
@@ -104,6 +104,8 @@ class Model:
 
     def weighing_negations(self, weight: float | None) -> "Model":
         """With this weight, if one is given."""
+        if weight is not None and not 0 <= weight <= 1:
+            raise InputError(f"negation_weight is {weight}; expected a number from 0 to 1.")
         return self if weight is None else replace(self, negation_weight=weight)
 
     def under(self, rule_base: RuleBase) -> "Model":
@@ -212,13 +214,13 @@ class Model:
 
     def known_of(self, case: Case, facts: Facts) -> Mapping[str, bool]:
         """Under a policy: what the case's fields settle, and the facts about it."""
-        return {**facts.get(EVERY_SUBJECT, {}), **facts.get(case.id, {}), **case.facts} if facts else case.facts
+        return {**facts.get(EVERY_SUBJECT, {}), **facts.get(case.name, {}), **case.facts} if facts else case.facts
 
     def fault_of(self, case: Case, facts: Facts) -> str:
         """Why a policy cannot be put to the case, as when its fields break a hard rule. Empty if it can."""
         if not self.rule_base.policy:
             return ""
-        for name, value in facts.get(case.id, {}).items() if facts else ():
+        for name, value in facts.get(case.name, {}).items() if facts else ():
             if case.facts.get(name, value) != value:
                 return f"the facts and this row's fields differ on {name!r}."
         return self.decider.clash(self.known_of(case, facts))
@@ -295,9 +297,11 @@ class Model:
         return self.pool
 
     def _bearing_on(self, cases: Sequence[Case], facts: Facts) -> dict[RowId, bool]:
-        if not facts or self.rule_base.relates or (cases and self.ties(cases[0])):
+        """The facts about these cases, under their ids, and any others that the rules tie to them."""
+        if not facts or self.rule_base.relates:
             return by_row(facts)
-        return by_row({name: facts[name] for name in (EVERY_SUBJECT, *(case.id for case in cases)) if name in facts})
+        others = facts if cases and self.ties(cases[0]) else {EVERY_SUBJECT: facts.get(EVERY_SUBJECT, {})}
+        return by_row(others | {case.id: facts[case.name] for case in cases if case.name in facts})
 
     def _require_askable(self, groups: Sequence[GroupCase]) -> None:
         if self.spec.model.readout == "head":
@@ -316,10 +320,7 @@ def told_apart(cases: Sequence[Case]) -> list[Case]:
     apart = []
     for case in cases:
         own = seen.setdefault(case.id, {})
-        if (number := own.setdefault((case.text, *case.facts.items()), len(own) + 1)) == 1:
-            apart.append(case)
-        elif case.text or isinstance(case, Unwritten):
-            apart.append(case.about(f"{case.id} (text {number})", case.facts, case.text))
-        else:
-            apart.append(Namesake(f"{case.id} (row {number})", case.entities, case.facts))
+        number = own.setdefault((case.text, *case.facts.items()), len(own) + 1)
+        kind = "text" if case.text or isinstance(case, Unwritten) else "row"
+        apart.append(case if number == 1 else replace(case, id=f"{case.id} ({kind} {number})"))
     return apart

@@ -63,11 +63,11 @@ def _labelled_and_more(rule_base: RuleBase, cases: Sequence[Case], budget: int) 
 def _about_groups(rule_base: RuleBase, groups: Sequence[GroupCase], only_labelled: bool) -> Iterator[Request]:
     """The propositions, each entity, and each pair both ways round: for a labelled pair, what bears on its facts."""
     names = [[name for name, each in rule_base.predicates.items() if each.arity == arity] for arity in range(3)]
-    if shared := [name for name in names[0] if any(name in group.shared for group in groups)]:
+    if shared := [name for name in names[0] if any((group.id, name) not in group.owned for group in groups)]:
         yield Request(Focus("", ()), shared)
     for group in groups:
         size = len(group.entities)
-        if own := [name for name in names[0] if name not in shared]:
+        if own := [name for name in names[0] if (group.id, name) in group.owned]:
             yield Request(focus(group, ()), own)
         yield from (_with_facts(group, focus(group, [place]), names[1]) for place in range(size) if names[1])
         labelled: dict[tuple[str, ...], set[str]] = {}

@@ -27,12 +27,19 @@ class Graph:
         self.sources, self.targets = np.divmod(self._codes, max(1, self.size))
         self.edge_starts = np.searchsorted(self.sources, np.arange(self.size + 1))
         self.arities = {name: predicate.arity for name, predicate in rule_base.predicates.items()}
-        self._shared = case.shared
+        groups = list(dict.fromkeys(entity.group for entity in case.entities)) or [""]
+        self._value_of: dict[str, np.ndarray] = {}
+        """By proposition, which of its values each group has."""
         self.spans: dict[str, slice] = {}
-        """The numbers of each predicate's atoms: one for each edge, entity or group, or one for all groups."""
+        """The numbers of each predicate's atoms: one for each edge, entity, or value of a proposition."""
         self.atom_count = 0
         for name, arity in self.arities.items():
-            count = (1 if name in case.shared else len(self.group_starts) - 1, self.size, len(self._codes))[arity]
+            if arity:
+                count = self.size if arity == 1 else len(self._codes)
+            else:
+                owners = [number if (group, name) in case.owned else -1 for number, group in enumerate(groups)]
+                distinct, self._value_of[name] = np.unique(owners, return_inverse=True)
+                count = len(distinct)
             self.spans[name] = slice(self.atom_count, self.atom_count + count)
             self.atom_count += count
 
@@ -56,7 +63,7 @@ class Graph:
             return np.where(edges == ABSENT, ABSENT, start + edges)
         if arity == 1:
             return start + places[0]
-        return start + self.group_of[places[0]] * (predicate not in self._shared)
+        return start + self._value_of[predicate][self.group_of[places[0]]]
 
     def atom(self, number: int) -> Atom:
         """The local atom, such as better(0, 1)."""
@@ -91,7 +98,8 @@ class Graph:
             if predicate in self.spans:
                 first = places.get((group, subject), ABSENT)
                 if not self.arities[predicate]:
-                    first = 0 if predicate in self._shared else any_of.get(group, ABSENT)
+                    sharing = (place for other, place in any_of.items() if (other, predicate) not in case.owned)
+                    first = any_of.get(group, ABSENT) if (group, predicate) in case.owned else next(sharing, ABSENT)
                 second = places.get((group, other), ABSENT) if other else first
                 if ABSENT not in (first, second) and self.size:
                     by_predicate.setdefault(predicate, []).append((count, first, second))

@@ -100,7 +100,7 @@ def ground(rule_base: RuleBase, case: Case) -> GroundRules:
         if case.pairs is not None or len(case.entities) > _LARGEST_KEPT or group_numbers(case).any():
             return JoinedRules(rule_base, case)
         if (len(case.entities),) not in by_shape:
-            by_shape[len(case.entities),] = JoinedRules(rule_base, replace(case, shared=rule_base.propositions))
+            by_shape[len(case.entities),] = JoinedRules(rule_base, case)
         return by_shape[len(case.entities),]
     if () not in by_shape:
         alone = rule_base.of_one

@@ -51,8 +51,8 @@ def as_one_case(rule_base: RuleBase, rows: Iterable[RowId], roster: Roster | Non
     pairs: dict[tuple[int, int], None] = {}
     owned = set()
     for subject, predicate, other, group in rows:
-        if group:
-            owned.add(predicate)
+        if group and predicate in rule_base.propositions:
+            owned.add((group, predicate))
         if subject != EVERY_SUBJECT:
             first = places.setdefault((group, subject), len(places))
             if other:
@@ -61,8 +61,8 @@ def as_one_case(rule_base: RuleBase, rows: Iterable[RowId], roster: Roster | Non
     groups = {entity.group for entity in entities}
     name = groups.pop() if len(groups) == 1 else ""
     context = roster.contexts.get(name, "") if roster else ""
-    shared = frozenset() if context else rule_base.propositions - owned
-    return GroupCase(name, entities, {}, shared, tuple(pairs), context)
+    owned.update((name, proposition) for proposition in rule_base.propositions if context)
+    return GroupCase(name, entities, {}, frozenset(owned), tuple(pairs), context)
 
 
 def group_cases(
@@ -91,22 +91,25 @@ def with_pairs_to_ask(case: GroupCase) -> GroupCase:
 def cases_to_solve(component: RuleBase, rows: Sequence[RowId]) -> Iterator[tuple[GroupCase, list[RowId]]]:
     """The cases whose answers depend on each other under these connected rules, each with its rows.
 
-    They are the groups; all of them as one, if they share a proposition; or single pairs, if no rule spans more.
+    They are the groups, with those that share a proposition as one; or single pairs, if no rule spans more.
     """
     own = [row for row in rows if row.predicate in component.predicates]
-    widest = component.widest_rule
-    is_shared = component.propositions - {row.predicate for row in own if row.group}
-    stands_alone = {predicate.arity for predicate in component.predicates.values()} == {widest}
+    stands_alone = {predicate.arity for predicate in component.predicates.values()} == {component.widest_rule}
+    propositions = component.propositions
+    owned = {(row.group, row.predicate) for row in own if row.group and row.predicate in propositions}
+    owned_by = Counter(group for group, _ in owned)
     parts: dict[object, list[RowId]] = {}
     for row in own:
         if stands_alone:
             parts.setdefault(row.pair, []).append(row)
         else:
-            parts.setdefault(None if is_shared else row.group, []).append(row)
+            parts.setdefault(row.group if owned_by[row.group] == len(propositions) else None, []).append(row)
     for part in parts.values():
         case = as_one_case(component, part)
-        if not case.entities:  # Rows of propositions alone.
-            case = replace(case, entities=(Entity(EVERY_SUBJECT, "", part[0].group),))
+        # A group whose rows are all of propositions needs an entity, for the rules to be put to.
+        empty = {group for group, _ in case.owned} - {entity.group for entity in case.entities}
+        stand_ins = [Entity(EVERY_SUBJECT, "", group) for group in sorted(empty or ([] if case.entities else [""]))]
+        case = replace(case, entities=(*case.entities, *stand_ins)) if stand_ins else case
         yield with_pairs_that_matter(component, case), part
 
 

@@ -1,12 +1,18 @@
 """Rows that only seem to be about the same thing, or about different things; and facts that have no belief."""
 
+import random
+from itertools import product
 from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import pytest
+import yaml
+from scipy.special import logit
 
 import loco_ray
 from loco_ray import InputError
+from loco_ray.cli import main
 from loco_ray.scorers import readouts
 from tests.released.conftest import V1
 from tests.routes.test_tables import BOATS, SAME
@@ -19,6 +25,7 @@ HERDS = {
     "predicates": SEASONS["predicates"] | SAME["predicates"],
     "rules": SEASONS["rules"] + SAME["rules"],
 }
+NOTES = {"predicates": {"urgent": "{x} is urgent.", "polite": "{x} is polite."}, "rules": ["urgent -> polite"]}
 BEATS = {"predicates": {"beats": "{x} beats {y}."}, "rules": ["beats(x, y) ^ beats(y, x)", "transitive(beats)"]}
 
 
@@ -79,10 +86,41 @@ def test_a_fact_for_all_groups_reaches_those_with_no_belief_about_it():
 
 
 def test_a_fact_for_one_group_does_not_free_the_others_from_a_belief_for_all():
-    rows = ("", "", "winter", 0.99), ("g", "bear", "sleeps", 0.9), ("h", "wren", "nests", 0.8)
+    rows = ("", "", "winter", 0.01), ("g", "bear", "sleeps", 0.9), ("h", "mole", "sleeps", 0.8)
     facts = frame("group subject predicate value", ("g", "", "winter", True))
-    with pytest.raises(InputError, match="not for 'h'"):
-        loco_ray.correct(frame("group subject predicate p", *rows), HERDS, facts=facts)
+    corrected = loco_ray.correct(frame("group subject predicate p", *rows), HERDS, facts=facts)
+    assert answers(corrected) == [False, True, False]
+
+
+@pytest.mark.parametrize("seed", range(9))
+def test_groups_with_no_row_of_their_own_for_a_proposition_share_one_value(seed):
+    rng = random.Random(seed)
+    rules = {
+        "predicates": HERDS["predicates"] | {"dry": "It is dry."},
+        "rules": ["sleeps -> winter", "nests -> ~winter", "nests -> dry", *SAME["rules"]],
+    }
+    owners = [("g", "winter"), ("g", "dry"), ("h", "winter")][seed % 3 :]
+    rows = [(group, "", name) for group, name in owners]
+    rows += [(group, "bear", name) for group in "ghij" for name in ("sleeps", "nests")]
+    p = np.array([rng.uniform(0.1, 0.98) for _ in rows])
+
+    def obeys(answers, winter, dry):
+        value = {(group, name): answer for (group, _, name), answer in zip(rows, answers, strict=True)}
+        seasons = {group: (value.get((group, "winter"), winter), value.get((group, "dry"), dry)) for group in "ghij"}
+        return all(
+            value[group, "sleeps"] <= cold and value[group, "nests"] <= (arid and not cold)
+            for group, (cold, arid) in seasons.items()
+        )
+
+    worlds = [world[2:] for world in product((False, True), repeat=len(rows) + 2) if obeys(world[2:], *world[:2])]
+    table = frame("group subject predicate p", *((*row, own) for row, own in zip(rows, p, strict=True)))
+    assert answers(loco_ray.correct(table, rules)) == list(worlds[np.argmax(np.array(worlds) @ logit(p))])
+
+
+def test_a_groups_own_fact_on_a_proposition_hides_no_conflict_between_the_others():
+    rows = ("g", "", "winter", True), ("h", "bear", "sleeps", True), ("i", "wren", "nests", True)
+    (conflict,) = loco_ray.check(HERDS, frame("group subject predicate value", *rows)).conflicts
+    assert conflict.groups == ["h", "i"]
 
 
 def test_maxsat_keeps_a_fact_through_a_shared_proposition_and_blames_no_time_limit(monkeypatch, capsys):
@@ -94,10 +132,40 @@ def test_maxsat_keeps_a_fact_through_a_shared_proposition_and_blames_no_time_lim
     assert "time limit" not in capsys.readouterr().err
 
 
-def test_an_items_own_fact_on_a_proposition_comes_before_the_shared_answer(monkeypatch):
+@pytest.fixture
+def says_yes(monkeypatch):
+    """A model that gives each sentence 0.9, and each negation 0.99."""
     engine = SimpleNamespace(
-        encode=list, compute=lambda asks: [(0.5 if "not" in a.statement else 0.9, 1) for a in asks]
+        encode=list, compute=lambda asks: [(0.99 if "not" in a.statement else 0.9, 1) for a in asks]
     )
     monkeypatch.setattr(readouts, "StatementEngine", lambda spec: engine)
-    bear, wren = loco_ray.load(V1 / "export", SEASONS).predict(["bear", "wren"], facts={"wren": {"winter": False}})
+
+
+def test_an_items_own_fact_on_a_proposition_comes_before_the_shared_answer(says_yes):
+    model = loco_ray.load(V1 / "export", SEASONS, negation_weight=0)
+    bear, wren = model.predict(["bear", "wren"], facts={"wren": {"winter": False}})
     assert (bear.labels, wren.labels) == (["winter", "sleeps"], ["nests"])
+
+
+def test_load_takes_the_weight_of_negations(says_yes):
+    labels = [loco_ray.load(V1 / "export", NOTES, negation_weight=w).predict(["bear"])[0].labels for w in (0, 1)]
+    assert labels == [["urgent", "polite"], []]
+    with pytest.raises(InputError, match="from 0 to 1"):
+        loco_ray.load(V1 / "export", NOTES, negation_weight=2)
+
+
+def test_a_repeated_ids_facts_reach_each_of_its_rows(says_yes, tiny_llama, tmp_path):
+    items = frame("id text", ("a", "Come now."), ("b", "Hello."), ("a", "Come at once."))
+    model = loco_ray.load(rules=NOTES, model=str(tiny_llama), negation_weight=0)
+    predicted = model.predict(items, facts={"a": {"urgent": False}})
+    assert [each.labels for each in predicted] == [["polite"], ["urgent", "polite"], ["polite"]]
+
+    items.to_csv(tmp_path / "items.csv", index=False)
+    (tmp_path / "facts.csv").write_text("subject,predicate,value\na,urgent,false\n")
+    (tmp_path / "rules.yaml").write_text(yaml.safe_dump(NOTES, sort_keys=False))
+    flags = [
+        f"--{name}={tmp_path / name}.{kind}" for name, kind in [("rules", "yaml"), ("facts", "csv"), ("out", "csv")]
+    ]
+    command = ["predict", str(tmp_path / "items.csv"), f"--model={tiny_llama}", *flags, "correction.negation_weight=0"]
+    assert main(command) == 0
+    assert list(pd.read_csv(tmp_path / "out.csv")["labels"]) == ["polite", "urgent; polite", "polite"]

@@ -166,7 +166,7 @@ def _cut(rule_base: RuleBase, case: GroupCase, pairs: list[Pair]) -> Iterator[Pi
         part = as_one_case(rule_base, own + near)
         facts = {row: value for row, value in case.facts.items() if {row.subject, row.object} & names or not row.object}
         members = tuple(entities[entity.name] for entity in part.entities)
-        yield Piece(case.id, members, facts, case.shared, part.pairs, case.context, min(size, len(rows) - start))
+        yield Piece(case.id, members, facts, case.owned, part.pairs, case.context, min(size, len(rows) - start))
 
 
 def _own_atoms(joined: JoinedRules, piece: Piece) -> np.ndarray:
