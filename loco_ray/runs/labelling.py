@@ -27,14 +27,14 @@ from loco_ray.io.storage import Location, files_in, location, remove
 from loco_ray.io.tables import write_rows
 from loco_ray.model.agreement import SamplingPool
 from loco_ray.progress import Bar, say, warn
-from loco_ray.records import EVERY_SUBJECT, Case, Facts, Unwritten
+from loco_ray.records import EVERY_SUBJECT, Case, Entity, Facts, Unwritten
 from loco_ray.runs.backend import Backend
 from loco_ray.runs.tuned import habits_of
 from loco_ray.scorers.readouts import engine_for
 
 _BELIEF_COLUMNS = ["subject", "predicate", "p", "p_negated", "text", "answer"]
 _MANIFEST = "inputs.json"
-_SHARD_FORMAT = 2
+_SHARD_FORMAT = 3
 _FAULTS_NAMED = 100
 _ROWS_AT_ONCE = 2048
 
@@ -172,7 +172,7 @@ class Labelling:
                 subject = case.id
                 strangers.discard(subject)
                 more = (case.facts, isinstance(case, Unwritten)) if self.model.rule_base.policy else ()
-                yield f"{subject} (line {row.line})" if subject in seen else subject, case.text, *more
+                yield f"{subject} (line {row.line})" if subject in seen else subject, subject, case.text, *more
                 if self.beliefs and (case.text or isinstance(case, Unwritten) or not self.model.asks):
                     seen.add(subject)
         if strangers:
@@ -297,8 +297,8 @@ def write_pair_labels(out: Location, predictions: Sequence[PairPrediction], list
     write_rows(out, [*names.values(), *added], rows)
 
 
-def _case(subject: str, text: str, known: dict[str, bool] | None = None, is_unwritten: bool = False) -> Case:
-    return (Unwritten if is_unwritten else Case).about(subject, known, text)
+def _case(own_id: str, name: str, text: str, known: dict[str, bool] | None = None, is_unwritten: bool = False) -> Case:
+    return (Unwritten if is_unwritten else Case)(own_id, (Entity(name, text),), known or {})
 
 
 def _shard(folder: Location, kind: str, number: int) -> Location:

@@ -167,5 +167,5 @@ def test_a_repeated_ids_facts_reach_each_of_its_rows(says_yes, tiny_llama, tmp_p
         f"--{name}={tmp_path / name}.{kind}" for name, kind in [("rules", "yaml"), ("facts", "csv"), ("out", "csv")]
     ]
     command = ["predict", str(tmp_path / "items.csv"), f"--model={tiny_llama}", *flags, "correction.negation_weight=0"]
-    assert main(command) == 0
+    assert main([*command, f"--beliefs={tmp_path / 'beliefs.csv'}"]) == 0
     assert list(pd.read_csv(tmp_path / "out.csv")["labels"]) == ["polite", "urgent; polite", "polite"]
