@@ -7,19 +7,21 @@ from loco_ray.errors import InputError
 
 if TYPE_CHECKING:
     from loco_ray.api.auditing import audit
+    from loco_ray.api.exports import export
     from loco_ray.api.jobs import tune
     from loco_ray.api.models import load
     from loco_ray.api.review import suggest
     from loco_ray.api.tables import check, correct, metrics
     from loco_ray.logic.semantic_loss import SemanticLoss
 
-__all__ = ["InputError", "SemanticLoss", "audit", "check", "correct", "load", "metrics", "suggest", "tune"]
+__all__ = ["InputError", "SemanticLoss", "audit", "check", "correct", "export", "load", "metrics", "suggest", "tune"]
 
 _HOMES = {
     "SemanticLoss": "logic.semantic_loss",
     "audit": "api.auditing",
     "check": "api.tables",
     "correct": "api.tables",
+    "export": "api.exports",
     "load": "api.models",
     "metrics": "api.tables",
     "suggest": "api.review",

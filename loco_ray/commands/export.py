@@ -9,10 +9,12 @@ from loco_ray.io.storage import location
 
 def register(commands: Any) -> None:
     parser = add_command(
-        commands, "export", "Merge a run's adapter into a plain Hugging Face model, and check it.", run
+        commands, "export", "Merge a run's adapter into a plain Hugging Face or ONNX model, and check it.", run
     )
     parser.add_argument("folder", type=location, help="the run folder")
     parser.add_argument("--out", type=output_location, required=True, help="a new folder for the model")
+    about = "onnx is for a head, which then starts quickly and runs without torch"
+    parser.add_argument("--format", choices=["transformers", "onnx"], default="transformers", help=about)
     parser.add_argument("--dtype", choices=["auto", "float32", "bfloat16"], default="auto", help="as model.dtype")
     parser.add_argument(
         "--tolerance",
@@ -36,7 +38,8 @@ def run(options: Namespace) -> int:
         from loco_ray.tracking.mlflow_runs import registrar
 
         register = registrar(folder.job()["mlflow_run_id"], options.tracking_uri)
-    outcome = {"out": str(options.out), **export(folder, options.out, options.dtype, options.tolerance, options.force)}
+    check = export(folder, options.out, options.dtype, options.tolerance, options.force, options.format == "onnx")
+    outcome = {"out": str(options.out), **check}
     if register:
         outcome["registered"] = register(options.out, options.register)
     if options.json:

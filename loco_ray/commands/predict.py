@@ -61,7 +61,11 @@ def register(commands: Any) -> None:
     about = "a second table, whose records are matched to the items; it needs no rules and no --model"
     parser.add_argument("--against", type=location, metavar="FILE", help=about)
     add_arrangements(parser)
-    parser.add_argument("--ray", action=BooleanOptionalAction, help="use Ray Data (default: unless the file is small)")
+    parser.add_argument(
+        "--ray",
+        action=BooleanOptionalAction,
+        help="use Ray Data (default: for a large file, unless ONNX Runtime runs the model)",
+    )
     add_overrides(parser, "resources.replicas=4")
     add_json_flag(parser)
 
@@ -74,7 +78,9 @@ def run(options: Namespace) -> int:
     from loco_ray.config.sections import PredictCommandConfig
     from loco_ray.data.dataset import rules_in_use
     from loco_ray.io.tables import require_writable
+    from loco_ray.model.onnx.files import runs_on_onnx
     from loco_ray.runs.labelling import Labelling
+    from loco_ray.runs.local_onnx import OnnxBackend
 
     if options.questions:
         return predict_answers(options)
@@ -93,9 +99,11 @@ def run(options: Namespace) -> int:
         require_writable(table)
 
     def backend_for(items: int) -> "Backend":
-        is_large = items > _FEW_BATCHES * model.batch_size or resources.replicas > 1
-        uses_ray = is_large if options.ray is None else options.ray
-        return make_backend("ray" if uses_ray else "local", resources)
+        on_onnx = runs_on_onnx(model.spec.model)  # It uses every core as it is, and no GPU.
+        is_large = items > _FEW_BATCHES * model.batch_size and not on_onnx
+        if (is_large or resources.replicas > 1) if options.ray is None else options.ray:
+            return make_backend("ray", resources)
+        return OnnxBackend(resources) if on_onnx else make_backend("local", resources)
 
     if options.against:
         model = _matcher(options, settings.model.readout)

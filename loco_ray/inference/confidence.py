@@ -3,8 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import log_expit
 
 from loco_ray.errors import located
 from loco_ray.io.files import read_json, require_format, write_json
@@ -47,7 +45,7 @@ class Calibration(NamedTuple):
     """False where no label went into it."""
 
     def log_confidence(self, evidence: Evidence) -> np.ndarray:
-        line = log_expit(self.slope * evidence.score(self.support_weight) + self.intercept)
+        line = -np.logaddexp(0, -self.slope * evidence.score(self.support_weight) - self.intercept)
         return line if self.floor is None else line + _FALL_BELOW_FLOOR * np.fmin(evidence.support - self.floor, 0)
 
     def store(self, folder: Location) -> None:
@@ -82,6 +80,8 @@ def stored_calibration(folder: Location) -> Calibration | None:
 
 
 def _fitted(evidence: Evidence, targets: np.ndarray) -> Calibration:
+    from scipy.optimize import minimize  # Slow to import, and predicting never needs it.
+
     supports = evidence.support[~np.isnan(evidence.support)]
     floor = min(float(np.quantile(supports, _WEAKEST_SHARE)), _HIGHEST_FLOOR) if len(supports) else None
 

@@ -14,7 +14,6 @@ from loco_ray.io.coded import Coded
 from loco_ray.rules.built_in import MATCHING
 from loco_ray.rules.exclusions import exclusions_of
 from loco_ray.rules.keys import Keys
-from loco_ray.scorers.matching import chances_of, find_candidates, match_log_odds
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MOST_COMPARISONS = 10**11
@@ -45,6 +44,8 @@ def match(
     model: Model, left: Records, right: Records, known: Known, encode: Callable[[list[str]], np.ndarray] | None = None
 ) -> tuple[list[Match], Beliefs]:
     """A match for each left record, and the beliefs about all candidates. `encode` stands in for `model.vectors`."""
+    from loco_ray.scorers.matching import chances_of, find_candidates, match_log_odds  # SciPy is slow to import.
+
     sizes, sides = (len(left.ids), len(right.ids)), exclusions_of(model.rule_base)
     if sizes[0] * sizes[1] > MOST_COMPARISONS:
         raise InputError(

@@ -12,6 +12,7 @@ from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.askings import Asking
 from loco_ray.model.engines import Ask, Engine, ModelPool
 from loco_ray.model.hub import model_source
+from loco_ray.model.onnx.files import runs_on_onnx
 
 FEWER_BITS = ("bfloat16", "int8")
 _SAMPLE_SIZE = 256
@@ -51,13 +52,14 @@ class _Comparing:
         return sum(np.array_equal(self.answer(a), self.answer(b)) for a, b in zip(ours, theirs, strict=True))
 
     def _has_room_for_float32(self) -> bool:
-        import torch
-
-        from loco_ray.model.devices import default_device
-
         stored = sum(path.stat().st_size for path in Path(model_source(self._spec.model)).iterdir() if path.is_file())
-        on_gpu = default_device().type == "cuda"
-        free = torch.cuda.mem_get_info()[0] if on_gpu else psutil.virtual_memory().available
+        free = psutil.virtual_memory().available
+        if not runs_on_onnx(self._spec.model):
+            import torch
+
+            from loco_ray.model.devices import default_device
+
+            free = torch.cuda.mem_get_info()[0] if default_device().type == "cuda" else free
         return free > _MEMORY_PER_STORED_BYTE * stored
 
 

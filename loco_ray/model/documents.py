@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from copy import copy
+from typing import Any
 
 from loco_ray.config.model import PromptFormat
 from loco_ray.errors import InputError
 from loco_ray.model.adapters import ScorerSpec
-from loco_ray.model.encoding import QuestionEncoder
-from loco_ray.model.lengths import read_limits
+from loco_ray.model.onnx.files import PlainTokenizer, graph_folder, runs_on_onnx
 from loco_ray.model.pooling_recipe import find_recipe
 from loco_ray.model.prompts import after_context, document_context
 
@@ -18,7 +18,7 @@ _MARK_TOKENS = 6
 
 class TextFitter:
     def __init__(self, spec: ScorerSpec, longest_statement: str, other_prompts: Sequence[PromptFormat] = ()) -> None:
-        config, self._tokenizer, context = read_limits(spec.model)
+        config, self._tokenizer, context = _limits(spec)
         if spec.model.readout == "head":
             lead = find_recipe(spec.model, spec.adapter).as_read("")
             around = len(self._tokenizer(lead)["input_ids"]) + (_MARGIN if lead else 0)
@@ -26,6 +26,8 @@ class TextFitter:
             around = len(self._tokenizer("a", longest_statement)["input_ids"]) + _MARGIN
             context = min(context, self._tokenizer.model_max_length)
         else:
+            from loco_ray.model.encoding import QuestionEncoder
+
             encoder = QuestionEncoder(self._tokenizer, encoder_decoder=config.is_encoder_decoder, max_tokens=None)
             short_text, prompts = document_context("a"), [spec.prompt, *other_prompts]
             asks = [after_context(short_text, longest_statement, prompt) for prompt in prompts]
@@ -56,3 +58,13 @@ class TextFitter:
             if len(tokens["input_ids"]) <= self.limit:
                 return text
             text = text[: min(tokens["offset_mapping"][self.limit][0], len(text) - 1)]
+
+
+def _limits(spec: ScorerSpec) -> tuple[Any, Any, int]:
+    """As `read_limits`, but without transformers for a head that has its ONNX files."""
+    if runs_on_onnx(spec.model) and (folder := graph_folder(spec)).exists():
+        tokenizer = PlainTokenizer(folder)
+        return None, tokenizer, tokenizer.model_max_length
+    from loco_ray.model.lengths import read_limits
+
+    return read_limits(spec.model)

@@ -214,10 +214,10 @@ def answer_together(engine: Engine, requests: list[Sequence[Any]]) -> list[list[
 class HeadEngine:
     """A text in; the log-odds of each predicate out, as an array."""
 
-    def __init__(self, spec: ScorerSpec, wordings: Mapping[str, str]) -> None:
-        from loco_ray.model.head import load_head
+    def __init__(self, spec: ScorerSpec, wordings: Mapping[str, str], on_onnx: bool = False) -> None:
+        from loco_ray.model.head_loading import open_head
 
-        self._head = load_head(spec, wordings)
+        self._head = open_head(spec, wordings, on_onnx)
 
     def encode(self, items: Sequence[str]) -> list[Any]:
         return self._head.encode(items)

@@ -11,17 +11,16 @@ from typing import Any
 
 import numpy as np
 import torch
-from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from loco_ray.config.model import ModelConfig
 from loco_ray.config.sections import TrainConfig
-from loco_ray.errors import InputError
-from loco_ray.io.storage import on_disk
+from loco_ray.io.storage import Location
 from loco_ray.model.adapters import PREDICATE_HEAD, ScorerSpec
 from loco_ray.model.devices import compute_dtype, default_device
+from loco_ray.model.head_weights import SCALE, HeadWeights, head_weights
 from loco_ray.model.lengths import Encoded, context_length
 from loco_ray.model.loading import (
     beside_adapter,
@@ -34,10 +33,6 @@ from loco_ray.model.loading import (
 from loco_ray.model.pooling import BACKBONE, STORED_AS, Pooled, Pooling, load_pooling
 from loco_ray.model.pooling_recipe import RECIPE_KEY, stored_head
 
-_SCALE = 20.0
-_FIRST_BIAS = -9.0
-_UNRELATED = ("The train leaves at noon.", "green soup", "Why do volcanoes erupt?", "tax law", "I lost my old guitar")
-_CROWDED = 0.3
 _FEWEST_TOKENS = 128
 
 
@@ -48,21 +43,14 @@ class PredicateHead(Pooled):
         """`wordings` has a few words for each predicate, by name."""
         super().__init__(backbone, tokenizer, config, pooling)
         self.columns = {name: number for number, name in enumerate(wordings)}
-        self._context = context_length(backbone.config, tokenizer)
-        self._wordings = list(wordings.values())
+        self.context = context_length(backbone.config, tokenizer)
+        self._wordings = wordings
         self.vectors = torch.nn.Parameter(torch.zeros(len(wordings), self.width, device=self.device))
-        self.bias = torch.nn.Parameter(torch.full((len(wordings),), _FIRST_BIAS, device=self.device))
+        self.bias = torch.nn.Parameter(torch.zeros(len(wordings), device=self.device))
         self.centre = torch.nn.Parameter(torch.zeros(self.width, device=self.device))
 
     def encode(self, texts: Sequence[str]) -> list[Encoded]:
-        if not texts:
-            return []
-        read = list(map(self.pooling.recipe.as_read, texts))
-        rows = self.tokenizer(read, return_attention_mask=False, return_token_type_ids=False, verbose=False)
-        for text, ids in zip(texts, rows["input_ids"], strict=True):
-            if not 0 < len(ids) <= self._context:
-                raise InputError(f"the text {text[:40]!r}... takes {len(ids)} tokens; the model reads {self._context}.")
-        return [{"input_ids": ids} for ids in rows["input_ids"]]
+        return self.pooling.recipe.encode(self.tokenizer, texts, self.context)
 
     def log_odds(self, rows: Sequence[Encoded]) -> np.ndarray:
         with torch.inference_mode():
@@ -73,36 +61,27 @@ class PredicateHead(Pooled):
             return normalize(self.states(rows)).cpu().numpy() if rows else np.zeros((0, self.width))
 
     def as_arrays(self) -> list[np.ndarray]:
-        """The weights, the bias and the centre, with which the log-odds follow from `unit_states`."""
-        return [each.detach().cpu().numpy() for each in (_SCALE * normalize(self.vectors), self.bias, self.centre)]
+        return HeadWeights(
+            *(each.detach().cpu().numpy() for each in (self.vectors, self.bias, self.centre))
+        ).as_arrays()
 
     def forward(self, rows: Sequence[Encoded]) -> Tensor:
         """The log-odds [rows, predicates]."""
-        return _SCALE * self._directions(rows) @ normalize(self.vectors).T + self.bias
+        return self.log_odds_of(normalize(self.states(rows)))
+
+    def log_odds_of(self, unit_states: Tensor) -> Tensor:
+        return SCALE * normalize(unit_states - self.centre) @ normalize(self.vectors).T + self.bias
 
     @torch.no_grad()
-    def start_from_wordings(self) -> "PredicateHead":
-        """A model that was not made for comparing texts puts them all near one direction, which is taken away."""
-        self.eval()
-        probes = self._directions(self.encode(_UNRELATED))
-        if torch.pdist(probes).square().mean() / 2 < 1 - _CROWDED:
-            self.centre.copy_(self._directions(self.encode([*_UNRELATED, *self._wordings])).mean(0))
-        self.vectors.copy_(self._directions(self.encode(self._wordings)))
-        return self
+    def start_from(self, stored: Location | None) -> "PredicateHead":
+        """Takes the stored weights. A predicate that has none starts from its wording."""
 
-    @torch.no_grad()
-    def restore(self, path: Path) -> "PredicateHead":
-        """A predicate that the stored head lacks starts from its wording."""
+        def read(texts: Sequence[str]) -> np.ndarray:
+            return normalize(self.states(self.encode(texts))).cpu().numpy() if texts else np.zeros((0, self.width))
+
         self.eval()
-        with safe_open(path, "pt", str(self.device)) as stored:
-            rows = {name: number for number, name in enumerate(json.loads(stored.metadata()["predicates"]))}
-            self.centre.copy_(stored.get_tensor("centre"))
-            vectors, bias = stored.get_tensor("vectors"), stored.get_tensor("bias")
-        for name, column in self.columns.items():
-            if name in rows:
-                self.vectors[column], self.bias[column] = vectors[rows[name]], bias[rows[name]]
-            else:
-                self.vectors[column] = self._directions(self.encode([self._wordings[column]]))[0]
+        for name, values in head_weights(read, self._wordings, stored)._asdict().items():
+            getattr(self, name).copy_(torch.from_numpy(values))
         return self
 
     def save(self, folder: Path) -> None:
@@ -116,16 +95,13 @@ class PredicateHead(Pooled):
         most = super().pass_tokens(total)
         return min(most, max(_FEWEST_TOKENS, total // 2)) if self.device.type == "cpu" else most
 
-    def _directions(self, rows: Sequence[Encoded]) -> Tensor:
-        return normalize(normalize(self.states(rows)) - self.centre)
-
 
 def new_head(
     config: ModelConfig, wordings: Mapping[str, str], train: TrainConfig, seed: int, device: torch.device
 ) -> PredicateHead:
     backbone, tokenizer = load_for_tuning(config, train, seed, device, BACKBONE)
     backbone.get_input_embeddings().requires_grad_(False)  # Most of a small encoder, and few texts see few words.
-    return PredicateHead(backbone, tokenizer, config, load_pooling(config, tokenizer), wordings).start_from_wordings()
+    return PredicateHead(backbone, tokenizer, config, load_pooling(config, tokenizer), wordings).start_from(None)
 
 
 def load_head(spec: ScorerSpec, wordings: Mapping[str, str], merges: bool = True) -> PredicateHead:
@@ -134,11 +110,7 @@ def load_head(spec: ScorerSpec, wordings: Mapping[str, str], merges: bool = True
     backbone, tokenizer = load_pretrained(spec.model, device, compute_dtype(spec.model, device), BACKBONE)
     backbone = (with_adapter if merges else beside_adapter)(backbone, spec.model, adapter)
     head = PredicateHead(backbone, tokenizer, spec.model, load_pooling(spec.model, tokenizer, adapter), wordings)
-    if stored := stored_head(spec.model, adapter):
-        with on_disk(stored) as local:
-            head.restore(local)
-    else:
-        head.start_from_wordings()
+    head.start_from(stored_head(spec.model, adapter))
     if merges:
         ready_for_reading(backbone, spec.model)
     return head

@@ -15,6 +15,8 @@ from loco_ray.io.files import default_cache_dir, folder_signature, node_copy, re
 from loco_ray.io.storage import Location, location
 from loco_ray.progress import say, warn
 
+ONNX_NOTE = "onnx.json"
+"""It marks a folder whose weights are a graph of ours."""
 _COUNTS_OF_EXPERTS = ("num_experts", "num_local_experts", "n_routed_experts")
 _WRITING_KINDS = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
 _BARE_EMBEDDINGS = "embed_tokens.weight"
@@ -193,7 +195,7 @@ def _is_complete(folder: Location) -> bool:
 def _require_model_folder(folder: Location) -> None:
     if (folder / "adapter_config.json").exists():
         raise InputError(f"{folder}: this is an adapter. Name its base model, and pass this folder as the adapter.")
-    if not (folder / "config.json").exists() or not _is_complete(folder):
+    if not (folder / "config.json").exists() or not (_is_complete(folder) or (folder / ONNX_NOTE).exists()):
         raise InputError(f"{folder}: not a model folder: it needs config.json and the weights.")
 
 

@@ -9,8 +9,7 @@ from loco_ray.config.model import ModelConfig, PromptFormat
 from loco_ray.errors import InputError
 from loco_ray.model.encoding import QuestionEncoder
 from loco_ray.model.hub import explaining, settings_source
-
-Encoded = dict[str, list[int]]
+from loco_ray.model.pooling_recipe import Encoded
 
 _NO_LIMIT = 10**9
 

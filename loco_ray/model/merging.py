@@ -16,8 +16,10 @@ from loco_ray.model.devices import compute_dtype, default_device
 from loco_ray.model.encoding import Question
 from loco_ray.model.generation import Decoding, generate, read_answer
 from loco_ray.model.head import load_head
+from loco_ray.model.head_loading import open_head
 from loco_ray.model.hub import model_source
 from loco_ray.model.loading import beside_adapter, load_pretrained
+from loco_ray.model.onnx.files import is_onnx_export
 from loco_ray.model.pooling import BACKBONE
 from loco_ray.model.prompts import after_context, document_context
 from loco_ray.model.quantization import is_quantized
@@ -75,7 +77,8 @@ class Examinee:
     def probabilities(self, probes: Sequence[Probe]) -> list[float]:
         if self._spec.model.readout == "ask":
             return self._scorer.score_questions(self._questions(probes, self._spec.prompt)).p
-        head = load_head(self._spec, self._topics, merges=False)
+        is_graph = is_onnx_export(self._spec.model)
+        head = open_head(self._spec, self._topics) if is_graph else load_head(self._spec, self._topics, merges=False)
         log_odds = head.log_odds(head.encode([probe.text or probe.subject for probe in probes]))
         return [float(expit(row[head.columns[p.predicate]])) for row, p in zip(log_odds, probes, strict=True)]
 

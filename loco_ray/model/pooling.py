@@ -34,7 +34,7 @@ def _ranks(mask: Tensor) -> Tensor:
 
 
 def _at(states: Tensor, places: Tensor) -> Tensor:
-    return states.take_along_dim(places[..., None], 1)[:, 0]
+    return states.gather(1, places[..., None].expand(-1, 1, states.shape[-1]))[:, 0]
 
 
 # From the states [rows, tokens, width] and a mask [rows, tokens, 1].
@@ -143,7 +143,10 @@ class Pooled(torch.nn.Module):
         inputs = pad_right([row["input_ids"] for row in rows], self.tokenizer.pad_token_id or 0)
         if "token_type_ids" in rows[0]:
             inputs["token_type_ids"] = pad_right([row["token_type_ids"] for row in rows], 0)["input_ids"]
-        inputs = {name: tensor.to(self.device) for name, tensor in inputs.items()}
+        return self.pooled(**{name: tensor.to(self.device) for name, tensor in inputs.items()})
+
+    def pooled(self, **inputs: Tensor) -> Tensor:
+        """[rows, width], for one padded batch."""
         reader = self.backbone.get_encoder() if self.backbone.config.is_encoder_decoder else self.backbone
         with torch.autocast(self.device.type, self._dtype, enabled=self._dtype != torch.float32):
             states = reader(**inputs, use_cache=False).last_hidden_state.float()

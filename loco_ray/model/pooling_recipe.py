@@ -1,5 +1,6 @@
 """How an encoder's token states become one vector, as its own files say. No weights are loaded."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -11,6 +12,8 @@ from loco_ray.io.files import read_json
 from loco_ray.io.storage import Location, on_disk
 from loco_ray.model.adapters import PREDICATE_HEAD
 from loco_ray.model.hub import explaining, listed_modules, model_file
+
+Encoded = dict[str, list[int]]
 
 RECIPE_KEY = "pooling"
 """In the metadata of a stored head."""
@@ -54,6 +57,17 @@ class Recipe(BaseModel):
 
     def as_read(self, text: str) -> str:
         return (self.prompt + text).lower() if self.lower_case else self.prompt + text
+
+    def encode(self, tokenizer: Any, texts: Sequence[str], context: int) -> list[Encoded]:
+        """The tokens of each text. One that has none, or more than `context`, is refused."""
+        if not texts:
+            return []
+        read = list(map(self.as_read, texts))
+        rows = tokenizer(read, return_attention_mask=False, return_token_type_ids=False, verbose=False)["input_ids"]
+        for text, ids in zip(texts, rows, strict=True):
+            if not 0 < len(ids) <= context:
+                raise InputError(f"the text {text[:40]!r}... takes {len(ids)} tokens; the model reads {context}.")
+        return [{"input_ids": ids} for ids in rows]
 
 
 def stored_head(model: ModelConfig, adapter: Location | None) -> Location | None:

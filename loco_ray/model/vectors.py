@@ -14,6 +14,7 @@ from loco_ray.io.files import default_cache_dir, folder_signature, hash_json
 from loco_ray.io.storage import Location, location
 from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.engines import ModelPool
+from loco_ray.model.head_weights import unit
 from loco_ray.model.pooling_recipe import stored_head
 from loco_ray.progress import Bar
 
@@ -37,9 +38,9 @@ class VectorEngine:
     """A text in; its state out, of length 1. None gives the head's weights, bias and centre."""
 
     def __init__(self, spec: ScorerSpec, wordings: Mapping[str, str]) -> None:
-        from loco_ray.model.head import load_head
+        from loco_ray.model.head_loading import open_head
 
-        self._head = load_head(spec, wordings)
+        self._head = open_head(spec, wordings)
 
     def encode(self, items: Sequence[str | None]) -> list[Any]:
         rows = iter(self._head.encode([item for item in items if item is not None]))
@@ -73,10 +74,6 @@ def read_vectors(
     except sqlite3.DatabaseError as error:
         raise located(path, None, f"this cache is unusable: {error}. Delete it, or choose another cache_dir.") from None
     return Vectors(unit(states), weights, bias, are_wordings=not stored_head(spec.model, spec.adapter))
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
 
 
 def _states(path: Path, pool: ModelPool, texts: Sequence[str], title: str) -> np.ndarray:

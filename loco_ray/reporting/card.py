@@ -9,13 +9,14 @@ from loco_ray.evaluation.across_forms import FORM_KEYS
 from loco_ray.evaluation.gate import verdict
 from loco_ray.evaluation.metrics import SCORE_KEYS
 from loco_ray.model.adapters import ScorerSpec
+from loco_ray.model.pooling_recipe import find_recipe
 from loco_ray.model.prompts import BUILT_IN, document_context, render
 from loco_ray.records import Entity, Focus
 from loco_ray.reporting.terminal import forms_table, metrics_table
 
 _CARD = """\
 ---
-library_name: transformers
+library_name: {library}
 {base_model}tags: [loco-ray, logical-consistency]
 ---
 
@@ -83,6 +84,26 @@ Load the backbone with `AutoModel`, and pool its last states as `pooling` in the
 says, in sentence-transformers' terms. Any dense layers are the tensors `pooling.layers.N`. Scale that to length 1,
 and subtract `centre`. A predicate's log-odds are then 20 times the cosine with its row of `vectors`, plus its `bias`.
 These three are in `predicates.safetensors`, whose metadata lists the predicates in order."""
+_ONNX = """\
+## Without loco-ray
+
+`model.onnx` and the faster `model.int8.onnx` take `input_ids` and `attention_mask`, in int64 and padded on the right.
+They give each text's `log_odds`, before the rules and the calibration, and its `vector`, of length 1.
+`onnx.json` has the most tokens that they read.
+
+```python
+import json
+
+import onnxruntime
+from tokenizers import Tokenizer
+
+session = onnxruntime.InferenceSession("model.onnx")
+predicates = json.loads(session.get_modelmeta().custom_metadata_map["predicates"])
+text = "Your text."
+tokens = Tokenizer.from_file("tokenizer.json").encode({reading})
+log_odds, vector = session.run(None, {{"input_ids": [tokens.ids], "attention_mask": [tokens.attention_mask]}})
+print(dict(zip(predicates, log_odds[0].tolist())))
+```"""
 _RAW_INPUTS = 'tokenizer(prompt.rstrip(" "), return_tensors="pt", return_token_type_ids=False)'
 _CHAT_INPUTS = """tokenizer.apply_chat_template(
     [{"role": "user", "content": prompt}], add_generation_prompt=True, enable_thinking=False, return_tensors="pt"
@@ -90,7 +111,12 @@ _CHAT_INPUTS = """tokenizer.apply_chat_template(
 
 
 def model_card(
-    results: Mapping[str, Any], spec: ScorerSpec, example: str, is_encoder_decoder: bool, check: Mapping[str, Any]
+    results: Mapping[str, Any],
+    spec: ScorerSpec,
+    example: str,
+    is_encoder_decoder: bool,
+    check: Mapping[str, Any],
+    is_onnx: bool = False,
 ) -> str:
     stages = {stage: results["stages"][stage] for stage in ("base", "tuned") if stage in results["stages"]}
     table = metrics_table(stages | results.get("baselines", {}), (*SCORE_KEYS, *FORM_KEYS, "unrelated", "perplexity"))
@@ -112,7 +138,8 @@ def model_card(
         **provenance(results),
         task="label items" if spec.model.readout == "head" else "judge statements in the prompt format below",
         items=items,
-        asking=asking,
+        library="onnx" if is_onnx else "transformers",
+        asking=_ONNX.format(reading=_as_read(spec)) if is_onnx else asking,
         results="\n\n".join(parts),
         check=check_in_words(check),
     )
@@ -156,6 +183,13 @@ def _example_items(has_texts: bool, relates: bool) -> tuple[list[str], str]:
         return ["Your text."], "Your text."
     texts = ["One text.", "Another text."]
     return texts, Focus("", tuple(Entity("", text) for text in texts)).text
+
+
+def _as_read(spec: ScorerSpec) -> str:
+    """Code for what the encoder reads of a `text`."""
+    recipe = find_recipe(spec.model, spec.adapter)
+    joined = f"({recipe.prompt!r} + text)" if recipe.prompt else "text"
+    return f"{joined}.lower()" if recipe.lower_case else joined
 
 
 def _how_to_ask(spec: ScorerSpec, document: str, example: str, is_encoder_decoder: bool) -> str:

@@ -1,4 +1,4 @@
-"""Turns a finished run into a Hugging Face model that carries its rules, and that MLflow can load."""
+"""Turns a finished run into a Hugging Face or an ONNX model that carries its rules, and that MLflow can load."""
 
 import platform
 import random
@@ -19,6 +19,7 @@ from loco_ray.io.files import atomic, read_json, require_place, write_json, writ
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import read_rows
 from loco_ray.model.adapters import NOTE, ScorerSpec, spec_for
+from loco_ray.model.onnx.files import TO_CONVERT, require_installed
 from loco_ray.progress import say, warn
 from loco_ray.records import Belief, Case, Entity, Focus
 from loco_ray.reporting.answers_card import answers_card
@@ -43,14 +44,30 @@ _MOVED_BY_ROUNDING = 0.05
 _FURTHEST_BY_ROUNDING = 0.4
 
 
-def export(folder: RunFolder, out: Location, dtype: str, tolerance: float, force: bool) -> dict[str, Any]:
+def export(
+    folder: RunFolder, out: Location, dtype: str, tolerance: float, force: bool, as_onnx: bool = False
+) -> dict[str, Any]:
     """The figures of the check. Nothing is written unless it passes."""
     results = _exportable_results(folder, out, force)
+    if as_onnx:
+        _require_convertible(folder, dtype)
     from loco_ray.model.devices import within_memory
 
     with within_memory():
-        merge = _merge_and_check if folder.beliefs("tuned").exists() else _merge_without_rules
-        return merge(folder, results, out, dtype, tolerance)
+        if not folder.beliefs("tuned").exists():
+            return _merge_without_rules(folder, results, out, dtype, tolerance)
+        return _merge_and_check(folder, results, out, "float32" if as_onnx else dtype, tolerance, as_onnx)
+
+
+def _require_convertible(folder: RunFolder, dtype: str) -> None:
+    if not folder.beliefs("tuned").exists() or tuned_spec(folder.path).model.readout != "head":
+        raise InputError(
+            f"only a head that labels texts can be exported as ONNX, and {folder.path} holds another kind of model. "
+            "Leave out --format, or tune with model.readout=head."
+        )
+    if dtype == "bfloat16":
+        raise InputError("an ONNX export holds float32 and int8, and no bfloat16. Leave out --dtype.")
+    require_installed(TO_CONVERT)
 
 
 def _merge_without_rules(
@@ -75,7 +92,7 @@ def _merge_without_rules(
 
 
 def _merge_and_check(
-    folder: RunFolder, results: dict[str, Any], out: Location, dtype: str, tolerance: float
+    folder: RunFolder, results: dict[str, Any], out: Location, dtype: str, tolerance: float, as_onnx: bool
 ) -> dict[str, Any]:
     from loco_ray.model.merging import Examinee, Probe, rounds, save_merged
 
@@ -91,6 +108,10 @@ def _merge_and_check(
     with atomic(out, last=NOTE) as draft:
         say("Merging, and checking the result")
         save_merged(spec, draft, dtype)
+        if as_onnx:
+            from loco_ray.model.onnx.converting import replace_weights
+
+            replace_weights(draft, words)
         merged = Examinee(spec_for(str(draft), None, None), words, dtype)
         check = _compared(merged.probabilities(probes), expected, tolerance, rounds(dtype))
         if spec.model.readout == "ask":
@@ -110,7 +131,8 @@ def _merge_and_check(
         if rule_base:
             _add_what_predicting_needs(draft, rule_base, folder)
         is_encoder_decoder = read_json(draft / "config.json").get("is_encoder_decoder", False)
-        write_text(draft / "README.md", model_card(results, spec, probes[0].statement, is_encoder_decoder, check))
+        card = model_card(results, spec, probes[0].statement, is_encoder_decoder, check, as_onnx)
+        write_text(draft / "README.md", card)
     if check.get("written_invalid"):
         warn("the model does not always write a label. A higher train.label_weight teaches that.")
     if (chat := check.get("chat")) and min(chat["as_reported"], chat["opposite"]) < _FAIR_IN_CHAT * chat["statements"]:

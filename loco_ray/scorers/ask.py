@@ -6,7 +6,6 @@ from math import ceil
 from typing import Any
 
 import numpy as np
-from scipy.special import logit
 
 from loco_ray.config.model import PromptFormat
 from loco_ray.config.sections import EvaluationConfig
@@ -36,6 +35,8 @@ class AskingScorer:
     negations: bool = True
 
     def score(self, requests: Sequence[Request]) -> list[Scored]:
+        from scipy.special import logit  # Slow to import, and a head never needs it.
+
         questions = [self._questions(*request) for request in requests]
         # A request to the model holds whole cases, so that no text is computed twice.
         each = max((len(own) for request, own in zip(requests, questions, strict=True) if request.case.text), default=0)

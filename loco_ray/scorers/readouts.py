@@ -7,6 +7,7 @@ from loco_ray.config.sections import EvaluationConfig
 from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.agreement import comparable
 from loco_ray.model.engines import Engine, HeadEngine, ModelPool, NliEngine, StatementEngine
+from loco_ray.model.onnx.files import runs_on_onnx
 from loco_ray.model.vectors import VectorEngine
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.rules.verbalise import topics
@@ -21,7 +22,8 @@ def engine_for(spec: ScorerSpec, rule_base: RuleBase | None) -> Callable[[], Eng
         assert rule_base
         if rule_base.relations and not rule_base.of_one.predicates:
             return partial(VectorEngine, spec, {"": "a record"})
-        return partial(comparable, partial(HeadEngine, wordings=topics(rule_base)), spec)
+        build = partial(HeadEngine, wordings=topics(rule_base), on_onnx=runs_on_onnx(spec.model))
+        return partial(comparable, build, spec)
     return partial(comparable, _nli_engine if spec.model.readout == "nli" else StatementEngine, spec)
 
 
