@@ -102,6 +102,7 @@ def test_the_cards_code_runs_in_plain_onnx_runtime(export, monkeypatch):
     assert sys.prefix.encode() not in (export / FLOAT32).read_bytes()
 
 
+@pytest.mark.slow
 def test_an_export_is_served(export, cluster):
     with served(run=str(export)) as url:
         found = httpx.post(f"{url}/predict", json={"items": TEXTS}, timeout=60).json()["predictions"]
