@@ -14,6 +14,7 @@ _TRUE = "true yes t y 1 1.0 1,0 wahr vrai verdadero vero verdadeiro waar"
 _FALSE = "false no f n 0 0.0 0,0 falsch faux falso onwaar"
 TRUTH_WORDS = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
 _MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "?", "-"])
+_BETWEEN_WORDS = re.compile(r"[\s_-]+")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 
 
@@ -54,7 +55,7 @@ def probability_cell(source: object, line: int | None, column: str, value: Any) 
     return number
 
 
-@lru_cache(4096)
+@lru_cache(2**16)
 def name_key(name: str) -> str:
     """What `String instrument`, `string_instrument` and `STRING-INSTRUMENT` have in common."""
-    return "_".join(re.split(r"[\s_-]+", unicodedata.normalize("NFKC", name).strip().lower()))
+    return "_".join(_BETWEEN_WORDS.split(unicodedata.normalize("NFKC", name).strip().lower()))

@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.sparse import coo_array, csr_array
 from scipy.sparse.linalg import LinearOperator, cg
-from scipy.special import expit
 
 PRIOR = 0.1
 """The precision of a normal prior on each strength. Without one, a node that never lost has no finite strength."""
@@ -25,7 +24,7 @@ def fitted_strengths(
     turned, shape = design.T.tocsr(), (len(values), len(values))
     squares = turned.power(2)
     for _ in range(_MOST_STEPS):
-        p = expit(design @ values)
+        p = np.exp(-np.logaddexp(0, -(design @ values)))  # scipy.special is slow to import.
         weights = games * p * (1 - p)
         diagonal = squares @ weights + PRIOR
         curvature = LinearOperator(shape, lambda v, w=weights: turned @ (w * (design @ v)) + PRIOR * v, dtype=float)

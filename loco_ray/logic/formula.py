@@ -63,7 +63,10 @@ def variables(formula: Formula) -> list[Any]:
     """In order of first appearance."""
     if not isinstance(formula, Op):
         return [formula]
-    return list(dict.fromkeys(variable for arg in formula.args for variable in variables(arg)))
+    found: list[Any] = []
+    for arg in formula.args:
+        found += variables(arg) if isinstance(arg, Op) else [arg]
+    return list(dict.fromkeys(found))
 
 
 def rename(formula: Formula, new_name: Callable[[Any], Formula]) -> Formula:
@@ -103,7 +106,12 @@ def shape_of(formula: Formula) -> tuple[str, list[Any]]:
 
 def components(formulas: Sequence[Formula]) -> list[list[int]]:
     """The formulas' indices, grouped so that no two groups share a variable."""
-    leader = list(range(len(formulas)))
+    return overlapping(list(map(variables, formulas)))
+
+
+def overlapping(sets: Sequence[Iterable[Any]]) -> list[list[int]]:
+    """The sets' indices, grouped so that no two groups share a member."""
+    leader = list(range(len(sets)))
 
     def find(index: int) -> int:
         while leader[index] != index:
@@ -112,11 +120,12 @@ def components(formulas: Sequence[Formula]) -> list[list[int]]:
         return index
 
     first_use: dict[Any, int] = {}
-    for index, formula in enumerate(formulas):
-        for variable in variables(formula):
-            leader[find(index)] = find(first_use.setdefault(variable, index))
+    for index, members in enumerate(sets):
+        for member in members:
+            if (first := first_use.setdefault(member, index)) != index:
+                leader[find(index)] = find(first)
     groups: dict[int, list[int]] = {}
-    for index in range(len(formulas)):
+    for index in range(len(sets)):
         groups.setdefault(find(index), []).append(index)
     return list(groups.values())
 

@@ -32,12 +32,15 @@ class Propagator:
                 self._woken_by[literal].append(number)
 
     @property
-    def finds_every_conflict(self) -> bool:
-        """True for clauses of two literals, and for Horn clauses, provided that the formulas can hold at all."""
-        if all(len(clause) <= 2 for clause in self._clauses):
-            return True
+    def is_horn(self) -> bool:
+        """Then it finds every conflict, even one among the formulas themselves."""
         are_horn = all(sum(literal > 0 for literal in clause) <= 1 for clause in self._clauses)
         return are_horn and all(literal > 0 for group in self._groups for literal in group)
+
+    @property
+    def is_binary(self) -> bool:
+        """Then it finds every conflict, provided that the formulas can hold at all."""
+        return all(len(clause) <= 2 for clause in self._clauses)
 
     def refuted(self, known: Mapping[Any, Verdict], cases: int) -> int:
         """Those of the `cases` in which something follows that is both true and false."""
@@ -45,16 +48,18 @@ class Propagator:
         for variable, number in self._encoder.ids.items():
             true, false = known.get(variable, Verdict())
             holds[number], holds[-number] = true & cases, false & cases
-        waiting = deque(range(len(self._clauses) + len(self._groups)))
+        units = (number for number, clause in enumerate(self._clauses) if len(clause) == 1)
+        woken = (number for literal, mask in holds.items() if mask for number in self._woken_by.get(literal, ()))
+        waiting = deque(sorted({*units, *woken}))
         is_waiting = set(waiting)
         while waiting:
             is_waiting.remove(number := waiting.popleft())
             for literal, mask in self._consequences(number, holds, cases):
                 if mask & ~holds[literal]:
                     holds[literal] |= mask
-                    woken = [other for other in self._woken_by.get(literal, ()) if other not in is_waiting]
-                    waiting += woken
-                    is_waiting.update(woken)
+                    more = [other for other in self._woken_by.get(literal, ()) if other not in is_waiting]
+                    waiting += more
+                    is_waiting.update(more)
         refuted = 0
         for number in range(1, self._encoder.count + 1):
             refuted |= holds[number] & holds[-number]
@@ -67,6 +72,8 @@ class Propagator:
             one, two = at_least_one_and_two([holds[literal] for literal in group])
             return [(-literal, two | (one & ~holds[literal])) for literal in group]
         clause = self._clauses[number]
+        if len(clause) == 2:  # As most are.
+            return [(clause[0], holds[-clause[1]]), (clause[1], holds[-clause[0]])]
         false = [holds[-literal] for literal in clause]
         open_twice = at_least_one_and_two([cases & ~mask for mask in false])[1]
         all_false = reduce(and_, false, cases)

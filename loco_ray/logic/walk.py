@@ -40,8 +40,10 @@ class Walk:
             clause = needs.popleft()
             if not self.true.isdisjoint(clause):
                 continue
-            choice = next((value for value in clause if -value not in made and -value not in self._fixed), None)
-            if choice is None:
+            for choice in clause:
+                if -choice not in made and -choice not in self._fixed:
+                    break
+            else:
                 self.true -= made
                 self.true.update(-value for value in made)
                 return set()

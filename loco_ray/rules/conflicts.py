@@ -74,18 +74,17 @@ class _Entities:
     def are_refuted(self) -> np.ndarray:
         """For each case, whether its own values clash. Propagation settles most, and a solver the rest."""
         block, everyone = self._block, (1 << self._block.size) - 1
-        theory = block.rules.theory
-        if not theory.allows({}):
-            return np.ones(block.size, bool)
         known = as_columns(block.atoms, block.atom, block.case, self._values[block.rows])
         for name, row in self._given.items():
             known[name] = known.get(name, Verdict()).filled(everyone, bool(self._values[row]))
         propagator = Propagator([rule.formula for rule in block.rules.hard])
         refuted = as_flags(propagator.refuted(known, everyone), block.size).astype(bool)
+        if propagator.is_horn or (propagator.is_binary and block.rules.theory.allows({})):
+            return refuted
         verdicts: dict[tuple[bytes, bytes], bool] = {}
-        for case in () if propagator.finds_every_conflict else np.flatnonzero(~refuted).tolist():
+        for case in np.flatnonzero(~refuted).tolist():
             if (pattern := self._pattern(case)) not in verdicts:
-                verdicts[pattern] = not theory.allows(self._known(case))
+                verdicts[pattern] = not block.rules.theory.allows(self._known(case))
             refuted[case] = verdicts[pattern]
         return refuted
 

@@ -12,7 +12,7 @@ from loco_ray.english.templates import Wording
 from loco_ray.errors import InputError, located, suggest
 from loco_ray.io.cells import name_key
 from loco_ray.logic.deadline import DEFAULT_LIMITS
-from loco_ray.logic.formula import Formula, Op, as_implication, components, variables
+from loco_ray.logic.formula import Formula, as_implication, overlapping, variables
 from loco_ray.records import EVERY_SUBJECT, Atom, Limits, Statement
 from loco_ray.rules.policy import Policy
 
@@ -79,12 +79,12 @@ class Rule:
 
     @cached_property
     def names(self) -> list[str]:
-        return list(dict.fromkeys(map(predicate_of, self.predicates)))
+        return list(dict.fromkeys(map(predicate_of, self.predicates))) if self.relates else self.predicates
 
     @cached_property
     def relates(self) -> bool:
         """Whether it speaks of several entities."""
-        return any(isinstance(atom, Atom) for atom in self.predicates)
+        return Atom in map(type, self.predicates)
 
     @cached_property
     def variables(self) -> set[str]:
@@ -165,12 +165,12 @@ class RuleBase:
     @cached_property
     def components(self) -> list["RuleBase"]:
         """The parts that no rule joins to each other, each with its own predicates."""
-        connected = components([Op("&", tuple(rule.names)) for rule in self.rules])
+        connected = overlapping([rule.names for rule in self.rules])
         return [self.of_rules([self.rules[number] for number in numbers]) for numbers in connected]
 
     def of_rules(self, rules: list[Rule]) -> "RuleBase":
         """These rules alone, with the predicates that they mention."""
-        names = (name for rule in rules for name in rule.names)
+        names = dict.fromkeys(name for rule in rules for name in rule.names)
         predicates = {name: self.predicates.get(name) or Derived(*self.policy.sentences(name)) for name in names}
         return RuleBase(self.source, predicates, rules, limits=self.limits)
 

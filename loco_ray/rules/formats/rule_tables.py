@@ -60,15 +60,16 @@ def read_rule_tables(path: Location, options: TaxonomyConfig, rows: list[dict[st
         lack = "no 'rule' column, nor 'if' and 'then', nor 'class' and 'parent',"
         return NoRuleTable(str(table.header_error(lack, _USAGE)), table.columns)
 
-    def sheets(fits: Fits) -> Iterator[Sheet]:
+    def sheets(fits: Fits, unless: Fits = lambda _: False) -> Iterator[Sheet]:
         for table in tables(lambda keys: fits(renamed(keys, options.columns).values())):
-            if table.source not in taken and fits(renamed(table.columns, options.columns).values()):
+            keys = renamed(table.columns, options.columns).values()
+            if table.source not in taken and fits(keys) and not unless(keys):
                 sheet = as_sheet(path, table, options)
                 headers.update(table.columns)
                 if not _is_a_list_of_labels(path, sheet):
                     yield sheet
 
-    written = [sheet for sheet in sheets(_is_plainly_ours) if not parents.fits(sheet.columns)]
+    written = list(sheets(_is_plainly_ours, unless=parents.fits))
     taken.update(sheet.source for sheet in written)
     has_rules = any(_has_rules(sheet.columns) for sheet in written)
     taxonomies = read_taxonomies(sheets, is_alone=not written)

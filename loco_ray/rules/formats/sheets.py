@@ -40,9 +40,12 @@ class Sheet:
     """The words that the user says are empty cells."""
     words: set[str] = field(default_factory=set)
     """Those of `MAYBE_GAPS` that the file's own quotes show to be names."""
+    _cells: dict[str, list[str]] = field(default_factory=dict, init=False)
 
     def cells(self, key: str) -> list[str]:
-        return [cell_text(row.get(key)) for _, row in self.rows]
+        if key not in self._cells:
+            self._cells[key] = [cell_text(row.get(key)) for _, row in self.rows]
+        return self._cells[key]
 
     def pick(self, role: str, usual: Iterable[str]) -> list[str]:
         """The columns that the user named for the role, or else the usual ones that have no other role."""
@@ -116,7 +119,7 @@ def _empty_bare_gaps(path: Location, header_line: int, rows: list[Row]) -> set[s
 
     Returns the words that were met bare. Wherever they are left, they were quoted, and so are names.
     """
-    if not any(text_cell(cell).lower() in MAYBE_GAPS for _, row in rows for cell in row.values()):
+    if not any(text_cell(cell).lower() in MAYBE_GAPS for cell in {cell for _, row in rows for cell in row.values()}):
         return set()
     lines = re.split(r"\r\n|\r|\n", read_saved_text(path))
     if not all(cell.startswith('"') for cell in _written_cells(lines[header_line - 1 : header_line])):

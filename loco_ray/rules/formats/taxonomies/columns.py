@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from functools import cache
 from typing import Any
 
 from loco_ray.english.names import class_sentences
@@ -35,8 +36,10 @@ def name_column(sheet: Sheet) -> str | None:
         return len({name_key(cell) for cell in sheet.cells(key) if cell and not is_whole_number(cell)})
 
     candidates = sheet.pick("name", NAME_COLUMNS)
-    most = max(map(distinct_words, candidates), default=0)
-    return next((key for key in candidates if distinct_words(key) >= 0.8 * most), None)  # Some names may repeat.
+    if len(candidates) < 2:
+        return next(iter(candidates), None)
+    most = max(map(distinct_words, candidates))
+    return next(key for key in candidates if distinct_words(key) >= 0.8 * most)  # Some names may repeat.
 
 
 def is_whole_number(written: str) -> bool:
@@ -72,8 +75,9 @@ def finished(
     taxonomy.checked()
     used = [*used, *SENTENCE_COLUMNS, "exclusive"]
     require_harmless(sheet, used, _further_links(sheet, taxonomy, keys), exclusiveness(sheet), *suspicions)
-    for key, (line, row) in zip(keys, sheet.rows, strict=True):
-        add_sentence(taxonomy, key, line, row)
+    if not sheet.columns.keys().isdisjoint(SENTENCE_COLUMNS):
+        for key, (line, row) in zip(keys, sheet.rows, strict=True):
+            add_sentence(taxonomy, key, line, row)
     return taxonomy
 
 
@@ -91,14 +95,18 @@ def mark_exclusive(sheet: Sheet, taxonomy: Taxonomy, keys: Sequence[Key]) -> Non
 
 def _further_links(sheet: Sheet, taxonomy: Taxonomy, keys: Sequence[Key]) -> Suspicion:
     """Suspects a column that names classes, unless they are those that its rows are known to be below."""
-    by_name: dict[str, set[Key]] = {}
-    for key, node in taxonomy.nodes.items():
-        for name in (node.label, *node.ids):
-            if not is_whole_number(name):  # Any count or rank would look like these ids.
-                by_name.setdefault(name_key(name), set()).add(key)
+
+    @cache
+    def by_name() -> dict[str, set[Key]]:
+        classes: dict[str, set[Key]] = {}
+        for key, node in taxonomy.nodes.items():
+            for name in (node.label, *node.ids):
+                if not is_whole_number(name):  # Any count or rank would look like these ids.
+                    classes.setdefault(name_key(name), set()).add(key)
+        return classes
 
     def names_another(key: Key, cell: str) -> bool:
-        named = [by_name[name] for name in names_in(cell) if name in by_name]
+        named = filter(None, map(by_name().get, names_in(cell)))
         return any(classes.isdisjoint(taxonomy.lineage(key)) for classes in named)
 
     def suspicion(column: str, cells: list[str]) -> str | None:
