@@ -17,7 +17,7 @@ from torch.nn.functional import normalize
 
 from loco_ray.config.model import ModelConfig
 from loco_ray.config.sections import TrainConfig
-from loco_ray.io.storage import Location
+from loco_ray.io.storage import Location, location
 from loco_ray.model.adapters import PREDICATE_HEAD, ScorerSpec
 from loco_ray.model.devices import compute_dtype, default_device
 from loco_ray.model.head_weights import SCALE, HeadWeights, head_weights
@@ -101,7 +101,9 @@ def new_head(
 ) -> PredicateHead:
     backbone, tokenizer = load_for_tuning(config, train, seed, device, BACKBONE)
     backbone.get_input_embeddings().requires_grad_(False)  # Most of a small encoder, and few texts see few words.
-    return PredicateHead(backbone, tokenizer, config, load_pooling(config, tokenizer), wordings).start_from(None)
+    start = location(train.start_from) if train.start_from else None
+    head = PredicateHead(backbone, tokenizer, config, load_pooling(config, tokenizer, start), wordings)
+    return head.start_from(stored_head(config, start) if start else None)
 
 
 def load_head(spec: ScorerSpec, wordings: Mapping[str, str], merges: bool = True) -> PredicateHead:
