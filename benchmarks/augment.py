@@ -18,9 +18,9 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.footprint import run_command
-from loco_ray.problems.augmentation import Augmentation
-from loco_ray.problems.formats import read_problems
-from loco_ray.problems.problem import Problem
+from loco_ray.data.questions.augmentation import Augmentation
+from loco_ray.data.questions.question import Question
+from loco_ray.data.questions.reading import read_problems
 
 # ProofWriter's own words, and those that replace them.
 _VOCABULARIES = {
@@ -45,13 +45,14 @@ def renaming(copy: int) -> Callable[[str], str]:
     return lambda text: re.sub(r"\w+", lambda word: words.get(word[0], word[0]), text)
 
 
-def write_input(path: Path, proofwriter: list[Problem], folio: list[Problem], copies: int) -> None:
+def write_input(path: Path, proofwriter: list[Question], folio: list[Question], copies: int) -> None:
     with path.open("w") as file:
         for copy in range(copies):
             for problems, rename in ((proofwriter, renaming(copy)), (folio, renaming(0))):
                 for problem in problems:
-                    row = {"id": f"{problem.id}-{copy}", "question": rename(problem.question), "label": problem.label}
-                    print(json.dumps(row | {"premises": list(map(rename, problem.premises))}), file=file)
+                    *premises, question = map(rename, problem.original.sentences)
+                    row = {"id": f"{problem.id}-{copy}", "question": question, "label": problem.answer}
+                    print(json.dumps(row | {"premises": premises}), file=file)
 
 
 def measure(source: Path, out: Path) -> dict[str, Any]:

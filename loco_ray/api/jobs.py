@@ -46,7 +46,7 @@ class Run:
     @property
     def stages(self) -> dict[str, Metrics]:
         baselines = self.results.get("baselines", {})
-        if "worst_questions" in self.results:
+        if "constant" in baselines:
             constant = {name: Metrics(each) for name, each in baselines.items()}
             return {name: QuestionMetrics(metrics, constant) for name, metrics in self.results["stages"].items()}
         return {name: Metrics.beside(metrics, baselines) for name, metrics in self.results["stages"].items()}
@@ -60,7 +60,7 @@ class Run:
         return str(self.folder)
 
     def __repr__(self) -> str:
-        table = question_table if "worst_questions" in self.results else metrics_table
+        table = question_table if "constant" in self.results.get("baselines", {}) else metrics_table
         return f"{table(self.results['stages'] | self.results.get('baselines', {}))}\nReport: {self.report}"
 
 

@@ -287,7 +287,9 @@ class Config(Section):
     texts: TextsConfig = Field(TextsConfig(), description="How the texts of items reach the model.")
     problems: ProblemsConfig | None = Field(None, description="Reasoning problems and their splits.")
     symmetry: SymmetryConfig = Field(SymmetryConfig(), description="How sentences are rewritten.")
-    hosted: HostedConfig | None = Field(None, description="A model behind an endpoint, to evaluate on problems.")
+    hosted: HostedConfig | None = Field(
+        None, description="A model behind an endpoint, to evaluate on questions or problems."
+    )
     model: ModelConfig = Field(ModelConfig(), description="The model and how it is run. A name alone will do.")
     prompts: PromptsConfig = Field(PromptsConfig(), description="How a statement is put to the model.")
     objectives: dict[str, PositiveFloat] = Field({"joint": 1.0}, min_length=1, description="Names, or their weights.")

@@ -1,16 +1,28 @@
 """How far the askings of each question agree, and how right they are."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
+from loco_ray.data.questions.question import NEGATED_CONCLUSION, Question
+from loco_ray.english.symmetry import RULES
 from loco_ray.evaluation.rates import Rate
 from loco_ray.inference.polls import Poll, normalised
 from loco_ray.model.askings import LETTERS, Asking
 from loco_ray.model.replies import read_choice
 
 QUESTION_KEYS = ("agreement", "all_agree", "accuracy", "pooled_accuracy")
+_NEARLY_ALL, _BEYOND_THE_LABELS = 0.8, 0.1
+
+
+class _Rewrite(NamedTuple):
+    """What was said to a question's first wording, and to one that a rule made of it."""
+
+    question: Question
+    rule: str
+    before: str | None
+    after: str | None
 
 
 def question_metrics(polls: Sequence[Poll]) -> dict[str, Any]:
@@ -33,6 +45,55 @@ def question_metrics(polls: Sequence[Poll]) -> dict[str, Any]:
         metrics["accuracy"] = Rate.of(_is_right(poll, each.said) for poll in known for each in poll.answers).as_share()
         metrics["pooled_accuracy"] = Rate.of(_is_right(poll, poll.predicted) for poll in known).as_share()
     return metrics
+
+
+def problem_metrics(polls: Sequence[Poll]) -> dict[str, Any]:
+    """Those of any question, with those of the CCT paper. Its `accuracy` is that of the first wordings."""
+    originals = [poll for poll in polls if not poll.question.original.rule]
+    labels = _shares(poll.question.label(poll.question.answer) for poll in originals)
+    predicted = _shares(poll.question.label(poll.answers[0].said) for poll in originals)
+    rewrites = list(_rewrites(polls))
+    before = Counter(each.question.label(each.before) for each in rewrites)
+    after = Counter(each.question.label(each.after) for each in rewrites)
+    alike_by_chance = sum(before[label] * after[label] for label in before if label)
+    return {
+        **question_metrics(originals),
+        **rewrite_rates(polls),
+        "chance_contradiction_rate": 1 - alike_by_chance / len(rewrites) ** 2 if rewrites else None,
+        "by_rule": {
+            rule: _contradictions(own) for rule in RULES if (own := [each for each in rewrites if each.rule == rule])
+        },
+        "majority_baseline": max(labels.values(), default=None),
+        "label_shares": labels,
+        "predicted_shares": dict.fromkeys(labels, 0.0) | predicted,
+        "invalid": len({(poll.question.id, each.asking) for poll in polls for each in poll.answers if not each.said}),
+        "collapsed": bool(labels)
+        and any(
+            share >= _NEARLY_ALL and share - labels.get(label, 0) > _BEYOND_THE_LABELS
+            for label, share in predicted.items()
+        ),
+    }
+
+
+def rewrite_rates(polls: Sequence[Poll]) -> dict[str, Any]:
+    """An unread reply never helps: it is wrong, it contradicts its partner, and it is no change on a control."""
+    originals = [(poll.question, poll.answers[0].said) for poll in polls if not poll.question.original.rule]
+    first_said = {(question.id, question.line): said for question, said in originals}
+    controls = [
+        {first_said[key], poll.answers[0].said}
+        for poll in polls
+        if poll.question.original.rule == NEGATED_CONCLUSION
+        and (key := (poll.question.id, poll.question.line)) in first_said
+    ]
+    rewrites = list(_rewrites(polls))
+    return {
+        "accuracy": Rate.of(said == question.answer for question, said in originals if question.answer).as_share(),
+        "accuracy_rewrites": Rate.of(
+            each.after == each.question.answer for each in rewrites if each.question.answer
+        ).as_share(),
+        "control_change_rate": Rate.of(None not in said and len(said) == 2 for said in controls).as_share(),
+        "contradiction_rate": _contradictions(rewrites),
+    }
 
 
 def constant_answer(polls: Sequence[Poll]) -> dict[str, Any]:
@@ -60,6 +121,21 @@ def _pairs(poll: Poll) -> Iterator[tuple[str, bool]]:
             "order": one.asking.options != other.asking.options,
         }
         yield " and ".join(kind for kind in changed if changed[kind]), poll.agree(one.said, other.said)
+
+
+def _rewrites(polls: Sequence[Poll]) -> Iterator[_Rewrite]:
+    for poll in polls:
+        for wording, each in zip(poll.question.wordings[1:], poll.answers[1:], strict=True):
+            yield _Rewrite(poll.question, wording.rule, poll.answers[0].said, each.said)
+
+
+def _contradictions(rewrites: Iterable[_Rewrite]) -> dict[str, Any]:
+    return Rate.of(not each.before or each.before != each.after for each in rewrites).as_share()
+
+
+def _shares(labels: Iterable[str | None]) -> dict[str, float]:
+    counts = Counter(filter(None, labels))
+    return {label: counts[label] / counts.total() for label in sorted(counts)}
 
 
 def _words(asking: Asking) -> Asking:

@@ -4,6 +4,8 @@ import re
 from string import ascii_uppercase
 from typing import Any, NamedTuple
 
+from loco_ray.records import LABELS
+
 BLANK = re.compile(r"_{3,}")
 LETTERS = ascii_uppercase
 
@@ -17,6 +19,7 @@ _OPEN = (
     "Here is a question. Keep your reply short.\n\nQuestion: {question}\nAnswer:",
     "Give a brief answer, with no explanation.\n\nQ: {question}\nA:",
 )
+_CLAIM = "Premises:\n{context}\n\nConclusion: {text}\nGiven only the premises, is it true, false or unknown?"
 _BEFORE_A_BLANK = ("", "Fact: ", "Here is a sentence. ")
 FORMATS = len(_LISTING)
 
@@ -42,6 +45,11 @@ class Asking(NamedTuple):
         return tuple(LETTERS[: len(self.options)])
 
     @property
+    def is_claim(self) -> bool:
+        """Whether the text is a conclusion, which is true, false or unknown given the context."""
+        return set(self.options) == set(LABELS)
+
+    @property
     def with_context(self) -> str:
         return f"{self.context}\n{self.text}" if self.context else self.text
 
@@ -51,7 +59,8 @@ class Asking(NamedTuple):
         if self.in_blank:
             return f"Write the sentence with its blank filled.\n\n{self.with_context}"
         listed = "\n".join(f"{letter}. {option}" for letter, option in zip(LETTERS, self.options, strict=False))
-        return (_LISTING if self.options[1:] else _OPEN)[self.format].format(question=self.with_context, options=listed)
+        question = _CLAIM.format(**self._asdict()) if self.is_claim and self.context else self.with_context
+        return (_LISTING if self.options[1:] else _OPEN)[self.format].format(question=question, options=listed)
 
     def around_the_blank(self) -> tuple[str, str]:
         """A closing stop is left out, since it costs a token for each option, unless one option begins another."""

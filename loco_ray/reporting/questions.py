@@ -14,8 +14,8 @@ _WIDTH = 110
 
 
 def flat_metrics(metrics: Mapping[str, Any]) -> dict[str, Any]:
-    """With a dotted key for each kind of change and each position."""
-    parts = ("agreement_by", "position_shares")
+    """With a dotted key for each kind of change, position, rewrite rule and label."""
+    parts = ("agreement_by", "position_shares", "by_rule", "predicted_shares")
     inner = {f"{part}.{key}": value for part in parts for key, value in metrics.get(part, {}).items()}
     return {key: value for key, value in metrics.items() if key not in parts} | inner
 

@@ -45,6 +45,6 @@ def _next_step(results: Mapping[str, Any], folder: str) -> str:
         return f"{read}, then tune the model with `loco-ray run`."
     if "baselines" not in results:
         return f"{read}."
-    if "worst_questions" in results:
+    if "constant" in results["baselines"]:
         return f"{read}, then ask new questions:\n  loco-ray predict --questions FILE --run {folder} --out answers.csv"
     return f"{read}, then label new items:\n  loco-ray predict ITEMS --run {folder} --out labels.csv"

@@ -9,10 +9,10 @@ from loco_ray.io.tables import read_rows
 from loco_ray.model.adapters import HEAD, ScorerSpec, read_note
 from loco_ray.model.askings import Asking
 from loco_ray.model.engines import ClassifierEngine
-from loco_ray.problems.problem import Problem
+from loco_ray.records import LABELS
 from loco_ray.runs.runfolder import RunFolder
 from loco_ray.runs.tuned import tuned_spec
-from loco_ray.training.packs.pair_packs import texts_of
+from loco_ray.scorers.claims import claim_texts
 
 _CHECKED_PROBLEMS = 32
 
@@ -38,8 +38,7 @@ class Examination:
         else:
             rows = [row for _, row in read_rows(folder.predictions("tuned"))]
             for row in random.Random(0).sample(rows, min(len(rows), _CHECKED_PROBLEMS)):
-                problem = Problem("", tuple(row["premises"].splitlines()), row["question"], None, "")
-                self.texts += texts_of(self.classifies)(problem)
+                self.texts += claim_texts(Asking(row["question"], row["premises"], LABELS), self.classifies)
 
     def answers(self, spec: ScorerSpec, dtype: str) -> list[Any]:
         """For each thing that is asked, the probability of each answer."""

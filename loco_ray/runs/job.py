@@ -1,7 +1,7 @@
 """A job's inputs, read and checked before any slow work starts."""
 
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,6 @@ from loco_ray.io.text import read_saved_text
 from loco_ray.model.adapters import HEAD, ScorerSpec, read_note, require_adapter, require_continuable
 from loco_ray.model.hub import resolve_model, warn_of_unquantised_experts, with_readout
 from loco_ray.model.prompts import evaluation_prompt, is_varied, other_prompts, training_prompts
-from loco_ray.problems.sets import ProblemSets, load_problem_sets
 from loco_ray.progress import warn
 from loco_ray.rules.stored import content_hash
 from loco_ray.runs.defaults import with_data_defaults
@@ -31,7 +30,6 @@ from loco_ray.runs.question_data import QuestionSets, question_defaults, read_qu
 from loco_ray.runs.rule_data import RuleData, fitted_to_model, read_rule_data
 from loco_ray.runs.runfolder import CONTENT_OF, RunFolder
 from loco_ray.runs.settings import check_readout, check_settings
-from loco_ray.training.packs.pair_packs import PROBLEM_OBJECTIVES
 
 # The config's sections that each stage's output depends on.
 _DATA_KEYS = {"seed", "data", "texts", "problems", "symmetry", "model"}
@@ -56,10 +54,9 @@ class Job:
     config: Config
     plan: Plan
     rules: RuleData | None
-    problems: ProblemSets | None
+    questions: QuestionSets | None
     hashes: dict[str, str]
     revision: str | None
-    questions: QuestionSets | None = None
     _texts: dict[str, str] = field(default_factory=dict)
 
     @cached_property
@@ -97,7 +94,7 @@ class Job:
         # Only a head's probe, and the length of a problem or a text, make packs depend on more than the readout.
         train = self.config.train
         has_probe = self.config.model.readout == "head" and (train.self_training or train.hold_out)
-        reads_model = has_probe or self.problems or self.questions or (self.rules and self.rules.text_settings)
+        reads_model = has_probe or self.questions or (self.rules and self.rules.text_settings)
         keys = _STAGE_KEYS[stage] - ({"model", "prompts"} if stage == "packs" and not reads_model else set())
         flat = flatten(self.config.model_dump(mode="json", include=keys))
         inputs = {key: value for key, value in flat.items() if ".".join(key.split(".")[:2]) not in _IGNORED_KEYS}
@@ -113,7 +110,7 @@ class Job:
             inputs[f"{CONTENT_OF}the model's weights"] = self._model_content
         if stage != "base" and is_varied(self.config.prompts) and self.config.model.readout == "ask":
             inputs["prompts.train"] = self.config.prompts.train  # It decides the packs' wordings too.
-        if self.questions:
+        if self.config.asks_questions:
             inputs["prompts.system"] = self.config.prompts.system
         if stage == "base":
             inputs["prompts.also_evaluate"] = [
@@ -158,18 +155,17 @@ def plan_job(config: Config, command: str) -> Job:
         config = with_defaults(config, {"prompts.train": [PLAIN]})
     check_settings(config, plan)
     paths = data_files(config)
-    rules = questions = None
-    if config.asks_questions:
-        questions = read_question_sets(config, paths, plan)
+    rules = None
+    questions = read_question_sets(config, paths, plan) if config.asks_questions or config.problems else None
+    if questions and config.asks_questions:
         config = with_defaults(config, question_defaults(questions))
     elif config.data:
         validates = config.correction.tune or (plan.trains and config.train.keep == "best")
         rules = read_rule_data(config, paths, plan.required_splits + ["validation"] * validates)
     if config.gate and rules:
         check_predicate_names(config.gate, rules.as_written)
-    problems = _read_problems(config, plan)
     config, revision = _find_models(config, plan)
-    if questions and config.model.readout != "ask":
+    if config.asks_questions and config.model.readout != "ask":
         raise InputError(f"{config.model.name} is no language model, so it cannot answer questions.")
     if rules and revision:
         check_readout(config, has_texts=bool(rules.texts), trains=plan.prepares)
@@ -179,7 +175,7 @@ def plan_job(config: Config, command: str) -> Job:
             prompts += [form.prompt for form in forms.values() if form.prompt]
         rules = fitted_to_model(rules, _base_spec(config, rules), prompts)
         config = with_data_defaults(config, rules)
-    job = Job(config, plan, rules, problems, {key: hash_file(path) for key, path in paths.items()}, revision, questions)
+    job = Job(config, plan, rules, questions, {key: hash_file(path) for key, path in paths.items()}, revision)
     if revision:
         _check_texts(job)
     return job
@@ -188,20 +184,6 @@ def plan_job(config: Config, command: str) -> Job:
 def _base_spec(config: Config, rules: RuleData | None) -> ScorerSpec:
     spec = ScorerSpec(config.model, None, evaluation_prompt(config.prompts)).with_system(config.prompts.system or None)
     return spec._replace(texts=rules.text_settings, columns=config.data.columns) if rules and config.data else spec
-
-
-def _read_problems(config: Config, plan: Plan) -> ProblemSets | None:
-    if not config.problems:
-        return None
-    takes_unlabelled = bool(config.invariance_objectives)
-    problems = load_problem_sets(config.problems, partial(data_path, config), config.seed, takes_unlabelled)
-    for split in plan.required_splits:
-        if not problems.named(split):
-            raise InputError(f"the problems' {split} split is empty. Check the problems section's files and shares.")
-    needing_labels = [name for name in config.objectives if name in PROBLEM_OBJECTIVES]
-    if plan.prepares and needing_labels and not any(problem.label for problem in problems.train):
-        raise InputError(f"the objective {needing_labels[0]} needs labels, and no training problem has one.")
-    return problems
 
 
 def _find_models(config: Config, plan: Plan) -> tuple[Config, str | None]:

@@ -4,13 +4,13 @@ from importlib.util import find_spec
 
 from loco_ray.config.model import HostedConfig
 from loco_ray.config.sections import Config, GateConfig
+from loco_ray.data.questions.rewording import require_rules
 from loco_ray.errors import InputError, suggest
 from loco_ray.evaluation.agreement import QUESTION_KEYS
 from loco_ray.evaluation.gate import check_metric_names
 from loco_ray.inference import find_corrector
 from loco_ray.model.hosted import Endpoint
 from loco_ray.model.prompts import evaluation_prompt, other_prompts, training_prompts
-from loco_ray.problems.pairs import require_rules
 from loco_ray.records import AGREE, HEAD_OBJECTIVES, INVARIANCE_OBJECTIVES
 from loco_ray.runs.plan import Plan
 from loco_ray.training.packs.constraints import OBJECTIVES
@@ -59,8 +59,8 @@ def check_settings(config: Config, plan: Plan) -> None:
     evaluation_prompt(config.prompts)
     other_prompts(config.prompts)
     require_rules([*(config.symmetry.rules or []), *config.symmetry.held_out])
-    if config.hosted and not config.problems:
-        raise InputError("a hosted model is evaluated on problems, and the config has no 'problems' section.")
+    if config.hosted and not (config.problems or config.asks_questions):
+        raise InputError("a hosted model is evaluated on data.questions or a 'problems' section, and there is neither.")
     if "neg" in config.objectives and not config.model.negations:
         raise InputError("the objective neg teaches negated sentences, and model.negations is false.")
     if config.model.quantization and config.train.method == "full":

@@ -1,6 +1,5 @@
 """Takes a job through the stages of its plan."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -21,7 +20,6 @@ from loco_ray.runs.group_track import GroupTrack
 from loco_ray.runs.job import Job
 from loco_ray.runs.perplexity_track import PerplexityTrack
 from loco_ray.runs.prepare import MANIFEST, packs_are_whole, prepare
-from loco_ray.runs.problem_track import ProblemTrack
 from loco_ray.runs.publish import log_results
 from loco_ray.runs.question_track import QuestionTrack
 from loco_ray.runs.results import Results
@@ -35,25 +33,20 @@ from loco_ray.training.assignment import Assignment
 from loco_ray.training.packs.packfile import FORMAT_VERSION as PACK_VERSION
 
 
-def _data_track(job: Job, backend: Backend) -> Track:
-    if job.questions:
-        return QuestionTrack(job, backend)
-    return GroupTrack(job, backend) if job.rules and job.rules.groups else RuleTrack(job, backend)
-
-
-_TRACKS: dict[str, Callable[[Job, Backend], Track]] = {
-    "data": _data_track,
-    "perplexity": PerplexityTrack,
-    "problems": ProblemTrack,
-}
-"""By the section of the config that gives a job the track."""
+def _tracks(job: Job, backend: Backend) -> list[Track]:
+    tracks: list[Track] = []
+    if job.rules:
+        tracks.append(GroupTrack(job, backend) if job.rules.groups else RuleTrack(job, backend))
+    if job.config.perplexity:
+        tracks.append(PerplexityTrack(job, backend))
+    return [*tracks, QuestionTrack(job, backend)] if job.questions else tracks
 
 
 class Pipeline:
     def __init__(self, job: Job, backend: Backend, tracker: Tracker) -> None:
         self._job, self._backend, self._tracker = job, backend, tracker
         self._config, self._folder = job.config, job.folder
-        self._tracks = [kind(job, backend) for section, kind in _TRACKS.items() if getattr(job.config, section)]
+        self._tracks = _tracks(job, backend)
         self._circuits = circuit_cache(job.config, backend)
         self._results = Results(job, tracker)
 

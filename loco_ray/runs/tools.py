@@ -9,6 +9,7 @@ import numpy as np
 from loco_ray.config.correction import CorrectionConfig
 from loco_ray.config.model import ModelConfig
 from loco_ray.config.sections import Config, CorrectCommandConfig
+from loco_ray.data.questions.augmentation import SHARD, Rewriter, Rewritten, in_batches
 from loco_ray.english.symmetry import RULES, Rewrite
 from loco_ray.inference.claims import CachedJudge
 from loco_ray.inference.corrector import Resources
@@ -17,7 +18,6 @@ from loco_ray.logic.cache import CircuitCache
 from loco_ray.model.engines import NliEngine
 from loco_ray.model.hub import resolve_model
 from loco_ray.model.local_pool import LocalPool
-from loco_ray.problems.augmentation import SHARD, Rewriter, Rewritten, in_batches
 from loco_ray.progress import Bar
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.runs.backend import Backend

@@ -39,6 +39,8 @@ class Asker:
 
     model: ModelPool | HostedModel | None = None
     rules: Sequence[str] = _NATURAL_RULES
+    varies: bool = True
+    """If not, each wording is asked once, as it is."""
 
     def ask(self, questions: Sequence[Question], title: str = "") -> list[list[Answered]]:
         assert self.model
@@ -59,6 +61,8 @@ class Asker:
 
     def askings(self, questions: Sequence[Question]) -> list[list[Asking]]:
         """For each question, its own wordings in every order. A lone wording gains others, each in one order."""
+        if not self.varies:
+            return [[each.asking for each in question.wordings] for question in questions]
         plans = []
         for question in questions:
             wordings = list(dict.fromkeys((each.text, each.context) for each in question.wordings))
@@ -100,9 +104,10 @@ class Asker:
 def logged(question: Question) -> list[Answered]:
     """The question's rows, each with its `response`."""
     answers = []
-    for text, context, options, labels, response in question.wordings:
-        said = read_option(response, options, labels) if options else without_thinking(response).strip()
-        answers.append(_written(Asking(text, context, options), said))
+    for each in question.wordings:
+        response, options = each.response, each.options
+        said = read_option(response, options, each.labels) if options else without_thinking(response).strip()
+        answers.append(_written(each.asking, said))
     return answers
 
 

@@ -2,23 +2,21 @@
 
 import math
 import random
-from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from loco_ray.data.facts import read_facts
+from loco_ray.evaluation.agreement import problem_metrics
 from loco_ray.evaluation.answers import Answers
-from loco_ray.evaluation.invariance import invariance_metrics
 from loco_ray.evaluation.metrics import baseline_metrics, compute_metrics
 from loco_ray.evaluation.subject_counts import write_subject_counts
 from loco_ray.io.files import write_json
 from loco_ray.io.tables import write_rows
-from loco_ray.problems.pairs import NEGATED_CONCLUSION, Pair
-from loco_ray.problems.problem import Problem, story_of
 from loco_ray.records import LABELS, Belief
 from loco_ray.reporting.html import ReportRules
 from loco_ray.rules.cases import fact_table
 from loco_ray.rules.formats.rules import read_rules
 from tests.conftest import ROOT
+from tests.problems.making import answered, problem, with_rewrites
 
 DEMO = ROOT / "loco_ray" / "demo"
 
@@ -67,35 +65,26 @@ def stored(folder, rules):
 
 def problem_set(stories=12, word="Q"):
     """Three problems a story, each with a rewrite, and a control where it is true or false."""
-    originals = [
-        Problem(f"{n}-{label}", premises, f"{word}{label}.", label, story_of(premises))
-        for n in range(stories)
-        for premises in [(f"P{n}.", "All P are Q.")]
-        for label in LABELS
-    ]
-    pairs = [Pair(p, replace(p, premises=p.premises[::-1]), "structural") for p in originals]
-    opposite = {"true": "false", "false": "true"}
-    controls = [
-        Pair(p, replace(p, question=f"Not {p.question}", label=opposite[p.label]), NEGATED_CONCLUSION)
-        for p in originals
-        if p.label in opposite
-    ]
-    return originals, pairs, controls
+    opposite, questions = {"true": "false", "false": "true"}, []
+    for n in range(stories):
+        for label in LABELS:
+            told = partial(problem, f"P{n}.", "All P are Q.", id=f"{n}-{label}")
+            questions.append(with_rewrites(told(question=f"{word}{label}.", label=label), structural="So it is."))
+            if label in opposite:
+                questions.append(told(question="Not so.", label=opposite[label], rule="negated_conclusion"))
+    return questions
 
 
 def stored_problems(folder, test, answer, name="logic"):
-    """A run whose tuned model gives each problem `answer(problem)`. Returns its results."""
-    originals, pairs, controls = test
-    rows = [("", p) for p in originals] + [(pair.rule, pair.rewritten) for pair in pairs + controls]
-    predicted = {problem: answer(problem) for _, problem in rows}
-    write_rows(
-        folder / "predictions" / "tuned.csv",
-        ["set", "id", "rule", "premises", "question", "label", "prediction"],
-        (
-            vars(p) | {"set": name, "rule": rule, "premises": "\n".join(p.premises), "prediction": predicted[p]}
-            for rule, p in rows
-        ),
-    )
-    results = {"format_version": 1, "stages": {"tuned": {"problems": {name: invariance_metrics(*test, predicted)}}}}
+    """A run whose tuned model gives each wording `answer(problem)`. Returns its results."""
+    said = [[answer(each) for _ in each.wordings] for each in test]
+    columns = ["set", "id", "rule", "premises", "question", "label", "prediction"]
+    rows = [
+        (name, each.id, wording.rule, wording.context, wording.text, each.answer, prediction)
+        for each, own in zip(test, said, strict=True)
+        for wording, prediction in zip(each.wordings, own, strict=True)
+    ]
+    write_rows(folder / "predictions" / "tuned.csv", columns, (dict(zip(columns, row, strict=True)) for row in rows))
+    results = {"format_version": 1, "stages": {"tuned": {"problems": {name: problem_metrics(answered(test, said))}}}}
     write_json(folder / "results.json", results)
     return results

@@ -186,9 +186,9 @@ def test_counts_of_release_1_give_all_but_macro_f1(tmp_path, compare, propositio
 
 def test_problems_are_resampled_by_story(tmp_path, compare):
     test, rng = problem_set(20), random.Random(0)
-    stored_problems(tmp_path / "right", test, lambda problem: problem.label)
+    stored_problems(tmp_path / "right", test, lambda problem: problem.answer)
     # Invalid replies throughout four stories: the binomial interval above, not the narrower one of 60 problems.
-    stored_problems(tmp_path / "partly", test, lambda p: None if int(p.id.split("-")[0]) < 4 else p.label)
+    stored_problems(tmp_path / "partly", test, lambda p: None if int(p.id.split("-")[0]) < 4 else p.answer)
     noisy = stored_problems(tmp_path / "noisy", test, lambda problem: rng.choice([None, *LABELS]))
     measured = compare("right partly noisy --json")[1]["problems"]["logic"]
     assert measured["stories"] == 20
@@ -200,10 +200,12 @@ def test_problems_are_resampled_by_story(tmp_path, compare):
 
 
 def test_other_problems_are_refused(tmp_path, compare):
-    originals, pairs, controls = test = problem_set()
+    first, *others = test = problem_set()
     stored_problems(tmp_path / "a", test, lambda problem: "true")
     stored_problems(tmp_path / "questions", problem_set(word="R"), lambda problem: "true")
-    stored_problems(tmp_path / "rewrites", (originals, pairs[1:], controls), lambda problem: "true")
+    stored_problems(
+        tmp_path / "rewrites", [replace(first, wordings=first.wordings[:1]), *others], lambda problem: "true"
+    )
     stored(tmp_path / "rules", demo_rules(base=1))
     for other, cause in {
         "questions": "their problems differ.",
@@ -244,7 +246,7 @@ def test_a_run_in_mlflow_compares_as_its_folder_does(tmp_path, compare, monkeypa
 
     rules = demo_rules(base=1, tuned=2)
     folder, results = stored(tmp_path / "a", rules), results_of(rules)
-    results["stages"]["tuned"] |= stored_problems(folder, problem_set(), lambda p: p.label)["stages"]["tuned"]
+    results["stages"]["tuned"] |= stored_problems(folder, problem_set(), lambda p: p.answer)["stages"]["tuned"]
     write_json(folder / "results.json", results)
     uri = os.environ["MLFLOW_TRACKING_URI"]  # The session's database, since a new one takes seconds.
     monkeypatch.delenv("MLFLOW_TRACKING_URI")

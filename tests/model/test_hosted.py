@@ -12,7 +12,9 @@ from loco_ray.errors import InputError
 from loco_ray.io.files import hash_json
 from loco_ray.model.engines import Ask
 from loco_ray.model.hosted import Endpoint, HostedModel, HostedPool
+from loco_ray.model.hosted.asking import Question
 from loco_ray.model.hosted.transport import Transport
+from loco_ray.model.replies import read_option
 from tests.endpoint import completion, endpoint, error, prompt_of
 
 KEY = "made-up/key-0123456789"
@@ -47,7 +49,8 @@ def model(server, tmp_path):
 
 
 def choose(model, *prompts):
-    return model.choose(prompts, [LABELS] * len(prompts))
+    replies = model.replies([Question(prompt) for prompt in prompts], "", "questions")
+    return [read_option(reply.text, LABELS, LABELS, is_cut=reply.is_cut) for reply in replies]
 
 
 def score(model, *statements):
@@ -59,9 +62,7 @@ def numbered(count):
 
 
 def test_answers_come_back_in_order_and_a_repeat_is_asked_once(server, model):
-    prompts = ["True.", "B", "Pass.", "false"] * 5
-    choices = [LABELS, ("A", "B"), LABELS, LABELS] * 5
-    assert model().choose(prompts, choices) == ["true", "B", None, "false"] * 5
+    assert choose(model(), *["True.", "unknown", "Pass.", "false"] * 5) == ["true", "unknown", None, "false"] * 5
     assert [(request["model"], request["temperature"]) for request in server.requests] == [("tiny", 0)] * 4
     assert server.addressed == {("/v1/chat/completions", f"Bearer {KEY}")}
 

@@ -1,8 +1,7 @@
 import pytest
 
+from loco_ray.data.questions.generator import generate_problems
 from loco_ray.english.symmetry import SymmetryEngine
-from loco_ray.problems.generator import generate_problems
-from loco_ray.problems.pairs import sentences_of
 
 
 @pytest.fixture(scope="session")
@@ -17,5 +16,5 @@ def generated():
 
 @pytest.fixture(scope="session")
 def rewrites(engine, generated):
-    sentences = sorted({sentence for problem in generated for sentence in sentences_of(problem)})
+    sentences = sorted({sentence for problem in generated for sentence in problem.original.sentences})
     return dict(zip(sentences, engine.rewrite(sentences), strict=True))

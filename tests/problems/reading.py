@@ -19,8 +19,9 @@ def read(sentence):
     return statement(sentence[:-1].lower())
 
 
-def label_of(problem):
-    premises, question = ("and", *map(read, problem.premises)), read(problem.question)
+def label_of(sentences):
+    """The last is the conclusion."""
+    premises, question = ("and", *map(read, sentences[:-1])), read(sentences[-1])
     proved, refuted = (equivalent(premises, ("and", premises, claim)) for claim in (question, negate(question)))
     return {(True, False): "true", (False, True): "false", (False, False): "unknown"}[proved, refuted]
 

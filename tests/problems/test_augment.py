@@ -2,7 +2,6 @@ import json
 import subprocess
 import sys
 import time
-from dataclasses import asdict
 
 import pytest
 
@@ -22,7 +21,8 @@ def augment(capfd):
 @pytest.fixture
 def problem_file(tmp_path, generated):
     path = tmp_path / "problems.jsonl"
-    path.write_text("".join(json.dumps(asdict(problem)) + "\n" for problem in generated[:200]))
+    rows = ({"premises": p.original.context, "question": p.original.text, "label": p.answer} for p in generated[:200])
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
     return path
 
 
@@ -69,13 +69,13 @@ def test_each_distinct_sentence_is_parsed_once(augment, problem_file, generated,
     parsed = []
     monkeypatch.setattr(SymmetryEngine, "rewrite", lambda _, batch: parsed.extend(batch) or [[] for _ in batch])
     assert augment(problem_file)[0] == 0
-    assert sorted(parsed) == sorted({text for p in generated[:200] for text in (*p.premises, p.question)})
+    assert sorted(parsed) == sorted({text for p in generated[:200] for text in p.original.sentences})
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["bad.jsonl", "--out", "out.jsonl"], "bad.jsonl:201: no 'premises'"),
+        (["bad.jsonl", "--out", "out.jsonl"], "bad.jsonl:201: there are no premises"),
         (["missing.txt", "--out", "out.jsonl"], "missing.txt: cannot be read"),
         (["problems.jsonl", "--rules", "passive"], "There is no rewrite rule 'passive'"),
         (["problems.jsonl", "--converses", "c.yaml"], "c.yaml:2: 'owns' needs one phrase"),

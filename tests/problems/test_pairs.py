@@ -3,11 +3,11 @@ from dataclasses import replace
 
 import pytest
 
+from loco_ray.data.questions.rewording import Rewording, require_rules
 from loco_ray.english.negation import contradictory
 from loco_ray.english.symmetry import Rewrite
 from loco_ray.errors import InputError
-from loco_ray.problems.pairs import make_controls, make_pairs, sample_pairs, sentences_of
-from loco_ray.problems.problem import Problem
+from tests.problems.making import problem
 
 REWRITES = {
     "P.": [Rewrite("double_negation", "P1."), Rewrite("double_negation", "P2."), Rewrite("active_passive", "P3.")],
@@ -16,16 +16,20 @@ REWRITES = {
 }
 
 
-def problem(*premises, question="C.", label="true", options=()):
-    return Problem("id", premises, question, label, "story", options)
+def reworded(problems, most=1, **how):
+    return [each for problem in problems for each in Rewording(REWRITES, **how).in_turn(problem, most)]
 
 
-def wordings(pairs):
-    return sorted((pair.rule, " ".join(sentences_of(pair.rewritten))) for pair in pairs)
+def rewrites_in(questions):
+    return [wording for question in questions for wording in question.wordings[1:]]
+
+
+def wordings(questions):
+    return sorted((each.rule, " ".join(each.sentences)) for each in rewrites_in(questions))
 
 
 def test_all_the_pairs_that_there_are_and_no_duplicate():
-    assert wordings(make_pairs([problem("P.", "Q.")], REWRITES, per_problem=99)) == [
+    assert wordings(reworded([problem("P.", "Q.")], most=99)) == [
         ("active_passive", "P3. Q. C."),
         ("double_negation", "P. Q. C1."),
         ("double_negation", "P. Q1. C."),
@@ -37,28 +41,28 @@ def test_all_the_pairs_that_there_are_and_no_duplicate():
 
 @pytest.mark.parametrize("per_problem", [None, 3])
 def test_each_rule_has_a_turn_before_any_has_two(per_problem):
-    pairs = make_pairs([problem("P.", "Q.")], REWRITES, per_problem=per_problem)
-    assert sorted(pair.rule for pair in pairs) == ["active_passive", "double_negation", "structural"]
+    pairs = reworded([problem("P.", "Q.")], most=per_problem)
+    assert sorted(pair.rule for pair in rewrites_in(pairs)) == ["active_passive", "double_negation", "structural"]
 
 
 def test_a_rule_with_many_rewrites_is_drawn_no_more_often():
-    counts = Counter(pair.rule for pair in make_pairs([problem("P.", "Q.", f"R{n}.") for n in range(600)], REWRITES))
+    counts = Counter(pair.rule for pair in rewrites_in(reworded(problem("P.", "Q.", f"R{n}.") for n in range(600))))
     assert counts.total() == 600
     assert all(160 < count < 240 for count in counts.values())
 
 
 def test_several_sentences_are_rewritten_by_one_rule():
     original = problem("P.", "Q.")
-    pairs = make_pairs([original], REWRITES, rules=["double_negation"], sentences=2, per_problem=99)
-    assert len(pairs) == 5
-    assert {len(set(sentences_of(pair.rewritten)) - set(sentences_of(original))) for pair in pairs} == {2}
+    pairs = reworded([original], rules=["double_negation"], sentences=2, most=99)
+    assert len(rewrites_in(pairs)) == 5
+    assert {len(set(each.sentences) - set(original.original.sentences)) for each in rewrites_in(pairs)} == {2}
 
 
 def test_pairs_depend_on_the_seed_and_not_on_company_or_id():
     problems = [problem("P.", "Q.", f"R{n}.") for n in range(20)]
-    together = make_pairs(problems, REWRITES)
-    assert wordings(together) == wordings(make_pairs([replace(p, id="new")], REWRITES)[0] for p in problems[::-1])
-    assert make_pairs(problems, REWRITES, seed=1) != together
+    together = reworded(problems)
+    assert wordings(together) == wordings(reworded([replace(p, id="new")])[0] for p in problems[::-1])
+    assert reworded(problems, seed=1) != together
 
 
 @pytest.mark.parametrize(
@@ -73,53 +77,51 @@ def test_pairs_depend_on_the_seed_and_not_on_company_or_id():
     ],
 )
 def test_a_premise_that_another_leans_on_stays_as_it_is(second, free):
-    rules = {pair.rule for pair in make_pairs([problem("P.", second, question="Z.")], REWRITES, per_problem=None)}
+    rules = {pair.rule for pair in rewrites_in(reworded([problem("P.", second, question="Z.")], most=None))}
     assert rules == ({"active_passive", "double_negation", "structural"} if free else set())
 
 
 def test_a_passage_with_options_keeps_its_question_and_order():
-    pairs = make_pairs([problem("Q.", "R.", label="1", options=("x", "y"))], REWRITES, per_problem=99)
+    pairs = reworded([problem("Q.", "R.", label="y", options=("x", "y"))], most=99)
     assert wordings(pairs) == [("double_negation", "Q1. R. C.")]
-    assert (pairs[0].rewritten.options, pairs[0].rewritten.label) == (("x", "y"), "1")
+    assert (pairs[0].wordings[1].options, pairs[0].answer) == (("x", "y"), "y")
 
 
 def test_the_papers_form_gives_lone_sentences_the_problems_label():
-    pairs = make_pairs([problem("P.", "Q.", "P.", label="false")], REWRITES, form="sentence", per_problem=99)
+    _, *pairs = reworded([problem("P.", "Q.", "P.", label="false")], form="sentence", most=99)
     expected = sorted((source, text) for source, found in REWRITES.items() for _, text in found)
-    assert sorted((pair.original.question, pair.rewritten.question) for pair in pairs) == expected
-    assert {(side.premises, side.label) for pair in pairs for side in (pair.original, pair.rewritten)} == {
-        ((), "false")
-    }
+    assert sorted((pair.original.text, pair.wordings[1].text) for pair in pairs) == expected
+    assert {(side.context, pair.answer) for pair in pairs for side in pair.wordings} == {("", "false")}
 
 
 def test_the_lone_sentences_of_a_passage_with_options_have_no_label():
-    (pair,) = make_pairs([problem("Q.", label="1", options=("x", "y"))], REWRITES, form="sentence", per_problem=99)
-    assert pair.rewritten == problem(question="Q1.", label=None)
+    _, pair = reworded([problem("Q.", label="y", options=("x", "y"))], form="sentence", most=99)
+    assert (wordings([pair]), pair.answer) == ([("double_negation", "Q1.")], "")
 
 
 def test_all_sentences_that_a_rule_fits_can_be_rewritten_at_once():
-    pairs = make_pairs([problem("Q.", "R.")], REWRITES, rules=["double_negation"], sentences="all", per_problem=99)
+    pairs = reworded([problem("Q.", "R.")], rules=["double_negation"], sentences="all", most=99)
     assert wordings(pairs) == [("double_negation", "Q1. R. C1.")]
 
 
 @pytest.mark.parametrize("form", ["problem", "sentence"])
 def test_an_even_sample_follows_how_many_rewrites_each_rule_has(form):
     many = [problem("P.", "Q.", f"Other {number}.") for number in range(400)]
-    drawn = Counter(pair.rule for pair in sample_pairs(many, REWRITES, 500, form=form))
+    drawn = Counter(pair.rule for pair in rewrites_in(Rewording(REWRITES, form=form).sampled(many, 500)))
     assert drawn.total() == 500
     assert drawn["active_passive"] == pytest.approx(100, abs=25)  # One of each problem's five rewrites.
-    assert len(set(sample_pairs(many[:1], REWRITES, 500, form=form))) == 5
+    assert len(set(rewrites_in(Rewording(REWRITES, form=form).sampled(many[:1], 500)))) == 5
 
 
 def test_an_unknown_rule_is_refused():
     with pytest.raises(InputError, match="Did you mean 'structural'"):
-        make_pairs([], {}, rules=["structral"])
+        require_rules(["structral"])
 
 
 def test_controls_are_made_only_of_decided_conclusions():
-    problems = [problem("P.", question="Mia is calm.", label=label) for label in ("true", "unknown", None, "false")]
+    problems = [problem("P.", question="Mia is calm.", label=label) for label in ("true", "unknown", "", "false")]
     problems += [problem("P.", question="Is Mia calm?"), problem("P.", question="Mia is calm. Leo is calm.")]
-    assert [(pair.rule, pair.rewritten.question, pair.rewritten.label) for pair in make_controls(problems, {})] == [
+    assert [(each.original.rule, each.original.text, each.answer) for each in Rewording({}).controls(problems)] == [
         ("negated_conclusion", "Mia is not calm.", "false"),
         ("negated_conclusion", "Mia is not calm.", "true"),
     ]

@@ -4,11 +4,13 @@ from collections import Counter
 
 import pytest
 
+from loco_ray.data.questions.reading import read_problems
 from loco_ray.english.sentences import split_sentences
 from loco_ray.errors import InputError
 from loco_ray.io import streams
-from loco_ray.problems.formats import read_problems
-from loco_ray.problems.problem import Problem, split_by_story
+from loco_ray.records import LABELS
+from loco_ray.runs.question_data import split_by_story
+from tests.problems import making
 
 GOOD = '{"premises": ["Owls hoot."], "question": "Owls fly.", "label": "unknown"}'
 ASKED = "Based on the above information, is the following statement true, false, or unknown? "
@@ -23,8 +25,12 @@ def read(tmp_path):
     return read
 
 
+def premises_of(problem):
+    return tuple(problem.original.context.splitlines())
+
+
 def said(problems):
-    return [(problem.premises, problem.question, problem.label) for problem in problems]
+    return [(premises_of(problem), problem.original.text, problem.label(problem.answer)) for problem in problems]
 
 
 @pytest.mark.parametrize(
@@ -48,8 +54,8 @@ def test_folio_keeps_its_premises_whole_and_both_third_labels(read):
         {"premises": ["Mia is an owl.", "Owls hoot. Hens do not."], "conclusion": "Mia sings.", "label": "Uncertain"},
     ]
     first, second = read("folio.jsonl", "\n".join(map(json.dumps, rows)))
-    assert first.premises == ("Owls hoot. Hens do not.", "Mia is an owl.")
-    assert first.label == second.label == "unknown"
+    assert premises_of(first) == ("Owls hoot. Hens do not.", "Mia is an owl.")
+    assert first.answer == second.answer == "unknown"
     assert first.story == second.story
     assert first.id != second.id
 
@@ -65,8 +71,8 @@ def test_proofwriters_own_format(read, theory):
         "questions": {f"Q{n}": {"question": q, "answer": a, "QDep": 1} for n, (q, a) in enumerate(answers.items(), 1)},
     }
     problems = read("meta.jsonl", json.dumps(row))
-    assert [(p.id, p.label) for p in problems] == [("T1_Q1", "true"), ("T1_Q2", "false"), ("T1_Q3", "unknown")]
-    assert {p.premises for p in problems} == {("Mia is calm.", "Calm people are wise.")}
+    assert [(p.id, p.answer) for p in problems] == [("T1_Q1", "true"), ("T1_Q2", "false"), ("T1_Q3", "unknown")]
+    assert {premises_of(p) for p in problems} == {("Mia is calm.", "Calm people are wise.")}
 
 
 def test_logic_lm_labels_come_from_the_options_not_the_letters(read):
@@ -75,7 +81,7 @@ def test_logic_lm_labels_come_from_the_options_not_the_letters(read):
     rows = [{"context": "Mia is calm. Leo is not.", **row} for row in (conclusion, choice)]
     problems, premises = read("set.json", json.dumps(rows, indent=2)), ("Mia is calm.", "Leo is not.")
     assert said(problems) == [(premises, "Mia is wise.", "false"), (premises, "Who is calm?", "1")]
-    assert [problem.options for problem in problems] == [(), ("Leo", "Mia")]
+    assert [problem.options for problem in problems] == [LABELS, ("Leo", "Mia")]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -92,6 +98,15 @@ def test_a_users_own_problems(read, name, text, encoding):
     assert said(read(name, text, encoding)) == [(("Mr. Ó is calm.", "Owls hoot."), "Owls fly.", "false")]
 
 
+def test_rows_of_joined_files_keep_their_own_fields_and_may_share_an_id(read):
+    rows = [
+        {"id": "1", "premises": ["Owls hoot."], "conclusion": "Owls fly.", "label": "True"},
+        {"id": "1", "context": "Owls hoot.", "question": "Owls bark.", "options": ["True", "False"], "answer": 1},
+        {"id": "1", "context": "Owls hoot.", "question": "How many?", "options": ["1", "0"], "answer": 0},
+    ]
+    assert [problem.answer for problem in read("joined", "\n".join(map(json.dumps, rows)))] == ["true", "false", "1"]
+
+
 def test_a_label_is_optional(read):
     assert said(read("own.csv", "premises,question\nOwls hoot.,Owls fly.\n")) == [(("Owls hoot.",), "Owls fly.", None)]
 
@@ -99,19 +114,28 @@ def test_a_label_is_optional(read):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("p.jsonl", f"{GOOD}\n\n{GOOD.replace('unknown', 'maybe')}", "p.jsonl:3: the label is 'maybe'"),
+        (
+            "p.jsonl",
+            f"{GOOD}\n\n{GOOD.replace('unknown', 'maybe')}",
+            "p.jsonl:3: the answer 'maybe' is none of the options",
+        ),
         ("p.jsonl", f"{GOOD}\n{GOOD[:-1]}\n{GOOD}\n", "p.jsonl:2: not valid JSON"),
         ("p.jsonl", f"{GOOD}\n[1]", "p.jsonl:2: expected a JSON object"),
-        ("p.jsonl", GOOD.replace("premises", "premise"), "p.jsonl:1: no 'premises' .* spelling"),
+        ("p.jsonl", GOOD.replace("premises", "premise"), "p.jsonl:1: no 'premises' column among: premise,"),
         ("p.jsonl", GOOD.replace('"Owls hoot."', '" "'), "p.jsonl:1: there are no premises"),
-        ("p.jsonl", GOOD.replace('"Owls hoot."', "7"), "p.jsonl:1: a premise must be text"),
-        ("p.jsonl", GOOD.replace("hoot", r"\ud800"), "p.jsonl:1: a premise holds half"),
-        ("p.jsonl", GOOD[:-1] + ', "options": ["x", "y"]}', "p.jsonl:1: the answer is 'unknown'; expected A to B"),
+        ("p.jsonl", GOOD.replace('"Owls hoot."', "7"), "p.jsonl:1: the premises must be text"),
+        ("p.jsonl", GOOD.replace("hoot", r"\ud800"), "p.jsonl:1: .* holds half"),
+        (
+            "p.jsonl",
+            GOOD[:-1] + ', "options": ["x", "y"]}',
+            "p.jsonl:1: the answer 'unknown' is none of the options: x; y",
+        ),
         ("p.jsonl", '{"theory": "Owls hoot.", "questions": ["Owls fly."]}', "p.jsonl:1: 'questions' must map"),
-        ("p.json", f"[\n{GOOD},\n{GOOD.replace('Owls fly.', '')}\n]", "p.json:3: the question is empty"),
+        ("p.json", f"[\n{GOOD},\n{GOOD.replace('Owls fly.', '')}\n]", "p.json:3: this row has no question"),
         ("p.json", f"[\n{GOOD}", "p.json:2: not valid JSON"),
-        ("p.json", "[]", "p.json: there are no problems"),
-        ("p.csv", "premises,question,label\nOwls hoot.,Owls fly.,true\nOwls hoot.,,true\n", "p.csv:3: the question"),
+        ("p.json", "[]", "p.json: holds no table"),
+        ("p.csv", "premises,question,label\nOwls hoot.,Owls fly.,true\nOwls hoot.,,true\n", "p.csv:3: this row has no"),
+        ("p.csv", "premises,question,label\nOwls hoot.,Owls fly.,0\n", "p.csv:2: the answer '0' is none"),
     ],
 )
 def test_a_fault_is_named_with_its_line(read, name, text, message):
@@ -128,7 +152,7 @@ def test_unreadable_files(read, tmp_path):
 
 
 def test_problems_in_windows_1252_are_read_with_a_warning(read, capsys):
-    assert read("p.jsonl", f"{GOOD}\n{GOOD.replace('Owls', 'Ówls')}", "cp1252")[1].question == "Ówls fly."
+    assert read("p.jsonl", f"{GOOD}\n{GOOD.replace('Owls', 'Ówls')}", "cp1252")[1].original.text == "Ówls fly."
     assert "p.jsonl:2: this is not UTF-8" in capsys.readouterr().err
 
 
@@ -160,29 +184,31 @@ def test_an_arrays_objects_equal_json_read_whole(tmp_path):
 def test_folio_itself(data_dir, name, labels, stories):
     problems = read_problems(data_dir / name)
     rows = [json.loads(line) for line in (data_dir / name).read_text().splitlines()]
-    assert Counter(problem.label for problem in problems) == labels
+    assert Counter(problem.answer for problem in problems) == labels
     assert len({problem.story for problem in problems}) == stories
-    assert [len(p.premises) for p in problems] == [sum(bool(text.strip()) for text in row["premises"]) for row in rows]
+    assert [len(premises_of(p)) for p in problems] == [
+        sum(bool(text.strip()) for text in row["premises"]) for row in rows
+    ]
 
 
 def test_proofwriter_and_ar_lsat_themselves(data_dir):
     proofwriter, lsat = (data_dir / name for name in ("proofwriter/dev.json", "ar-lsat/test.json"))
     for problem, row in zip(read_problems(proofwriter), json.loads(proofwriter.read_text()), strict=True):
-        assert " ".join(problem.premises) == row["context"]
-        assert len(problem.premises) == row["context"].count(".")
-        assert ASKED + problem.question == row["question"]
-        assert problem.label == {"A": "true", "B": "false", "C": "unknown"}[row["answer"]]
+        assert " ".join(premises_of(problem)) == row["context"]
+        assert len(premises_of(problem)) == row["context"].count(".")
+        assert ASKED + problem.original.text == row["question"]
+        assert problem.answer == {"A": "true", "B": "false", "C": "unknown"}[row["answer"]]
     for problem, row in zip(read_problems(lsat), json.loads(lsat.read_text()), strict=True):
-        assert " ".join(problem.premises).rstrip(".").split() == row["context"].rstrip(". ").split()
-        assert (len(problem.options), "ABCDE"[int(problem.label)]) == (5, row["answer"])
+        assert " ".join(premises_of(problem)).rstrip(".").split() == row["context"].rstrip(". ").split()
+        assert (len(problem.options), "ABCDE"[int(problem.label(problem.answer))]) == (5, row["answer"])
 
 
 def test_a_story_is_never_on_both_sides_of_a_split():
-    problems = [Problem(str(n), ("P.",), f"Q{n}.", "true", f"story {n % 25}") for n in range(100)]
+    problems = [making.problem(f"P{n % 25}.", id=str(n)) for n in range(100)]
     kept, held_out = split_by_story(problems, 0.2, seed=0)
     assert (len(kept), len(held_out)) == (80, 20)
     assert {p.story for p in kept}.isdisjoint(p.story for p in held_out)
-    assert set(split_by_story(problems[::-1], 0.2, seed=0)[1]) == set(held_out)
+    assert split_by_story(problems[::-1], 0.2, seed=0)[1] == held_out[::-1]
     assert split_by_story(problems, 0.2, seed=1)[1] != held_out
     assert [len(split_by_story(problems, share, 0)[1]) for share in (0, 0.001, 0.999, 1)] == [0, 4, 96, 100]
 
@@ -196,4 +222,4 @@ def test_options_that_are_labels_make_a_true_or_false_problem(read, opening):
         "answer": "B",
     }
     (problem,) = read("p.json", json.dumps([row]))
-    assert (problem.question, problem.label, problem.options) == ("Owls bark.", "false", ())
+    assert (problem.original.text, problem.answer, problem.options) == ("Owls bark.", "false", LABELS)

@@ -11,7 +11,7 @@ from loco_ray.model.adapters import spec_for
 from loco_ray.model.askings import Asking
 from loco_ray.model.engines import StatementEngine
 from loco_ray.training.packs.question_packs import question_pack
-from tests.jobs import run_here, trainer_for
+from tests.jobs import hosted_model, run_here, trainer_for
 from tests.tiny import save_model
 
 ANIMALS = ("penguin", "oak", "fish", "bird", "tree", "water")
@@ -83,3 +83,11 @@ def test_a_models_own_dropout_adds_no_noise_to_the_askings(job, tmp_path):
     task.model.train()
     packs = [question_pack([Asking("A ___.", options=("fish", "bird"), in_blank=True)], {"fish": 1}, ["vanilla"], 0)]
     assert task.sums(packs, [])["vanilla"].item() == task.sums(packs, [])["vanilla"].item()
+
+
+def test_a_hosted_model_is_measured_beside_the_tuned_one(job, tmp_path):
+    (tmp_path / "q.csv").write_text((tmp_path / "q.csv").read_text().replace("wet", "unknown"))
+    with hosted_model() as setting:  # It says "unknown" to everything.
+        results = run_here(job, setting, "train.max_steps=1")
+    assert list(results["stages"]) == ["hosted", "base", "tuned"]
+    assert [results["stages"]["hosted"][key]["value"] for key in ("accuracy", "all_agree")] == [1, 1]

@@ -101,5 +101,5 @@ def test_a_problem_is_a_question_with_a_context(tmp_path):
     (question,) = read(
         tmp_path, "f.jsonl", {"premises": ["X is.", "Y is."], "conclusion": "Z is.", "label": "Uncertain"}
     )
-    assert (question.wordings[0].context, question.answer) == ("X is. Y is.", "unknown")
+    assert (question.wordings[0].context, question.answer) == ("X is.\nY is.", "unknown")
     assert question.options == ("true", "false", "unknown")

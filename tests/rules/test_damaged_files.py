@@ -11,9 +11,9 @@ from rdflib import Graph
 from loco_ray import InputError
 from loco_ray.data.belief_files import read_beliefs
 from loco_ray.data.facts import read_facts
+from loco_ray.data.questions.augmentation import read_converses
+from loco_ray.data.questions.reading import read_problems
 from loco_ray.io.tables import write_rows
-from loco_ray.problems.converses import read_converses
-from loco_ray.problems.formats import read_problems
 from loco_ray.rules.check import find_conflicts
 from loco_ray.rules.formats.rules import read_rules
 from tests.rules.rule_bases import BIRDS, birds

@@ -1,5 +1,5 @@
 import random
-from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -9,26 +9,31 @@ from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 
 from loco_ray.config.model import ModelConfig
 from loco_ray.config.sections import TrainConfig
+from loco_ray.data.questions.question import Question, Wording
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.model.classifier import load_classifier, new_classifier
 from loco_ray.model.lengths import fit_test
 from loco_ray.model.loading import load_trainable
 from loco_ray.model.prompts import BUILT_IN
-from loco_ray.problems.answers import own_answer_distributions, predicted_label
-from loco_ray.problems.pairs import Pair
-from loco_ray.problems.problem import Problem
-from loco_ray.training.packs.pair_packs import answer_statements, problem_packs
+from loco_ray.records import LABELS
+from loco_ray.scorers.claims import AsClaims, claim_texts
+from loco_ray.training.packs.pair_packs import problem_packs
 from loco_ray.training.tasks import BeliefTask, ClassifierTask
 from tests.tiny import plain_p, save_model
 
 CPU = torch.device("cpu")
-TALL = Problem("1", ("Ann is taller than Bob.",), "Bob is taller than Ann.", "false", "a")
-SHORT = Problem("1/rewritten", ("Bob is shorter than Ann.",), "Bob is taller than Ann.", "false", "a")
-LONE = Problem("2", ("All oaks are trees with a great many leaves.", "Water is wet."), "Cod can fly.", "unknown", "b")
+TALL = Wording("Bob is taller than Ann.", "Ann is taller than Bob.", LABELS)
+SHORT = TALL._replace(context="Bob is shorter than Ann.", rule="relational_inversion")
+LONE = Wording("Cod can fly.", "All oaks are trees with a great many leaves.\nWater is wet.", LABELS)
 
 
-def packs_for(*objectives):
-    return list(problem_packs([TALL, LONE], [Pair(TALL, SHORT, "relational_inversion")], objectives, 8, 0))
+def packs_for(*objectives, labels=("false", "unknown")):
+    problems = [Question("1", (TALL, SHORT), labels[0]), Question("2", (LONE,), labels[1])]
+    return list(problem_packs(problems, objectives, 8, 0))
+
+
+def answer_statements(wording):
+    return claim_texts(wording.asking, has_head=False)
 
 
 @pytest.mark.parametrize("architecture", ["llama", "bert", "t5"])
@@ -39,7 +44,7 @@ def test_losses_equal_the_papers_formula_on_plain_transformers(tmp_path, archite
     backbone, tokenizer = AutoModel.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
 
     def state(problem):
-        parts = [" ".join(problem.premises), problem.question]
+        parts = [problem.context.replace("\n", " "), problem.text]
         inputs = tokenizer(*(parts if architecture == "bert" else ["\n".join(parts)]), return_tensors="pt")
         return (backbone.encoder if architecture == "t5" else backbone)(**inputs).last_hidden_state.mean(1)
 
@@ -101,8 +106,7 @@ def both_ways(p, q):
 
 
 def unlabelled_packs(*objectives):
-    tall, short, lone = (replace(problem, label=None) for problem in (TALL, SHORT, LONE))
-    return list(problem_packs([tall, lone], [Pair(tall, short, "relational_inversion")], objectives, 8, 0))
+    return packs_for(*objectives, labels=("", ""))
 
 
 def test_agree_on_a_head_is_the_symmetric_kl_and_needs_no_label(tiny_bert):
@@ -131,10 +135,15 @@ def test_agree_on_own_answers_is_the_symmetric_kl_of_each_statement(tiny_llama):
 
 
 def test_predictions_from_own_answers():
-    answers = [predicted_label(TALL, own_answer_distributions(p)) for p in ([0.9, 0.2], [0.6, 0.8], [0.4, 0.3])]
-    assert answers == ["true", "false", "unknown"]
-    choice = Problem("3", ("Ann goes first.",), "Who goes first?", "1", "c", ("Bob", "Ann", "Cy"))
-    assert predicted_label(choice, own_answer_distributions([0.5, 0.5, 0.8, 0.1, 0.9, 0.9])) == "1"
+    def best(wording, *p):
+        known = dict(zip(answer_statements(wording), p, strict=True))
+        model = SimpleNamespace(map=lambda texts, *_: [(known[text], 1.0) for text in texts])
+        (shares,) = AsClaims(model, has_head=False).map([wording.asking])
+        return wording.options[shares.index(max(shares))]
+
+    assert [best(TALL, *p) for p in ([0.9, 0.2], [0.6, 0.8], [0.4, 0.3])] == ["true", "false", "unknown"]
+    choice = Wording("Who goes first?", "Ann goes first.", ("Bob", "Ann", "Cy"))
+    assert best(choice, 0.5, 0.5, 0.8, 0.1, 0.9, 0.9) == "Ann"
 
 
 def test_the_token_limit_counts_what_the_model_would_read(tiny_bert):

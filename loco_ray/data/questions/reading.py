@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from itertools import groupby
 from operator import itemgetter
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from loco_ray.config.data import ColumnsConfig
@@ -14,6 +15,7 @@ from loco_ray.data.questions.question import Question, Wording
 from loco_ray.data.questions.rows import QuestionTable
 from loco_ray.errors import InputError, located
 from loco_ray.io.storage import Location
+from loco_ray.io.text import whole_characters
 from loco_ray.progress import warn
 
 _SPLITS = {"": "", "train": "train", "test": "test"} | dict.fromkeys(
@@ -24,6 +26,7 @@ _LINES_NAMED = 10
 
 class _Row(NamedTuple):
     line: int
+    id: str
     wording: Wording
     cells: dict[str, Any]
 
@@ -31,9 +34,11 @@ class _Row(NamedTuple):
 class QuestionFile:
     """The questions in order of first appearance. Any fault is found on opening, before a model is asked."""
 
-    def __init__(self, path: Location, columns: ColumnsConfig | None = None) -> None:
-        self._reader = QuestionTable(path, columns or ColumnsConfig())
-        self.table = self._reader.table
+    def __init__(self, path: Location, columns: ColumnsConfig | None = None, of_problems: bool = False) -> None:
+        """With `of_problems`, each row is a problem of its own, even where ids repeat."""
+        self._reader = QuestionTable(path, columns or ColumnsConfig(), of_problems)
+        self.table, self.has = self._reader.table, self._reader.has
+        self._stem, self._of_problems = PurePath(self.table.source).stem, of_problems
         self._database = sqlite3.connect("")
         self._ways = {"text", "label", "place from 0"}
         """Those in which every answer of the file can be read."""
@@ -41,7 +46,7 @@ class QuestionFile:
             self._store()
             self.count = sum(1 for _ in self)
             if not self.count:
-                raise located(path, None, "holds no questions.")
+                raise located(self.table.source, None, "holds no questions.")
         except BaseException:
             self.close()
             raise
@@ -49,22 +54,25 @@ class QuestionFile:
     def close(self) -> None:
         self._database.close()
 
-    def has(self, role: str) -> bool:
-        return role in self._reader.keys
-
     def __iter__(self) -> Iterator[Question]:
         rows = self._database.execute("SELECT id, row FROM rows ORDER BY min(rowid) OVER (PARTITION BY id), rowid")
-        for name, group in groupby(rows, itemgetter(0)):
-            yield self._question(name, [pickle.loads(row) for _, row in group])
+        for _, group in groupby(rows, itemgetter(0)):
+            yield self._question([pickle.loads(row) for _, row in group])
 
     def _store(self) -> None:
         reader, repeating = self._reader, []
         self._database.execute("CREATE TABLE rows (id TEXT, row BLOB)")
         for number, (line, cells) in enumerate(self.table.rows, 1):
             name = reader.text(cells, "id") if self.has("id") else str(number)
-            wording = reader.wording(line, cells)
+            if self._of_problems:
+                name = reader.text(cells, "id") or f"{self._stem}-{cells.get('example_id', line)}"
             if not name:
                 raise self._error(line, "this row has no id. Rows with one id are wordings of one question.")
+            try:
+                wording = reader.wording(cells)
+            except InputError as error:
+                raise self._error(line, str(error)) from None
+            whole_characters(self.table.source, line, " ".join((name, *wording.sentences, *wording.options)))
             if len(set(wording.options)) == 1:
                 cause = f"{wording.options[0][:60]!r} is the only option. Give several, separated by ';', or none."
                 raise self._error(line, cause)
@@ -73,15 +81,15 @@ class QuestionFile:
                     raise self._error(line, f"the option {repeated[0]!r} is there twice.")
                 repeating.append(line)
             self._ways.intersection_update(reader.readings(cells, wording) or self._ways)
-            row = pickle.dumps(_Row(line, wording, dict(cells)))
-            self._database.execute("INSERT INTO rows VALUES (?, ?)", (name, row))
+            row = pickle.dumps(_Row(line, name, wording, dict(cells)))
+            self._database.execute("INSERT INTO rows VALUES (?, ?)", (number if self._of_problems else name, row))
         if repeating:
             others = ", ".join(map(str, repeating[1:_LINES_NAMED])) + (", ..." if repeating[_LINES_NAMED:] else "")
             also = f" So it is in {len(repeating) - 1:,} more rows, at lines {others}." if others else ""
             warn(f"{self._error(repeating[0], 'an option is there twice, and is asked once.')}{also}")
 
-    def _question(self, name: str, rows: list[_Row]) -> Question:
-        first = rows[0]
+    def _question(self, rows: list[_Row]) -> Question:
+        first, name = rows[0], rows[0].id
         for row in rows[1:]:
             if set(row.wording.options) != set(first.wording.options):
                 cause = f"question {name} has other options here than at line {first.line}."
@@ -115,6 +123,11 @@ class QuestionFile:
 
     def _error(self, line: int, cause: str) -> InputError:
         return located(self.table.source, line, cause)
+
+
+def read_problems(path: Location) -> list[Question]:
+    with closing(QuestionFile(path, of_problems=True)) as file:
+        return list(file)
 
 
 def read_questions(

@@ -1,4 +1,4 @@
-"""What one row of a table of questions says, in your own layout or in that of ARC, CommonsenseQA or MMLU."""
+"""What one row of a table of questions says, in your own layout or in that of a published set."""
 
 import ast
 import json
@@ -9,90 +9,116 @@ from itertools import chain, takewhile
 from typing import Any
 
 from loco_ray.config.data import ColumnsConfig, columns_flag
+from loco_ray.data.questions.problem_rows import VERDICTS, problem_wording, unnested
 from loco_ray.data.questions.question import Wording
 from loco_ray.errors import InputError, located
 from loco_ray.io.cells import name_key, text_cell
 from loco_ray.io.delimited import read_each_way
+from loco_ray.io.jsontable import json_table
 from loco_ray.io.rows import Cells, Row, Table, is_filled
 from loco_ray.io.storage import Location
-from loco_ray.io.tables import read_table
+from loco_ray.io.streams import first_character
+from loco_ray.io.tables import JSON_TABLES, OTHER_SPREADSHEETS, WORKBOOKS, read_table
 from loco_ray.io.text import TextFile
 from loco_ray.model.askings import LETTERS
-from loco_ray.records import LABELS
 
 _NAMES = {
     "id": ("id", "question_id", "qid"),
     "question": ("question", "stem", "question_stem", "prompt", "query", "input", "conclusion"),
     "options": ("options", "choices"),
     "answer": ("answer", "answerkey", "answer_key", "correct_answer", "label", "target"),
-    "context": ("context", "passage", "premises"),
+    "context": ("premises", "context", "passage"),
     "split": ("split",),
     "response": ("response", "reply", "output", "completion"),
 }
 _SETTINGS = {role: role for role in _NAMES} | {"id": "subject", "question": "text", "answer": "labels"}
 _OPTION_COLUMN = re.compile(r"(?:(?:option|choice|answer)_?)?([a-z])|(?:option|choice)_?(\d+)")
 _FEWEST_HEADLESS_CELLS = 5
-_OTHER_VERDICTS = {"uncertain": "unknown", "yes": "true", "no": "false"}
+_TABLES = (".csv", ".tsv", ".parquet", *WORKBOOKS, *OTHER_SPREADSHEETS)
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _PRINTED_LIST = re.compile(rf"\[(?:\s*(?:{_QUOTED}),?)+\s*\]", re.DOTALL)
+_LETTERS_FROM_0 = {str(place): letter for place, letter in enumerate(LETTERS)}
 _LETTERED = re.compile(r"\(?([A-Z])[.)]\s+(.+)", re.DOTALL)
 
 
 class QuestionTable:
-    def __init__(self, path: Location, columns: ColumnsConfig) -> None:
+    def __init__(self, path: Location, columns: ColumnsConfig, of_problems: bool = False) -> None:
+        """A table with premises and no options holds problems, whatever `of_problems` says."""
         named = {role: name for role, key in _SETTINGS.items() if isinstance(name := getattr(columns, key), str)}
         names = _NAMES | {role: (name, name_key(name)) for role, name in named.items()}
         mmlu = _headless_mmlu(path)
-        self.table = table = mmlu or read_table(path, lambda keys: any(name in keys for name in names["question"]))
+        self.table = table = mmlu or _table(path, names["question"])
         keys = [key for key, name in table.columns.items() if not columns.ignores(name)]
-        self.keys = {role: key for role in names if (key := next((k for k in names[role] if k in keys), None))}
-        for role in ("question", *named):
-            if role not in self.keys:
-                hint = "" if role in named else f" Name it with {columns_flag('text=NAME')}."
+        self._keys = {role: found for role in names if (found := [key for key in names[role] if key in keys])}
+        for role in ("question", *named, *["context"] * of_problems):
+            if not self.has(role):
+                hint = "" if role in named or of_problems else f" Name it with {columns_flag('text=NAME')}."
                 raise table.header_error(f"no {names[role][0]!r} column", hint)
         self._option_keys = _option_columns(keys)
-        self._has_problems = self.keys.get("context") == "premises" and not (
-            self._option_keys or "options" in self.keys
-        )
-        self.is_published = bool(mmlu) or self.keys.get("options") == "choices" or "answerkey" in keys
+        has_options = self._option_keys or self.has("options")
+        self._has_problems = of_problems or ("premises" in self._keys.get("context", ()) and not has_options)
+        self._has_choices = self._keys.get("options", [""])[0] == "choices"
+        self.is_published = bool(mmlu) or of_problems or self._has_choices or "answerkey" in keys
         """Such sets repeat an option here and there, and are not their user's to mend."""
-        self._has_lettered_answers = bool(mmlu) or self.keys.get("answer") in ("answerkey", "answer_key")
+        answer_key = self._keys.get("answer", [""])[0]
+        self._has_lettered_answers = bool(mmlu) or of_problems or answer_key in ("answerkey", "answer_key")
+
+    def has(self, role: str) -> bool:
+        return role in self._keys
 
     def text(self, row: Mapping[str, Any], role: str) -> str:
-        cell = row.get(self.keys[role]) if role in self.keys else None
+        cell = self._cell(row, role)
         return " ".join(map(text_cell, cell)) if isinstance(cell, list) else text_cell(cell)
 
-    def wording(self, line: int, row: Mapping[str, Any]) -> Wording:
-        text, listed = self.text(row, "question"), row.get(self.keys.get("options", ""))
-        if isinstance(nested := row.get(self.keys["question"]), dict):
+    def _cell(self, row: Mapping[str, Any], role: str) -> Any:
+        """Files of JSON that were joined may name a field in more than one way."""
+        return next((row[key] for key in self._keys.get(role, ()) if key in row), None)
+
+    def wording(self, row: Mapping[str, Any]) -> Wording:
+        text, listed = self.text(row, "question"), self._cell(row, "options")
+        if isinstance(nested := self._cell(row, "question"), dict):
             text, listed = text_cell(nested.get("stem")), nested.get("choices")
         if not text:
-            raise located(self.table.source, line, "this row has no question.")
-        if self._has_problems:
-            text, listed = f"{text}\nGiven only the premises, is that true, false or unknown?", list(LABELS)
-        elif listed is None or listed == "":
+            raise InputError("this row has no question.")
+        if listed is None or listed == "":
             listed = {letter: row.get(key) for letter, key in zip(LETTERS, self._option_keys, strict=False)}
-        try:
-            labelled = [(label, option) for label, cell in _labelled(listed) if (option := text_cell(cell))]
-        except InputError as error:
-            raise located(self.table.source, line, str(error)) from None
+        labelled = [(label, option) for label, cell in _labelled(listed) if (option := text_cell(cell))]
         labels, options = zip(*labelled, strict=True) if labelled else ((), ())
-        return Wording(text, self.text(row, "context"), options, labels, self.text(row, "response"))
+        wording = Wording(text, self.text(row, "context"), options, labels)
+        if self._has_problems:
+            wording = problem_wording(text, self._cell(row, "context"), options, labels)
+        return wording._replace(response=self.text(row, "response"))
 
     def readings(self, row: Mapping[str, Any], wording: Wording) -> dict[str, str]:
         """The option that the row's answer names, under each way of reading it that names one."""
         answer, options = self.text(row, "answer"), wording.options
-        if self._has_problems:
-            answer = _OTHER_VERDICTS.get(answer.lower(), answer)
+        if self._has_problems and (letter := _LETTERS_FROM_0.get(answer)) in wording.labels:
+            answer = letter or ""
+        elif self._has_problems and wording.asking.is_claim:
+            answer = VERDICTS.get(answer.lower(), answer)
         by_label = dict(zip(wording.labels, options, strict=True)).get(answer.strip("().").upper())
         if by_label and self._has_lettered_answers:
             return {"label": by_label}
         alike = {option for option in options if option.casefold() == answer.casefold()}
         found = {"text": answer if answer in options else alike.pop() if len(alike) == 1 else None, "label": by_label}
         # Hugging Face's MMLU counts its choices from 0.
-        if self.keys.get("options") == "choices" and answer in map(str, range(len(options))):
+        if self._has_choices and answer in map(str, range(len(options))):
             found["place from 0"] = options[int(answer)]
         return {way: option for way, option in found.items() if option}
+
+
+def holds_rows(path: Location) -> bool:
+    """As against a text file of sentences."""
+    return path.suffix.lower() in (*_TABLES, *JSON_TABLES) or first_character(path) == "{"
+
+
+def _table(path: Location, question_names: Collection[str]) -> Table:
+    if path.suffix.lower() not in _TABLES and first_character(path) == "{":
+        table = json_table(TextFile(path), lenient=False)
+    else:
+        table = read_table(path, lambda keys: any(name in keys for name in (*question_names, "questions")))
+    is_nested = "questions" in table.columns and not {"theory", "triples"}.isdisjoint(table.columns)
+    return unnested(table) if is_nested else table
 
 
 def _option_columns(keys: Collection[str]) -> list[str]:

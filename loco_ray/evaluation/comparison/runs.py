@@ -55,8 +55,6 @@ def read_run(source: str, stage: str | None, fetch: Callable[[str], Location]) -
             raise located(path, None, f"has no counts for the stage {stage!r}, which results.json has.")
         rules = subject_tally(migrated_counts(counts), stage)
     problems = story_tallies(required(f"predictions/{stage}.csv")) if "problems" in stages[stage] else {}
-    if "all_agree" in stages[stage]:
-        problems = (
-            {"questions": question_tally(required(f"predictions/{stage}.csv"))} if stage in results["stages"] else {}
-        )
+    if "all_agree" in stages[stage] and stage in results["stages"]:
+        problems = {"questions": question_tally(required(f"predictions/{stage}.csv"))}
     return Run(source, stage, rules, problems, warnings)

@@ -1,24 +1,21 @@
 """A stage's stored results as counts for each unit that the bootstrap resamples."""
 
-from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from loco_ray.evaluation.agreement import QUESTION_KEYS
+from loco_ray.data.questions.question import LONE_SENTENCE, NEGATED_CONCLUSION, Question, Wording
+from loco_ray.evaluation.agreement import QUESTION_KEYS, rewrite_rates
 from loco_ray.evaluation.comparison.predicate_f1 import Outcomes
-from loco_ray.evaluation.invariance import invariance_metrics
 from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS, RELATION_KEYS
+from loco_ray.inference.polls import Poll
 from loco_ray.io.files import hash_json
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import read_rows, text_cell
-from loco_ray.problems.pairs import LONE_SENTENCE, NEGATED_CONCLUSION, Pair
-from loco_ray.problems.problem import Problem, story_of
 from loco_ray.progress import warn
+from loco_ray.scorers.questions import Answered
 
-_COLUMNS = ("set", "id", "rule", "premises", "question", "label", "prediction")
-_RATES = ("accuracy", "accuracy_rewrites", "control_change_rate", "contradiction_rate")
+PROBLEM_COLUMNS = ("set", "id", "rule", "premises", "question", "label", "prediction")
 
 
 class Tally(NamedTuple):
@@ -58,49 +55,44 @@ def question_tally(path: Location) -> Tally:
 def story_tallies(path: Location) -> dict[str, Tally]:
     """For each set in a table of predictions. Problems that share their premises are one unit, a story."""
     sets: dict[str, list[dict[str, str]]] = {}
-    for _, row in read_rows(path, _COLUMNS):
-        sets.setdefault(text_cell(row["set"]), []).append({column: text_cell(row[column]) for column in _COLUMNS})
+    for _, row in read_rows(path, PROBLEM_COLUMNS):
+        sets.setdefault(text_cell(row["set"]), []).append({key: text_cell(row[key]) for key in PROBLEM_COLUMNS})
     return {name: _story_tally(f"{path.name}: {name}", rows) for name, rows in sets.items()}
 
 
 def _story_tally(source: str, rows: list[dict[str, str]]) -> Tally:
-    asked = [(row["rule"], _problem(row)) for row in rows]
-    predicted = {problem: row["prediction"] or None for (_, problem), row in zip(asked, rows, strict=True)}
-    originals = [problem for rule, problem in asked if not rule]
-    by_id = {problem.id: problem for problem in originals}
-    if ambiguous := len(by_id) < len(set(originals)):
+    originals = [row for row in rows if not row["rule"]]
+    story_of = {row["id"]: _poll([row]).question.story for row in originals}
+    if len(story_of) < len(originals):
         warn(f"{source} gives several problems one id, so rewrites cannot be traced and only accuracy is compared.")
-    pairs = [] if ambiguous else list(_traced(asked, by_id))
-
-    stories: dict[str, tuple[list[Problem], list[Pair], list[Pair]]] = {}
-    for problem in originals:
-        stories.setdefault(problem.story, ([], [], []))[0].append(problem)
-    for pair in pairs:
-        _, rewrites, controls = stories.setdefault(by_id.get(pair.original.id, pair.original).story, ([], [], []))
-        (controls if pair.rule == NEGATED_CONCLUSION else rewrites).append(pair)
+        rows, story_of = originals, {}
+    questions: list[list[dict[str, str]]] = []
+    latest: dict[tuple[str, bool], list[dict[str, str]]] = {}  # By id, and whether it has premises.
+    for row in rows:
+        key = row["id"], bool(row["premises"])
+        if row["rule"] == NEGATED_CONCLUSION:
+            questions.append([row])
+        elif row["rule"] in ("", LONE_SENTENCE):
+            questions.append([row])
+            latest[key] = questions[-1]
+        elif key in latest:  # Earlier releases wrote a problem's rewrites far below it.
+            latest[key].append(row)
+    stories: dict[str, list[Poll]] = {}
+    for poll in map(_poll, questions):
+        stories.setdefault(story_of.get(poll.question.id, poll.question.story), []).append(poll)
     units = sorted(stories)
-    measured = [invariance_metrics(*stories[story], predicted) for story in units]
-    hashes = {
-        "problems": hash_json(sorted(map(_content, originals))),
-        "rewrites": hash_json(sorted((_content(p.original), p.rule, _content(p.rewritten)) for p in pairs)),
-    }
-    rates = {key: np.array([(m[key]["count"], m[key]["total"]) for m in measured]).reshape(-1, 2) for key in _RATES}
+    measured = [rewrite_rates(stories[story]) for story in units]
+    rates = {key: np.array([(each[key]["count"], each[key]["total"]) for each in measured]) for key in measured[0]}
+    hashes = {"problems": _hash(originals), "rewrites": _hash([row for own in questions for row in own[1:]])}
     return Tally(units, hashes, rates)
 
 
-def _traced(asked: list[tuple[str, Problem]], by_id: dict[str, Problem]) -> Iterator[Pair]:
-    for (rule_before, before), (rule, problem) in pairwise(asked):
-        if rule_before == LONE_SENTENCE:
-            yield Pair(before, problem, rule)
-        elif rule and rule != LONE_SENTENCE and problem.id in by_id:
-            yield Pair(by_id[problem.id], problem, rule)
+def _poll(rows: list[dict[str, str]]) -> Poll:
+    wordings = tuple(Wording(row["question"], row["premises"], rule=row["rule"]) for row in rows)
+    answers = [Answered(each.asking, row["prediction"] or None, {}) for each, row in zip(wordings, rows, strict=True)]
+    return Poll(Question(rows[0]["id"], wordings, rows[0]["label"]), answers, {})
 
 
-def _problem(row: dict[str, str]) -> Problem:
-    premises = tuple(row["premises"].splitlines())
-    return Problem(row["id"], premises, row["question"], row["label"] or None, story_of(premises))
-
-
-def _content(problem: Problem) -> tuple[tuple[str, ...], str, str]:
-    """Without the id, which may come from a file's name."""
-    return problem.premises, problem.question, problem.label or ""
+def _hash(rows: list[dict[str, str]]) -> str:
+    """Without the ids, which may come from a file's name."""
+    return hash_json(sorted((row["rule"], row["premises"], row["question"], row["label"]) for row in rows))

@@ -12,7 +12,6 @@ from loco_ray.model.hosted.cache import ReplyCache
 from loco_ray.model.hosted.completions import BLANK, Reply
 from loco_ray.model.hosted.endpoint import Endpoint
 from loco_ray.model.hosted.failures import Stopped
-from loco_ray.model.replies import opening_choice, read_choice
 from loco_ray.progress import Bar, say, warn
 
 if TYPE_CHECKING:
@@ -36,15 +35,6 @@ class HostedModel:
         self._lock = threading.Lock()
         self._sent = 0
         self._asker = Asker(endpoint.name, endpoint.system)
-
-    def choose(self, prompts: Sequence[str], choices: Sequence[Sequence[str]], title: str = "") -> list[str | None]:
-        """For each prompt, which of its choices the reply makes, if one."""
-        replies = self.replies(list(map(Question, prompts)), title, "problems")
-        # What was cut off may be thinking whose closing mark never came.
-        return [
-            (opening_choice if reply.is_cut else read_choice)(reply.text, allowed)
-            for reply, allowed in zip(replies, choices, strict=True)
-        ]
 
     def replies(self, questions: Sequence[Question], title: str, unit: str) -> list[Reply]:
         """A reply for each question, in order. One that is blank is not cached."""

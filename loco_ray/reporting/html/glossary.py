@@ -65,16 +65,10 @@ FORM_SCORES = {
     "yes_share": "Says yes",
     "agreement": "Agrees with its own form",
 }
-PROBLEM_RATES = {
-    "accuracy": Term("Accuracy", "Right answers to the problems as written"),
-    "accuracy_rewrites": Term("Accuracy on rewrites", "Right answers to the same problems in other words"),
-    "contradiction_rate": Term("Contradiction rate", "A problem and its rewrite get different answers", -1),
-    "chance_contradiction_rate": Term("The same by chance", "With these shares of answers, given at random", 0),
-    "control_change_rate": Term("Notices negation", "The answer changes when the conclusion is negated"),
-}
 QUESTION_GROUPS = {
     "Is it right?": {
-        "accuracy": Term("Accuracy", "Right answers, over all askings"),
+        "accuracy": Term("Accuracy", "Right answers over all askings, or to problems as they are written"),
+        "accuracy_rewrites": Term("Accuracy on rewrites", "Right answers to the same problems in other words"),
         "pooled_accuracy": Term("Pooled accuracy", "Questions whose pooled answer is right"),
     },
     "Is it consistent?": {
@@ -82,18 +76,19 @@ QUESTION_GROUPS = {
         "agreement": Term("Agreement", "Pairs of askings of a question that give the same answer"),
         "agreement_by.wording": Term("When the wording changes", "The options keep their order"),
         "agreement_by.order": Term("When the order changes", "The wording stays"),
+        "contradiction_rate": Term("Contradiction rate", "A problem and its rewrite get different answers", -1),
+        "chance_contradiction_rate": Term("The same by chance", "With these shares of answers, given at random", 0),
+        "control_change_rate": Term("Notices negation", "The answer changes when the conclusion is negated"),
     },
     "How does it behave?": {
         "position_bias": Term("Position bias", "The share of answers that its favourite letter gains by its place", -1),
-        "invalid": Term("Unreadable replies", "They are in no pair, and are no right answer", -1),
+        "invalid": Term("Unreadable replies", "They name no single answer, and are never right", -1),
+        "too_long": Term("Problems too long", "Left out for their length", 0),
+        "too_long_rewrites": Term("Rewrites too long", "Left out for their length", 0),
     },
 }
-PROBLEMS_LEFT_OUT = {
-    "invalid": Term("Invalid replies", "They name no single answer, and count as wrong", -1),
-    "too_long": Term("Problems too long", "Left out for their length", 0),
-    "too_long_rewrites": Term("Rewrites too long", "Left out for their length", 0),
-}
-TERMS = {key: term for group in (*RULE_GROUPS.values(), PROBLEM_RATES) for key, term in group.items()}
+TERMS = {key: term for group in RULE_GROUPS.values() for key, term in group.items()}
+QUESTION_TERMS = {key: term for group in QUESTION_GROUPS.values() for key, term in group.items()}
 
 
 def metric_label(name: str) -> str:

@@ -36,7 +36,7 @@ class ReportRules(NamedTuple):
 
 
 def render_report(results: dict[str, Any], history: list[dict[str, float]], rules: ReportRules | None) -> str:
-    """`results` and `history` are as in a run folder. `rules` is None for a job on problems alone."""
+    """`results` and `history` are as in a run folder. `rules` is None for a job on questions or problems alone."""
     environment = Environment(
         loader=PackageLoader(_PACKAGE), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -57,8 +57,7 @@ def render_report(results: dict[str, Any], history: list[dict[str, float]], rule
         prompt_table=scores.form_table(stages, "by_prompt"),
         cards=list(scores.cards(stages, baselines)),
         rule_table=scores.rule_table(stages, baselines),
-        question_table=scores.question_table(stages, baselines),
-        problem_tables=scores.problem_tables(stages),
+        question_tables=scores.question_tables(stages, baselines),
         curves=loss_curves(history),
         rules=_rule_sections(rules, stages) if rules and rules.beliefs else None,
     )

@@ -8,9 +8,8 @@ from loco_ray.evaluation.rates import value_of
 from loco_ray.reporting.html.glossary import (
     FORM_SCORES,
     FORMS,
-    PROBLEM_RATES,
-    PROBLEMS_LEFT_OUT,
     QUESTION_GROUPS,
+    QUESTION_TERMS,
     RULE_GROUPS,
     TERMS,
     Term,
@@ -18,7 +17,7 @@ from loco_ray.reporting.html.glossary import (
 )
 from loco_ray.reporting.questions import flat_metrics
 
-_PROBLEM_HEADLINE = ("accuracy", "contradiction_rate")
+_COUNTS = ("abstained", "invalid", "too_long", "too_long_rewrites")
 
 
 class Cell(NamedTuple):
@@ -82,46 +81,38 @@ def form_table(stages: Mapping[str, Metrics], part: str = "by_form") -> Table | 
     return _table(columns, {}, groups) if columns else None
 
 
-def question_table(stages: Mapping[str, Metrics], baselines: Mapping[str, Metrics]) -> Table | None:
-    if not (columns := {stage: flat_metrics(metrics) for stage, metrics in stages.items() if "all_agree" in metrics}):
-        return None
-    letters = next(iter(stages.values())).get("position_shares", {})
-    shares = {f"position_shares.{letter}": Term(f"Answers {letter}", "", 0) for letter in letters}
-    return _table(columns, baselines, QUESTION_GROUPS | {"Which letter does it choose?": shares})
+def question_tables(stages: Mapping[str, Metrics], baselines: Mapping[str, Metrics]) -> dict[str, Table]:
+    """One for each set of problems, by its name; or one with no name, for a job's questions."""
+    if any("all_agree" in metrics for metrics in stages.values()):
+        return {"": _question_table(stages, baselines)}
+    return {name: _question_table(measured, _problem_baselines(measured)) for name, measured in _by_set(stages).items()}
 
 
-def problem_tables(stages: Mapping[str, Metrics]) -> dict[str, Table]:
-    tables = {}
-    for name, measured in _by_set(stages).items():
-        first = next(iter(measured.values()))
-        rules = dict.fromkeys(rule for metrics in measured.values() for rule in metrics["by_rule"])
-        labels = dict.fromkeys(label for metrics in measured.values() for label in metrics["predicted_shares"])
-        groups = {
-            "Is it right, however it is asked?": PROBLEM_RATES,
-            "Contradiction rate by kind of rewrite": {f"by_rule.{rule}": Term(title(rule), "", -1) for rule in rules},
-            "How its answers are spread": {
-                f"predicted_shares.{label}": Term(
-                    f"Answers “{label}”", f"The label of {first['label_shares'].get(label, 0):.0%} of the problems", 0
-                )
-                for label in labels
-            },
-            "Left out": PROBLEMS_LEFT_OUT,
-        }
-        columns = {
-            stage: metrics
-            | {
-                f"{part}.{key}": value
-                for part in ("by_rule", "predicted_shares")
-                for key, value in metrics[part].items()
-            }
-            for stage, metrics in measured.items()
-        }
-        constant = {"accuracy": first["majority_baseline"], "contradiction_rate": 0.0, "control_change_rate": 0.0}
-        baselines = {"one_answer": constant}
-        if (question_only := first.get("question_only_baseline")) is not None:
-            baselines["question_only"] = {"accuracy": question_only}
-        tables[name] = _table(columns, baselines, groups)
-    return tables
+def _question_table(stages: Mapping[str, Metrics], baselines: Mapping[str, Metrics]) -> Table:
+    def keys(part: str) -> dict[str, str]:
+        return {f"{part}.{key}": key for metrics in stages.values() for key in metrics.get(part, {})}
+
+    labelled = next(iter(stages.values())).get("label_shares", {})
+    groups = {
+        "Contradiction rate by kind of rewrite": {
+            key: Term(title(rule), "", -1) for key, rule in keys("by_rule").items()
+        },
+        "Which letter does it choose?": {
+            key: Term(f"Answers {letter}", "", 0) for key, letter in keys("position_shares").items()
+        },
+        "How its answers are spread": {
+            key: Term(f"Answers “{label}”", f"The label of {labelled.get(label, 0):.0%} of the problems", 0)
+            for key, label in keys("predicted_shares").items()
+        },
+    }
+    return _table({stage: flat_metrics(each) for stage, each in stages.items()}, baselines, QUESTION_GROUPS | groups)
+
+
+def _problem_baselines(stages: Mapping[str, Metrics]) -> dict[str, Metrics]:
+    first = next(iter(stages.values()))
+    constant = {"accuracy": first["majority_baseline"], "contradiction_rate": 0.0, "control_change_rate": 0.0}
+    question_only = first.get("question_only_baseline")
+    return {"one_answer": constant} | ({} if question_only is None else {"question_only": {"accuracy": question_only}})
 
 
 def cards(stages: Mapping[str, Metrics], baselines: Mapping[str, Metrics]) -> Iterator[Card]:
@@ -134,17 +125,15 @@ def cards(stages: Mapping[str, Metrics], baselines: Mapping[str, Metrics]) -> It
         headline = ["pair_accuracy", "swap", "triples", "rules"]
     terms = TERMS
     if any("all_agree" in metrics for metrics in stages.values()):
-        terms = {key: term for group in QUESTION_GROUPS.values() for key, term in group.items()}
-        headline = ["accuracy", "pooled_accuracy", "all_agree", "agreement"]
+        terms, headline = QUESTION_TERMS, ["accuracy", "pooled_accuracy", "all_agree", "agreement"]
     for key in headline:
         if values := _defined(stages, key):
             yield Card(terms[key], values, max(_defined(baselines, key).values(), default=None))
     for name, measured in _by_set(stages).items():
-        majority = next(iter(measured.values()))["majority_baseline"]
-        for key, constant in zip(_PROBLEM_HEADLINE, (majority, 0.0), strict=True):
+        for key in ("accuracy", "contradiction_rate"):
             if values := _defined(measured, key):
-                term = TERMS[key]._replace(label=f"{TERMS[key].label}, {name}")
-                yield Card(term, values, constant)
+                term = QUESTION_TERMS[key]._replace(label=f"{QUESTION_TERMS[key].label}, {name}")
+                yield Card(term, values, _problem_baselines(measured)["one_answer"][key])
 
 
 def _by_set(stages: Mapping[str, Metrics]) -> dict[str, dict[str, Metrics]]:
@@ -169,14 +158,10 @@ def _table(
 
     def is_shown(key: str) -> bool:
         values = _defined(stages, key).values()
-        return any(values) if _is_count(key) else bool(values)
+        return any(values) if key in _COUNTS else bool(values)
 
     rows = {name: [row(key, term) for key, term in terms.items() if is_shown(key)] for name, terms in groups.items()}
     return Table(list(stages), list(baselines), {name: some for name, some in rows.items() if some})
-
-
-def _is_count(key: str) -> bool:
-    return key == "abstained" or key in PROBLEMS_LEFT_OUT
 
 
 def _cell(key: str, entry: Any, better: int, base: float | None) -> Cell:
@@ -186,6 +171,6 @@ def _cell(key: str, entry: Any, better: int, base: float | None) -> Cell:
     if isinstance(entry, dict):
         total = entry.get("applicable", entry.get("total"))
         counts = f"{entry['count'] if 'count' in entry else total - entry['violated']:,} of {total:,}"
-    text = f"{value:,}" if _is_count(key) else number(value)
+    text = f"{value:,}" if key in _COUNTS else number(value)
     gain = 0 if base is None or number(base) == number(value) else (value - base) * better
     return Cell(text, counts, "better" if gain > 0 else "worse" if gain < 0 else "")

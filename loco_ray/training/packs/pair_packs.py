@@ -1,12 +1,12 @@
 """Packs of originals and their rewrites, for the objectives that teach a model to treat them alike."""
 
 import random
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from loco_ray.data.questions.question import Question, Wording
 from loco_ray.english.symmetry import Rewrite
-from loco_ray.problems.pairs import Pair
-from loco_ray.problems.problem import Problem
 from loco_ray.records import HEAD_OBJECTIVES, INVARIANCE_OBJECTIVES, Pack
+from loco_ray.scorers.claims import claim_texts
 from loco_ray.training.packs.packing import Row, make_pack
 
 EQUIVALENCE = "v0 <-> v1"
@@ -16,28 +16,12 @@ PROBLEM_OBJECTIVES = (*HEAD_OBJECTIVES, "answers")
 _ANSWER_SHAPES = {"true": "v0 & ~v1", "false": "~v0 & v1", "unknown": "~v0 & ~v1"}
 
 
-def classifier_texts(problem: Problem) -> list[str]:
-    """One text for a conclusion, or one for each option. The last line is what is to be judged."""
-    return [f"{' '.join(problem.premises)}\n{claim}" for claim in _claims(problem)]
-
-
-def answer_statements(problem: Problem) -> list[str]:
-    """With no head, a claim is two statements: that it follows, and that it is ruled out. Unknown is neither."""
-    premises = "".join(f"{premise} " for premise in problem.premises)
-    return [
-        f"{premises}Claim: {claim} The claim {verdict}."
-        for claim in _claims(problem)
-        for verdict in ("follows", "is ruled out")
-    ]
-
-
-def problem_packs(
-    problems: Sequence[Problem], pairs: Sequence[Pair], objectives: Collection[str], size: int, seed: int
-) -> Iterator[Pack]:
-    """Every arm gets the same examples in the same packs. A problem that is in no pair is paired with itself."""
-    paired = {pair.original.id for pair in pairs}
-    examples = [(pair.original, pair.rewritten) for pair in pairs] + [(p, p) for p in problems if p.id not in paired]
-    rows = [list(_problem_rows(original, rewritten, objectives)) for original, rewritten in examples]
+def problem_packs(problems: Sequence[Question], objectives: Collection[str], size: int, seed: int) -> Iterator[Pack]:
+    """Every arm gets the same examples in the same packs. A problem that has no rewrite is paired with itself."""
+    examples = [(problem, rewritten) for problem in problems for rewritten in problem.wordings[1:]]
+    paired = {problem.id for problem, _ in examples}
+    examples += [(each, each.original) for each in problems if each.id not in paired and not each.original.rule]
+    rows = [list(_problem_rows(problem, rewritten, objectives)) for problem, rewritten in examples]
     return _packs([example for example in rows if example], size, seed)
 
 
@@ -64,27 +48,16 @@ def equivalence_packs(
     return _packs(examples, size, seed)
 
 
-def texts_of(uses_head: bool) -> Callable[[Problem], list[str]]:
-    return classifier_texts if uses_head else answer_statements
-
-
-def _claims(problem: Problem) -> list[str]:
-    claims = [f"{problem.question} {option}" for option in problem.options] or [problem.question]
-    return [" ".join(claim.split()) for claim in claims]
-
-
-def _problem_rows(original: Problem, rewritten: Problem, objectives: Collection[str]) -> Iterator[Row]:
-    texts = texts_of(any(objective in HEAD_OBJECTIVES for objective in objectives))
+def _problem_rows(problem: Question, rewritten: Wording, objectives: Collection[str]) -> Iterator[Row]:
+    has_head = any(objective in HEAD_OBJECTIVES for objective in objectives)
+    own, other = (claim_texts(each.asking, has_head) for each in (problem.original, rewritten))
     for objective in objectives:
-        if objective in INVARIANCE_OBJECTIVES:
-            if original != rewritten:
-                for pair in zip(texts(original), texts(rewritten), strict=True):
-                    yield Row(objective, EQUIVALENCE, pair, objective)
-        elif original.label and objective in HEAD_OBJECTIVES:
-            sides = [original] if objective == "vanilla" else [original, rewritten]
-            yield Row(objective, original.label, [classifier_texts(side)[0] for side in sides], objective)
-        elif original.label and objective == "answers":
-            yield Row(objective, _ANSWER_SHAPES[original.label], answer_statements(original), objective)
+        if objective in INVARIANCE_OBJECTIVES and rewritten.rule:
+            yield from (Row(objective, EQUIVALENCE, pair, objective) for pair in zip(own, other, strict=True))
+        elif problem.answer and objective in HEAD_OBJECTIVES:
+            yield Row(objective, problem.answer, own if objective == "vanilla" else own + other, objective)
+        elif problem.answer and objective == "answers":
+            yield Row(objective, _ANSWER_SHAPES[problem.answer], own, objective)
 
 
 def _packs(examples: list[list[Row]], size: int, seed: int) -> Iterator[Pack]:

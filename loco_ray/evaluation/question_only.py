@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 
-from loco_ray.problems.problem import Problem
+from loco_ray.data.questions.question import Question
 
 
-def question_only_accuracy(train: Sequence[Problem], test: Sequence[Problem]) -> float | None:
+def question_only_accuracy(train: Sequence[Question], test: Sequence[Question]) -> float | None:
     """Of a logistic regression on the question's words. None where it has no labels to learn, or none to predict."""
     from sklearn.feature_extraction.text import CountVectorizer
     from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline
 
-    train, test = ([problem for problem in some if problem.label and not problem.options] for some in (train, test))
-    if len({problem.label for problem in train}) < 2 or not test:
+    train, test = ([each for each in some if each.answer and each.original.asking.is_claim] for some in (train, test))
+    if len({problem.answer for problem in train}) < 2 or not test:
         return None
     words = CountVectorizer(binary=True, token_pattern=r"\w+|\S")
     model = make_pipeline(words, LogisticRegression(max_iter=1000))
-    model.fit([problem.question for problem in train], [problem.label for problem in train])
-    return float(model.score([problem.question for problem in test], [problem.label for problem in test]))
+    model.fit([problem.original.text for problem in train], [problem.answer for problem in train])
+    return float(model.score([problem.original.text for problem in test], [problem.answer for problem in test]))

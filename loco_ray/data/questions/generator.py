@@ -6,9 +6,9 @@ They test wording, not depth: the answer takes no step or one. Each sentence is 
 import random
 from typing import NamedTuple
 
+from loco_ray.data.questions.question import Question, Wording
 from loco_ray.logic.formula import Formula, Op, conjoin, literal
 from loco_ray.logic.sat import Theory
-from loco_ray.problems.problem import Problem, story_of
 from loco_ray.records import LABELS
 
 _PEOPLE = ("Anna", "Ben", "Clara", "David", "Emma", "Frank", "Laura", "Peter")
@@ -54,18 +54,19 @@ class _Vocabulary:
         return atom._replace(predicate=self._unused[family].pop())
 
 
-def generate_problems(count: int, seed: int) -> list[Problem]:
+def generate_problems(count: int, seed: int) -> list[Question]:
     """Distinct problems, with each label as often as the others. A smaller count gives the first of a larger."""
     rng = random.Random(seed)
-    problems: list[Problem] = []
+    problems: list[Question] = []
     seen = set()
     while len(problems) < count:
         premises, question, label = _draw(rng)
-        story = story_of(premises)
+        story = frozenset(premises)
         # Labels take turns. Every form of question has each label as often, so this keeps them independent.
         if label == LABELS[len(problems) % len(LABELS)] and (story, question) not in seen:
             seen.add((story, question))
-            problems.append(Problem(f"generated-{seed}-{len(problems)}", premises, question, label, story))
+            wording = Wording(question, "\n".join(premises), LABELS)
+            problems.append(Question(f"generated-{seed}-{len(problems)}", (wording,), label))
     return problems
 
 

@@ -9,12 +9,16 @@ from itertools import islice
 from pathlib import Path
 from string import ascii_uppercase
 
+from loco_ray.data.questions.question import Question, Wording
+from loco_ray.data.questions.reading import QuestionFile
+from loco_ray.data.questions.rewording import Rewording
+from loco_ray.data.questions.rows import holds_rows
 from loco_ray.english.sentences import split_sentences
 from loco_ray.english.symmetry import Rewrite, SymmetryEngine
+from loco_ray.errors import located
+from loco_ray.io.storage import Location
 from loco_ray.io.streams import stream_lines
-from loco_ray.problems.formats import is_problem_set, stream_problems
-from loco_ray.problems.pairs import make_pairs, sentences_of
-from loco_ray.problems.problem import Problem
+from loco_ray.io.yamlfile import read_yaml
 
 SHARD = 256
 """Sentences that are parsed together, with Ray or without."""
@@ -49,8 +53,8 @@ class Augmentation:
 
     def __init__(self, path: Path) -> None:
         """Reads the whole file, so that a fault in it is found before anything is parsed or written."""
-        self._path, self._has_problems = path, is_problem_set(path)
-        self.unit = "problems" if self._has_problems else "sentences"
+        self._path, self._problems = path, QuestionFile(path, of_problems=True) if holds_rows(path) else None
+        self.unit = "problems" if self._problems else "sentences"
         self._database = sqlite3.connect("")
         self._database.execute("CREATE TABLE sentences (text TEXT UNIQUE)")
         self._database.execute("CREATE TABLE rewrites (text TEXT PRIMARY KEY, found TEXT)")
@@ -58,7 +62,7 @@ class Augmentation:
         try:
             for item in self._read():
                 self.items += 1
-                texts = [item] if isinstance(item, str) else sentences_of(item)
+                texts = [item] if isinstance(item, str) else item.original.sentences
                 self._database.executemany("INSERT OR IGNORE INTO sentences VALUES (?)", zip(texts))
         except BaseException:
             self.close()
@@ -67,6 +71,8 @@ class Augmentation:
 
     def close(self) -> None:
         self._database.close()
+        if self._problems:
+            self._problems.close()
 
     def sentences(self) -> Iterator[str]:
         return (text for (text,) in self._database.execute("SELECT text FROM sentences ORDER BY rowid"))
@@ -81,14 +87,17 @@ class Augmentation:
             if isinstance(item, str):
                 yield [{"rule": rule, "original": item, "rewritten": text} for rule, text in self._rewrites(item)]
                 continue
-            rewrites = {sentence: self._rewrites(sentence) for sentence in sentences_of(item)}
-            original, about = _text(item), {"id": item.id, "label": item.label}
-            pairs = make_pairs([item], rewrites, rules=rules, per_problem=None, seed=seed)
-            yield [{"rule": p.rule, "original": original, "rewritten": _text(p.rewritten), **about} for p in pairs]
+            rewrites = {sentence: self._rewrites(sentence) for sentence in item.original.sentences}
+            (problem,) = Rewording(rewrites, rules, seed=seed).in_turn(item)
+            original, about = _text(item.original), {"id": item.id, "label": item.label(item.answer)}
+            yield [
+                {"rule": each.rule, "original": original, "rewritten": _text(each), **about}
+                for each in problem.wordings[1:]
+            ]
 
-    def _read(self) -> Iterator[Problem | str]:
-        if self._has_problems:
-            return stream_problems(self._path)
+    def _read(self) -> Iterator[Question | str]:
+        if self._problems:
+            return iter(self._problems)
         return (sentence for _, line in stream_lines(self._path) for sentence in split_sentences(line))
 
     def _rewrites(self, sentence: str) -> list[Rewrite]:
@@ -96,7 +105,19 @@ class Augmentation:
         return [Rewrite(*rewrite) for rewrite in json.loads(row[0])] if row else []
 
 
-def _text(problem: Problem) -> str:
+def _text(wording: Wording) -> str:
     """The premises on one line, then the question and each option on theirs."""
-    options = (f"{letter}) {option}" for letter, option in zip(ascii_uppercase, problem.options, strict=False))
-    return "\n".join([" ".join(problem.premises), problem.question, *options])
+    options = () if wording.asking.is_claim else wording.options
+    lettered = (f"{letter}) {option}" for letter, option in zip(ascii_uppercase, options, strict=False))
+    return "\n".join([" ".join(wording.sentences[:-1]), wording.text, *lettered])
+
+
+def read_converses(path: Location) -> dict[str, str]:
+    """A user's own converse relations: a YAML or JSON mapping from a phrase to its converse."""
+    document = read_yaml(path)
+    if not isinstance(document.content, dict):
+        raise located(path, None, "expected a phrase and its converse on each line, such as `owns: belongs to`.")
+    for phrase, converse in document.content.items():
+        if not (phrase.strip() and isinstance(converse, str) and converse.strip()):
+            raise located(path, document.line(phrase), f"{phrase!r} needs one phrase as its converse.")
+    return document.content
