@@ -46,13 +46,39 @@ _VALIDATION = {
 
 
 # Whole constructions, of which no training has any. The forms above have near copies there.
-_TEST_CONSTRUCTION = Phrasing(affirming="What is true is that", denying="What is false is that")
-_VALIDATION_CONSTRUCTION = Phrasing(
-    affirming="If you think that ..., you have it right.", denying="If you think that ..., you have it wrong."
+_TURNS_OUT = Verbs(
+    is_a=Wording("turns out to be {article} {rest}", "turns out not to be {article} {rest}"),
+    has=Wording("turns out to have {rest}", "turns out not to have {rest}"),
+    can=Wording("turns out to be able to {rest}", "turns out not to be able to {rest}"),
+    is_=Wording("turns out to be {rest}", "turns out not to be {rest}"),
+    does=Wording("turns out to {rest}", "turns out not to {rest}"),
 )
+_ONE_OF = Verbs(
+    *(
+        Wording(f"is one of the things that {verb} {{rest}}", f"is none of the things that {verb} {{rest}}")
+        for verb in ("count as {article}", "have", "can", "are", "do")
+    )
+)
+_TEST_CONSTRUCTIONS = {
+    "cleft": Phrasing(affirming="What is true is that", denying="What is false is that"),
+    "answered": Phrasing(
+        affirming="Could it be that ...? Yes, it could.", denying="Could it be that ...? No, it could not."
+    ),
+    "turns-out": Phrasing(verbs=_TURNS_OUT),
+    "passive": Phrasing(affirming="It has been established that", denying="It has been disproven that"),
+}
+_VALIDATION_CONSTRUCTIONS = {
+    "condition": Phrasing(
+        affirming="If you think that ..., you have it right.", denying="If you think that ..., you have it wrong."
+    ),
+    "which": Phrasing(
+        affirming="They tell me that ..., which is so.", denying="They tell me that ..., which isn't so."
+    ),
+    "one-of": Phrasing(verbs=_ONE_OF),
+}
 
 
 def held_out_forms(is_test: bool = True, is_wide: bool = False) -> dict[str, Form]:
     """The test split has forms of its own, so that choosing settings on another split cannot fit them."""
-    forms, construction = (_TEST, _TEST_CONSTRUCTION) if is_test else (_VALIDATION, _VALIDATION_CONSTRUCTION)
-    return forms | {"new-construction": Form(construction)} if is_wide else forms
+    forms, constructions = (_TEST, _TEST_CONSTRUCTIONS) if is_test else (_VALIDATION, _VALIDATION_CONSTRUCTIONS)
+    return forms | {f"new-{name}": Form(phrasing) for name, phrasing in constructions.items() if is_wide}

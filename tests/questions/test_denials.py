@@ -1,4 +1,7 @@
 import random
+import re
+
+import pytest
 
 from loco_ray.english.denials import wide_phrasing
 from loco_ray.english.phrasing import Phrasing
@@ -13,14 +16,25 @@ def test_a_frame_goes_around_the_sentence():
     assert phrasing.of(OWL) == ("That {x} is a bird is a fact.", "Some say that {x} is a bird, but they are wrong.")
 
 
-def test_no_sentence_both_affirms_and_denies_and_none_is_held_out():
-    drawn = (wide_phrasing(random.Random(seed)).of(OWL) for seed in range(2000))
-    affirmed, denied = map(set, zip(*drawn, strict=True))
-    assert len(denied) > 40
+@pytest.mark.parametrize(
+    "wording",
+    [
+        *OWL,
+        Wording("{x} has wings.", "{x} does not have wings."),
+        Wording("{x} can fly.", "{x} cannot fly."),
+        Wording("{x} is warm.", "{x} is not warm."),
+        Wording("{x} eats mice.", "{x} does not eat mice."),
+    ],
+)
+def test_no_sentence_both_affirms_and_denies_and_none_is_held_out(wording):
+    draw = random.Random(0)
+    affirmed, denied = map(set, zip(*(wide_phrasing(draw).of([wording]) for _ in range(20_000)), strict=True))
+    assert len(denied) > 300
     assert not affirmed & denied
-    for is_test in (False, True):
-        forms = held_out_forms(is_test, is_wide=True)
-        held_out = {text for form in forms.values() if not form.prompt for text in form.phrasing.of(OWL)}
-        assert not held_out & (affirmed | denied)
-        opening = forms["new-construction"].phrasing.denying.split()[0]
-        assert not [text for text in affirmed | denied if text.startswith(opening)]
+    forms = [form for is_test in (False, True) for form in held_out_forms(is_test, is_wide=True).items()]
+    assert not {text for _, form in forms if not form.prompt for text in form.phrasing.of([wording])} & (
+        affirmed | denied
+    )
+    marks = re.compile(r"^What |^If |\?|has been|, which|turns out|one of the things")
+    assert all(marks.search(text) for name, form in forms if "new-" in name for text in form.phrasing.of([wording]))
+    assert not list(filter(marks.search, affirmed | denied))

@@ -55,10 +55,10 @@ FORMS = {
     "own": "The job's own prompt and sentences",
     "reworded": "Other verbs, as in “lacks” for “does not have”",
     "wrapped": "Affirmed or denied from the front, as in “It is false that”",
-    "new-construction": "Affirmed or denied by a construction that training never has",
     "chat-question": "A question in a chat",
     "chat-claim": "A claim to check in a chat",
 }
+NEW_FORM = "Affirmed or denied by a construction that training never has"
 FORM_SCORES = {
     "f1": "F1",
     "neg": "Negation",

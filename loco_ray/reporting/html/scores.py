@@ -8,6 +8,7 @@ from loco_ray.evaluation.rates import value_of
 from loco_ray.reporting.html.glossary import (
     FORM_SCORES,
     FORMS,
+    NEW_FORM,
     QUESTION_GROUPS,
     QUESTION_TERMS,
     RULE_GROUPS,
@@ -77,7 +78,7 @@ def form_table(stages: Mapping[str, Metrics], part: str = "by_form") -> Table | 
         for form, measured in metrics.get(part, {}).items():
             columns.setdefault(stage, {}).update({f"{form}.{key}": measured.get(key) for key in FORM_SCORES})
             terms = {f"{form}.{key}": Term(label, "", int(key != "yes_share")) for key, label in FORM_SCORES.items()}
-            groups[f"{form}: {FORMS[form]}" if part == "by_form" else form] = terms
+            groups[f"{form}: {FORMS.get(form, NEW_FORM)}" if part == "by_form" else form] = terms
     return _table(columns, {}, groups) if columns else None
 
 
