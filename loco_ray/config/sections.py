@@ -184,6 +184,7 @@ class ServeConfig(Section):
     model: str | None = Field(None, description="In place of `run`: a Hugging Face name or a folder.")
     adapter: str | None = Field(None, description="A run's `adapter/` or `model/`.")
     prompt: str | None = Field(None, description="The prompt format. Unset: the one that was tuned.")
+    system: str | None = Field(None, description="A chat model's system prompt. Unset: the one that was tuned.")
     readout: Readout | None = Field(None, description="As `model.readout`, for an untuned `model`.")
     rules: Files | None = Field(None, description="One rule file or several, for `/answer` and `/predict`.")
     taxonomy: TaxonomyConfig = Field(TaxonomyConfig(), description="What holds for every class of a taxonomy.")
@@ -199,7 +200,9 @@ class ServeConfig(Section):
     max_body_bytes: PositiveInt = Field(2**20, description="A larger request gets status 413.")
     max_characters: PositiveInt = Field(2000, description="A longer statement or name gets status 422.")
     max_statements: PositiveInt = Field(256, description="A request with more statements or predicates gets 422.")
-    max_items: PositiveInt = Field(1024, description="A request to `/predict` with more items or pairs gets 422.")
+    max_items: PositiveInt = Field(
+        1024, description="A request to `/predict` with more items, pairs or questions gets 422."
+    )
     max_queue: PositiveInt = Field(256, description="With more requests in progress, the next gets status 503.")
 
     @model_validator(mode="after")

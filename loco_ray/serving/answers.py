@@ -15,25 +15,31 @@ from loco_ray.config.sections import ServeConfig
 from loco_ray.data.dataset import Dataset
 from loco_ray.data.fields import FieldReader
 from loco_ray.data.items.table import role_of_strings
+from loco_ray.data.questions.reading import read_questions
 from loco_ray.data.record_tables import known_in, records_of, table_of
 from loco_ray.errors import InputError, suggest
 from loco_ray.inference.arrangements import ARRANGEMENTS, leaderboard
 from loco_ray.inference.matching import Match, for_matching, match
 from loco_ray.inference.model import Model
+from loco_ray.inference.polls import Poll, polls
 from loco_ray.inference.predictions import pair_predictions
 from loco_ray.io.cells import text_cell
+from loco_ray.io.rows import Table
 from loco_ray.records import Belief, Case, Facts, RowId, Unwritten
 from loco_ray.rules.cases import Fact, fact_table
 from loco_ray.rules.check import require_consistent
 from loco_ray.rules.groups import Roster
 from loco_ray.rules.policy import Policy
+from loco_ray.runs.tools import answer_judge
 from loco_ray.runs.tuned import habits_of
+from loco_ray.scorers.questions import Asker
 
 T = TypeVar("T")
 Replica = Callable[[Sequence[Any], bool], Awaitable[Any]]
 """Takes what an engine does, and whether to compute it apart from other requests."""
 
 _REMEMBERED_BELIEFS = 500_000
+_QUESTIONS_AT_ONCE = 32
 _UNASKED = "The model was not asked, since it found a class above this one unlikely."
 
 
@@ -76,6 +82,7 @@ class Answerer:
         self._pool = _BlockingPool(replica)
         self._model = replace(model, pool=self._pool)
         self._rule_base = model.rule_base
+        self._asker, self._judge = Asker(self._pool), answer_judge()
         self._habits = habits_of(model.spec)
         self._field_reader = FieldReader(self.policy, {name: name for name in self.policy.fields}, model.spec.columns)
         self._threads = ThreadPoolExecutor(config.max_queue)  # So that a slow request holds up no other.
@@ -116,6 +123,17 @@ class Answerer:
         for batch in model.batches(cases):  # So that a large request lets others in between.
             predictions += await self._in_thread(work, batch, facts)
         return Labels(predictions, {})
+
+    async def answer_questions(self, rows: list[dict[str, Any]]) -> list[Poll]:
+        if not self._model.spec.model.name or self._model.spec.model.readout != "ask":
+            raise InputError("body.questions: this service has no language model to ask.")
+        table = Table("body.questions", None, {key: key for row in rows for key in row}, enumerate(rows, 1))
+        questions = await self._in_thread(read_questions, table)
+        found = []
+        for start in range(0, len(questions), _QUESTIONS_AT_ONCE):  # So that a large request lets others in between.
+            batch = questions[start : start + _QUESTIONS_AT_ONCE]
+            found += await self._in_thread(polls, batch, await self._in_thread(self._asker.ask, batch), self._judge)
+        return found
 
     async def match(
         self, items: list[dict[str, Any]], against: list[dict[str, Any]], facts: list[dict[str, Any]]
@@ -214,7 +232,9 @@ class Answerer:
 
     def _require_rules(self) -> None:
         if not (self._rule_base.predicates or self.policy):
-            raise InputError("this service was started without a rule base, so it can only score statements.")
+            raise InputError(
+                "this service was started without a rule base, so it can only score statements and answer questions."
+            )
 
     def _settling(self, subject: str, predicate: str) -> asyncio.Task[dict[str, Belief]]:
         key = (subject, predicate)

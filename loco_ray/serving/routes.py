@@ -110,9 +110,17 @@ def build_api(service: Answerer, config: ServeConfig, token: str | None) -> Fast
         object: name | None = None
         value: bool
 
+    class Wording(BaseModel):
+        model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+        id: name | None = Field(None, description="The same for the wordings of one question. Unset: its number.")
+        question: document
+        options: list[name] = Field([], description="With none, the answer is free text.")
+        context: str = ""
+
     class PredictRequest(BaseModel):
         model_config = ConfigDict(extra="forbid")
-        items: list[document | Item] = Field(min_length=1, max_length=config.max_items)
+        items: list[document | Item] = Field([], min_length=1, max_length=config.max_items)
+        questions: list[document | Wording] = Field([], min_length=1, max_length=config.max_items)
         abstain_below: float = Field(0.0, ge=0, le=1)
         pairs: list[tuple[name, name]] = Field([], max_length=config.max_items, description="Unset: all pairs.")
         context: str = Field("", description="With relations: a text that the items share.")
@@ -132,7 +140,22 @@ def build_api(service: Answerer, config: ServeConfig, token: str | None) -> Fast
 
         Under decisions, each decision with its `_because` and its `_needs` takes the place of the labels.
         With `against`, each item has its `subject`, the `object` that it matches or null, and a `confidence`.
+        With `questions` in place of items, each has its `id`, the pooled answer as `predicted`, and a `confidence`.
         """
+        if request.questions:
+            if others := sorted(request.model_fields_set - {"questions"}):
+                raise InputError(f"body: {others[0]} does not go with questions.")
+            rows = [
+                {"question": row} if isinstance(row, str) else row.model_dump(exclude_none=True)
+                for row in request.questions
+            ]
+            pooled = [
+                {"id": poll.question.id, "predicted": poll.predicted, "confidence": poll.confidence}
+                for poll in await service.answer_questions(rows)
+            ]
+            return JSONResponse({"predictions": pooled})
+        if not request.items:
+            raise InputError("body: give items or questions.")
         if request.against:
             tables = (
                 [{"text": row} if isinstance(row, str) else row.model_dump() for row in rows]

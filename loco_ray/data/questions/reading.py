@@ -14,6 +14,7 @@ from loco_ray.config.data import ColumnsConfig
 from loco_ray.data.questions.question import Question, Wording
 from loco_ray.data.questions.rows import QuestionTable
 from loco_ray.errors import InputError, located
+from loco_ray.io.rows import Table
 from loco_ray.io.storage import Location
 from loco_ray.io.text import whole_characters
 from loco_ray.progress import warn
@@ -34,9 +35,11 @@ class _Row(NamedTuple):
 class QuestionFile:
     """The questions in order of first appearance. Any fault is found on opening, before a model is asked."""
 
-    def __init__(self, path: Location, columns: ColumnsConfig | None = None, of_problems: bool = False) -> None:
+    def __init__(
+        self, source: Location | Table, columns: ColumnsConfig | None = None, of_problems: bool = False
+    ) -> None:
         """With `of_problems`, each row is a problem of its own, even where ids repeat."""
-        self._reader = QuestionTable(path, columns or ColumnsConfig(), of_problems)
+        self._reader = QuestionTable(source, columns or ColumnsConfig(), of_problems)
         self.table, self.has = self._reader.table, self._reader.has
         self._stem, self._of_problems = PurePath(self.table.source).stem, of_problems
         self._database = sqlite3.connect("")
@@ -131,14 +134,14 @@ def read_problems(path: Location) -> list[Question]:
 
 
 def read_questions(
-    path: Location, columns: ColumnsConfig | None = None, needs_responses: bool = False
+    source: Location | Table, columns: ColumnsConfig | None = None, needs_responses: bool = False
 ) -> list[Question]:
-    with closing(QuestionFile(path, columns)) as file:
+    with closing(QuestionFile(source, columns)) as file:
         if needs_responses and not file.has("response"):
             raise file.table.header_error(
                 "no 'response' column", " Name it with --columns response=NAME, or ask a model with `audit`."
             )
         questions = list(file)
     if needs_responses and all(len(question.wordings) == 1 for question in questions):
-        warn(f"no two rows of {path} share an id, so there is no agreement to measure.")
+        warn(f"no two rows of {file.table.source} share an id, so there is no agreement to measure.")
     return questions

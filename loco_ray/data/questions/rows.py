@@ -42,12 +42,12 @@ _LETTERED = re.compile(r"\(?([A-Z])[.)]\s+(.+)", re.DOTALL)
 
 
 class QuestionTable:
-    def __init__(self, path: Location, columns: ColumnsConfig, of_problems: bool = False) -> None:
+    def __init__(self, source: Location | Table, columns: ColumnsConfig, of_problems: bool = False) -> None:
         """A table with premises and no options holds problems, whatever `of_problems` says."""
         named = {role: name for role, key in _SETTINGS.items() if isinstance(name := getattr(columns, key), str)}
         names = _NAMES | {role: (name, name_key(name)) for role, name in named.items()}
-        mmlu = _headless_mmlu(path)
-        self.table = table = mmlu or _table(path, names["question"])
+        mmlu = None if isinstance(source, Table) else _headless_mmlu(source)
+        self.table = table = source if isinstance(source, Table) else mmlu or _table(source, names["question"])
         keys = [key for key, name in table.columns.items() if not columns.ignores(name)]
         self._keys = {role: found for role in names if (found := [key for key in names[role] if key in keys])}
         for role in ("question", *named, *["context"] * of_problems):

@@ -1,0 +1,57 @@
+import asyncio
+
+import httpx
+import pytest
+
+import loco_ray
+from loco_ray.config.sections import ServeConfig
+from loco_ray.model.engines import StatementEngine, answer_together
+from loco_ray.runtime.service import read_service_inputs
+from loco_ray.serving.answers import Answerer
+from loco_ray.serving.routes import build_api
+
+COLOURS = ["wet", "green", "round"]
+ROWS = [
+    {"id": "oak", "question": "What is an oak?", "options": COLOURS},
+    {"id": "fish", "question": "A fish is ___.", "options": COLOURS, "context": "Water is wet."},
+    {"id": "oak", "question": "An oak is what?", "options": COLOURS[::-1]},
+]
+
+
+@pytest.fixture(scope="module")
+def post(tiny_llama):
+    config = ServeConfig(model=str(tiny_llama), max_items=4)
+    model = read_service_inputs(config)
+    engine = StatementEngine(model.spec)
+
+    async def replica(items, alone):
+        return answer_together(engine, [items])[0]
+
+    async def send(body):
+        transport = httpx.ASGITransport(build_api(Answerer(replica, model, config), config, None))
+        async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as client:
+            return await client.post("/predict", json=body)
+
+    return lambda **body: asyncio.run(send(body))
+
+
+def test_http_gives_the_answers_that_python_gives(post, tiny_llama):
+    expected = loco_ray.load(model=str(tiny_llama)).predict(questions=ROWS)
+    assert post(questions=ROWS).json()["predictions"] == [pytest.approx(each._asdict()) for each in expected]
+    assert [each.id for each in expected] == ["oak", "fish"]
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ({"questions": [*ROWS, ROWS[0] | {"options": ["wet", "dry"]}]}, "body.questions:4: question oak has other"),
+        ({"questions": [{"question": "Why?", "options": ["so"]}]}, "body.questions:1: 'so' is the only option"),
+        ({"questions": [*ROWS, "Why?"]}, "body.questions:4: this row has no id"),
+        ({"questions": ROWS * 2}, "at most 4"),
+        ({"questions": ROWS, "items": ["oak"]}, "items does not go with questions"),
+        ({}, "give items or questions"),
+    ],
+)
+def test_a_bad_request_names_its_row(post, body, cause):
+    reply = post(**body)
+    assert (reply.status_code, cause in reply.json()["detail"]) == (422, True), reply.text
