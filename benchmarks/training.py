@@ -61,7 +61,7 @@ class Epoch:
         for subject, known in self._facts.items():
             own = (
                 each
-                for each in maker.constraints(self.objective, Case.about(subject, known))
+                for each in maker.constraints([self.objective], Case.about(subject, known))
                 if (subject, each.origin) in wanted
             )
             packs += pack_subject(subject, own, self._rule_base.sentence, packing.statements, seed=0)

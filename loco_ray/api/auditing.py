@@ -5,15 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from loco_ray.api.inputs import Rules, Source, as_dataset, as_location, as_rule_base, require_rules_or_questions
 from loco_ray.api.questions import answering_model, audit_questions
 from loco_ray.api.results import BeliefList, Metrics
 from loco_ray.api.tables import measured
 from loco_ray.config.model import ModelConfig
 from loco_ray.data.items.table import Habits
-from loco_ray.data.tables import ABSTAINED, Beliefs
 from loco_ray.errors import InputError
 from loco_ray.evaluation.answers import Answers
 from loco_ray.evaluation.violations import violation_rows
@@ -29,7 +26,6 @@ from loco_ray.runs.tuned import habits_of, hosted_model, open_model
 from loco_ray.scorers.scored import as_one_table
 
 _DEFAULT_MODEL = ModelConfig().name
-_NO_ANSWER = 0.5
 
 
 @dataclass(frozen=True, repr=False)
@@ -121,7 +117,7 @@ def audit(
     warn_of_cuts(sum(cut))
     beliefs = as_one_table(asked.worded(cases), scores)
     if url is not None or asked.spec.model.readout == "nli":
-        beliefs = _without_invalid_replies(beliefs)
+        beliefs = beliefs.without_invalid_replies()
     beliefs, truths = (
         with_policy(asked.worded(cases), beliefs, dataset.facts),
         rule_base.policy.labels_of(dataset.facts),
@@ -131,9 +127,3 @@ def audit(
     contradictions = violation_rows(worded, "base", beliefs, dataset.texts)
     report_rules = ReportRules(worded, truths, {"base": beliefs}, dataset.texts)
     return Audit(metrics, contradictions, BeliefList(beliefs, worded), report_rules, name)
-
-
-def _without_invalid_replies(beliefs: Beliefs) -> Beliefs:
-    """A reply that was blocked, or that names no answer, is no rejection and so contradicts nothing."""
-    p_negated = np.where(beliefs.p_negated == _NO_ANSWER, np.nan, beliefs.p_negated)
-    return replace(beliefs, p_negated=p_negated, answer=np.where(beliefs.p == _NO_ANSWER, ABSTAINED, beliefs.answer))

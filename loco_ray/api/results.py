@@ -9,8 +9,7 @@ from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 from loco_ray.data.belief_files import belief_rows, write_beliefs
-from loco_ray.data.pooling import pool
-from loco_ray.data.tables import Scores
+from loco_ray.data.tables import Scores, pool
 from loco_ray.data.verdicts import Verdicts
 from loco_ray.evaluation.answers import Answers
 from loco_ray.evaluation.collapse import constant_answer_warnings

@@ -21,8 +21,7 @@ from loco_ray.config.data import TextsConfig
 from loco_ray.config.loading import load_section
 from loco_ray.config.sections import CorrectCommandConfig
 from loco_ray.data.belief_files import askings_in, keeping_earlier_answers, open_scores, read_beliefs, scores_in
-from loco_ray.data.pooling import pool
-from loco_ray.data.tables import ABSTAINED, Beliefs, answered_as
+from loco_ray.data.tables import ABSTAINED, Beliefs, answered_as, pool
 from loco_ray.data.verdicts import keeping_ties
 from loco_ray.errors import InputError
 from loco_ray.evaluation.answers import NEITHER, Answers, turned_as_asked

@@ -79,6 +79,7 @@ class TextsConfig(Section):
     max_tokens: PositiveInt | None = Field(None, description="The longest text. Unset: what the model reads.")
 
 
+FOR_FACTS_ABOUT_NAMES = ("unlabelled", "train_on", "validation_share", "negatives", "alike_subjects", "proof_depth")
 _FOR_QUESTIONS = {"questions", "test_questions", "columns", "train_share", "validation_subjects", "test_subjects"}
 
 
@@ -110,12 +111,15 @@ class DataConfig(Section):
     def _false_as_a_word(cls, value: Any) -> Any:
         return "false" if value is False else value
 
+    def given(self, *keys: str) -> list[str]:
+        """Those of these keys that do not have their default."""
+        return [key for key in keys if getattr(self, key) != type(self).model_fields[key].default]
+
     @model_validator(mode="after")
     def _items_or_facts(self) -> Self:
         if self.questions:
-            for key in type(self).model_fields.keys() - _FOR_QUESTIONS:
-                if getattr(self, key) != type(self).model_fields[key].default:
-                    raise ValueError(f"{key} does not go with data.questions.")
+            for key in self.given(*sorted(type(self).model_fields.keys() - _FOR_QUESTIONS)):
+                raise ValueError(f"{key} does not go with data.questions.")
             return self
         if self.test_questions:
             raise ValueError("test_questions goes with data.questions.")
@@ -123,8 +127,6 @@ class DataConfig(Section):
             raise ValueError("give data.rules, or else data.questions.")
         if not (self.items or self.facts):
             raise ValueError("give either data.items or data.facts.")
-        for_facts = ("unlabelled", "train_on", "validation_share", "negatives", "alike_subjects", "proof_depth")
-        for key in () if self.facts else for_facts:
-            if getattr(self, key) != type(self).model_fields[key].default:
-                raise ValueError(f"{key} goes only with data.facts.")
+        for key in () if self.facts else self.given(*FOR_FACTS_ABOUT_NAMES):
+            raise ValueError(f"{key} goes only with data.facts.")
         return self

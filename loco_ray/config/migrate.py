@@ -7,7 +7,10 @@ from loco_ray.config.base import as_list
 from loco_ray.config.keys import default_of, flatten
 from loco_ray.config.model import PromptFormat
 from loco_ray.config.prompt_formats import BUILT_IN, PLAIN, Q_AND_A
-from loco_ray.io.files import hash_json
+from loco_ray.config.sections import Config
+from loco_ray.errors import InputError
+from loco_ray.io.files import hash_file, hash_json
+from loco_ray.io.storage import Location
 from loco_ray.records import EVERY_SUBJECT
 
 Document = dict[str, Any]
@@ -120,6 +123,18 @@ def migrated_rule_base(rule_base: Document) -> Document:
         entry = classes.get(name, {"label": name, "parents": [], "ids": []})
         classes[name] = entry | {"ids": [*entry["ids"], alias]}
     return {"limits": {}} | rule_base | {"classes": classes}
+
+
+def unstored_rules_file(run: Location, settings: Document, job: Document) -> Location:
+    """The rules of a run that has no rule-base.json. Release 1 kept only their file's name and hash."""
+    from loco_ray.config.loading import data_path  # That module imports this one.
+
+    if not settings.get("data"):
+        raise InputError(f"{run} holds no rule base. Name one beside it.")
+    source = data_path(Config.model_validate(settings), settings["data"]["rules"])
+    if hash_file(source) != job["sha256"]["rules"]:
+        raise InputError(f"{source} has changed since {run} was tuned. To use it all the same, name it as the rules.")
+    return source
 
 
 def migrated_optimizer(checkpoint: Document, trained: Collection[str]) -> Document:

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from loco_ray.config.data import ColumnsConfig
+from loco_ray.data.entity_columns import described
 from loco_ray.data.keyed import Keyed, Values, holds_keys, keyed_in
-from loco_ray.data.pooling import pool
-from loco_ray.data.row_ids import described
-from loco_ray.data.tables import ABSTAINED, ANSWER_WORDS, UNANSWERED, Beliefs, Scores, with_gaps
+from loco_ray.data.tables import ABSTAINED, ANSWER_WORDS, UNANSWERED, Beliefs, Scores, pool, with_gaps
 from loco_ray.data.wide import probability_columns
 from loco_ray.data.winner_columns import verdict_keys
 from loco_ray.data.winners import winners_in

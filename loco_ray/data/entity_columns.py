@@ -4,12 +4,13 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
-from loco_ray.config.data import ColumnsConfig
+from loco_ray.config.data import ColumnsConfig, columns_flag
 from loco_ray.errors import located, suggest
 from loco_ray.io.cells import name_key
 from loco_ray.io.coded import Coded, numbered
 from loco_ray.io.columns import Columns
 from loco_ray.io.names import INDEX
+from loco_ray.records import RowId
 from loco_ray.rules.exclusions import exclusions_of
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.rules.traits import traits_of
@@ -155,3 +156,24 @@ def _require_one_graph(table: Columns, entities: Entities, rule_base: RuleBase) 
                     f"--columns group={name!r}. If all are one graph, add an empty column called 'group'."
                 )
                 raise located(table.header.source, table.header.line, cause)
+
+
+def described(row: RowId) -> str:
+    whom = " and ".join(map(repr, row.arguments))
+    return f"{row.predicate!r} of {whom}" + (f" in the group {row.group!r}" if row.group else "")
+
+
+def require_one_spelling(
+    source: object, rows: Iterable[tuple[RowId, int | None]], columns: ColumnsConfig | None
+) -> None:
+    """Stops at two names in one group that differ only in case. If they are one, contradictions would go unseen."""
+    if columns and columns.case:
+        return
+    spellings: dict[tuple[str, str], tuple[str, int | None]] = {}
+    for row, line in rows:
+        for name in row.arguments:
+            earlier, earlier_line = spellings.setdefault((row.group, name.lower()), (name, line))
+            if earlier != name:
+                where = f" on line {earlier_line}" if earlier_line else ""
+                advice = f"If they are one, spell them alike. If they are two, use {columns_flag('case=matters')}."
+                raise located(source, line, f"{name!r} and {earlier!r}{where} differ only in case. {advice}")

@@ -8,13 +8,12 @@ import numpy as np
 
 from loco_ray.config.data import ColumnsConfig
 from loco_ray.data.closure import listed_facts
-from loco_ray.data.entity_columns import key_for, named_roles
+from loco_ray.data.entity_columns import described, key_for, named_roles
 from loco_ray.data.items.class_numbers import whole_number
 from loco_ray.data.items.column_names import USUAL_NAMES, is_aside, is_of_labels
 from loco_ray.data.items.reading import read_items
 from loco_ray.data.keyed import Keyed, Values, holds_keys, keyed_in
 from loco_ray.data.roster import read_roster
-from loco_ray.data.row_ids import described
 from loco_ray.data.wide import holds_truths, require_no_stray_truths, truth_columns, unread
 from loco_ray.errors import located
 from loco_ray.io.cells import is_missing, text_cell, truth_cell

@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from loco_ray.config.data import ColumnsConfig, columns_flag
-from loco_ray.data.entity_columns import Entities, entities_in, key_for, named_roles
+from loco_ray.data.entity_columns import Entities, entities_in, key_for, named_roles, require_one_spelling
 from loco_ray.data.fields import compared_columns, field_keys
-from loco_ray.data.row_ids import require_one_spelling
 from loco_ray.data.wide import after_label_prefix, holds_truths
 from loco_ray.errors import located, suggest
 from loco_ray.io.cells import name_key

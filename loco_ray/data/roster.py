@@ -1,14 +1,20 @@
 """Items under a rule base with relations. A row is an entity, or with an object, a pair; either may have labels."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from loco_ray.config.data import ColumnsConfig
 from loco_ray.data.closure import listed_facts
-from loco_ray.data.entity_columns import entities_in, key_for, named_roles, restored_ids
+from loco_ray.data.entity_columns import (
+    described,
+    entities_in,
+    key_for,
+    named_roles,
+    require_one_spelling,
+    restored_ids,
+)
 from loco_ray.data.items.labels import Labels
 from loco_ray.data.items.table import RELATION_ROLES, Habits, ItemTable
-from loco_ray.data.row_ids import described, require_groups_or_none, require_one_spelling
 from loco_ray.errors import located, suggest
 from loco_ray.io.columns import read_columns
 from loco_ray.io.storage import Location
@@ -71,7 +77,7 @@ def read_pairs(path: Location, rule_base: RuleBase, roster: Roster, columns: Col
         lines[listed[-1].row] = table.line_of(row)
     if not listed:
         raise located(header.source, None, "holds no pairs.")
-    require_groups_or_none(header.source, lines)
+    _require_groups_or_none(header.source, lines)
     require_one_spelling(header.source, () if roster.texts else lines.items(), columns)
     require_known(header.source, lines.items(), roster, always=bool(roster.texts))
     return listed
@@ -79,6 +85,13 @@ def read_pairs(path: Location, rule_base: RuleBase, roster: Roster, columns: Col
 
 def _listed(table: Table, row: RowId, cells: dict[str, Any]) -> ListedPair:
     return ListedPair(row, {name: cells.get(key) for key, name in table.columns.items()})
+
+
+def _require_groups_or_none(source: object, lines: Mapping[RowId, int | None]) -> None:
+    if any(row.group for row in lines):
+        for row, line in lines.items():
+            if row.subject and not row.group:
+                raise located(source, line, "the group is empty, and other rows have one.")
 
 
 def _require_distinct(source: object, line: int, subject: str, other: str) -> None:
@@ -116,7 +129,7 @@ def _rows(table: ItemTable, rule_base: RuleBase, with_labels: bool) -> tuple[lis
 
 def _roster(source: object, items: list[Item]) -> Roster:
     lines = {RowId(item.subject, "", item.object, item.group): item.line for item in items}
-    require_groups_or_none(source, lines)
+    _require_groups_or_none(source, lines)
     roster = Roster(pairs=[row for row in lines if row.object])
     for item in items:
         if item.text and (roster.texts.get((item.group, item.subject)) or item.text) != item.text:

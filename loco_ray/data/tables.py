@@ -17,6 +17,7 @@ ANSWER_WORDS = ("false", "true", "abstain", None)
 """What each number in `answer` stands for."""
 ABSTAINED, UNANSWERED = 2, 3
 KNOWN = "This is a known fact."
+_NO_ANSWER = 0.5
 _ROWS_AT_ONCE = 16_384
 
 
@@ -134,6 +135,11 @@ class Beliefs(Scores):
         """Without the rows that have no `p`."""
         return self.take(np.flatnonzero(~np.isnan(self.p))) if np.isnan(self.p).any() else self
 
+    def without_invalid_replies(self) -> "Beliefs":
+        """A reply that was blocked, or that names no answer, is no rejection and so contradicts nothing."""
+        p_negated = np.where(self.p_negated == _NO_ANSWER, np.nan, self.p_negated)
+        return replace(self, p_negated=p_negated, answer=np.where(self.p == _NO_ANSWER, ABSTAINED, self.answer))
+
     def knowing(self, keys: Keys, values: np.ndarray) -> "Beliefs":
         """The table with these facts in place of its beliefs about them. Other facts are added at its end."""
         if not len(keys):
@@ -191,3 +197,30 @@ def belief_table(beliefs: Iterable[Belief]) -> dict[str, dict[Key, Belief]]:
     for belief in beliefs:
         table.setdefault(belief.subject, {})[belief.key] = belief
     return table
+
+
+def pool(scores: Scores) -> Beliefs:
+    """A row for each key, in order of first appearance. Columns that are no probabilities come from its first row."""
+    firsts, places = scores.keys.distinct
+    if len(firsts) < len(scores):
+        scores = replace(scores.take(firsts), p=_pooled(scores.p, places), p_negated=_pooled(scores.p_negated, places))
+    return Beliefs(*(getattr(scores, each.name) for each in fields(scores)))
+
+
+def _pooled(p: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """The mean of each key's log-odds; or where an asking is a bare 0 or 1, the share of the votes.
+
+    In log-odds, one bare verdict would outweigh any number of doubtful ones.
+    """
+    size = int(places.max()) + 1
+    order = np.argsort(p)[: np.count_nonzero(~np.isnan(p))]  # So that the order of the rows cannot round a tie.
+    p, places = p[order], places[order]
+    counts = np.bincount(places, minlength=size)
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        return np.bincount(places, values, size) / np.where(counts, counts, np.nan)
+
+    pooled = np.where(mean((p == 0) | (p == 1)) > 0, mean(p), probability_of(mean(log_odds_of(p)).round(12)))
+    some = np.full(size, np.nan)
+    some[places] = p
+    return np.where(mean(p != some[places]) > 0, pooled, some)

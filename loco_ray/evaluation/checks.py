@@ -12,9 +12,8 @@ from loco_ray.evaluation.layout import PairGraph
 from loco_ray.logic.bitwise import UNKNOWN, Verdict, as_flags, as_mask, verdict
 from loco_ray.logic.formula import Formula, as_implication, as_literal
 from loco_ray.rules.conflicts import rows_in_conflict
-from loco_ray.rules.joins import Instances
+from loco_ray.rules.joins import Instances, atom_columns
 from loco_ray.rules.rulebase import Rule, RuleBase, predicate_of
-from loco_ray.rules.verdicts import atom_columns
 
 RULE_METRICS = ("rules", "soft_rules")
 

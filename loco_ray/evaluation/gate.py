@@ -33,7 +33,7 @@ def check_predicate_names(gate: GateConfig, rule_base: RuleBase) -> None:
 
 def judge(gate: GateConfig, stages: Mapping[str, Metrics]) -> dict[str, Any]:
     """A metric that is undefined fails: a model that believes nothing has not shown that it is consistent."""
-    model = "tuned" if "tuned" in stages else "base"
+    model = next(stage for stage in ("tuned", "base", "hosted") if stage in stages)
     stage = gate.stage or model
     uncorrected = {key: value for key, value in stages[model].items() if key in _UNCORRECTED_KEYS}
     metrics = {"varied_answers": varied_answers(stages[stage]).as_share()} | uncorrected | stages[stage]

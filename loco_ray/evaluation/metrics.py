@@ -28,13 +28,6 @@ def compute_metrics(rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief]
     return measure(Answers.of(rule_base, facts, beliefs))
 
 
-def baseline_metrics(
-    rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief], training: Facts | None = None
-) -> dict[str, Metrics]:
-    """What answering without thought would score on the same statements."""
-    return {name: measure(each) for name, each in baselines(Answers.of(rule_base, facts, beliefs), training).items()}
-
-
 def baselines(
     answers: Answers, training: Facts | None = None, texts: Mapping[EntityId, str] = {}
 ) -> dict[str, Answers]:

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from loco_ray.data.pooling import pool
-from loco_ray.data.tables import ABSTAINED, Beliefs, Scores
+from loco_ray.data.tables import ABSTAINED, Beliefs, Scores, pool
 from loco_ray.data.verdicts import Verdicts
 from loco_ray.errors import InputError
 from loco_ray.inference.leaderboard import DECIMALS, standings

@@ -27,8 +27,6 @@ class NliCorrector(Corrector):
         super().__init__(resources)
         assert resources.judge
         self._judge = resources.judge()
-        self.validation: dict[str, Any] | None = None
-        """What `vet` or `tune` found, for a run's results."""
 
     @abstractmethod
     def correct_batch(self, claims: Sequence[Claim], judge: Judge, config: CorrectionConfig) -> list[Belief]: ...

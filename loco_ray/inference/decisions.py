@@ -94,7 +94,7 @@ class Deliberation:
             if model.rule_base.find(name)
         }
         table = asked.knowing(Keys.of(known), np.array(list(known.values()), float))
-        solved = model.solved(table, model.abstain_below) if len(table) else table
+        solved = model.solve(table, model.abstain_below, explains=bool(model.abstain_below)) if len(table) else table
         is_open = (table.p == _NO_ANSWER) & ~(np.abs(table.p_negated - _NO_ANSWER) > 0)
         return replace(solved, answer=np.where(is_open, ABSTAINED, solved.answer))
 

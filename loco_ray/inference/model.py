@@ -15,9 +15,9 @@ from loco_ray.data.tables import Beliefs, probability_of
 from loco_ray.errors import InputError
 from loco_ray.inference.confidence import ONLY_RANKS, Calibration
 from loco_ray.inference.decisions import Decided, Deliberation
-from loco_ray.inference.evidence import weight_for
 from loco_ray.inference.exact import with_answers
 from loco_ray.inference.fitting import fitted_cases
+from loco_ray.inference.negation_weight import weight_for
 from loco_ray.inference.predictions import Labelled, Prediction, labels_of
 from loco_ray.inference.select import select, unless_known
 from loco_ray.inference.solver import Solver
@@ -148,9 +148,10 @@ class Model:
         fitted = [starts.get(place, text) for place, text in enumerate(texts)]
         return read_vectors(self.spec, self._loaded(), fitted, title="", keeps=keeps).texts
 
-    def solve(self, table: Beliefs) -> Beliefs:
-        """The table with the most probable answers that keep the rules."""
-        return with_answers(table, self._solver.solve(table, weight_for(table, self.negation_weight)))
+    def solve(self, table: Beliefs, doubt_below: float = 0, explains: bool = True) -> Beliefs:
+        """With the most probable answers that keep the rules, less those whose posterior is under `doubt_below`."""
+        solution = self._solver.solve(table, weight_for(table, self.negation_weight), explains)
+        return with_answers(table, solution, doubt_below)
 
     def scorer(self, cases: Sequence[Case], title: str = "") -> Scorer:
         scorer = scorer_for(self.spec, self._loaded(), self.worded(cases), self.asking, self.seed, title)
@@ -207,11 +208,6 @@ class Model:
         log_shares = solution.log_shares if counted is None else np.where(counted, solution.log_shares, 0)
         return labels_of(self.rule_base, with_answers(beliefs, solution, 0), log_shares)
 
-    def solved(self, beliefs: Beliefs, doubt_below: float = 0) -> Beliefs:
-        """With the most probable answers that keep the rules, less those whose posterior is under `doubt_below`."""
-        solution = self._solver.solve(beliefs, weight_for(beliefs, self.negation_weight), explains=bool(doubt_below))
-        return with_answers(beliefs, solution, doubt_below)
-
     def known_of(self, case: Case, facts: Facts) -> Mapping[str, bool]:
         """Under a policy: what the case's fields settle, and the facts about it."""
         return {**facts.get(EVERY_SUBJECT, {}), **facts.get(case.name, {}), **case.facts} if facts else case.facts
@@ -229,13 +225,11 @@ class Model:
         """One for each case, in order. None of them may have a fault."""
         return Deliberation(self, cases, facts or {}).decided()
 
-    def predict(self, cases: Sequence[Case], facts: Facts | None = None, title: str = "") -> list[Prediction]:
+    def predict(self, cases: Sequence[Case], facts: Facts | None = None) -> list[Prediction]:
         """One for each case of one subject, in order. Ids may repeat."""
         distinct = told_apart(cases)
-        answered = self.answer(list({case.id: case for case in distinct}.values()), facts, title)
-        found = dict(
-            zip(dict.fromkeys(case.id for case in distinct), self.predictions(distinct, answered), strict=True)
-        )
+        by_id = {case.id: case for case in distinct}
+        found = dict(zip(by_id, self.predictions(distinct, self.answer(list(by_id.values()), facts)), strict=True))
         return [found[own.id]._replace(subject=case.id) for case, own in zip(cases, distinct, strict=True)]
 
     def predictions(self, cases: Sequence[Case], answered: Answered) -> list[Prediction]:

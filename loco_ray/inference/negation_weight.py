@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from loco_ray.data.tables import Beliefs, log_odds_of
 from loco_ray.errors import located
 from loco_ray.io.files import read_json, require_format, write_json
 from loco_ray.io.storage import Location
@@ -50,3 +51,17 @@ def stored_negation_weight(folder: Location) -> float:
         return float(document["negation_weight"])
     except (KeyError, TypeError, ValueError):
         raise located(path, None, "is damaged: it lacks a negation_weight.") from None
+
+
+def weight_for(beliefs: Beliefs, given: float | None) -> float:
+    """The negation's weight: the one that is given, or else the one that these beliefs suggest."""
+    if given is not None:
+        return given
+    if np.isnan(beliefs.p_negated).all():
+        return FULL
+    return estimate_negation_weight(log_odds_of(beliefs.p), log_odds_of(beliefs.p_negated))
+
+
+def evidence_of(beliefs: Beliefs, negation_weight: float) -> np.ndarray:
+    """The log-odds that each belief is weighed by: its sentence's, less those of the negated sentence."""
+    return log_odds_of(beliefs.p) - negation_weight * np.nan_to_num(log_odds_of(beliefs.p_negated))

@@ -8,9 +8,8 @@ from itertools import combinations
 
 import numpy as np
 
-from loco_ray.data.pooling import pool
 from loco_ray.data.questions.question import Question
-from loco_ray.data.tables import Scores
+from loco_ray.data.tables import Scores, pool
 from loco_ray.io.cells import text_cell
 from loco_ray.io.coded import Coded
 from loco_ray.progress import warn

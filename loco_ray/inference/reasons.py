@@ -12,9 +12,9 @@ from loco_ray.logic.formula import Formula, variables
 from loco_ray.logic.sat import Theory
 from loco_ray.records import Atom, Limits
 from loco_ray.rules.grounding import JoinedRules
+from loco_ray.rules.joins import broken as broken_instances
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.rules.traits import traits_of
-from loco_ray.rules.verdicts import broken as broken_instances
 
 NEGATION_OUTWEIGHS = "The model's answer to the negated sentence outweighs it."
 EQUALLY_PROBABLE = "Both answers are equally probable."

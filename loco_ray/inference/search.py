@@ -8,7 +8,7 @@ from scipy.sparse import coo_array, csr_array
 
 from loco_ray.data.tables import ABSTAINED, Beliefs
 from loco_ray.errors import InputError
-from loco_ray.inference.evidence import evidence_of, weight_for
+from loco_ray.inference.negation_weight import evidence_of, weight_for
 from loco_ray.inference.reasons import MAY_NOT_BE_BEST, reasons_in_group
 from loco_ray.inference.solution import TIE_BREAK, Solution
 from loco_ray.logic.deadline import Deadline

@@ -3,7 +3,7 @@
 import numpy as np
 
 from loco_ray.data.tables import Beliefs, probability_of
-from loco_ray.inference.evidence import evidence_of
+from loco_ray.inference.negation_weight import evidence_of
 from loco_ray.inference.reasons import MAY_NOT_BE_BEST
 from loco_ray.io.coded import Coded
 from loco_ray.logic.inference import log_of_likelier

@@ -5,7 +5,7 @@ from heapq import nsmallest
 
 import numpy as np
 
-from loco_ray.inference.evidence import evidence_of, weight_for
+from loco_ray.inference.negation_weight import evidence_of, weight_for
 from loco_ray.logic.formula import as_implication, as_literal, conjuncts
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.scorers.scored import Request, Scored, Scorer, as_beliefs

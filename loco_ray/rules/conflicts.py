@@ -14,8 +14,8 @@ from loco_ray.records import Entity, GroupCase
 from loco_ray.rules.blocks import Block
 from loco_ray.rules.graph import ABSENT
 from loco_ray.rules.grounding import ANY_SUBJECT, GroundRules, JoinedRules, ground
+from loco_ray.rules.joins import UNSET
 from loco_ray.rules.rulebase import Rule, RuleBase
-from loco_ray.rules.verdicts import UNSET
 
 if TYPE_CHECKING:
     from loco_ray.rules.lazy_sat import LazySolver

@@ -10,12 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from loco_ray.errors import InputError
+from loco_ray.logic.bitwise import Verdict, as_flags, as_mask, verdict
 from loco_ray.logic.formula import Formula, Op, conjuncts, rename, variables
 from loco_ray.logic.sat import Theory
 from loco_ray.records import Atom
 from loco_ray.rules.graph import ABSENT, Graph, spread
 from loco_ray.rules.rulebase import Rule
 
+UNSET = -1
+"""Among values of atoms, beside 1 and 0."""
 MAX_TUPLES = 50_000_000
 """Of entities, that the join for one rule may have to try."""
 _TUPLES_AT_ONCE = 1_000_000
@@ -154,3 +157,26 @@ def _comes_first(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Which rows of `left` sort before those of `right`. No two are equal."""
     rows, columns = np.arange(len(left)), (left != right).argmax(1)
     return left[rows, columns] < right[rows, columns]
+
+
+def atom_columns(instances: Instances, values: np.ndarray) -> dict[Any, Verdict]:
+    """For each of the rule's atoms, the instances in which it is true and false. `values` has 1, 0 or UNSET."""
+    columns = {}
+    for atom, numbers in zip(instances.rule.predicates, instances.atoms.T, strict=True):
+        own = values[numbers]
+        columns[atom] = Verdict(as_mask(own == 1), as_mask(own == 0))
+    return columns
+
+
+def broken(instances: Instances, values: np.ndarray) -> np.ndarray:
+    """Which instances the values make false."""
+    return flags(instances, verdict(instances.rule.formula, atom_columns(instances, values)).false)
+
+
+def kept(instances: Instances, values: np.ndarray) -> np.ndarray:
+    return flags(instances, verdict(instances.rule.formula, atom_columns(instances, values)).true)
+
+
+def flags(instances: Instances, mask: int) -> np.ndarray:
+    count = len(instances.atoms)
+    return as_flags(mask & ((1 << count) - 1), count).astype(bool)

@@ -12,10 +12,9 @@ from loco_ray.logic.deadline import Deadline
 from loco_ray.logic.formula import Formula, holds, variables
 from loco_ray.logic.orders import reaches
 from loco_ray.rules.grounding import JoinedRules
-from loco_ray.rules.joins import Instances
+from loco_ray.rules.joins import Instances, broken
 from loco_ray.rules.rulebase import Rule, RuleBase, predicate_of
 from loco_ray.rules.traits import traits_of
-from loco_ray.rules.verdicts import broken
 
 _MOST_TAKEN_AT_ONCE = 10_000
 _MOST_TABULATED = 6

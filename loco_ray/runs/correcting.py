@@ -9,7 +9,7 @@ from loco_ray.data.belief_files import read_beliefs
 from loco_ray.data.tables import Beliefs
 from loco_ray.inference import find_corrector
 from loco_ray.inference.corrector import Corrector, Resources
-from loco_ray.inference.evidence import weight_for
+from loco_ray.inference.negation_weight import weight_for
 from loco_ray.runs.backend import Backend
 from loco_ray.runs.job import Job
 from loco_ray.runs.tools import correction_resources

@@ -185,7 +185,7 @@ def _exportable_results(folder: RunFolder, out: Location, force: bool) -> dict[s
 
 
 def _rules_if_known(folder: RunFolder) -> RuleBase | None:
-    """A run of the first release did not keep its rules, and is exported without them if their file is gone."""
+    """None, with a warning, for a run that holds no copy of its rules and whose file of them is gone."""
     try:
         return rules_of(folder.path)
     except InputError as error:

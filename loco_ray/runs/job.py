@@ -168,12 +168,13 @@ def plan_job(config: Config, command: str) -> Job:
     if config.asks_questions and config.model.readout != "ask":
         raise InputError(f"{config.model.name} is no language model, so it cannot answer questions.")
     if rules and revision:
-        check_readout(config, has_texts=bool(rules.texts), trains=plan.prepares)
+        check_readout(config, trains=plan.prepares)
         prompts = [*training_prompts(config.prompts), *other_prompts(config.prompts).values()]
         if config.evaluation.held_out:
             forms = held_out_forms(config.evaluation.split == "test")
             prompts += [form.prompt for form in forms.values() if form.prompt]
         rules = fitted_to_model(rules, _base_spec(config, rules), prompts)
+    if rules and (revision or plan.asks_hosted):
         config = with_data_defaults(config, rules)
     job = Job(config, plan, rules, questions, {key: hash_file(path) for key, path in paths.items()}, revision)
     if revision:

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from loco_ray.errors import InputError
-from loco_ray.io.files import read_json, write_json
+from loco_ray.io.files import write_json
 from loco_ray.io.storage import Location, remove
 from loco_ray.logic.cache import CircuitCache, Compiled
 from loco_ray.progress import say, warn
 from loco_ray.runs.plan import TRAINING_SPLITS
 from loco_ray.runs.track import Track
 from loco_ray.training.packs.constraints import COMPONENT
-from loco_ray.training.packs.packfile import FORMAT_VERSION, PackTable
+from loco_ray.training.packs.packfile import FORMAT_VERSION
 from loco_ray.training.packs.shards import Summary
 
 MANIFEST = "manifest.json"
@@ -44,14 +44,6 @@ def prepare(tracks: Sequence[Track], circuits: CircuitCache, folder: Location, s
         )
     counts = ", ".join(f"{count:,} {name}" for name, count in manifest["totals"]["train"].items())
     say(f"Prepared {counts}; {len(manifest['shapes'])} shapes, {compiled.reused} of them cached.")
-
-
-def packs_are_whole(folder: Location) -> bool:
-    try:
-        PackTable.read([folder / name for names in read_json(folder / MANIFEST)["files"].values() for name in names])
-    except InputError:
-        return False
-    return True
 
 
 def _manifest(summaries: list[Summary]) -> dict[str, Any]:

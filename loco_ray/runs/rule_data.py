@@ -25,10 +25,10 @@ from loco_ray.records import Facts, by_subject, joined_facts
 from loco_ray.rules.cases import Fact, Item, declaring, speaking_of_texts
 from loco_ray.rules.check import require_consistent, require_groundable
 from loco_ray.rules.formats.rules import read_rules
-from loco_ray.rules.groups import is_for_all_groups
+from loco_ray.rules.groups import Roster, is_for_all_groups
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.rules.verbalise import longest_sentence
-from loco_ray.runs.group_data import GroupData, fitted_roster, read_group_data
+from loco_ray.runs.group_data import GroupData, read_group_data
 from loco_ray.runs.item_data import read_item_data
 
 _KEYS_THAT_FILL = {
@@ -103,28 +103,25 @@ def fitted_to_model(data: RuleData, spec: ScorerSpec, other_prompts: list[Prompt
 
     sentence = longest_sentence(data.as_written, data.text_settings.called)
     fitter = TextFitter(spec, sentence, other_prompts)
+    roster = data.groups.roster if data.groups else Roster()
     if data.groups:
-        roster, cut = fitted_roster(data.groups.roster, fitter, data.text_settings)
-        if cut:
-            warn(f"{cut:,} texts are too long to stand beside another. The model reads only their start.")
-        note = {
-            "policy": data.text_settings.too_long,
-            "limit": fitter.share(texts_in_a_prompt(bool(roster.contexts))).limit,
-            "count": cut,
-        }
-        return replace(data, groups=data.groups._replace(roster=roster), long_texts=note)
-    subjects = list(data.texts)
-    starts = {subjects[number]: start for number, start in fitter.starts(list(data.texts.values())).items()}
+        fitter = fitter.share(texts_in_a_prompt(bool(roster.contexts)))
+    tables: list[dict[Any, str]] = [dict(data.texts), dict(roster.texts), dict(roster.contexts)]
+    cut = []
+    for table in tables:
+        keys = list(table)
+        for number, start in fitter.starts(list(table.values())).items():
+            table[key := keys[number]] = start
+            cut.append(key if isinstance(key, str) else key[1])
     policy = data.text_settings.too_long
-    if starts:
-        cause = (
-            f"{len(starts):,} of {len(subjects):,} texts pass {fitter.limit:,} tokens, such as {next(iter(starts))!r}"
-        )
+    if cut:
+        cause = f"{len(cut):,} of {sum(map(len, tables)):,} texts pass {fitter.limit:,} tokens, such as {cut[0]!r}"
         if policy == "refuse":
             raise InputError(f"{cause}. Shorten them, or set texts.too_long=cut to keep their start.")
         warn(f"{cause}. The model reads only their start.")
-    note = {"policy": policy, "limit": fitter.limit, "count": len(starts)}
-    return replace(data, texts={**data.texts, **starts}, long_texts=note)
+    groups = data.groups and data.groups._replace(roster=replace(roster, texts=tables[1], contexts=tables[2]))
+    note = {"policy": policy, "limit": fitter.limit, "count": len(cut)}
+    return replace(data, texts=tables[0], groups=groups, long_texts=note)
 
 
 def _with_groups(rule_base: RuleBase, config: Config, paths: dict[str, Location], required: list[str]) -> RuleData:

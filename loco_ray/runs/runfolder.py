@@ -1,6 +1,6 @@
 """A run's folder: where each output goes, which inputs made it, and who may write there."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -115,17 +115,14 @@ class RunFolder:
             changed = [key for key in changed if key in recorded or not key.startswith(KEYS_THAT_SETTLE)]
         return changed
 
-    def reuses(
-        self, stage: str, inputs: dict[str, Any], *outputs: Location, looks_whole: Callable[[], bool] = lambda: True
-    ) -> bool:
-        """`looks_whole` decides for the outputs of a release that recorded no digests."""
+    def reuses(self, stage: str, inputs: dict[str, Any], *outputs: Location) -> bool:
+        """Whether the outputs were made from these inputs, and their digests show them to be whole."""
         if all(path.exists() for path in outputs) and not self.changes(stage, inputs):
             digests = self._records().get(_DIGESTS, {}).get(stage)
-            is_whole = (self._digests(self.path / name for name in digests) == digests) if digests else looks_whole()
-            if is_whole:
+            if digests and self._digests(self.path / name for name in digests) == digests:
                 say(f"Reusing {outputs[-1]}")
                 return True
-            warn(f"{outputs[-1]}, or a file that goes with it, is not as it was written, and is made again.")
+            warn(f"{outputs[-1]}, or a file that goes with it, may not be as it was written, and is made again.")
         self.record(stage, {})  # Until the new output is whole, whatever is there matches no inputs.
         return False
 

@@ -59,13 +59,11 @@ def check_settings(config: Config, plan: Plan) -> None:
     evaluation_prompt(config.prompts)
     other_prompts(config.prompts)
     require_rules([*(config.symmetry.rules or []), *config.symmetry.held_out])
-    if config.hosted and not (config.problems or config.asks_questions):
-        raise InputError("a hosted model is evaluated on data.questions or a 'problems' section, and there is neither.")
     if "neg" in config.objectives and not config.model.negations:
         raise InputError("the objective neg teaches negated sentences, and model.negations is false.")
     if config.model.quantization and config.train.method == "full":
         raise InputError("quantised weights cannot be tuned in full. Use train.method=lora.")
-    if config.train.start_from and (config.train.method == "full" or config.trains_head):
+    if config.train.start_from and config.train.method == "full":
         raise InputError("train.start_from is for the adapter of a language model. For a whole model, use model.name.")
     if config.model.quantization and not plan.asked.prepares and not find_spec("bitsandbytes"):
         raise InputError("model.quantization needs bitsandbytes: in loco-ray's folder, run pip install '.[qlora]'.")
@@ -73,10 +71,8 @@ def check_settings(config: Config, plan: Plan) -> None:
         raise InputError("evaluation.adapter is for the evaluate command: a job that trains evaluates its own.")
     if config.hosted:
         hosted_endpoint(config.hosted)  # It refuses a key in the wrong place, before the config is stored anywhere.
-    if config.trains_head and (config.perplexity or config.train.anchor):
-        raise InputError(
-            "perplexity and train.anchor are for a language model, and these objectives train a classifier."
-        )
+    if config.trains_head and (config.perplexity or config.train.anchor or config.train.start_from):
+        raise InputError("perplexity, train.anchor and train.start_from have no effect on a classifier of problems.")
     if reasons := [name for name in _unwritten(config) if name.endswith("-cot") and name not in config.prompts.custom]:
         raise InputError(
             f"{reasons[0]} asks for reasoning before the answer, so it is only for evaluation, with "
@@ -90,7 +86,7 @@ def check_settings(config: Config, plan: Plan) -> None:
         _check_gate(config, config.gate, plan)
 
 
-def check_readout(config: Config, has_texts: bool, trains: bool) -> None:
+def check_readout(config: Config, trains: bool) -> None:
     if config.model.readout == "nli" and trains:
         raise InputError("an NLI model is evaluated as it is. To tune one, set model.readout=head.")
     if config.model.readout != "ask":
@@ -98,7 +94,6 @@ def check_readout(config: Config, has_texts: bool, trains: bool) -> None:
             "problems": config.problems,
             "perplexity": config.perplexity,
             "train.anchor": config.train.anchor,
-            "train.start_from": config.train.start_from,
             "prompts.also_evaluate": config.prompts.also_evaluate,
             "evaluation.answers": config.evaluation.answers != "probability",
             "evaluation.rules_in_prompt": config.evaluation.rules_in_prompt,
@@ -107,8 +102,6 @@ def check_readout(config: Config, has_texts: bool, trains: bool) -> None:
         for what, is_used in asking.items():
             if is_used:
                 raise InputError(f"{what} needs model.readout=ask, and {config.model.name} is read by a head.")
-    elif has_texts and (rewriting := config.invariance_objectives):
-        raise InputError(f"the objective {rewriting[0]} rewrites sentences about names, and these items have texts.")
 
 
 def _check_gate(config: Config, gate: GateConfig, plan: Plan) -> None:
@@ -123,11 +116,11 @@ def _check_gate(config: Config, gate: GateConfig, plan: Plan) -> None:
             and set(gate.at_least) <= set(QUESTION_KEYS)
         ),
         "data.questions": config.asks_questions or set(gate.at_least).isdisjoint(QUESTION_KEYS),
-        "a model of the job's own, and `evaluate` asks only the hosted one": bool(plan.stages),
         "a 'perplexity' section": bool(config.perplexity) or gate.max_perplexity_rise is None,
         "evaluation.base": "base" in plan.stages or (gate.max_perplexity_rise is None and gate.stage != "base"),
         "tuned weights": "tuned" in plan.stages or gate.stage != "tuned",
-        "a method in correction.methods": bool(config.data and config.correction.methods) or gate.stage != "corrected",
+        "a method in correction.methods": gate.stage != "corrected"
+        or bool(config.data and config.correction.methods and plan.stages),
     }
     for need, is_met in needs.items():
         if not is_met:

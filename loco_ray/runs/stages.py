@@ -16,10 +16,9 @@ from loco_ray.progress import say, warn
 from loco_ray.reporting.html import render_report
 from loco_ray.rules.verbalise import topics
 from loco_ray.runs.backend import Backend
-from loco_ray.runs.group_track import GroupTrack
 from loco_ray.runs.job import Job
 from loco_ray.runs.perplexity_track import PerplexityTrack
-from loco_ray.runs.prepare import MANIFEST, packs_are_whole, prepare
+from loco_ray.runs.prepare import MANIFEST, prepare
 from loco_ray.runs.publish import log_results
 from loco_ray.runs.question_track import QuestionTrack
 from loco_ray.runs.results import Results
@@ -33,20 +32,12 @@ from loco_ray.training.assignment import Assignment
 from loco_ray.training.packs.packfile import FORMAT_VERSION as PACK_VERSION
 
 
-def _tracks(job: Job, backend: Backend) -> list[Track]:
-    tracks: list[Track] = []
-    if job.rules:
-        tracks.append(GroupTrack(job, backend) if job.rules.groups else RuleTrack(job, backend))
-    if job.config.perplexity:
-        tracks.append(PerplexityTrack(job, backend))
-    return [*tracks, QuestionTrack(job, backend)] if job.questions else tracks
-
-
 class Pipeline:
     def __init__(self, job: Job, backend: Backend, tracker: Tracker) -> None:
         self._job, self._backend, self._tracker = job, backend, tracker
         self._config, self._folder = job.config, job.folder
-        self._tracks = _tracks(job, backend)
+        kinds = {RuleTrack: job.rules, PerplexityTrack: job.config.perplexity, QuestionTrack: job.questions}
+        self._tracks: list[Track] = [kind(job, backend) for kind, is_wanted in kinds.items() if is_wanted]
         self._circuits = circuit_cache(job.config, backend)
         self._results = Results(job, tracker)
 
@@ -70,7 +61,7 @@ class Pipeline:
         path = self._folder.packs / MANIFEST
         inputs = self._job.inputs("packs")
         with self._results.timed("prepare"):
-            if not self._folder.reuses("packs", inputs, path, looks_whole=partial(packs_are_whole, self._folder.packs)):
+            if not self._folder.reuses("packs", inputs, path):
                 source = self._job.rules.rule_base.source if self._job.rules else "the problems"
                 prepare(self._tracks, self._circuits, self._folder.packs, source)
                 self._folder.record(

@@ -2,15 +2,14 @@
 
 from dataclasses import replace
 
-from loco_ray.config.loading import data_path
+from loco_ray.config.migrate import unstored_rules_file
 from loco_ray.config.model import ModelConfig, Readout
-from loco_ray.config.sections import Config
 from loco_ray.data.items.table import Habits
 from loco_ray.errors import InputError
 from loco_ray.inference.confidence import UNTUNED_HEAD, stored_calibration
 from loco_ray.inference.model import Model
 from loco_ray.inference.negation_weight import stored_negation_weight
-from loco_ray.io.files import hash_file, read_json
+from loco_ray.io.files import read_json
 from loco_ray.io.storage import Location, location
 from loco_ray.model.adapters import NO_MODEL, NOTE, ScorerSpec, read_note, spec_for
 from loco_ray.model.hosted import HostedModel, HostedPool
@@ -103,14 +102,7 @@ def rules_of(path: Location) -> RuleBase:
     folder = RunFolder(path)
     if folder.rule_base.exists():
         return stored_rules(path)
-    settings = folder.settings() if folder.job_file.exists() else {}
-    if not settings.get("data"):
-        raise InputError(f"{path} holds no rule base. Name one beside it.")
-    # The first release kept only the file's name and hash.
-    source = data_path(Config.model_validate(settings), settings["data"]["rules"])
-    if hash_file(source) != folder.job()["sha256"]["rules"]:
-        raise InputError(f"{source} has changed since {path} was tuned. To use it all the same, name it as the rules.")
-    return read_rules(source)
+    return read_rules(unstored_rules_file(path, folder.settings() if folder.job_file.exists() else {}, folder.job()))
 
 
 def habits_of(spec: ScorerSpec) -> Habits:

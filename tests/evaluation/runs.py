@@ -7,7 +7,7 @@ from functools import cache, partial
 from loco_ray.data.facts import read_facts
 from loco_ray.evaluation.agreement import problem_metrics
 from loco_ray.evaluation.answers import Answers
-from loco_ray.evaluation.metrics import baseline_metrics, compute_metrics
+from loco_ray.evaluation.metrics import baselines, compute_metrics, measure
 from loco_ray.evaluation.subject_counts import write_subject_counts
 from loco_ray.io.files import write_json
 from loco_ray.io.tables import write_rows
@@ -25,6 +25,10 @@ DEMO = ROOT / "loco_ray" / "demo"
 def demo():
     rule_base = read_rules(DEMO / "rules.yaml")
     return rule_base, fact_table([fact for fact in read_facts(DEMO / "facts.csv", rule_base) if fact.split == "test"])
+
+
+def baseline_metrics(rule_base, facts, beliefs, training=None):
+    return {name: measure(each) for name, each in baselines(Answers.of(rule_base, facts, beliefs), training).items()}
 
 
 def noisy_beliefs(facts, skill, seed=0):

@@ -9,10 +9,11 @@ from loco_ray.api.results import Metrics
 from loco_ray.config.sections import GridConfig
 from loco_ray.evaluation.answers import Answers
 from loco_ray.evaluation.confusions import commonest_confusions
-from loco_ray.evaluation.metrics import baseline_beliefs, baseline_metrics, compute_metrics
+from loco_ray.evaluation.metrics import baseline_beliefs, compute_metrics
 from loco_ray.evaluation.violations import violation_rows
 from loco_ray.records import Belief
 from loco_ray.reporting.grid_table import grid_lines
+from tests.evaluation.runs import baseline_metrics
 from tests.rules.rule_bases import rule_base_of
 
 NAMES = ["a", "b.c", "value", "d", "e", "never"]

@@ -3,12 +3,13 @@ import random
 import pytest
 
 from loco_ray.data.facts import read_facts
-from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS, baseline_metrics, compute_metrics
+from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS, compute_metrics
 from loco_ray.evaluation.violations import violation_rows
 from loco_ray.records import Belief
 from loco_ray.reporting.terminal import metrics_table
 from loco_ray.rules.cases import fact_table
 from loco_ray.rules.formats.rules import read_rules
+from tests.evaluation.runs import baseline_metrics
 from tests.logic.truth_tables import is_true, models, names_in, random_tree
 from tests.rules.rule_bases import birds, rule_base_of
 

@@ -18,6 +18,7 @@ from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.verbalise import topics
 from loco_ray.runs.job import plan_job
 from loco_ray.training.checkpoints import load_checkpoint, save_checkpoint
+from loco_ray.training.packs.packfile import PackTable
 from tests import tiny
 from tests.items.conftest import read_table, text_of, write_shop, write_table
 from tests.jobs import run_here, trainer_for
@@ -162,6 +163,17 @@ def test_facts_with_no_negative_get_a_warning(project, capsys):
     project.with_name("facts.csv").write_text("subject,predicate,value\nowl,bird,true\ncod,fish,true\n")
     plan_job(load_config(project), "run")
     assert "always says yes gets an F1 of 1" in capsys.readouterr().err
+
+
+def test_rewrites_are_taught_and_asked_beside_their_text(tmp_path, tiny_llama):
+    job = write_shop(tmp_path, tiny_llama)
+    results = run_here(job, "objectives=[agree]", "train.max_steps=1", "evaluation={base: false, held_out: 0}")
+    table = PackTable.read([tmp_path / "run" / "packs" / "train-rewrites.parquet"])
+    packs = [table[number] for number in range(len(table))]
+    trained_on = [row["description"] for row in read_table(tmp_path / "items.csv") if row["split"] == "train"]
+    assert sorted(pack.document for pack in packs) == sorted(trained_on)
+    assert all("this text" in sentence.lower() for pack in packs for sentence in pack.texts)
+    assert results["stages"]["tuned"]["equiv"]["applicable"] == 3 * 4
 
 
 def test_what_a_head_cannot_do_is_refused(tmp_path, tiny_bert):

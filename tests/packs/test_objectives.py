@@ -18,7 +18,7 @@ from loco_ray.rules.formats.rules import read_rules
 from loco_ray.training.objectives import PackedSemanticLoss, counts
 from loco_ray.training.packs.constraints import COMPONENT, OBJECTIVES
 from loco_ray.training.packs.packfile import PackTable, to_table
-from loco_ray.training.packs.shards import CasePacker
+from loco_ray.training.packs.shards import Packer
 from tests.logic.truth_tables import is_true, models, names_in, random_tree, table_loss
 from tests.rules.rule_bases import rule_base_of
 
@@ -29,11 +29,13 @@ SUBJECTS = ["Tom", "Ann"]
 
 def config_for(objectives, data=None, **packing):
     data = {"rules": "rules.yaml", "facts": "facts.csv"} | (data or {})
-    return Config(output_dir=".", data_dir=".", data=data, objectives=objectives, packing=packing)
+    return Config(
+        output_dir=".", data_dir=".", data=data, objectives=objectives, packing=packing, prompts={"train": "true-false"}
+    )
 
 
 def packs_for(config, rule_base, facts):
-    packer = CasePacker(rule_base, config.objectives, config.packing, config.seed, config.output_dir)
+    packer = Packer(rule_base, config, config.output_dir)
     return packer.packs(cases_of(facts))[0]
 
 
@@ -166,7 +168,7 @@ def test_a_component_falls_back_to_its_separate_rules(packed_loss, cause):
     (whole,) = [group.shape for group in groups if group.origin.startswith(COMPONENT)]
     config = config_for("joint", largest_component=7 if cause == "too large" else 8)
     too_hard = [whole] if cause == "did not compile" else []
-    packer = CasePacker(rule_base, config.objectives, config.packing, 0, config.output_dir, too_hard)
+    packer = Packer(rule_base, config, config.output_dir, too_hard)
     packs, taken_apart = packer.packs(cases_of(facts))
     trees = [("&", "a", *pairs("a")), *(("&", rule, *pairs(names_in(rule))) for rule in rules)]
     assert_same(packed_loss(packs, logits)["joint"], sum(loss_of(tree, logits[0]) for tree in trees), logits)

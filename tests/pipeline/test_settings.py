@@ -5,10 +5,12 @@ from functools import partial
 
 import pytest
 
+from loco_ray.cli import main
 from loco_ray.config.loading import load_config
 from loco_ray.errors import InputError
 from loco_ray.runs.job import plan_job
-from tests.jobs import hosted_model, run_here
+from tests.endpoint import completion, endpoint, prompt_of
+from tests.jobs import run_here
 from tests.table import TINY_MODEL
 
 
@@ -41,14 +43,36 @@ def with_problems(job_file):
     return partial(run_here, job_file, "problems={test: mine.jsonl, generate: 2}", "train.max_steps=1")
 
 
-def test_a_gate_judges_our_model_beside_a_hosted_one(with_problems):
-    with hosted_model() as hosted:
-        with pytest.raises(InputError, match="a model of the job's own"):
-            with_problems(hosted, "gate.min_f1=1", command="evaluate")
-        results = with_problems(hosted, "gate.min_f1=1")
-    (check,) = results["gate"]["checks"]
-    assert "hosted" in results["stages"]
-    assert (check["value"], check["passed"]) == (results["stages"]["tuned"]["f1"], False)
+@pytest.fixture
+def trusting_endpoint():
+    """The setting for a hosted model that accepts each sentence and rejects each denial, but refuses one subject."""
+
+    def answer(request):
+        prompt = prompt_of(request)
+        return completion("I pass." if "cod" in prompt else "false" if "not" in prompt else "true")
+
+    with endpoint() as server:
+        server.answer = answer
+        yield f"hosted={{url: '{server.url}', model: trusting}}"
+
+
+def test_a_hosted_model_is_evaluated_and_gated_on_a_rule_base(project, trusting_endpoint):
+    results = run_here(project, trusting_endpoint, "gate.min_f1=0.9", command="evaluate")
+    (hosted,) = results["stages"].values()
+    # Of the eight statements about the gentoo and the owl, four are true, and each subject breaks both hard rules.
+    assert (hosted["abstained"], hosted["rules"]["violated"], hosted["neg"]["violated"]) == (4, 4, 0)
+    assert [(check["value"], check["passed"]) for check in results["gate"]["checks"]] == [(pytest.approx(2 / 3), False)]
+    assert "A gentoo is a fish." in project.with_name("run").joinpath("report.html").read_text()
+
+
+def test_a_gate_judges_our_model_beside_a_hosted_one(project, trusting_endpoint):
+    results = run_here(project, trusting_endpoint, "train.max_steps=1", "gate.min_f1=1")
+    assert list(results["stages"]) == ["hosted", "base", "tuned", "corrected"]
+    assert (results["gate"]["stage"], results["gate"]["checks"][0]["value"]) == (
+        "tuned",
+        results["stages"]["tuned"]["f1"],
+    )
+    assert main(["compare", f"{results['output_dir']}:hosted", f"{results['output_dir']}:tuned"]) == 0
 
 
 def test_a_gate_on_perplexity_needs_no_rules(with_problems, tmp_path):

@@ -10,13 +10,12 @@ from scipy.special import logit, logsumexp, softmax
 
 import loco_ray
 from loco_ray.api.inputs import as_rule_base
-from loco_ray.config.sections import PackingConfig
 from loco_ray.io.files import default_cache_dir
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.records import RowId
 from loco_ray.rules.groups import group_cases
 from loco_ray.training.objectives import PackedSemanticLoss
-from loco_ray.training.packs.groups import GroupPacker, pieces
+from loco_ray.training.packs.groups import pieces
 from tests.relations.brute_force import (
     RULE_BASES,
     all_atoms,
@@ -26,6 +25,7 @@ from tests.relations.brute_force import (
     worlds,
     written,
 )
+from tests.relations.conftest import packer_for
 
 each_rule_base = pytest.mark.parametrize("laws", RULE_BASES.values(), ids=RULE_BASES)
 
@@ -191,7 +191,7 @@ def test_the_joint_loss_is_that_of_all_worlds_that_fit_the_facts(laws, size):
     (case,) = group_cases(
         rule_base, {rows[atom]: value for atom, value in facts.items()}, [RowId(n, "", "", "q") for n in names]
     )
-    packer = GroupPacker(rule_base, {"joint": 1}, PackingConfig(), 0, None, negations=False)
+    packer = packer_for(rule_base, "joint")
     packs, taken_apart = packer.packs(pieces(rule_base, case, (), 0))
     by_sentence = {rule_base.say(rows[atom].arguments, atom[0]): logit(p[atom]) for atom in atoms}
     circuits = CircuitCache(default_cache_dir()).fetch(group.shape for pack in packs for group in pack.groups).circuits

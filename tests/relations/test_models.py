@@ -3,7 +3,7 @@
 import asyncio
 import json
 import re
-from itertools import combinations
+from itertools import combinations, permutations
 
 import httpx
 import pytest
@@ -13,7 +13,7 @@ import loco_ray
 from loco_ray.api.inputs import as_rule_base
 from loco_ray.cli import main
 from loco_ray.config.data import DataConfig
-from loco_ray.config.sections import PackingConfig, ServeConfig
+from loco_ray.config.sections import ServeConfig
 from loco_ray.data.group_splits import split_groups
 from loco_ray.inference.model import Model
 from loco_ray.io.tables import read_rows, write_rows
@@ -22,10 +22,11 @@ from loco_ray.rules.cases import Fact
 from loco_ray.rules.groups import Roster, group_cases
 from loco_ray.serving.answers import Answerer
 from loco_ray.serving.routes import build_api
-from loco_ray.training.packs.groups import GroupPacker, pieces
+from loco_ray.training.packs.groups import pieces
+from loco_ray.training.packs.packfile import PackTable
 from tests.endpoint import completion, endpoint, prompt_of
 from tests.jobs import run_here
-from tests.relations.conftest import ORDER, wide
+from tests.relations.conftest import ORDER, packer_for, wide
 from tests.serving.test_routes import NO_RULES
 
 TEXTS = {"a": "Owls fly.", "b": "Cod swim {x}.", "c": "Water is wet."}
@@ -47,7 +48,7 @@ def test_no_test_pair_or_its_reverse_is_taught():
 
     rule_base = as_rule_base(ORDER)
     (case,) = shares["train"].cases(rule_base, Roster())
-    packer = GroupPacker(rule_base, {"joint": 1}, PackingConfig(), 0, None, negations=False)
+    packer = packer_for(rule_base, "joint")
     packs, _ = packer.packs(pieces(rule_base, case, {row.pair for row in shares["test"].facts}, 0))
     taught = {text[0] + text[-2] for pack in packs for text in pack.texts}
     assert taught == {"AB", "BA", "BC", "CB", "CD", "DC", "BD", "DB"}  # Transitivity settles B and D, and A and C too.
@@ -56,7 +57,7 @@ def test_no_test_pair_or_its_reverse_is_taught():
 def test_a_large_group_is_taught_a_sample_of_its_triples():
     rule_base = as_rule_base(ORDER)
     (case,) = group_cases(rule_base, {}, [RowId(f"E{number}", "") for number in range(20)])
-    packer = GroupPacker(rule_base, {"imp": 1}, PackingConfig(ground="all"), 0, None, negations=False)
+    packer = packer_for(rule_base, "imp", ground="all")
     packs, _ = packer.packs(pieces(rule_base, case, (), 0))
     counts = {2: 0, 3: 0}
     for group in (group for pack in packs for group in pack.groups):
@@ -94,6 +95,16 @@ def test_a_job_measures_corrects_and_reports_by_group(run):
     assert corrected["swap"] == {"value": 1, "violated": 0, "applicable": 4}
     assert results["baselines"]["first_wins"]["pair_accuracy"]["value"] == 0.5
     assert "one winner" in (folder / "run" / "report.html").read_text()
+
+
+def test_rewrites_of_relations_are_taught_beside_both_texts(run):
+    folder = run[0] / "equiv"
+    results = run_here(run[0] / "job.yaml", f"output_dir={folder}", "objectives=[equiv]", "evaluation.held_out=0")
+    table = PackTable.read([folder / "packs" / "train-rewrites.parquet"])
+    packs = [table[number] for number in range(len(table))]
+    asked = {f"Why {g}?\n(A) {a}\n(B) {b}" for g in ("q0", "q1") for a, b in permutations(TEXTS.values(), 2)}
+    assert {pack.document for pack in packs} == asked
+    assert results["stages"]["tuned"]["equiv"]["applicable"] == 8
 
 
 def test_runs_are_compared_by_group(run, capsys):

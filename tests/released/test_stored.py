@@ -74,9 +74,11 @@ def assert_holds(found, expected):
 @stored_by(*PROJECTS)
 def test_a_run_cut_off_in_training_ends_as_the_whole_one_did(stored, command):
     (checkpoint,) = stored.glob("cut-off/checkpoints/*")
+    has_digests = "sha256" in json.loads((stored / "cut-off" / "inputs.json").read_text())
     found, err = command("run", "job.yaml", "output_dir=cut-off", "backend=local")
     assert f"Training continues from step {int(checkpoint.stem.removeprefix('step-'))}." in err
-    assert err.count("Reusing") == 1 + ("base" in stages("finished")), "its packs and the base model's beliefs"
+    outputs = 1 + ("base" in stages("finished"))  # Its packs, and the base model's beliefs.
+    assert err.count("Reusing" if has_digests else "is made again") == outputs
     assert losses("cut-off") == pytest.approx(losses("finished"), rel=2e-3)
     torch.testing.assert_close(weights("cut-off"), weights("finished"), atol=1e-3, rtol=0)
     for stage, metrics in stages("finished").items():

@@ -52,7 +52,7 @@ def test_what_calibrations_t1_facts_teach(rule_base, facts):
         return [
             each
             for subject, known in table.items()
-            for each in maker.constraints(objective, Case.about(subject, known))
+            for each in maker.constraints([objective], Case.about(subject, known))
         ]
 
     assert len(constraints("super")) == 14_005

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Sequence
 
 from loco_ray.config.data import ColumnsConfig, columns_flag
+from loco_ray.data.entity_columns import require_one_spelling
 from loco_ray.data.items.annotators import Said
 from loco_ray.data.items.column_names import may_hold_ids
 from loco_ray.data.items.labels import Labels
 from loco_ray.data.items.table import Habits, ItemRow, ItemTable
-from loco_ray.data.row_ids import require_one_spelling, warn_of_idle_object_column
 from loco_ray.errors import located
 from loco_ray.io.cells import text_cell
 from loco_ray.io.names import INDEX
@@ -99,7 +99,7 @@ def read_items(
     labelled = ((RowId(item.subject, "", "", item.text), item.line) for item in items if item.stated or item.is_closed)
     require_one_spelling(source, labelled, table.settings)
     if "object" in table.other_columns and not rule_base.candidates("object"):
-        warn_of_idle_object_column(source, rule_base)
+        warn(f"{source}: the 'object' column means nothing, since no sentence in {rule_base.source} has {{y}}.")
     if table.ids_count_rows and table.settings.first_id is None:
         if not rule_base.policy.fields:  # With other fields, a text may well have other labels.
             _account_for_repeated_texts(table, items)

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Collection, Iterable, Iterator
+from copy import copy
 from functools import partial
 from typing import NamedTuple
 
@@ -62,25 +63,25 @@ class ConstraintMaker:
         self._templates: dict[tuple, list[Template]] = {}
         self.taken_apart: set[str] = set()
 
-    def constraints(self, objective: str, case: Case, rules: GroundRules | None = None) -> Iterator[Constraint]:
+    def constraints(
+        self, objectives: Iterable[str], case: Case, rules: GroundRules | None = None
+    ) -> Iterator[Constraint]:
         """A group comes with its ground `rules`, and its facts and statements are over their local atoms."""
         rules = rules or ground(self._rule_base, case)
         weight, policy = self._weight_of(case, rules), self._rule_base.policy
         is_leading = policy.has_outcome(case.facts)  # An outcome is all that such a case has to teach.
-        for draft in OBJECTIVES[objective](self, rules, case):
-            shape, slots = draft.template
-            if slots and weight and not (policy and any(name in policy for name, _ in slots)):
-                statements = tuple(Statement(_atom(case, name), negated) for name, negated in slots)
-                origin = str(draft.origin)
-                yield Constraint(
-                    objective,
-                    shape,
-                    statements,
-                    weight * draft.weight,
-                    origin,
-                    draft.optional and not is_leading,
-                    draft.share,
-                )
+        for objective in objectives if weight else ():
+            for (shape, slots), origin, factor, optional, share in OBJECTIVES[objective](self, rules, case):
+                if slots and not (policy and any(name in policy for name, _ in slots)):
+                    statements = tuple(Statement(_atom(case, name), negated) for name, negated in slots)
+                    is_sampled = optional and not is_leading
+                    yield Constraint(objective, shape, statements, weight * factor, str(origin), is_sampled, share)
+
+    def within(self, atoms: int) -> "ConstraintMaker":
+        """A maker that takes larger components apart too. It shares its templates, and `taken_apart`, with this one."""
+        narrower, largest = copy(self), min(self._packing.largest_component, atoms * (1 + self._asks_negations))
+        narrower._packing = self._packing.model_copy(update={"largest_component": largest})
+        return narrower
 
     def _weight_of(self, case: Case, rules: GroundRules) -> float:
         policy = self._rule_base.policy

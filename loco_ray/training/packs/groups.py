@@ -11,21 +11,19 @@ from loco_ray.records import Atom, Case, Constraint, GroupCase, Pack, RowId, Sta
 from loco_ray.rules.graph import ABSENT
 from loco_ray.rules.grounding import GroundRules, JoinedRules, ground
 from loco_ray.rules.groups import MOST_IN_A_CIRCUIT, as_one_case, focus, require_groundable_groups, with_pairs_to_ask
-from loco_ray.rules.joins import Instances
+from loco_ray.rules.joins import UNSET, Instances, kept
 from loco_ray.rules.rulebase import RuleBase, predicate_of
 from loco_ray.rules.traits import backward, forward, traits_of
-from loco_ray.rules.verdicts import UNSET, kept
 from loco_ray.training.packs.constraints import ConstraintMaker
 from loco_ray.training.packs.packing import Row, fill, make_pack
 from loco_ray.training.packs.rewording import Reworder
-from loco_ray.training.packs.shards import CasePacker
 
 Pair = tuple[int, int]
 
 PAIRS_PER_PIECE = 500
 _MOST_PIECES = 64
 _CLAUSES_PER_PAIR = 2
-_ATOMS_IN_A_CIRCUIT = {"whole": 32, "piece": 8}
+_ATOMS_IN_A_CIRCUIT, _ATOMS_IN_A_PIECES_CIRCUIT = 32, 8
 
 
 @dataclass(frozen=True)
@@ -52,65 +50,55 @@ def pieces(rule_base: RuleBase, case: GroupCase, held_out: Collection[tuple[str,
     return list(_cut(rule_base, case, pairs))
 
 
-@dataclass(frozen=True)
-class GroupPacker(CasePacker):
-    def packs(self, cases: Sequence[Case]) -> tuple[list[Pack], list[str]]:
-        negations = self.asks_negations
-        makers = {}
-        for kind, atoms in _ATOMS_IN_A_CIRCUIT.items():
-            largest = min(self.packing.largest_component, atoms * (1 + negations))
-            packing = self.packing.model_copy(update={"largest_component": largest})
-            makers[kind] = ConstraintMaker(self.rule_base, packing, self.too_hard, negations)
-        reworder = Reworder(self.rule_base, self.variety, self.seed)
-        packs: list[Pack] = []
-        for case in cases:
-            assert isinstance(case, GroupCase)
-            constraints = self._taught(makers["piece" if isinstance(case, Piece) else "whole"], case)
-            packs += (_in_words(reworder, case, pack) for pack in self._packed(case, constraints))
-        return packs, sorted(makers["whole"].taken_apart)
+def group_constraints(
+    rule_base: RuleBase, maker: ConstraintMaker, objectives: Sequence[str], case: GroupCase, seed: int
+) -> Iterator[Constraint]:
+    """Over the group's local atoms. A piece has a sample of its rules."""
+    joined = ground(rule_base, case)
+    values = np.full(joined.graph.atom_count, UNSET, np.int8)
+    numbers = joined.graph.locate(case, case.facts)
+    values[numbers[numbers != ABSENT]] = np.array(list(case.facts.values()), bool)[numbers != ABSENT]
+    if isinstance(case, Piece):
+        rules, maker = _sample(rule_base, joined, case, values, seed), maker.within(_ATOMS_IN_A_PIECES_CIRCUIT)
+        maker.taken_apart = set()  # That is usual in a piece, and worth no warning.
+    else:
+        rules, maker = joined, maker.within(_ATOMS_IN_A_CIRCUIT)
+    known = {joined.graph.atom(number): bool(values[number]) for number in np.flatnonzero(values != UNSET).tolist()}
+    for constraint in maker.constraints(objectives, Case(case.id, case.entities, known), rules):
+        if any(statement.atom in rules.atoms for statement in constraint.statements):
+            yield constraint
 
-    def _taught(self, maker: ConstraintMaker, case: GroupCase) -> Iterator[Constraint]:
-        joined = ground(self.rule_base, case)
-        values = np.full(joined.graph.atom_count, UNSET, np.int8)
-        numbers = joined.graph.locate(case, case.facts)
-        values[numbers[numbers != ABSENT]] = np.array(list(case.facts.values()), bool)[numbers != ABSENT]
-        rules = self._sample(joined, case, values) if isinstance(case, Piece) else joined
-        known = {joined.graph.atom(number): bool(values[number]) for number in np.flatnonzero(values != UNSET).tolist()}
-        for constraint in self._constraints(maker, Case(case.id, case.entities, known), rules):
-            if any(statement.atom in rules.atoms for statement in constraint.statements):
-                yield constraint
 
-    def _sample(self, joined: JoinedRules, piece: Piece, values: np.ndarray) -> GroundRules:
-        """A sample of the rules that span several pairs, and every rule within a pair that is in play."""
-        own = _own_atoms(joined, piece)
-        in_play = own.copy()
-        rng = np.random.default_rng(self.seed)
-        chosen = []
-        for instances in joined.instances:
-            if not instances.is_within_a_pair:
-                unsettled = np.flatnonzero(own[instances.atoms[:, -1]] & ~kept(instances, values))
-                chosen.append(instances.only(rng.permutation(unsettled)[: _CLAUSES_PER_PAIR * max(1, piece.own_pairs)]))
-                in_play[chosen[-1].atoms] = True
-        chosen += [
-            _touching(joined, instances, in_play) for instances in joined.instances if instances.is_within_a_pair
-        ]
-        rules = [rule for instances in chosen for rule in joined.spelt_out(instances)]
-        return GroundRules(
-            rules, self.rule_base.limits, dict.fromkeys(map(joined.graph.atom, np.flatnonzero(own).tolist()))
-        )
+def pack_group(
+    case: GroupCase, constraints: Iterable[Constraint], reworder: Reworder, size: int, seed: int
+) -> Iterator[Pack]:
+    """Statements about one pair stay together, since they share its texts or its names."""
+    runs: dict[tuple[bool, tuple[int, ...]], list[Row]] = {}
+    for objective, shape, statements, weight, origin, optional, share in constraints:
+        about = tuple(sorted({place for statement in statements for place in statement.atom.arguments}))
+        row = Row(objective, shape, statements, origin, weight, share, optional)
+        runs.setdefault((optional, about), []).append(row)
+    shuffled = random.Random(f"{seed} {case.id}").sample(list(runs), len(runs))
+    for optional in (False, True):
+        in_order = chain.from_iterable(runs[key] for key in shuffled if key[0] == optional)
+        for rows in fill(in_order, size):
+            yield _in_words(reworder, case, make_pack(rows, case.id))
 
-    def _packed(self, case: GroupCase, constraints: Iterable[Constraint]) -> Iterator[Pack]:
-        """Statements about one pair stay together, since they share its texts or its names."""
-        runs: dict[tuple[bool, tuple[int, ...]], list[Row]] = {}
-        for objective, shape, statements, weight, origin, optional, share in constraints:
-            about = tuple(sorted({place for statement in statements for place in statement.atom.arguments}))
-            row = Row(objective, shape, statements, origin, weight, share, optional)
-            runs.setdefault((optional, about), []).append(row)
-        shuffled = random.Random(f"{self.seed} {case.id}").sample(list(runs), len(runs))
-        for optional in (False, True):
-            in_order = chain.from_iterable(runs[key] for key in shuffled if key[0] == optional)
-            for rows in fill(in_order, self.packing.statements):
-                yield make_pack(rows, case.id)
+
+def _sample(rule_base: RuleBase, joined: JoinedRules, piece: Piece, values: np.ndarray, seed: int) -> GroundRules:
+    """A sample of the rules that span several pairs, and every rule within a pair that is in play."""
+    own = _own_atoms(joined, piece)
+    in_play = own.copy()
+    rng = np.random.default_rng(seed)
+    chosen = []
+    for instances in joined.instances:
+        if not instances.is_within_a_pair:
+            unsettled = np.flatnonzero(own[instances.atoms[:, -1]] & ~kept(instances, values))
+            chosen.append(instances.only(rng.permutation(unsettled)[: _CLAUSES_PER_PAIR * max(1, piece.own_pairs)]))
+            in_play[chosen[-1].atoms] = True
+    chosen += [_touching(joined, instances, in_play) for instances in joined.instances if instances.is_within_a_pair]
+    rules = [rule for instances in chosen for rule in joined.spelt_out(instances)]
+    return GroundRules(rules, rule_base.limits, dict.fromkeys(map(joined.graph.atom, np.flatnonzero(own).tolist())))
 
 
 def _in_words(reworder: Reworder, case: GroupCase, pack: Pack) -> Pack:

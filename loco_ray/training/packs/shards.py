@@ -1,18 +1,19 @@
 """One shard of preparation: some cases in, a Parquet file of packs out."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import pyarrow.parquet as pq
 
-from loco_ray.config.sections import PackingConfig
+from loco_ray.config.sections import Config
 from loco_ray.io.files import atomic
 from loco_ray.io.storage import Location
-from loco_ray.records import AGREE, HEAD_OBJECTIVES, Case, Constraint, Pack
-from loco_ray.rules.grounding import GroundRules
+from loco_ray.model.prompts import variety
+from loco_ray.records import AGREE, HEAD_OBJECTIVES, Case, GroupCase, Pack
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.training.packs.constraints import OBJECTIVES, ConstraintMaker
+from loco_ray.training.packs.groups import group_constraints, pack_group
 from loco_ray.training.packs.packfile import to_table
 from loco_ray.training.packs.packing import pack_for_head, pack_subject
 from loco_ray.training.packs.rewording import Reworder
@@ -38,21 +39,11 @@ class CaseShard(NamedTuple):
 
 
 @dataclass(frozen=True)
-class CasePacker:
+class Packer:
     rule_base: RuleBase
-    objectives: Mapping[str, float]
-    packing: PackingConfig
-    seed: int
+    config: Config
     folder: Location
     too_hard: Collection[str] = ()
-    readout: str = "ask"
-    variety: str = ""
-    """The set of derived words in which sentences are also put, if any."""
-    negations: bool = True
-
-    @property
-    def asks_negations(self) -> bool:
-        return self.negations and self.readout == "ask"
 
     def __call__(self, shard: CaseShard) -> Summary:
         packs, taken_apart = self.packs(shard.cases)
@@ -62,31 +53,26 @@ class CasePacker:
 
     def packs(self, cases: Sequence[Case]) -> tuple[list[Pack], list[str]]:
         """The cases' packs, and a rule of each component that had to be taken apart."""
-        maker = ConstraintMaker(self.rule_base, self.packing, self.too_hard, self.asks_negations)
-        packs = list(self._for_asking(maker, cases) if self.readout == "ask" else self._for_head(maker, cases))
-        return packs, sorted(maker.taken_apart)
-
-    def _for_asking(self, maker: ConstraintMaker, cases: Sequence[Case]) -> Iterator[Pack]:
-        reworder = Reworder(self.rule_base, self.variety, self.seed)
-        for case in cases:
-            constraints = self._constraints(maker, case)
-            for pack in pack_subject(case.id, constraints, reworder.sentence, self.packing.statements, self.seed):
-                yield reworder.with_rewordings(replace(pack, document=case.text))
-
-    def _for_head(self, maker: ConstraintMaker, cases: Sequence[Case]) -> Iterator[Pack]:
+        config, size = self.config, self.config.packing.statements
+        negations = config.model.negations and config.model.readout == "ask"
+        maker = ConstraintMaker(self.rule_base, config.packing, self.too_hard, negations)
+        reworder = Reworder(self.rule_base, variety(config.prompts), config.seed)
+        objectives = [name for name in config.objectives if name in OBJECTIVES]
         alike: dict[int, Pack | None] = {}  # Items with the same labels share one object of facts.
+        packs: list[Pack] = []
         for case in cases:
-            if id(case.facts) not in alike:
-                alike[id(case.facts)] = pack_for_head(self._constraints(maker, case))
-            if pack := alike[id(case.facts)]:
-                yield replace(pack, subject=case.id, document=case.document)
-
-    def _constraints(
-        self, maker: ConstraintMaker, case: Case, rules: GroundRules | None = None
-    ) -> Iterator[Constraint]:
-        for name in self.objectives:
-            if name in OBJECTIVES:
-                yield from maker.constraints(name, case, rules)
+            if isinstance(case, GroupCase):
+                constraints = group_constraints(self.rule_base, maker, objectives, case, config.seed)
+                packs += pack_group(case, constraints, reworder, size, config.seed)
+            elif config.model.readout == "ask":
+                own = pack_subject(case.id, maker.constraints(objectives, case), reworder.sentence, size, config.seed)
+                packs += (reworder.with_rewordings(replace(pack, document=case.text)) for pack in own)
+            else:
+                if id(case.facts) not in alike:
+                    alike[id(case.facts)] = pack_for_head(maker.constraints(objectives, case))
+                if pack := alike[id(case.facts)]:
+                    packs.append(replace(pack, subject=case.id, document=case.document))
+        return packs, sorted(maker.taken_apart)
 
 
 def write_packs(packs: Sequence[Pack], folder: Location, split: str, name: str) -> Summary:
