@@ -99,7 +99,7 @@ class AnchorConfig(Section):
 class TrainConfig(Section):
     method: Literal["lora", "full"] = Field("lora", description="`full` needs a much lower learning rate.")
     lora: LoraConfig = Field(LoraConfig(), description="The adapter that `method: lora` trains.")
-    start_from: str | None = Field(None, description="Another run's `adapter/`, of the same shape, to tune further.")
+    start_from: str | None = Field(None, description="Another run's `adapter/` or `model/`, to tune further.")
     epochs: PositiveInt = Field(4, description="Passes over the training packs.")
     max_steps: PositiveInt | None = Field(None, description="End after this many steps, if epochs remain.")
     learning_rate: PositiveFloat = Field(1e-3, description="AdamW's peak learning rate.")
@@ -290,9 +290,7 @@ class Config(Section):
     texts: TextsConfig = Field(TextsConfig(), description="How the texts of items reach the model.")
     problems: ProblemsConfig | None = Field(None, description="Reasoning problems and their splits.")
     symmetry: SymmetryConfig = Field(SymmetryConfig(), description="How sentences are rewritten.")
-    hosted: HostedConfig | None = Field(
-        None, description="A model behind an endpoint, to evaluate on questions or problems."
-    )
+    hosted: HostedConfig | None = Field(None, description="A model behind an endpoint, to evaluate.")
     model: ModelConfig = Field(ModelConfig(), description="The model and how it is run. A name alone will do.")
     prompts: PromptsConfig = Field(PromptsConfig(), description="How a statement is put to the model.")
     objectives: dict[str, PositiveFloat] = Field({"joint": 1.0}, min_length=1, description="Names, or their weights.")

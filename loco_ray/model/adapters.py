@@ -8,7 +8,7 @@ from loco_ray.config.data import ColumnsConfig, TextsConfig
 from loco_ray.config.loading import load_section
 from loco_ray.config.migrate import migrated_note
 from loco_ray.config.model import ModelConfig, PromptFormat
-from loco_ray.config.sections import LoraConfig
+from loco_ray.config.sections import TrainConfig
 from loco_ray.errors import InputError
 from loco_ray.io.files import node_copy, read_json, require_format, write_json
 from loco_ray.io.storage import Location, location
@@ -79,9 +79,16 @@ def require_adapter(folder: Location) -> None:
         raise InputError(f"{folder}: not an adapter folder: it has no adapter_config.json.")
 
 
-def require_continuable(folder: Location, model: ModelConfig, lora: LoraConfig) -> None:
-    """That the adapter means the same under these settings as under its own."""
-    require_adapter(folder)
+def require_continuable(folder: Location, model: ModelConfig, train: TrainConfig) -> None:
+    """That the tuned weights mean the same under these settings as under their own."""
+    method, lora = "full" if (folder / "config.json").exists() else "lora", train.lora
+    if method == "lora":
+        require_adapter(folder)
+    readout = read_note(folder).model.get("readout", model.readout)
+    if (method, readout) != (train.method, model.readout):
+        raise InputError(f"{folder} was tuned with train.method={method} and model.readout={readout}. Set the same.")
+    if method == "full":
+        return
     own = read_json(folder / "adapter_config.json")
     is_variant = any(own.get(key) for key in ("use_rslora", "use_dora", "alpha_pattern", "rank_pattern"))
     if is_variant or (own.get("r"), own.get("lora_alpha")) != (lora.rank, lora.alpha):

@@ -68,6 +68,14 @@ class Job:
         chosen = self.config.evaluation.adapter
         return location(chosen).absolute() if chosen else self.folder.tuned(self.config.train.method)
 
+    @property
+    def training_config(self) -> Config:
+        """The config, with the model that `train.start_from` names if that was tuned in full."""
+        config, start = self.config, self.config.train.start_from
+        if not start or config.train.method == "lora":
+            return config
+        return config.model_copy(update={"model": config.model.model_copy(update={"name": start, "revision": None})})
+
     def text(self, name: str) -> str:
         """Read once, so that every stage has the same text."""
         if name not in self._texts:
@@ -148,9 +156,6 @@ def plan_job(config: Config, command: str) -> Job:
     plan = make_plan(config, command, is_tuned=bool(config.evaluation.adapter or folder.weights()))
     if config.evaluation.adapter and command == "evaluate":
         config = _as_tuned(config, location(config.evaluation.adapter))
-    if config.train.start_from and plan.trains:
-        require_continuable(start := location(config.train.start_from).absolute(), config.model, config.train.lora)
-        config = config.model_copy(update={"train": config.train.model_copy(update={"start_from": str(start)})})
     if config.problems:  # Varied prompts are made for single sentences.
         config = with_defaults(config, {"prompts.train": [PLAIN]})
     check_settings(config, plan)
@@ -176,6 +181,9 @@ def plan_job(config: Config, command: str) -> Job:
         rules = fitted_to_model(rules, _base_spec(config, rules), prompts)
     if rules and (revision or plan.asks_hosted):
         config = with_data_defaults(config, rules)
+    if config.train.start_from and plan.trains:  # Only now is the method known, since it follows the readout.
+        require_continuable(start := location(config.train.start_from).absolute(), config.model, config.train)
+        config = config.model_copy(update={"train": config.train.model_copy(update={"start_from": str(start)})})
     job = Job(config, plan, rules, questions, {key: hash_file(path) for key, path in paths.items()}, revision)
     if revision:
         _check_texts(job)

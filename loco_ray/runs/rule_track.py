@@ -107,10 +107,10 @@ class RuleTrack(Track):
         return metrics
 
     def evaluate_hosted(self, hosted: HostedConfig) -> Metrics:
+        prompt, split = self.job.spec("base").prompt, self.config.evaluation.split
         # Replies are kept with the run: an interrupted job continues, and a new one asks afresh.
-        model = hosted_model(HostedModel(hosted_endpoint(hosted), self.folder.path), self._rule_base)
-        model.spec, model.asking = model.spec._replace(prompt=self.job.spec("base").prompt), self.config.evaluation
-        split = self.config.evaluation.split
+        model = hosted_model(HostedModel(hosted_endpoint(hosted, prompt.system), self.folder.path), self._rule_base)
+        model.spec, model.asking = model.spec._replace(prompt=prompt), self.config.evaluation
         scores = model.scorer([], f"Asking {hosted.model}").score(self._cases.requests(split))
         beliefs = as_one_table(self._rule_base, scores).without_invalid_replies()
         beliefs = self._hosted["hosted"] = with_policy(self._rule_base, beliefs, getattr(self._splits, split))
@@ -193,9 +193,8 @@ class RuleTrack(Track):
         return {text: [(each, pairs[each]) for each in sorted(own & pairs.keys())] for text, own in by_text.items()}
 
     def _metrics(self, beliefs: Beliefs) -> Metrics:
-        metrics = compute_metrics(self._rule_base, self._cases.evaluated, beliefs) | depth_metrics(
-            self._rule_base, beliefs
-        )
+        metrics = compute_metrics(self._rule_base, self._cases.evaluated, beliefs)
+        metrics |= depth_metrics(self._rule_base, beliefs)
         if not metrics["per_predicate"]:
             metrics["varied_answers"] = varied_beliefs(beliefs).as_share()
         return metrics

@@ -18,8 +18,8 @@ from loco_ray.training.packs.pair_packs import PROBLEM_OBJECTIVES
 from loco_ray.training.packs.question_packs import QUESTION_OBJECTIVES
 
 
-def hosted_endpoint(hosted: HostedConfig) -> Endpoint:
-    return Endpoint(hosted.url, hosted.model, hosted.key_variable, hosted.concurrency, hosted.retries)
+def hosted_endpoint(hosted: HostedConfig, system: str = "") -> Endpoint:
+    return Endpoint(hosted.url, hosted.model, hosted.key_variable, hosted.concurrency, hosted.retries, system=system)
 
 
 def _check_question_settings(config: Config) -> None:
@@ -63,8 +63,6 @@ def check_settings(config: Config, plan: Plan) -> None:
         raise InputError("the objective neg teaches negated sentences, and model.negations is false.")
     if config.model.quantization and config.train.method == "full":
         raise InputError("quantised weights cannot be tuned in full. Use train.method=lora.")
-    if config.train.start_from and config.train.method == "full":
-        raise InputError("train.start_from is for the adapter of a language model. For a whole model, use model.name.")
     if config.model.quantization and not plan.asked.prepares and not find_spec("bitsandbytes"):
         raise InputError("model.quantization needs bitsandbytes: in loco-ray's folder, run pip install '.[qlora]'.")
     if config.evaluation.adapter and (plan.asked.prepares or plan.asked.trains):

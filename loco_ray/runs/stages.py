@@ -81,7 +81,8 @@ class Pipeline:
             anchor_text = self._job.text(anchor.text) if anchor else ""
             rules = self._job.rules
             words = topics(rules.as_written) if rules and self._config.model.readout == "head" else {}
-            assignment = Assignment(self._config, self._job.spec("base"), files, compiled.circuits, anchor_text, words)
+            config, spec = self._job.training_config, self._job.spec("base")
+            assignment = Assignment(config, spec, files, compiled.circuits, anchor_text, words)
             remove(self._folder.path / confidence.FILE_NAME)  # It was learnt for other weights.
             self._folder.record("train", self._job.inputs("train"))
             try:

@@ -22,6 +22,7 @@ from loco_ray.training.packs.packfile import PackTable
 from tests import tiny
 from tests.items.conftest import read_table, text_of, write_shop, write_table
 from tests.jobs import run_here, trainer_for
+from tests.training.test_loop import weights
 
 NAMES = ["tool", "saw", "drill", "food", "sharp"]
 WORLDS = [
@@ -174,6 +175,19 @@ def test_rewrites_are_taught_and_asked_beside_their_text(tmp_path, tiny_llama):
     assert sorted(pack.document for pack in packs) == sorted(trained_on)
     assert all("this text" in sentence.lower() for pack in packs for sentence in pack.texts)
     assert results["stages"]["tuned"]["equiv"]["applicable"] == 3 * 4
+
+
+@pytest.mark.parametrize(("method", "folder", "other"), [("full", "model", "lora"), ("lora", "adapter", "full")])
+def test_training_starts_from_another_runs_head(tmp_path, tiny_bert, method, folder, other):
+    job, settings = write_shop(tmp_path, tiny_bert), ["train.self_training=false", f"train.method={method}"]
+    first, save = trainer_for(job, *settings, "train.max_steps=3", "train.learning_rate=0.01")
+    list(first.steps())
+    save(tmp_path / folder)
+    start = f"train.start_from={tmp_path / folder}"
+    second, _ = trainer_for(job, *settings, start, "seed=1")
+    torch.testing.assert_close(weights(second), weights(first), atol=0, rtol=0)
+    with pytest.raises(InputError, match=f"was tuned with train.method={method}"):
+        trainer_for(job, start, f"train.method={other}")
 
 
 def test_what_a_head_cannot_do_is_refused(tmp_path, tiny_bert):
