@@ -16,7 +16,7 @@ from loco_ray.model.adapters import spec_for
 from loco_ray.rules.check import require_consistent
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.rulebase import RuleBase
-from loco_ray.runs.tuned import open_model, pinned
+from loco_ray.runs.tuned import answers_questions, open_model, pinned, tuned_spec
 from loco_ray.runtime import private
 from loco_ray.runtime.replica import MAX_BATCH_REQUESTS, ModelReplica
 from loco_ray.runtime.resources import resources_for
@@ -48,11 +48,14 @@ def _replica_fault(application: str, min_replicas: int) -> str | None:
 
 
 def read_service_inputs(config: ServeConfig) -> Model:
-    return _predictor(config).sped_up(config.dtype, config.top_down).weighing_negations(config.negation_weight)
+    predictor = _predictor(config).with_system(config.system)
+    return predictor.sped_up(config.dtype, config.top_down).weighing_negations(config.negation_weight)
 
 
 def _predictor(config: ServeConfig) -> Model:
     rule_base = read_rules(list(map(location, as_list(config.rules))), config.taxonomy) if config.rules else None
+    if config.run and not rule_base and answers_questions(location(config.run)):
+        return Model(tuned_spec(location(config.run)), RuleBase("", {}, []))
     if not config.model:
         return open_model(location(config.run) if config.run else None, None, rule_base, config.readout)
     spec = pinned(

@@ -20,7 +20,7 @@ ROWS = [
 
 @pytest.fixture(scope="module")
 def post(tiny_llama):
-    config = ServeConfig(model=str(tiny_llama), max_items=4)
+    config = ServeConfig(model=str(tiny_llama), system="Be brief.", max_items=4)
     model = read_service_inputs(config)
     engine = StatementEngine(model.spec)
 
@@ -36,7 +36,7 @@ def post(tiny_llama):
 
 
 def test_http_gives_the_answers_that_python_gives(post, tiny_llama):
-    expected = loco_ray.load(model=str(tiny_llama)).predict(questions=ROWS)
+    expected = loco_ray.load(model=str(tiny_llama), system="Be brief.").predict(questions=ROWS)
     assert post(questions=ROWS).json()["predictions"] == [pytest.approx(each._asdict()) for each in expected]
     assert [each.id for each in expected] == ["oak", "fish"]
 

@@ -6,10 +6,12 @@ import torch
 
 import loco_ray
 from loco_ray.cli import main
+from loco_ray.config.sections import ServeConfig
 from loco_ray.errors import InputError
 from loco_ray.model.adapters import spec_for
 from loco_ray.model.askings import Asking
 from loco_ray.model.engines import StatementEngine
+from loco_ray.runtime.service import read_service_inputs
 from loco_ray.training.packs.question_packs import question_pack
 from tests.jobs import hosted_model, run_here, trainer_for
 from tests.tiny import save_model
@@ -44,6 +46,8 @@ def test_a_job_teaches_pooled_answers_and_its_export_answers_as_it_does(job, tmp
     answers = {each.id: each for each in loco_ray.load(tmp_path / "model").predict(questions=tmp_path / "q.csv")}
     for row in csv.DictReader((tmp_path / "run" / "predictions" / "tuned.csv").read_text().splitlines()):
         assert answers[row["id"]][1:] == (row["predicted"], pytest.approx(float(row["confidence"]), abs=1e-4))
+    for folder in ("run", "model"):
+        assert read_service_inputs(ServeConfig(run=str(tmp_path / folder))).spec.prompt.system == "Be brief."
 
 
 def test_the_losses_are_those_of_the_answers_whatever_their_order(job, tiny_llama):
