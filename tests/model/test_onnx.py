@@ -80,6 +80,13 @@ def test_predict_on_an_export_gives_the_runs_labels_with_no_heavy_import(export,
     assert [row["confidence"] for row in found] == pytest.approx([row["confidence"] for row in THEN])
 
 
+def test_shards_that_are_answered_side_by_side_keep_their_rows(export, tmp_path, monkeypatch):
+    monkeypatch.setattr("loco_ray.inference.model._MOST_AT_ONCE", 3)
+    (tmp_path / "items.txt").write_text("\n".join(TEXTS * 10))
+    assert main(["predict", str(tmp_path / "items.txt"), f"--run={export}", f"--out={tmp_path / 'out.jsonl'}"]) == 0
+    assert [row["labels"] for row in json_lines(tmp_path / "out.jsonl")] == [row["labels"] for row in THEN] * 10
+
+
 def test_an_export_reads_long_texts_and_new_predicates_as_its_run_does(export):
     rules = {"predicates": {"saw": "{x} is about a saw.", "boat": "{x} is a boat."}, "rules": ["saw -> ~boat"]}
     texts = [*TEXTS, "kkk é " * 900 + "zzz " * 900]

@@ -7,10 +7,12 @@ import tempfile
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import onnxscript
 import torch
+from onnxscript.optimizer import optimize_ir
+from onnxscript.rewriter.pattern import RewriteRule
 from tokenizers import Tokenizer
 from torch import Tensor
 from torch.nn.functional import normalize
@@ -32,6 +34,7 @@ _SAMPLE = (
     "The train leaves at noon. Why do volcanoes erupt? I lost my old guitar, so please order 3 bowls of green soup!"
 )
 _LONGEST_CHECKED = 512
+_HEADS_FIRST = [0, 2, 1, 3]
 _MOST_APART = 1e-3
 
 
@@ -98,12 +101,27 @@ def _save_graph(head: PredicateHead, sample: list[int], path: Path) -> None:
             optimize=False,  # It would also fuse rotary embeddings, into an operator that fails on two texts.
         )
     assert program
-    onnxscript.optimizer.optimize_ir(program.model)
+    optimize_ir(program.model)
+    RewriteRule(_attention_on_heads, _attention_on_tokens).apply_to_model(program.model)
+    optimize_ir(program.model)  # The transposes that are left now cancel.
     model = program.model_proto
     for node in model.graph.node:
         node.ClearField("metadata_props")  # Stack traces, with this machine's paths.
     model.metadata_props.add(key="predicates", value=json.dumps(list(head.columns)))
     save(model, path)
+
+
+def _attention_on_heads(op: Any, query: Any, key: Any, value: Any, mask: Any) -> Any:
+    by_head = (op.Transpose(each, perm=_HEADS_FIRST) for each in (query, key, value))
+    return op.Attention(*by_head, mask, _outputs=["attended"])
+
+
+def _attention_on_tokens(op: Any, query: Any, key: Any, value: Any, mask: Any, attended: Any) -> Any:
+    """The same, with the heads side by side as the layers give them. That saves four copies, and a tenth of a pass."""
+    heads = {"q_num_heads": query.shape[2], "kv_num_heads": key.shape[2]}
+    by_token = [op.Reshape(each, op.Constant(value_ints=[0, 0, -1])) for each in (query, key, value)]
+    joined = op.Attention(*by_token, mask, **{**attended.producer().attributes, **heads})
+    return op.Transpose(op.Reshape(joined, op.Constant(value_ints=[0, 0, query.shape[2], -1])), perm=_HEADS_FIRST)
 
 
 def _require_faithful(head: PredicateHead, sample: list[int], folder: Path) -> None:

@@ -18,8 +18,9 @@ from loco_ray.model.head_weights import head_weights, unit
 from loco_ray.model.onnx.files import FLOAT32, INT8, TO_RUN, PlainTokenizer, require_installed
 from loco_ray.model.pooling_recipe import Encoded, find_recipe, stored_head
 
-_BATCH_TOKENS = 384  # The widest layer's states then stay in a core's cache.
-_given_cores = ContextVar[int | None]("given_cores", default=None)
+_BATCH_TOKENS = 512
+_SLOW_FUSIONS = ["SkipLayerNormFusion", "BiasGeluFusion"]  # Each is slower than the two kernels that it joins.
+_lanes = ContextVar[ThreadPoolExecutor | None]("lanes", default=None)
 
 
 class OnnxHead:
@@ -32,7 +33,6 @@ class OnnxHead:
         self._tokenizer, self._recipe = PlainTokenizer(folder), find_recipe(spec.model, spec.adapter)
         self._session = open_session(folder / (INT8 if spec.model.dtype == "int8" else FLOAT32))
         self._batch_tokens = spec.model.batch_tokens or _BATCH_TOKENS
-        self._lanes = ThreadPoolExecutor(_cores())
         stored = stored_head(spec.model, spec.adapter)
         self._arrays = head_weights(lambda texts: self.unit_states(self.encode(texts)), wordings, stored).as_arrays()
 
@@ -58,7 +58,8 @@ class OnnxHead:
             inputs = unpadded([rows[place]["input_ids"] for place in places])
             states[places] = self._session.run(["vector"], inputs)[0]
 
-        list(self._lanes.map(read, batches))
+        with on_cores() as lanes:
+            list(lanes.map(read, batches))
         return states
 
     def as_arrays(self) -> list[np.ndarray]:
@@ -81,28 +82,27 @@ def open_session(graph: Path) -> Any:
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     options.enable_mem_pattern = False  # It would keep a plan for every shape.
     try:
-        # That fused kernel takes a quarter of a pass in int8, and the two plain ones a tenth.
-        return onnxruntime.InferenceSession(
-            graph, options, ["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
-        )
+        return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"], disabled_optimizers=_SLOW_FUSIONS)
     except Exception as error:  # Its errors share no base class.
         raise located(graph, None, f"ONNX Runtime cannot load it: {' '.join(str(error).split())[:300]}") from error
 
 
 @contextmanager
-def on_cores(count: int | None) -> Iterator[None]:
-    """Limits the heads that are opened within it. None is no limit."""
-    token = _given_cores.set(count)
+def on_cores(count: int | None = None) -> Iterator[ThreadPoolExecutor]:
+    """The threads, one a core, that every head runs on within it. Work that still waits at its end is dropped."""
+    if lanes := _lanes.get():
+        yield lanes
+        return
+    token = _lanes.set(lanes := ThreadPoolExecutor(count or _cores()))
     try:
-        yield
+        yield lanes
     finally:
-        _given_cores.reset(token)
+        _lanes.reset(token)
+        lanes.shutdown(cancel_futures=True)
 
 
 def _cores() -> int:
-    """With no limit, as many as torch was left with by a backend, or would take."""
-    if count := _given_cores.get():
-        return count
+    """As many as a backend has left torch with, or as torch would take."""
     if torch := sys.modules.get("torch"):
         return torch.get_num_threads()
     if (given := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
