@@ -32,7 +32,7 @@ RUN python -m venv .venv \
     && echo 'PATH=/home/ray/app/.venv/bin:$PATH' >>~/.profile \
     && pip install --index-url "$TORCH_INDEX" "$(grep ^torch== constraints.txt)"
 COPY --chown=1000 . .
-RUN pip install --constraint constraints.txt '.[cluster,gcs,qlora]' \
+RUN pip install --constraint constraints.txt '.[cluster,gcs,onnx,qlora]' \
     && python -c 'from loco_ray.english.symmetry import ensure_parser; ensure_parser()' \
     && loco-ray --version
 

@@ -20,6 +20,8 @@ BENCHMARKS = {
     "trunk": "trunk:measure",
     "predicting": "predicting:measure",
     "predicting_vs_setfit": "setfit_speed:measure",
+    "ten_texts": "setfit_speed:measure_ten_texts",
+    "suggesting": "suggesting:measure",
     "top_down": "top_down:measure",
     "circuits": "circuits:measure",
     "exact": "exact:measure",
