@@ -26,10 +26,14 @@ def tokenize(tokenizer: Any, statements: Sequence[str]) -> list[list[int]]:
     return tokenizer([render(PROMPT, statement) for statement in statements])["input_ids"]
 
 
-def padded_log_odds(model: Any, tokenizer: Any, rows: list[list[int]]) -> Tensor:
-    """One forward pass: padded on the left to its longest row, no cache, one row of logits."""
-    yes, no = (tokenizer.encode(label, add_special_tokens=False)[0] for label in (PROMPT.positive, PROMPT.negative))
+def padded_logits(model: Any, tokenizer: Any, rows: list[list[int]]) -> Tensor:
+    """The next token's logits from one forward pass, padded on the left to its longest row and with no cache."""
     batch = tokenizer.pad({"input_ids": rows}, return_tensors="pt", padding_side="left").to(model.device)
     positions = (batch["attention_mask"].cumsum(-1) - 1).clamp(min=0)
-    logits = model(**batch, position_ids=positions, logits_to_keep=1, use_cache=False).logits[:, -1]
+    return model(**batch, position_ids=positions, logits_to_keep=1, use_cache=False).logits[:, -1]
+
+
+def padded_log_odds(model: Any, tokenizer: Any, rows: list[list[int]]) -> Tensor:
+    yes, no = (tokenizer.encode(label, add_special_tokens=False)[0] for label in (PROMPT.positive, PROMPT.negative))
+    logits = padded_logits(model, tokenizer, rows)
     return logits[:, yes] - logits[:, no]

@@ -13,6 +13,7 @@ from benchmarks.gpu.bundle import ROOT, WHEELS
 
 _MOST_SECONDS = 470
 _TESTS = ["tests/model/test_families.py", "tests/model/test_scorer.py", "tests/training/test_qlora.py"]
+_TESTS += ["tests/training/test_self_training_on_devices.py"]
 
 
 def main() -> int:
@@ -22,7 +23,7 @@ def main() -> int:
     import torch
 
     on_gpu = torch.cuda.is_available()
-    chosen = ["-m", "gpu"] if on_gpu else ["-k", "qlora or bfloat16"]
+    chosen = ["-m", "gpu"] if on_gpu else ["-k", "qlora or bfloat16 or self_training"]
     with tempfile.TemporaryDirectory() as site:
         steps = {
             "install": [

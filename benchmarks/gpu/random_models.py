@@ -1,4 +1,4 @@
-"""Models of Llama 3's shapes with random weights, and sentences for them, made with no download."""
+"""Models of Llama 3's shapes with random weights, and sentences and questions for them, made with no download."""
 
 from pathlib import Path
 
@@ -7,6 +7,8 @@ import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 
 from benchmarks.padded import PROMPT
+from loco_ray.english.option_orders import rotations
+from loco_ray.model.askings import Asking
 from loco_ray.model.prompts import render
 from loco_ray.rules.formats.rules import read_rules
 
@@ -33,11 +35,19 @@ def sentences(count: int) -> list[str]:
     return [rule_base.say(*each) for each in asked][:count]
 
 
-def save_random_model(size: str, folder: Path, texts: list[str], device: torch.device) -> None:
-    """Its tokenizer is learnt from the texts, so that most words are one token, as in a real one."""
+def askings(count: int) -> list[Asking]:
+    """Questions of four options, each in its four rotations."""
+    orders = rotations(("a mammal", "a bird", "a fish", "an insect"))
+    wording = "A field guide has a page on animal {}. To which class does it belong?"
+    return [Asking(wording.format(n), options=order) for n in range(count // len(orders)) for order in orders]
+
+
+def save_random_model(size: str, folder: Path, count: int, device: torch.device) -> None:
+    """Its tokenizer is learnt from so many sentences and askings, so that most words are one token."""
     learnt = Tokenizer(models.BPE())
     learnt.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    lines = [render(PROMPT, text) + label for text in texts for label in (PROMPT.positive, PROMPT.negative)]
+    lines = [render(PROMPT, text) + label for text in sentences(count) for label in (PROMPT.positive, PROMPT.negative)]
+    lines += [f"{asking.message} {letter}" for asking in askings(count) for letter in asking.letters]
     learnt.train_from_iterator(
         lines, trainers.BpeTrainer(vocab_size=2048, special_tokens=["<pad>"], show_progress=False)
     )
