@@ -45,7 +45,8 @@ def data_dir():
 @pytest.fixture(scope="session")
 def cluster(private_environment):
     """One local Ray for all the tests that need it, started as the product starts it."""
-    with ray_session(cpus=4):
+    with ray_session(cpus=4), pytest.MonkeyPatch.context() as patch:
+        patch.setattr("loco_ray.runtime.backend._MOST_SHARDS_IN_THE_DRIVER", 0)  # So that Ray Data is tested.
         yield
 
 

@@ -26,8 +26,8 @@ transformers.logging.disable_progress_bar()
 _KINDS_IN_WORDS = {"AutoModel": "a whole model", "AutoModelForSequenceClassification": "a classifier"}
 
 
-def import_ahead() -> None:
-    """What loading a model would spend seconds on, for a worker that is still waiting for one."""
+def import_peft() -> None:
+    """Imports PEFT safely. That takes seconds, so a process that waits for something else does it meanwhile."""
     import_bitsandbytes_offline()
     import_module("peft")
 
@@ -78,6 +78,7 @@ def beside_adapter(model: Any, config: ModelConfig, adapter: Path | None) -> Any
     """Unmerged."""
     if not adapter:
         return model
+    import_peft()
     from peft import PeftModel
 
     with explaining(f"the adapter {adapter} does not fit {config.name}"):
@@ -102,6 +103,7 @@ def load_for_tuning(
             enable({"use_reentrant": False})
     if train.method == "full":
         return model, tokenizer
+    import_peft()
     from peft import LoraConfig, get_peft_model
 
     from loco_ray.model.fast.lora import fuse_lora_layers
@@ -147,10 +149,11 @@ def save_tuned(model: Any, tokenizer: Any, folder: Path) -> None:
 
 def load_pretrained(config: ModelConfig, device: torch.device, dtype: torch.dtype, kind: str = "") -> tuple[Any, Any]:
     """`kind` names one of transformers' Auto classes; by default, the model's language-modelling one."""
-    import_bitsandbytes_offline()
     with explaining(f"cannot load the model {config.name!r}"):
         source = model_source(config)
         stored = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
+        if config.quantization or hasattr(stored, "quantization_config"):
+            import_bitsandbytes_offline()
         model, report = getattr(transformers, _auto_class(stored, kind)).from_pretrained(
             source,
             trust_remote_code=False,

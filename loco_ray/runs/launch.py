@@ -1,4 +1,4 @@
-"""Starts a job: checks all that can be checked, and only then opens MLflow and the backend."""
+"""Starts a job: checks all that can be checked, and only then opens the backend and MLflow."""
 
 import shlex
 from collections.abc import Iterator
@@ -16,6 +16,7 @@ from loco_ray.runs.job import Job, plan_job
 from loco_ray.runs.publish import tracked_job
 from loco_ray.runs.runfolder import RunFolder
 from loco_ray.runs.stages import Pipeline
+from loco_ray.tracking import database_made_meanwhile
 
 
 @sigterm_as_interrupt()
@@ -29,8 +30,9 @@ def run_job(config: Config, command: str, backend: Backend, parent_run: str | No
         backend.admit(job),
         job.folder.locked(),
         _without_drafts(job.folder),
+        database_made_meanwhile(config.tracking),
+        backend.session(job.folder.log),  # Its workers start while MLflow is imported.
         tracked_job(job, parent_run) as tracker,
-        backend.session(job.folder.log),
     ):
         try:
             results = Pipeline(job, backend, tracker).run()

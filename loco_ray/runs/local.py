@@ -21,6 +21,7 @@ class LocalBackend:
 
     def __init__(self, resources: ResourcesConfig | None = None) -> None:
         self._resources = resources or ResourcesConfig()
+        self._trains = False
 
     def admit(self, job: Job) -> AbstractContextManager[None]:
         if self._resources.gpu:
@@ -28,9 +29,14 @@ class LocalBackend:
 
             if not torch.cuda.is_available():
                 raise InputError("resources.gpu is true, but torch sees no GPU on this machine.")
+        self._trains = job.plan.trains
         return nullcontext()
 
     def session(self, log: Location) -> AbstractContextManager[None]:
+        if self._trains:
+            from loco_ray.model.loading import import_peft
+
+            import_peft()
         return nullcontext()
 
     def require_shared(self, places: Mapping[str, Location | str | None]) -> None:

@@ -28,6 +28,9 @@ if TYPE_CHECKING:
     from loco_ray.runtime.deployment import Deployment
     from loco_ray.runtime.train import Training
 
+_MOST_SHARDS_IN_THE_DRIVER = 2
+"""So few take less time than Ray Data takes to start."""
+
 
 class RayBackend:
     def __init__(
@@ -78,6 +81,8 @@ class RayBackend:
     def map_shards(
         self, work: Callable[[Shard], Result], shards: Sequence[Shard], holds: Holds = None
     ) -> Iterator[Result]:
+        if is_own_ray() and not holds and len(shards) <= _MOST_SHARDS_IN_THE_DRIVER:
+            return map(work, shards)
         from loco_ray.runtime.data import map_shards
 
         self._free_a_processor()

@@ -109,8 +109,17 @@ def controller_that_exits() -> Any:
     return SkipsDestructors()
 
 
-def plain_trainer() -> Any:
-    """Ray Train without its torch backend, which imports torch in two more processes."""
-    from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
+def plain_trainer(is_own_ray: bool) -> Any:
+    """Ray Train without its torch backend, which imports torch in two more processes, and without idle helpers.
 
-    return DataParallelTrainer
+    Each helper is a process. No dataset goes through Train, and a Ray that ends with the job needs no cleaning up.
+    """
+    from ray.train.v2.api import data_parallel_trainer as plain
+
+    idle = (plain.DatasetsCallback, *([plain.PlacementGroupCleanerCallback] if is_own_ray else []))
+
+    class PlainTrainer(plain.DataParallelTrainer):
+        def _create_default_callbacks(self) -> list[Any]:
+            return [each for each in super()._create_default_callbacks() if not isinstance(each, idle)]
+
+    return PlainTrainer

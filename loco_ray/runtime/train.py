@@ -84,7 +84,7 @@ class Training:
         """Ray Train restarts the workers, which find the checkpoint themselves. So its own storage is only scratch."""
         workers = self._resources.workers
         meets_by_file = workers > 1 and (is_own_ray() or not cluster_capacity().has_several_nodes)
-        kind = partial(private.plain_trainer(), backend_config=_OneMachine())
+        kind = partial(private.plain_trainer(is_own_ray()), backend_config=_OneMachine())
         if workers > 1 and not meets_by_file:
             from ray.train.torch import TorchTrainer
 

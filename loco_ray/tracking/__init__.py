@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import subprocess
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -15,6 +16,7 @@ from loco_ray.io.files import lasting_directory, working_directory
 from loco_ray.io.storage import Location
 
 SQLITE = "sqlite:///"
+_MAKE_DATABASE = "import sys; from loco_ray.tracking.mlflow_runs import open_store; open_store(*sys.argv[1:])"
 
 
 class Tracker:
@@ -40,6 +42,16 @@ def tracked(
     from loco_ray.tracking.mlflow_runs import mlflow_run
 
     return mlflow_run(config, name, run_id, parent)
+
+
+def database_made_meanwhile(config: TrackingConfig) -> AbstractContextManager[object]:
+    """Has another process create a database that is not there, which takes seconds. `tracked` waits for it."""
+    uri = tracking_uri(config)
+    if "mlflow" in sys.modules or not (find_spec("mlflow") and lacks_database(uri)):
+        return nullcontext()
+    # No signal of ours reaches it, since half-made tables never open again. `tracked` reports any failure.
+    command = [sys.executable, "-P", "-c", _MAKE_DATABASE, uri, config.experiment]
+    return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True)
 
 
 def run_named(name: str, uri: str | None) -> str | None:

@@ -74,7 +74,7 @@ class MlflowTracker(Tracker):
 
     @_unless_down
     def _connect(self) -> None:
-        self._client, experiment = _open(self.uri, self._experiment)
+        self._client, experiment = open_store(self.uri, self._experiment)
         run = _find_run(self._client, self.run_id) if self.run_id else None
         tags = {"mlflow.parentRunId": self._parent} if self._parent else {}
         run = run or self._client.create_run(experiment, run_name=self._name, tags=tags)
@@ -147,7 +147,7 @@ def mlflow_run(
         with uninterrupted():  # A database whose tables are half made never opens again.
             if not tracker.uri.startswith(("http:", "https:")):
                 with _explained(tracker.uri):
-                    _open(tracker.uri, config.experiment)
+                    open_store(tracker.uri, config.experiment)
             tracker.connect()
         if tracker.is_refused:
             raise InputError(tracker.failure)
@@ -258,7 +258,7 @@ def _find_run(client: MlflowClient, run_id: str) -> Any:
     return run if run.info.lifecycle_stage == "active" else None
 
 
-def _open(uri: str, experiment: str) -> tuple[MlflowClient, str]:
+def open_store(uri: str, experiment: str) -> tuple[MlflowClient, str]:
     database = Path(uri.removeprefix(SQLITE)) if uri.startswith(SQLITE) else None
     if database:
         database.parent.mkdir(parents=True, exist_ok=True)
