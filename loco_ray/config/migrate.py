@@ -45,7 +45,7 @@ _WORKED_OUT_KEYS = (
     *("model.readout", "evaluation.subjects"),
     *(f"packing.{name}" for name in ("statements", "negatives", "residual_budget", "partial_weight")),
     *(f"train.{name}" for name in ("method", "epochs", "max_steps", "learning_rate", "warmup", "chat_anchor")),
-    *("train.packs_per_step", "train.packs_per_batch"),
+    *("train.packs_per_step", "train.packs_per_batch", "train.head_learning_rate", "train.frozen_layers"),
 )
 """Their defaults depend on the model and the data, in ways that change between releases."""
 

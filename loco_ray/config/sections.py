@@ -104,6 +104,9 @@ class TrainConfig(Section):
     max_steps: PositiveInt | None = Field(None, description="End after this many steps, if epochs remain.")
     learning_rate: PositiveFloat = Field(1e-3, description="AdamW's peak learning rate.")
     head_learning_rate: PositiveFloat = Field(3e-3, description="The same for the predicates' vectors of a head.")
+    frozen_layers: Annotated[float, Field(ge=0, lt=1)] = Field(
+        0.0, description="For a head: the share of the encoder's layers, from the lowest, that is not tuned."
+    )
     warmup: NonNegativeFloat = Field(20, description="Warm-up steps, or if under 1 a share of all steps.")
     schedule: Literal["linear", "cosine", "constant"] = Field("linear", description="The rate after the warm-up.")
     weight_decay: NonNegativeFloat = Field(0.01, description="AdamW's weight decay.")

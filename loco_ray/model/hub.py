@@ -100,6 +100,10 @@ def is_language_model(model: ModelConfig) -> bool:
     return family in families.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.keys() - families.MODEL_FOR_MASKED_LM_MAPPING_NAMES
 
 
+def hidden_width(model: ModelConfig) -> int | None:
+    return _stored_config(model).get("hidden_size")
+
+
 def warn_of_unquantised_experts(model: ModelConfig) -> None:
     config = _stored_config(model)
     if model.quantization and any(config.get("text_config", config).get(key) for key in _COUNTS_OF_EXPERTS):

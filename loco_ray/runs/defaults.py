@@ -1,17 +1,18 @@
 """The defaults that depend on the readout and on the size of the data. A key that the config sets is kept."""
 
-from math import ceil
-from typing import Any
+from math import ceil, inf
+from typing import Any, NamedTuple
 
 from loco_ray.config.keys import with_defaults
+from loco_ray.config.model import ModelConfig
 from loco_ray.config.sections import Config
-from loco_ray.model.hub import is_language_model
+from loco_ray.model.hub import hidden_width, is_language_model
 from loco_ray.progress import say
 from loco_ray.runs.rule_data import RuleData
 
 _HEAD_ITEMS_PER_STEP = 24
 _HEAD_OTHERS_PER_STEP = 48
-_HEAD_FEWEST_STEPS = 150
+_WIDEST_SMALL_ENCODER = 512
 _HEAD_OTHERS_FOR_A_STEP = 60
 """So that training grows with the items that are not fully labelled, too."""
 _ASK_MOST_FACTS = 10_000
@@ -20,6 +21,13 @@ _ASK_ITEMS_PER_STEP = 4
 _ASK_FEWEST_STEPS, _ASK_MOST_STEPS = 150, 2000
 _MOST_EVALUATED = {"head": 500_000, "ask": 25_000, "nli": 25_000}
 """Answers, which is items times predicates."""
+
+
+class _Pace(NamedTuple):
+    learning_rate: float
+    head_learning_rate: float = 3e-3
+    frozen_layers: float = 0.0
+    fewest_steps: int = 150
 
 
 def with_data_defaults(config: Config, data: RuleData) -> Config:
@@ -58,22 +66,33 @@ def _for_head(config: Config, settled: int, others: int) -> dict[str, Any]:
     per_step = round(per_epoch * min(1, _HEAD_ITEMS_PER_STEP / leading))
     if "packs_per_step" in config.train.model_fields_set:
         per_step = config.train.packs_per_step
-    steps = max(_HEAD_FEWEST_STEPS, others / _HEAD_OTHERS_FOR_A_STEP)
     method = "lora" if is_language_model(config.model) or config.model.quantization else "full"
     if "method" in config.train.model_fields_set:
         method = config.train.method
+    pace = _pace(config.model, method)
+    steps = max(pace.fewest_steps, others / _HEAD_OTHERS_FOR_A_STEP)
     return {
         "packing.residual_budget": config.packing.residual_budget,
         "packing.negatives": 256,
         # At full weight, items with a coarse label all drift to whichever finer label leads early on.
         "packing.partial_weight": config.packing.unlabelled_weight if settled else 1.0,
         "train.method": method,
-        "train.learning_rate": 6e-5 if method == "full" else 5e-4,
+        "train.learning_rate": pace.learning_rate,
+        "train.head_learning_rate": pace.head_learning_rate,
+        "train.frozen_layers": pace.frozen_layers,
         "train.warmup": 0.1,
         "train.epochs": ceil(steps / ceil(per_epoch / per_step)),
         "train.packs_per_step": per_step,
         "train.packs_per_batch": min(per_step, _HEAD_ITEMS_PER_STEP + _HEAD_OTHERS_PER_STEP),
     }
+
+
+def _pace(model: ModelConfig, method: str) -> _Pace:
+    """A small encoder bears high rates, once its lowest layers are left alone."""
+    if method != "full":
+        return _Pace(5e-4)
+    is_small = (hidden_width(model) or inf) <= _WIDEST_SMALL_ENCODER
+    return _Pace(2e-4, head_learning_rate=6e-3, frozen_layers=0.34, fewest_steps=60) if is_small else _Pace(6e-5)
 
 
 def _for_sampled_asking(items: int) -> dict[str, Any]:

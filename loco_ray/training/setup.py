@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ from loco_ray.training.tasks import LABEL_LOSS, BeliefTask, ClassifierTask, Head
 Save = Callable[[Path], None]
 
 _BIAS_FACTOR = 7  # A bias is in log-odds, and has much further to go than a unit vector's entries.
+_CHAT_STEPS = 2  # A chat costs nearly half of what a step's packs do.
 
 
 class _Setup(NamedTuple):
@@ -68,6 +70,7 @@ def _set_up(assignment: Assignment, device: torch.device) -> _Setup:
         return _Setup(ClassifierTask(classifier, config.problems.consistency_weight), classifier.save)
     if config.model.readout == "head":
         head = new_head(config.model, assignment.topics, train, config.seed, device)
+        _freeze_lowest_layers(head.backbone, train.frozen_layers)
         rate = train.head_learning_rate
         rates = {"vectors": rate, "centre": rate / _BIAS_FACTOR, "bias": rate * _BIAS_FACTOR}
         return _Setup(HeadTask(head, assignment.circuits), head.save, own_rates=rates)
@@ -76,6 +79,16 @@ def _set_up(assignment: Assignment, device: torch.device) -> _Setup:
     if config.asks_questions:
         task = QuestionTask(scorer, config.prompts.system, ProblemsConfig().consistency_weight, train.label_weight > 0)
     return _Setup(task, partial(save_tuned, scorer.model, scorer.tokenizer), _anchors(scorer, assignment))
+
+
+def _freeze_lowest_layers(encoder: torch.nn.Module, share: float) -> None:
+    """With all that comes before them, so that the backward pass ends above them."""
+    stacks = [module for module in encoder.modules() if isinstance(module, torch.nn.ModuleList)]
+    layers = max(stacks, key=len, default=torch.nn.ModuleList())
+    if count := int(share * len(layers)):
+        first_tuned = next(layers[count].parameters())
+        for parameter in takewhile(lambda each: each is not first_tuned, encoder.parameters()):
+            parameter.requires_grad_(False)
 
 
 def _anchors(scorer: LabelScorer, assignment: Assignment) -> dict[str, Anchor]:
@@ -87,5 +100,5 @@ def _anchors(scorer: LabelScorer, assignment: Assignment) -> dict[str, Anchor]:
         anchors["anchor"] = Anchor(TextAnchor(drift, scorer.tokenizer, assignment.anchor_text, train.anchor))
     if train.chat_anchor and trains_chat and scorer.can_chat:
         start = ALL_FORMS_FROM if is_varied(assignment.config.prompts) else 0
-        anchors["chat_anchor"] = Anchor(ChatAnchor(drift, scorer.tokenizer, anchoring_chats()), start)
+        anchors["chat_anchor"] = Anchor(ChatAnchor(drift, scorer.tokenizer, anchoring_chats()), start, _CHAT_STEPS)
     return anchors

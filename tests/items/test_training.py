@@ -146,7 +146,7 @@ def test_the_best_weights_are_kept_across_a_restart(tmp_path, tiny_bert):
 
 @pytest.mark.parametrize(
     ("labelled", "others", "epochs", "per_step"),
-    [(2, 900, 150, 50), (300, 0, 12, 24), (300, 5000, 12, 72), (40_000, 0, 1, 24)],
+    [(2, 900, 60, 50), (300, 0, 5, 24), (300, 5000, 7, 72), (40_000, 0, 1, 24)],
 )
 def test_defaults_follow_the_number_of_items(tmp_path, tiny_bert, labelled, others, epochs, per_step):
     config = write_shop(tmp_path, tiny_bert)
@@ -158,6 +158,15 @@ def test_defaults_follow_the_number_of_items(tmp_path, tiny_bert, labelled, othe
     assert (train.epochs, train.packs_per_step) == (epochs, per_step)
     assert list(job.rules.splits.test) == ["1", "2", "3"], "both files number their rows, and no item is lost"
     assert len(job.rules.splits.train) == labelled + others
+
+
+def test_frozen_layers_stay_as_they_were_and_the_others_learn(tmp_path, tiny_bert):
+    trainer = trainer_for(write_shop(tmp_path, tiny_bert), "train.frozen_layers=0.5", "train.max_steps=2")[0]
+    encoder = trainer.task.model.backbone
+    before = {name: value.clone() for name, value in encoder.named_parameters() if "pooler" not in name}
+    list(trainer.steps())
+    changed = {name for name, value in before.items() if not torch.equal(value, encoder.get_parameter(name))}
+    assert changed and all(name.startswith("encoder.layer.1.") for name in changed)
 
 
 def test_facts_with_no_negative_get_a_warning(project, capsys):
