@@ -32,7 +32,9 @@ BENCHMARKS = {
     "serving": "serving:measure",
     "through_serve": "through_serve:measure",
     "short_job": "demo_job:measure_short_job",
-    "demo_training": "demo_job:measure_training",
+    "busy_job": "demo_job:measure_busy_job",
+    "text_job": "demo_job:measure_text_job",
+    "demo": "demo_job:measure_demo",
 }
 
 

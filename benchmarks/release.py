@@ -1,5 +1,6 @@
-"""Runs whole commands from this source tree, and from the first release's, which comes out of git."""
+"""Runs whole commands from this source tree, and from the last release's, which comes out of git."""
 
+import compileall
 import io
 import os
 import subprocess
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 HERE = Path(__file__).parents[1]
-_RELEASE = "b28aed0"
+_RELEASE = "e175647"
 
 
 class Outcome(NamedTuple):
@@ -31,6 +32,8 @@ def released_source() -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as scratch:
         with tarfile.open(fileobj=io.BytesIO(archive)) as files:
             files.extractall(Path(scratch, "source"), filter="data")
+        for source in (HERE, Path(scratch, "source")):  # As an installed package is.
+            compileall.compile_dir(source / "loco_ray", quiet=1)
         yield Path(scratch, "source")
 
 
