@@ -28,7 +28,7 @@ class Propagator:
             for literal in clause:
                 self._woken_by[-literal].append(number)
         for number, group in enumerate(self._groups, len(self._clauses)):
-            for literal in group:
+            for literal in set(group):
                 self._woken_by[literal].append(number)
 
     @property

@@ -12,6 +12,7 @@ from loco_ray.logic.deadline import Undecided
 from loco_ray.logic.formula import FALSE, TRUE, Op, components, conjoin, substitute, variables
 from loco_ray.logic.maxsat import MaxSat
 from loco_ray.logic.parser import parse
+from loco_ray.logic.propagation import Propagator
 from loco_ray.logic.sat import Theory
 from loco_ray.records import Limits
 from tests.logic.truth_tables import is_true, models, random_tree, text_of, worlds
@@ -25,6 +26,16 @@ def formula_of(tree):
 
 def some_values(rng, share=0.4):
     return {name: rng.random() < 0.5 for name in NAMES if rng.random() < share}
+
+
+def test_propagation_refutes_only_what_cannot_hold_and_all_of_it_where_it_says_so():
+    rng = random.Random(0)
+    for _ in range(600):
+        trees = [random_tree(rng, NAMES, depth=rng.randint(1, 2)) for _ in range(rng.randint(1, 4))]
+        propagator, known = Propagator(list(map(formula_of, trees))), some_values(rng)
+        is_refuted = bool(propagator.refuted({name: Verdict(int(v), int(not v)) for name, v in known.items()}, 1))
+        if is_refuted or propagator.is_horn or (propagator.is_binary and models(trees, NAMES)):
+            assert is_refuted == (not models(trees, NAMES, known)), (trees, known)
 
 
 def test_substituting_in_two_steps_gives_the_truth_table():
