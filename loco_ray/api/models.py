@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from loco_ray.api.inputs import (
     InMemory,
@@ -19,7 +19,7 @@ from loco_ray.api.inputs import (
     with_named_columns,
 )
 from loco_ray.api.questions import AnsweringModel, answering_spec
-from loco_ray.api.results import BeliefList
+from loco_ray.api.results import BeliefList, Rows
 from loco_ray.config.model import Readout
 from loco_ray.data.dataset import Dataset, rules_in_use
 from loco_ray.data.items.table import ItemTable
@@ -34,49 +34,32 @@ from loco_ray.records import Facts
 from loco_ray.runs.matching import match_files
 from loco_ray.runs.tuned import answers_questions, habits_of, open_model
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 Folder = str | os.PathLike[str] | Location
 
 
-class Predictions(list[Prediction]):
-    def to_pandas(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        return pd.DataFrame(self, columns=Prediction._fields)
+class Predictions(Rows[Prediction]):
+    _header = Prediction._fields
 
 
-class Decisions(list[dict[str, str]]):
+class Decisions(Rows[dict[str, str]]):
     """For each item: its `subject`, and each decision with its `_because` and its `_needs`."""
 
-    def to_pandas(self) -> "pd.DataFrame":
-        import pandas as pd
 
-        return pd.DataFrame(self)
+class PairPredictions(Rows[PairPrediction]):
+    _header = PairPrediction._fields
 
-
-class PairPredictions(list[PairPrediction]):
     def __init__(self, predictions: list[PairPrediction], beliefs: BeliefList) -> None:
         super().__init__(predictions)
         self.beliefs, self.ranking, self.clusters = beliefs, beliefs.ranking, beliefs.clusters
         self.leaderboard = beliefs.leaderboard
 
-    def to_pandas(self) -> "pd.DataFrame":
-        import pandas as pd
 
-        return pd.DataFrame(self, columns=PairPrediction._fields)
+class Matches(Rows[Match]):
+    _header = Match._fields
 
-
-class Matches(list[Match]):
     def __init__(self, matches: list[Match], beliefs: BeliefList) -> None:
         super().__init__(matches)
         self.beliefs = beliefs
-
-    def to_pandas(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        return pd.DataFrame(self, columns=Match._fields)
 
 
 class LoadedModel:

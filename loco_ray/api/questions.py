@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from loco_ray.api.inputs import Source, as_columns, as_file, as_location, plain_strings
-from loco_ray.api.results import Metrics
+from loco_ray.api.results import Metrics, Rows
 from loco_ray.data.questions.question import Question
 from loco_ray.data.questions.reading import QuestionFile, read_questions
 from loco_ray.errors import InputError
@@ -29,9 +29,6 @@ from loco_ray.runs.tools import answer_judge
 from loco_ray.runs.tuned import pinned, tuned_spec
 from loco_ray.scorers.questions import Asker, logged
 from loco_ray.scorers.readouts import engine_for
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _QUESTIONS_AT_ONCE = 512
 
@@ -76,11 +73,8 @@ class PooledAnswer(NamedTuple):
     confidence: float | None
 
 
-class PooledAnswers(list[PooledAnswer]):
-    def to_pandas(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        return pd.DataFrame(self, columns=PooledAnswer._fields)
+class PooledAnswers(Rows[PooledAnswer]):
+    _header = PooledAnswer._fields
 
 
 def answering_spec(model: str | os.PathLike[str] | Location, system: str | None = None) -> ScorerSpec:

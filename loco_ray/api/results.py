@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from textwrap import fill
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from loco_ray.data.belief_files import belief_rows, write_beliefs
 from loco_ray.data.tables import Scores, pool
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from loco_ray.reporting.html import ReportRules
+
+Row = TypeVar("Row")
 
 _WIDTH = 100
 
@@ -114,6 +116,17 @@ class Metrics(Mapping[str, Any]):
         judges = {"judges": self.judges} if self.judges else {}
         listed = {} if self.contradictions is None else {"contradictions": list(self.contradictions)}
         return {**self, **judges, **listed, "baselines": baselines, "warnings": list(self.warnings)}
+
+
+class Rows(list[Row]):
+    """A list of rows that can become a DataFrame, which has its header even when it is empty."""
+
+    _header: Sequence[str] | None = None
+
+    def to_pandas(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(list(self), columns=self._header)
 
 
 class BeliefList(UserList[Belief]):

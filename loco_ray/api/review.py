@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from loco_ray.api.inputs import Rules, Source, as_columns, as_file, plain_strings
 from loco_ray.api.models import Folder, model_for
+from loco_ray.api.results import Rows
 from loco_ray.data.closure import facts_of
 from loco_ray.data.items.reading import read_items
 from loco_ray.data.items.table import ItemTable, role_of_strings
@@ -28,23 +29,15 @@ from loco_ray.rules.grounding import ANY_SUBJECT, ground
 from loco_ray.rules.verbalise import topics
 from loco_ray.runs.tuned import habits_of
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _LOG_ODDS_IN_A_UNIT = 5.0
 
 
-class ItemRows(list[dict[str, Any]]):
+class ItemRows(Rows[dict[str, Any]]):
     """An items table, as a dict for each row."""
 
     def __init__(self, columns: list[str], rows: Sequence[Sequence[Any]]) -> None:
         super().__init__(dict(zip(columns, row, strict=True)) for row in rows)
-        self.columns = columns
-
-    def to_pandas(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        return pd.DataFrame(list(self), columns=self.columns)
+        self.columns = self._header = columns
 
 
 def suggest(

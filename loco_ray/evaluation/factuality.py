@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -71,3 +71,32 @@ def _balanced_accuracy(counts: Mapping[str, int]) -> float | None:
 
 def _share(part: int, whole: int) -> float | None:
     return part / whole if whole else None
+
+
+class Confusion(NamedTuple):
+    missed: str
+    given: str
+    subjects: int
+    example: str
+    """The first of those subjects."""
+
+
+def commonest_confusions(answers: Answers, most: int) -> list[Confusion]:
+    """The pairs of a missed true predicate and a wrongly given one that the most subjects have."""
+    from scipy.sparse import csc_array
+
+    def table(outcome: str) -> csc_array:
+        rows = answers.outcomes[outcome]
+        cells = (answers.unit[rows], answers.predicate[rows])
+        return csc_array((np.ones(rows.sum(), np.int64), cells), (len(answers.units), len(answers.predicates)))
+
+    missed = table("fn")
+    given = table("fp")
+    pairs = (missed.T @ given).tocoo()
+    found = []
+    for pair in np.lexsort((pairs.col, pairs.row, -pairs.data))[:most]:
+        first, second = pairs.row[pair], pairs.col[pair]
+        example = np.intersect1d(missed[:, [first]].indices, given[:, [second]].indices)[0]
+        names = answers.predicates[first], answers.predicates[second]
+        found.append(Confusion(*names, int(pairs.data[pair]), answers.units[example]))
+    return found

@@ -1,11 +1,9 @@
 """Factuality and consistency of a belief table. docs/guides/measuring.md defines each figure."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
-import numpy as np
-
-from loco_ray.data.tables import Beliefs
 from loco_ray.evaluation.answers import NEITHER, YES, Answers
 from loco_ray.evaluation.checks import RULE_METRICS, Checks
 from loco_ray.evaluation.factuality import PREDICATE_SCORES, factuality
@@ -64,15 +62,6 @@ def measure(answers: Answers) -> Metrics:
     return metrics
 
 
-def baseline_beliefs(rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief]) -> dict[str, Beliefs]:
-    """The baselines as belief tables."""
-    tables = {}
-    for name, each in Answers.of(rule_base, facts, beliefs).baselines().items():
-        p_negated = np.where(each.negation_believed == NEITHER, np.nan, each.negation_believed)
-        tables[name] = Beliefs.asked(each.layout.keys, each.believed.astype(float), p_negated=p_negated)
-    return tables
-
-
 def named_predicate(name: str) -> str | None:
     """The predicate in a name such as `f1:bird`. None for any other name."""
     score, _, predicate = name.partition(":")
@@ -89,3 +78,16 @@ def metric_value(metrics: Mapping[str, Any], name: str) -> float | None:
 def rule_rates(metrics: Metrics, prefix: str) -> Metrics:
     """Each rule's rate as a metric of its own, for a table."""
     return {prefix + name: rate for name, rate in metrics.get("per_rule", {}).items()}
+
+
+def averaged(each: Sequence[Metrics]) -> dict[str, Any]:
+    """The mean of several sets of metrics. A metric's is over the sets in which it is defined."""
+    keys = [key for key in SCORE_KEYS if key not in RELATION_KEYS or any(key in metrics for metrics in each)]
+    means = _means(each, (*keys, "balanced_accuracy", "yes_share", "label_mass", "invalid_share"))
+    depths = [metrics["by_depth"] for metrics in each if "by_depth" in metrics]
+    return means | ({"by_depth": _means(depths, depths[0])} if depths else {})
+
+
+def _means(each: Sequence[Metrics], keys: Iterable[str]) -> dict[str, Any]:
+    defined = {key: [value for metrics in each if (value := value_of(metrics.get(key))) is not None] for key in keys}
+    return {key: fmean(values) if values else None for key, values in defined.items()}

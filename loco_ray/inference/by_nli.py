@@ -7,9 +7,8 @@ from functools import partial
 from typing import Any, ClassVar
 
 from loco_ray.config.correction import CorrectionConfig
-from loco_ray.inference.choosing import choose, f1, tally
 from loco_ray.inference.claims import Claim, Judge, claim_batches
-from loco_ray.inference.corrector import Corrector, Resources
+from loco_ray.inference.corrector import Corrector, Resources, choose, f1, tally
 from loco_ray.progress import Bar, warn
 from loco_ray.records import Belief, Facts
 

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from loco_ray.data.tables import ABSTAINED, Beliefs
-from loco_ray.inference.choosing import choose
-from loco_ray.inference.corrector import Corrector, Resources
+from loco_ray.inference.corrector import Corrector, Resources, choose
 from loco_ray.inference.negation_weight import weight_for
 from loco_ray.inference.reasons import NEGATION_OUTWEIGHS, too_doubtful
 from loco_ray.inference.solution import Solution

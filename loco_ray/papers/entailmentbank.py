@@ -2,15 +2,15 @@
 
 import random
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 
 from loco_ray.data.splits import Splits
 from loco_ray.english.templates import denial
-from loco_ray.evaluation.metrics import Metrics, baseline_beliefs
+from loco_ray.evaluation.answers import NEITHER, YES, Answers
+from loco_ray.evaluation.metrics import Metrics
 from loco_ray.evaluation.rates import Rate
 from loco_ray.logic.formula import holds
-from loco_ray.records import Belief, Facts
+from loco_ray.records import Facts
 from loco_ray.rules.cases import Fact
 from loco_ray.rules.formats.entailmentbank import Step
 from loco_ray.rules.rulebase import Predicate, RuleBase
@@ -52,22 +52,15 @@ def with_false_statements(rule_base: RuleBase, splits: Splits, share: float, see
     return replace(rule_base, predicates=rule_base.predicates | added), extended
 
 
-def depth_metrics(rule_base: RuleBase, beliefs: Sequence[Belief]) -> Metrics:
+def depth_metrics(answers: Answers) -> Metrics:
     """Each depth counts the steps down to it. Nothing for a rule base that has no trees."""
-    if not any(isinstance(rule, Step) for rule in rule_base.rules):
+    if not (steps := [rule for rule in answers.layout.rule_base.rules if isinstance(rule, Step)]):
         return {}
-    believed = {belief.predicate: belief.believed for belief in beliefs if not belief.abstained}
-    steps = [rule for rule in rule_base.rules if isinstance(rule, Step) and believed.keys() >= set(rule.predicates)]
+    rows = zip(answers.layout.keys.predicate.cells(), answers.believed.tolist(), strict=True)
+    believed = {name: answer == YES for name, answer in rows if answer != NEITHER}
+    steps = [step for step in steps if believed.keys() >= set(step.predicates)]
     by_depth = {}
     for depth in sorted({step.depth for step in steps}):
         broken = [not holds(step.formula, believed) for step in steps if step.depth <= depth]
         by_depth[str(depth)] = Rate.of(broken).as_violations()
     return {"by_depth": by_depth} if steps else {}
-
-
-def baseline_depths(rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief]) -> dict[str, Metrics]:
-    if not any(isinstance(rule, Step) for rule in rule_base.rules):
-        return {}
-    return {
-        name: depth_metrics(rule_base, table) for name, table in baseline_beliefs(rule_base, facts, beliefs).items()
-    }

@@ -9,8 +9,7 @@ import yaml
 from loco_ray.config.keys import flatten
 from loco_ray.config.sections import TrackingConfig
 from loco_ray.errors import InputError
-from loco_ray.evaluation.averages import averaged
-from loco_ray.evaluation.metrics import SCORE_KEYS, metric_value
+from loco_ray.evaluation.metrics import SCORE_KEYS, averaged, metric_value
 from loco_ray.io.files import read_json, write_json, write_text
 from loco_ray.progress import warn
 from loco_ray.records import RUN_FORMAT

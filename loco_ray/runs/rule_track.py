@@ -15,10 +15,9 @@ from loco_ray.data.tables import Beliefs
 from loco_ray.english.symmetry import Rewrite
 from loco_ray.evaluation.across_forms import ask_across_forms, form_metrics
 from loco_ray.evaluation.answers import Answers
-from loco_ray.evaluation.averages import averaged
 from loco_ray.evaluation.collapse import constant_answer_warnings, varied_beliefs
 from loco_ray.evaluation.forms import held_out_forms
-from loco_ray.evaluation.metrics import Metrics, baselines, compute_metrics, measure
+from loco_ray.evaluation.metrics import Metrics, averaged, baselines, measure
 from loco_ray.evaluation.rates import Rate
 from loco_ray.evaluation.subject_counts import write_subject_counts
 from loco_ray.evaluation.unrelated import unrelated_metrics
@@ -34,7 +33,7 @@ from loco_ray.io.tables import write_rows
 from loco_ray.model.engines import ModelPool, warn_of_low_label_mass
 from loco_ray.model.hosted import HostedModel
 from loco_ray.model.prompts import WIDE, document_context, evaluation_name, other_prompts, variety
-from loco_ray.papers.entailmentbank import baseline_depths, depth_metrics
+from loco_ray.papers.entailmentbank import depth_metrics
 from loco_ray.progress import Bar, say, warn
 from loco_ray.reporting.html import ReportRules
 from loco_ray.rules.cases import cases_of
@@ -138,13 +137,10 @@ class RuleTrack(Track):
         first = next(iter(stages.values()))
         naive = baselines(first, self._splits.train, cases.whole_texts)
         write_subject_counts(self.folder.subjects, stages | naive, documents if rule_base.relates else texts)
-        beside = {name: measure(answers) for name, answers in naive.items()}
-        if not rule_base.relates:
-            for name, depths in baseline_depths(rule_base, facts, first.layout.beliefs).items():
-                beside[name] |= depths
-            for last in self.job.plan.stages[-1:]:
-                for sentence in constant_answer_warnings(results.document["stages"][last], beside, tables[last]):
-                    warn(sentence)
+        beside = {name: measure(answers) | depth_metrics(answers) for name, answers in naive.items()}
+        for last in () if rule_base.relates else self.job.plan.stages[-1:]:
+            for sentence in constant_answer_warnings(results.document["stages"][last], beside, tables[last]):
+                warn(sentence)
         results.document["baselines"] = beside
         results.document["evaluated"] = {"split": self.config.evaluation.split, **cases.described(first)}
         return ReportRules(rule_base, facts, tables, texts)
@@ -193,8 +189,8 @@ class RuleTrack(Track):
         return {text: [(each, pairs[each]) for each in sorted(own & pairs.keys())] for text, own in by_text.items()}
 
     def _metrics(self, beliefs: Beliefs) -> Metrics:
-        metrics = compute_metrics(self._rule_base, self._cases.evaluated, beliefs)
-        metrics |= depth_metrics(self._rule_base, beliefs)
+        answers = Answers.of(self._rule_base, self._cases.evaluated, beliefs)
+        metrics = measure(answers) | depth_metrics(answers)
         if not metrics["per_predicate"]:
             metrics["varied_answers"] = varied_beliefs(beliefs).as_share()
         return metrics

@@ -12,7 +12,8 @@ from loco_ray.cli import main
 from loco_ray.config.loading import load_config
 from loco_ray.config.sections import GridConfig
 from loco_ray.errors import InputError
-from loco_ray.evaluation.averages import averaged
+from loco_ray.evaluation.answers import Answers
+from loco_ray.evaluation.metrics import averaged
 from loco_ray.logic.formula import holds
 from loco_ray.papers.entailmentbank import depth_metrics
 from loco_ray.records import Belief, Case
@@ -49,7 +50,7 @@ def test_consistency_by_depth(tmp_path, denied, violated):
     rule_base = read_rules(tmp_path / "trees.jsonl")
     assert rule_base.say("ice:1", "ice:1/sent1", False) == "Melting is not a phase change."
     beliefs = [Belief("ice:1", name, float(not name.endswith(denied))) for name in rule_base.predicates]
-    by_depth = depth_metrics(rule_base, beliefs)["by_depth"]
+    by_depth = depth_metrics(Answers.of(rule_base, {}, beliefs))["by_depth"]
     assert [(each["violated"], each["applicable"]) for each in by_depth.values()] == [
         (violated[0], 1),
         (violated[1], 2),

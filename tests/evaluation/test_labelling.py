@@ -7,9 +7,10 @@ from sklearn.metrics import accuracy_score, f1_score, precision_recall_fscore_su
 
 from loco_ray.api.results import Metrics
 from loco_ray.config.sections import GridConfig
+from loco_ray.data.tables import Beliefs
 from loco_ray.evaluation.answers import Answers
-from loco_ray.evaluation.confusions import commonest_confusions
-from loco_ray.evaluation.metrics import baseline_beliefs, compute_metrics
+from loco_ray.evaluation.factuality import commonest_confusions
+from loco_ray.evaluation.metrics import compute_metrics
 from loco_ray.evaluation.violations import violation_rows
 from loco_ray.records import Belief
 from loco_ray.reporting.grid_table import grid_lines
@@ -57,7 +58,10 @@ def test_baselines_score_as_their_tables_do():
     _, _, facts, beliefs = random_tables(0)
     rule_base = rule_base_of(NAMES, [(("->", "a", "d"), None)])
     beliefs[0] = Belief("0", "a", 0.5, 0.5, abstained=True)
-    tables = baseline_beliefs(rule_base, facts, beliefs)
+    tables = {}
+    for name, each in Answers.of(rule_base, facts, beliefs).baselines().items():
+        p_negated = np.where(each.negation_believed < 0, np.nan, each.negation_believed)
+        tables[name] = Beliefs.asked(each.layout.keys, each.believed.astype(float), p_negated=p_negated)
     expected = {name: compute_metrics(rule_base, facts, table) for name, table in tables.items()}
     assert baseline_metrics(rule_base, facts, beliefs) == expected
 

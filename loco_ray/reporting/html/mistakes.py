@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from loco_ray.evaluation.answers import Answers
-from loco_ray.evaluation.confusions import Confusion, commonest_confusions
+from loco_ray.evaluation.factuality import Confusion, commonest_confusions
 from loco_ray.evaluation.metrics import Metrics
 from loco_ray.records import Belief, Facts
 from loco_ray.rules.rulebase import RuleBase
