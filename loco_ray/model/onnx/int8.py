@@ -31,7 +31,8 @@ def round_to_int8(source: Path, target: Path, sample: Sequence[int]) -> None:
         if node.op_type == "MatMul" and node.input[1] in stored:
             products[node.input[0]].append(node)
     activations = {node.output[0] for node in model.graph.node if node.op_type in ("Gelu", "Relu")}
-    builder, replaced = _Builder(model.graph), {}
+    builder = _Builder(model.graph)
+    replaced: dict[str, Sequence[onnx.NodeProto]] = {}
     for name, states in _states_in(source, list(products), sample).items():
         if states.ndim == 3:  # What follows the pooling is small, and stays exact.
             layers = {node.output[0]: numpy_helper.to_array(stored[node.input[1]]) for node in products[name]}
