@@ -23,6 +23,19 @@ with tracked(TrackingConfig(uri=sys.argv[1]), "job") as tracker:
     tracker.parameters({"IsA(dog,mammal)@1": "x" * 10_000})
     tracker.summary({"IsA(dog,mammal)@1": 0.5, "../odd//name": 1, "undefined": None})
 """
+STOPPED_AT_ITS_START = """
+import sys, psutil
+from loco_ray.config.sections import TrackingConfig
+from loco_ray.process.signals import sigterm_as_interrupt
+from loco_ray.tracking import database_made_meanwhile
+try:
+    with sigterm_as_interrupt(), database_made_meanwhile(TrackingConfig(uri=sys.argv[1])):
+        for process in [*psutil.Process().children(), psutil.Process()]:  # As Slurm and systemd do.
+            process.terminate()
+finally:
+    for process in psutil.Process().children():  # As the end of a container does.
+        process.kill()
+"""
 
 
 def test_two_jobs_on_a_new_database_with_awkward_names(tmp_path):
@@ -34,6 +47,13 @@ def test_two_jobs_on_a_new_database_with_awkward_names(tmp_path):
     assert [(run.info.status, sorted(run.data.metrics.values())) for run in runs] == [("FINISHED", [0.5, 1])] * 2
     with open(client.download_artifacts(runs[0].info.run_id, "long_parameters.json", str(tmp_path))) as file:
         assert list(json.load(file).values()) == ["x" * 10_000]
+
+
+def test_a_job_that_is_stopped_at_its_start_leaves_a_whole_database(tmp_path):
+    uri = f"sqlite:///{tmp_path}/mlflow.db"
+    assert subprocess.run([sys.executable, "-c", STOPPED_AT_ITS_START, uri]).returncode == 143
+    assert (tmp_path / "mlflow.db").exists()
+    assert MlflowClient(uri).get_experiment_by_name("loco-ray")
 
 
 def test_a_failed_job_is_marked_so():

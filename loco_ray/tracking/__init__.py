@@ -5,8 +5,8 @@ import re
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from typing import Any
 from loco_ray.config.sections import TrackingConfig
 from loco_ray.io.files import lasting_directory, working_directory
 from loco_ray.io.storage import Location
+from loco_ray.process.signals import children_deaf_to_sigterm, uninterrupted
 
 SQLITE = "sqlite:///"
 _MAKE_DATABASE = "import sys; from loco_ray.tracking.mlflow_runs import open_store; open_store(*sys.argv[1:])"
@@ -44,14 +45,22 @@ def tracked(
     return mlflow_run(config, name, run_id, parent)
 
 
-def database_made_meanwhile(config: TrackingConfig) -> AbstractContextManager[object]:
+@contextmanager
+def database_made_meanwhile(config: TrackingConfig) -> Iterator[None]:
     """Has another process create a database that is not there, which takes seconds. `tracked` waits for it."""
     uri = tracking_uri(config)
     if "mlflow" in sys.modules or not (find_spec("mlflow") and lacks_database(uri)):
-        return nullcontext()
-    # No signal of ours reaches it, since half-made tables never open again. `tracked` reports any failure.
+        yield
+        return
+    # Half-made tables never open again. So it hears no signal, and is waited for: a container ends with its job.
     command = [sys.executable, "-P", "-c", _MAKE_DATABASE, uri, config.experiment]
-    return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True)
+    with children_deaf_to_sigterm():
+        maker = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True)
+    try:
+        yield
+    finally:
+        with uninterrupted():
+            maker.wait()  # `tracked` reports any failure.
 
 
 def run_named(name: str, uri: str | None) -> str | None:

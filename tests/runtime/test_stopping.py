@@ -92,7 +92,9 @@ def test_a_job_that_is_still_starting(project, tmp_path, sign):
         processes = terminate_all(job)
         assert job.wait(300) == 143, (tmp_path / "said").read_text()
         assert_all_end(processes)
-    assert (status(tmp_path / "run" / "job.json"), drafts(tmp_path / "run")) == ("KILLED", [])
+    note = tmp_path / "run" / "job.json"  # Ray starts before MLflow is opened, so there may be no run yet.
+    assert not note.exists() or status(note) == "KILLED"
+    assert not drafts(tmp_path / "run")
     assert "Traceback" not in (tmp_path / "said").read_text()
 
 
