@@ -14,7 +14,6 @@ from statistics import median
 from typing import Any
 
 import torch
-from peft import get_peft_model
 
 from benchmarks.common import Result, beliefbank_rules, race, ratio
 from benchmarks.padded import MODEL, PROMPT, load_plain
@@ -24,7 +23,7 @@ from loco_ray.config.sections import PackingConfig, TrainConfig
 from loco_ray.data.facts import read_facts
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.model.devices import default_device
-from loco_ray.model.loading import load_trainable
+from loco_ray.model.loading import import_peft, load_trainable
 from loco_ray.records import Case, Pack
 from loco_ray.rules import grounding
 from loco_ray.rules.cases import fact_table
@@ -109,6 +108,9 @@ def _trained(model: torch.nn.Module) -> dict[str, torch.Tensor]:
 
 
 def measure(objective: str, data: Path, rounds: int) -> Result:
+    import_peft()
+    from peft import get_peft_model
+
     epoch, device = Epoch(data, objective), default_device()
     packs, whole_rules = epoch.packs(epoch.rules), epoch.packs(epoch.rules, factorise=False)
     with tempfile.TemporaryDirectory() as folder:

@@ -152,7 +152,8 @@ def load_pretrained(config: ModelConfig, device: torch.device, dtype: torch.dtyp
     with explaining(f"cannot load the model {config.name!r}"):
         source = model_source(config)
         stored = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
-        if config.quantization or hasattr(stored, "quantization_config"):
+        parts = stored, stored.get_text_config(decoder=True)  # transformers looks in both.
+        if config.quantization or any(hasattr(part, "quantization_config") for part in parts):
             import_bitsandbytes_offline()
         model, report = getattr(transformers, _auto_class(stored, kind)).from_pretrained(
             source,

@@ -93,7 +93,9 @@ They give each text's `log_odds`, before the rules and the calibration, and its 
 
 ```python
 import json
+import os
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Or ONNX Runtime reports to its makers.
 import onnxruntime
 from tokenizers import Tokenizer
 

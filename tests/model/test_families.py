@@ -1,5 +1,8 @@
 """Tiny random models of the main families, against plain transformers."""
 
+import json
+from pathlib import Path
+
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
@@ -91,3 +94,17 @@ def test_a_backbone_is_never_filled_in_at_random(tmp_path):
     save_file(renamed, tmp_path / "model.safetensors", {"format": "pt"})
     with pytest.raises(InputError, match="not a whole model: it has no weights for layers"):
         new_classifier(ModelConfig(name=folder), TrainConfig(), 0, CPU)
+
+
+def test_bitsandbytes_is_kept_offline_where_only_the_text_part_is_quantised(tmp_path, monkeypatch):
+    path = Path(save_model(tmp_path, "gemma3"), "config.json")
+    config = json.loads(path.read_text())
+    config["text_config"]["quantization_config"] = {"quant_method": "bitsandbytes", "load_in_4bit": True}
+    path.write_text(json.dumps(config))
+
+    def guard():
+        raise InputError("the guard came first")
+
+    monkeypatch.setattr("loco_ray.model.loading.import_bitsandbytes_offline", guard)
+    with pytest.raises(InputError, match="the guard came first"):
+        load_scorer(ModelConfig(name=str(tmp_path)))
