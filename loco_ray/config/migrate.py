@@ -23,6 +23,7 @@ FORMER_DEFAULTS: Document = {
     "correction.negation_weight": 1.0,
     "train.self_training": False,
     "train.hold_out": 0.0,
+    "train.frozen_layers": 0.0,
 }
 """By dotted key: what an earlier release did where a config was silent, if today's default does something else.
 

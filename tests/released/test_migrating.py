@@ -11,6 +11,7 @@ from loco_ray.config.loading import load_config
 from loco_ray.errors import InputError
 from loco_ray.model.prompts import evaluation_prompt, training_prompts
 from loco_ray.rules.stored import stored_rules
+from loco_ray.runs.defaults import _Pace
 from loco_ray.runs.job import plan_job
 from tests.jobs import ctrl_c_after, run_here
 from tests.released.conftest import stored_by
@@ -41,6 +42,11 @@ def test_a_run_keeps_its_defaults_when_it_is_cut_off_again(stored):
     assert planned("output_dir=new").config.prompts.train == ["varied"]
 
 
+@stored_by("v2/texts")
+def test_a_runs_own_config_tunes_every_layer_again_in_a_new_folder(stored):
+    assert planned("output_dir=new", config="finished/config.yaml").config.train.frozen_layers == 0
+
+
 @stored_by("v2/names", "v2/relations")
 def test_a_comment_in_the_rules_changes_nothing_and_a_new_sentence_does(stored):
     rules = Path("rules.yaml")
@@ -59,7 +65,7 @@ def test_a_column_that_its_release_passed_over_may_be_named_as_ignored(stored):
 @stored_by("v2/texts")
 def test_a_run_keeps_the_defaults_that_were_worked_out_for_it(stored, monkeypatch):
     began = yaml.safe_load(Path("cut-off/config.yaml").read_text())["train"]["epochs"]
-    monkeypatch.setattr("loco_ray.runs.defaults._HEAD_FEWEST_STEPS", 1000)
+    monkeypatch.setattr("loco_ray.runs.defaults._pace", lambda *_: _Pace(1e-4, fewest_steps=1000))
     assert planned().config.train.epochs == began < planned("output_dir=new").config.train.epochs
     assert changes() == []
 
