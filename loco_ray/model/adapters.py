@@ -12,6 +12,7 @@ from loco_ray.config.sections import TrainConfig
 from loco_ray.errors import InputError
 from loco_ray.io.files import node_copy, read_json, require_format, write_json
 from loco_ray.io.storage import Location, location
+from loco_ray.model.hub import are_built_alike
 from loco_ray.model.prompts import find_prompt
 from loco_ray.progress import warn
 
@@ -88,6 +89,8 @@ def require_continuable(folder: Location, model: ModelConfig, train: TrainConfig
     if (method, readout) != (train.method, model.readout):
         raise InputError(f"{folder} was tuned with train.method={method} and model.readout={readout}. Set the same.")
     if method == "full":
+        if not are_built_alike(ModelConfig(name=str(folder)), model):
+            raise InputError(f"{folder} was not tuned from {model.name}. Set model.name to the model that it was.")
         return
     own = read_json(folder / "adapter_config.json")
     is_variant = any(own.get(key) for key in ("use_rslora", "use_dora", "alpha_pattern", "rank_pattern"))

@@ -17,6 +17,7 @@ from loco_ray.progress import say, warn
 
 ONNX_NOTE = "onnx.json"
 """It marks a folder whose weights are a graph of ours."""
+_BUILD_KEYS = ("model_type", "vocab_size", "hidden_size", "d_model", "num_hidden_layers", "num_layers")
 _COUNTS_OF_EXPERTS = ("num_experts", "num_local_experts", "n_routed_experts")
 _WRITING_KINDS = ("ForCausalLM", "LMHeadModel", "ForConditionalGeneration")
 _BARE_EMBEDDINGS = "embed_tokens.weight"
@@ -102,6 +103,12 @@ def is_language_model(model: ModelConfig) -> bool:
 
 def hidden_width(model: ModelConfig) -> int | None:
     return _stored_config(model).get("hidden_size")
+
+
+def are_built_alike(one: ModelConfig, other: ModelConfig) -> bool:
+    """Whether they are of one family and size, as a model is with one that was tuned from it."""
+    first, second = (config.get("text_config", config) for config in map(_stored_config, (one, other)))
+    return all(first[key] == second[key] for key in _BUILD_KEYS if key in first and key in second)
 
 
 def warn_of_unquantised_experts(model: ModelConfig) -> None:

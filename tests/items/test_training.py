@@ -199,6 +199,11 @@ def test_training_starts_from_another_runs_head(tmp_path, tiny_bert, method, fol
         trainer_for(job, start, f"train.method={other}")
 
 
+def test_training_does_not_start_from_a_whole_model_of_another_kind(tmp_path, tiny_bert, tiny_llama):
+    with pytest.raises(InputError, match="was not tuned from"):
+        trainer_for(write_shop(tmp_path, tiny_bert), f"train.start_from={tiny_llama}")
+
+
 def test_what_a_head_cannot_do_is_refused(tmp_path, tiny_bert):
     with pytest.raises(InputError, match=r"the objective neg needs model\.readout=ask"):
         run_here(write_shop(tmp_path, tiny_bert), "objectives=neg")
