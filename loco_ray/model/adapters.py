@@ -83,8 +83,8 @@ def require_adapter(folder: Location) -> None:
 def require_continuable(folder: Location, model: ModelConfig, train: TrainConfig) -> None:
     """That the tuned weights mean the same under these settings as under their own."""
     method, lora = "full" if (folder / "config.json").exists() else "lora", train.lora
-    if method == "lora":
-        require_adapter(folder)
+    if method == "lora" and not (folder / "adapter_config.json").exists():
+        raise InputError(f"train.start_from: {folder} holds no weights of its own. Name a run's adapter/ or model/.")
     readout = read_note(folder).model.get("readout", model.readout)
     if (method, readout) != (train.method, model.readout):
         raise InputError(f"{folder} was tuned with train.method={method} and model.readout={readout}. Set the same.")

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from loco_ray.config.model import HostedConfig
+from loco_ray.config.model import HostedConfig, ModelConfig
 from loco_ray.config.sections import Config, GateConfig
 from loco_ray.data.questions.rewording import require_rules
 from loco_ray.errors import InputError, suggest
@@ -10,6 +10,7 @@ from loco_ray.evaluation.agreement import QUESTION_KEYS
 from loco_ray.evaluation.gate import check_metric_names
 from loco_ray.inference import find_corrector
 from loco_ray.model.hosted import Endpoint
+from loco_ray.model.onnx.files import is_onnx_export
 from loco_ray.model.prompts import evaluation_prompt, other_prompts, training_prompts
 from loco_ray.records import AGREE, HEAD_OBJECTIVES, INVARIANCE_OBJECTIVES
 from loco_ray.runs.plan import Plan
@@ -63,6 +64,9 @@ def check_settings(config: Config, plan: Plan) -> None:
         raise InputError("the objective neg teaches negated sentences, and model.negations is false.")
     if config.model.quantization and config.train.method == "full":
         raise InputError("quantised weights cannot be tuned in full. Use train.method=lora.")
+    for name in (config.model.name, config.train.start_from) if plan.trains else ():
+        if name and is_onnx_export(ModelConfig(name=name)):
+            raise InputError(f"{name} is an ONNX export, which cannot be tuned. Name its run's model/ or adapter/.")
     if config.model.quantization and not plan.asked.prepares and not find_spec("bitsandbytes"):
         raise InputError("model.quantization needs bitsandbytes: in loco-ray's folder, run pip install '.[qlora]'.")
     if config.evaluation.adapter and (plan.asked.prepares or plan.asked.trains):

@@ -128,6 +128,13 @@ def test_what_cannot_be_exported_or_run_is_refused(export, tmp_path, capsys):
         loco_ray.load(damaged).predict(TEXTS)
 
 
+@pytest.mark.parametrize("key", ["model", "train.start_from"])
+def test_tuning_an_export_is_refused_before_any_work(export, tmp_path, capsys, key):
+    assert main(["run", str(RUN.parent / "job.yaml"), f"{key}={export}", f"output_dir={tmp_path / 'run'}"]) == 2
+    assert "cannot be tuned" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())
+
+
 def test_every_pooling_holds_in_the_graph_with_padding_or_without(encoder):
     expected = vectors_by_hand(encoder.model.name)
     head = open_head(encoder.in_dtype("float32"), WORDINGS, on_onnx=True)
