@@ -4,7 +4,6 @@ from math import ceil, inf
 from typing import Any, NamedTuple
 
 from loco_ray.config.keys import with_defaults
-from loco_ray.config.model import ModelConfig
 from loco_ray.config.sections import Config
 from loco_ray.model.hub import hidden_width, is_language_model
 from loco_ray.progress import say
@@ -69,7 +68,7 @@ def _for_head(config: Config, settled: int, others: int) -> dict[str, Any]:
     method = "lora" if is_language_model(config.model) or config.model.quantization else "full"
     if "method" in config.train.model_fields_set:
         method = config.train.method
-    pace = _pace(config.model, method)
+    pace = _pace(config, method)
     steps = max(pace.fewest_steps, others / _HEAD_OTHERS_FOR_A_STEP)
     return {
         "packing.residual_budget": config.packing.residual_budget,
@@ -87,12 +86,13 @@ def _for_head(config: Config, settled: int, others: int) -> dict[str, Any]:
     }
 
 
-def _pace(model: ModelConfig, method: str) -> _Pace:
-    """A small encoder bears high rates, once its lowest layers are left alone."""
+def _pace(config: Config, method: str) -> _Pace:
+    """A small encoder bears high rates, once its lowest layers are left alone. So few steps suit no other rate."""
     if method != "full":
         return _Pace(5e-4)
-    is_small = (hidden_width(model) or inf) <= _WIDEST_SMALL_ENCODER
-    return _Pace(2e-4, head_learning_rate=6e-3, frozen_layers=0.34, fewest_steps=60) if is_small else _Pace(6e-5)
+    if "learning_rate" in config.train.model_fields_set or (hidden_width(config.model) or inf) > _WIDEST_SMALL_ENCODER:
+        return _Pace(6e-5)
+    return _Pace(2e-4, head_learning_rate=6e-3, frozen_layers=0.34, fewest_steps=60)
 
 
 def _for_sampled_asking(items: int) -> dict[str, Any]:

@@ -28,8 +28,6 @@ class Anchor(NamedTuple):
     """How far the model has moved from the base model, on a passage that it draws."""
     start: float = 0.0
     """The share of training after which it applies."""
-    every: int = 1
-    """It applies at one step in so many, and then counts so many times."""
 
 
 class Trainer:
@@ -126,10 +124,9 @@ class Trainer:
         torch.manual_seed(random.Random(f"{self._seed} {step} {self._rank}").getrandbits(62))
         progress = step / self.schedule.steps
         losses = self._losses(self._packs, self.schedule.packs(step), step, progress)
-        for name, anchor in self._anchors.items():
-            if progress >= anchor.start and step % anchor.every == 0:
-                losses[f"loss_{name}"] = self._drift(name, step)
-                losses["loss"] += self._weights[name] * losses[f"loss_{name}"]
+        for name in [name for name, anchor in self._anchors.items() if progress >= anchor.start]:
+            losses[f"loss_{name}"] = self._drift(name, step)
+            losses["loss"] += self._weights[name] * losses[f"loss_{name}"]
         self._sum_gradients()
         norm = torch.nn.utils.clip_grad_norm_(self._parameters.values(), self._config.clip or math.inf, foreach=True)
         if not math.isfinite(losses["loss"] + float(norm)):
@@ -185,12 +182,11 @@ class Trainer:
         return torch.stack([shares for shares, _ in results]).sum(0)
 
     def _drift(self, name: str, step: int) -> float:
-        """One passage, taken by the last rank, which has the fewest packs."""
+        """One passage a step, taken by the last rank, which has the fewest packs."""
         drift = torch.zeros((), device=self._device)
         if self._rank == self._ranks - 1:
-            anchor = self._anchors[name]
-            drift = anchor.drift(random.Random(f"{self._seed} {step} {name}"))
-            (anchor.every * self._weights[name] * drift).backward()
+            drift = self._anchors[name].drift(random.Random(f"{self._seed} {step} {name}"))
+            (self._weights[name] * drift).backward()
         return self._sum_over_ranks(drift.detach()).item()
 
     def _sum_gradients(self) -> None:

@@ -26,7 +26,6 @@ from loco_ray.training.tasks import LABEL_LOSS, BeliefTask, ClassifierTask, Head
 Save = Callable[[Path], None]
 
 _BIAS_FACTOR = 7  # A bias is in log-odds, and has much further to go than a unit vector's entries.
-_CHAT_STEPS = 2  # A chat costs nearly half of what a step's packs do.
 
 
 class _Setup(NamedTuple):
@@ -100,5 +99,5 @@ def _anchors(scorer: LabelScorer, assignment: Assignment) -> dict[str, Anchor]:
         anchors["anchor"] = Anchor(TextAnchor(drift, scorer.tokenizer, assignment.anchor_text, train.anchor))
     if train.chat_anchor and trains_chat and scorer.can_chat:
         start = ALL_FORMS_FROM if is_varied(assignment.config.prompts) else 0
-        anchors["chat_anchor"] = Anchor(ChatAnchor(drift, scorer.tokenizer, anchoring_chats()), start, _CHAT_STEPS)
+        anchors["chat_anchor"] = Anchor(ChatAnchor(drift, scorer.tokenizer, anchoring_chats()), start)
     return anchors

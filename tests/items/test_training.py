@@ -160,6 +160,14 @@ def test_defaults_follow_the_number_of_items(tmp_path, tiny_bert, labelled, othe
     assert len(job.rules.splits.train) == labelled + others
 
 
+def test_a_learning_rate_of_ones_own_tunes_every_layer_for_longer(tmp_path, tiny_bert):
+    config = write_shop(tmp_path, tiny_bert)
+    usual, own = (
+        plan_job(load_config(config, keys), "run").config.train for keys in ([], ["train.learning_rate=1e-5"])
+    )
+    assert (usual.frozen_layers, own.frozen_layers) == (0.34, 0) and own.epochs == 2.5 * usual.epochs
+
+
 def test_frozen_layers_stay_as_they_were_and_the_others_learn(tmp_path, tiny_bert):
     trainer = trainer_for(write_shop(tmp_path, tiny_bert), "train.frozen_layers=0.5", "train.max_steps=2")[0]
     encoder = trainer.task.model.backbone

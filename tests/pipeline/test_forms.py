@@ -245,17 +245,17 @@ def test_varied_training_asks_plain_sentences_then_negations_then_every_form(pro
 
 def test_a_heavier_chat_anchor_drifts_less(project):
     def drift(weight):
-        trainer, _ = trainer_for(project, "prompts.train=chat", f"train.chat_anchor={weight}", "train.epochs=8")
-        first, *_, third_last, second_last, last = (step["loss_chat_anchor"] for step in list(trainer.steps())[::2])
+        trainer, _ = trainer_for(project, "prompts.train=chat", f"train.chat_anchor={weight}", "train.epochs=4")
+        first, *_, third_last, second_last, last = (step["loss_chat_anchor"] for step in trainer.steps())
         assert first == pytest.approx(0, abs=1e-6)
         return third_last + second_last + last
 
     assert drift(1000) < drift(0.001) / 2
 
 
-def test_varied_training_anchors_chat_at_every_other_step_once_it_asks_in_chat(project):
-    trainer, _ = trainer_for(project, VARIED, "train.max_steps=8", "train.epochs=8")
-    assert [step["step"] for step in trainer.steps() if "loss_chat_anchor" in step] == [5, 7]
+def test_varied_training_anchors_chat_once_it_asks_in_chat(project):
+    trainer, _ = trainer_for(project, VARIED, "train.max_steps=4")
+    assert ["loss_chat_anchor" in step for step in trainer.steps()] == [False, False, True, True]
 
 
 def test_names_with_no_fact_are_trained_on_unless_they_are_held_out(project):
