@@ -100,7 +100,7 @@ class TrainConfig(Section):
     method: Literal["lora", "full"] = Field("lora", description="`full` needs a much lower learning rate.")
     lora: LoraConfig = Field(LoraConfig(), description="The adapter that `method: lora` trains.")
     start_from: str | None = Field(None, description="Another run's `adapter/` or `model/`, to tune further.")
-    epochs: PositiveInt = Field(4, description="Passes over the training packs.")
+    epochs: PositiveInt | PositiveFloat = Field(4, description="Passes over the training packs, such as 2.5.")
     max_steps: PositiveInt | None = Field(None, description="End after this many steps, if epochs remain.")
     learning_rate: PositiveFloat = Field(1e-3, description="AdamW's peak learning rate.")
     head_learning_rate: PositiveFloat = Field(3e-3, description="The same for the predicates' vectors of a head.")

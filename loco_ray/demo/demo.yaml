@@ -9,6 +9,6 @@ objectives: joint
 packing:
   statements: 8
 train:
-  epochs: 3
+  epochs: 2.5
   packs_per_step: 4
   packs_per_batch: 4

@@ -16,7 +16,7 @@ class Schedule:
         budget = math.ceil(residual_budget * len(self._required)) if len(self._required) else len(self._optional)
         self._sampled = min(budget, len(self._optional))
         self.steps_per_epoch = math.ceil((len(self._required) + self._sampled) / config.packs_per_step)
-        self.steps = min(config.epochs * self.steps_per_epoch, config.max_steps or 2**62)
+        self.steps = min(math.ceil(config.epochs * self.steps_per_epoch), config.max_steps or 2**62)
         self.epoch = lru_cache(1)(self._shuffle)
 
     def packs(self, step: int) -> list[int]:

@@ -119,6 +119,10 @@ def test_nf4_trains_on_the_tree_and_reloads(project, tmp_path, tiny_llama):
     assert scorer.score(["Pingu is a bird."], spec.prompt).p == pytest.approx([expected], abs=0.02)
 
 
+def test_part_of_an_epoch_is_rounded_up_to_a_step():
+    assert Schedule(np.zeros(10, bool), TrainConfig(epochs=2.5, packs_per_step=2), 0, 0).steps == 13
+
+
 def test_an_epoch_takes_every_required_pack_and_a_fresh_sample_of_the_rest():
     schedule = Schedule(np.arange(110) >= 10, TrainConfig(epochs=2, packs_per_step=4), residual_budget=0.5, seed=0)
     epochs = [sorted(n for step in range(start, start + 4) for n in schedule.packs(step)) for start in (0, 4)]
