@@ -23,6 +23,8 @@ _VARIED_CHATS = (
     chat_turn("True or false: {statement}", "True", "False"),
     chat_turn('I read this: "{statement}" Is it right?'),
 )
+# Many wide denials end in a word such as "false". Without this, a closing instruction is read as one of them.
+_WIDE_CHATS = (chat_turn("{statement} Is this statement true, or is it false?", "True", "False"),)
 
 
 def find_prompt(name: str, custom: Mapping[str, PromptFormat] | None = None) -> PromptFormat:
@@ -51,6 +53,7 @@ def training_prompts(prompts: PromptsConfig) -> list[PromptFormat]:
     for name in prompts.train:
         if name and name == variety(prompts):
             formats += [*(find_prompt(each, prompts.custom) for each in _VARIED_NAMES), *_VARIED_CHATS]
+            formats += _WIDE_CHATS if name == WIDE else ()
         else:
             formats.append(find_prompt(name, prompts.custom))
     return formats
