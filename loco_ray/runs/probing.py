@@ -26,6 +26,8 @@ FILE_NAME = "probe.json"
 _FEWEST_OPEN, _MOST_OPEN, _MOST_LABELLED, _MOST_JUDGED = 50, 20_000, 10_000, 2000
 _MOST_PREDICATES = 1000
 _FEWEST_UNSEEN, _MOST_UNSEEN = 100, 500
+_LEAD_OF_A_WEAK_PROBE = 0.1
+"""Where a probe is mostly wrong, tuning on the labels alone beats it by about this, and its guesses hold that back."""
 _GAIN_FROM_TUNING = 0.3
 """In log-odds: how much more often a tuned encoder is right than the probe of one fold."""
 
@@ -129,10 +131,9 @@ class _Study:
             assert trial
             before, after = float(plain.is_right.mean()), float(trial.is_right.mean())
             noise = np.sqrt((plain.is_right != trial.is_right).sum()) / len(trial.is_right)
-            # Mostly wrong answers must prove their worth. Folds are few, and overrule only by a clear loss.
             if after < 0.5:
-                helps = after > before + noise
-            else:
+                helps = after > before + noise + _LEAD_OF_A_WEAK_PROBE
+            else:  # Folds are few, and overrule only by a clear loss.
                 helps = after >= before - noise if self._folds[1:] else after > before
             self.note = {"judged_on": judge, "probe_without": before, "probe_with": after}
             verdict = f" On {judge}, a probe is right for {after:.1%} with it, and for {before:.1%} without."

@@ -20,6 +20,7 @@ from loco_ray.model.head import PredicateHead
 from loco_ray.model.vectors import Vectors, unit
 from loco_ray.rules.cases import Item
 from loco_ray.runs.calibration import held_out_fold
+from loco_ray.runs.probing import _Study, _Trial
 from loco_ray.training.packs.packfile import PackTable
 from tests.items.conftest import LABELS, WORDS, read_table, text_of, write_shop, write_table
 from tests.jobs import run_here
@@ -140,6 +141,16 @@ def test_with_no_validation_split_a_job_teaches_itself_and_is_calibrated(tmp_pat
     assert stored_calibration(tmp_path / "run").is_measured
     assert results["confidence"]["abstaining"][0] == {"below": 0, "coverage": 1, "accuracy": 1}
     assert "Accuracy against coverage" in (tmp_path / "run" / "report.html").read_text()
+
+
+@pytest.mark.parametrize(("without", "with_it", "is_taught"), [(31, 36, False), (20, 45, True), (76, 81, True)])
+def test_a_probe_that_is_mostly_wrong_teaches_only_after_a_large_gain(
+    tmp_path, monkeypatch, without, with_it, is_taught
+):
+    trials = (_Trial(np.ones(1000), np.arange(1000) < 10 * percent) for percent in (without, with_it))
+    monkeypatch.setattr(_Study, "_tried", lambda *_: next(trials))
+    probe, _ = clusters(tmp_path, (50,) * 4, lambda row, own: CLASSES[own] * (row % 5 == 0))
+    assert bool(_Study(probe, np.arange(200), np.arange(0), np.arange(0), True).guesses) == is_taught
 
 
 def test_self_training_is_left_out_where_validation_shows_no_gain(tmp_path, tiny_bert, capsys):
