@@ -1,10 +1,10 @@
 """What each corrector does to a model's F1 on BeliefBank's silver facts, with an interval over the subjects.
 
-    python -m benchmarks.correctors BELIEFS data/beliefbank [--batches N] [--cache-dir FOLDER]
+    python -m benchmarks.correctors BELIEFS data/beliefbank [--cache-dir FOLDER]
 
 Each subject's facts are dealt into batches of at most 30, and the NLI model compares the answers within a batch.
-`--batches` keeps only so many of each subject's. A tuned arm answers each half of the subjects with the settings that
-were chosen on the other half's first batches. An interval is a paired bootstrap of the gain over no correction.
+A tuned arm answers each half of the subjects with the settings that were chosen on the other half's first batches.
+An interval is a paired bootstrap of the gain over no correction.
 """
 
 import argparse
@@ -94,12 +94,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("beliefs", type=Path, help="a belief table on the silver facts, with p_negated and text")
     parser.add_argument("data", type=Path, help="BeliefBank's folder")
-    parser.add_argument("--batches", type=int, help="of each subject (default: all)")
     parser.add_argument("--cache-dir", help="where NLI judgements and circuits are kept")
     given = parser.parse_args()
 
     facts, rules = silver_facts(given.data), given.data / "constraints_v2.json"
-    facts = facts[facts.batch < (given.batches or math.inf)]
     table = facts.merge(pd.read_csv(given.beliefs), on=["subject", "predicate"])
     if len(table) != len(facts):
         parser.error(f"{given.beliefs} has {len(table):,} beliefs on these {len(facts):,} facts.")
