@@ -92,7 +92,7 @@ def _pace(config: Config, method: str) -> _Pace:
         return _Pace(5e-4)
     if "learning_rate" in config.train.model_fields_set or (hidden_width(config.model) or inf) > _WIDEST_SMALL_ENCODER:
         return _Pace(6e-5)
-    return _Pace(2e-4, head_learning_rate=6e-3, frozen_layers=0.34, fewest_steps=60)
+    return _Pace(2e-4, head_learning_rate=6e-3, frozen_layers=0.34, fewest_steps=90)
 
 
 def _for_sampled_asking(items: int) -> dict[str, Any]:
