@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -67,11 +67,18 @@ def has_probe(job: Job) -> bool:
 
 def probe_items(job: Job, backend: Backend, train: Facts, validation: Facts) -> Findings:
     """`validation` holds fully labelled items that are not trained on: enough to judge by, or none."""
+    findings = _findings(job, backend, train, validation, job.config.train.self_training)
+    if findings.self_training and not findings.guessed:  # It was turned down, so the job is the one without it.
+        return replace(_findings(job, backend, train, validation, False), self_training=findings.self_training)
+    return findings
+
+
+def _findings(job: Job, backend: Backend, train: Facts, validation: Facts, may_self_train: bool) -> Findings:
     assert job.rules
-    config, whole, rng = job.config, len(job.rules.rule_base.predicates), random.Random(job.config.seed)
+    whole, rng = len(job.rules.rule_base.predicates), random.Random(job.config.seed)
     labelled = [name for name, known in train.items() if len(known) >= whole]
     others = [name for name, known in train.items() if len(known) < whole]
-    self_trains = config.train.self_training and len(others) >= _FEWEST_OPEN
+    self_trains = may_self_train and len(others) >= _FEWEST_OPEN
     if not self_trains and (validation or len(train) < FEWEST_ITEMS):
         return Findings()
 

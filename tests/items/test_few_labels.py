@@ -153,6 +153,16 @@ def test_a_probe_that_is_mostly_wrong_teaches_only_after_a_large_gain(
     assert bool(_Study(probe, np.arange(200), np.arange(0), np.arange(0), True).guesses) == is_taught
 
 
+def test_a_job_that_turns_self_training_down_is_the_job_without_it(tmp_path, tiny_bert, monkeypatch):
+    monkeypatch.setattr(_Study, "_self_train", lambda study, *_: study.note.update(labelled=0))
+    monkeypatch.setattr("loco_ray.runs.probing._FEWEST_UNSEEN", 1)
+    config = write_shop(tmp_path, tiny_bert)
+    write_pool(tmp_path, 8)
+    for name in ("true", "false"):
+        run_here(config, f"train.self_training={name}", f"output_dir={tmp_path / name}", command="prepare")
+    assert trained_on(tmp_path / "true").keys() == trained_on(tmp_path / "false").keys()
+
+
 def test_self_training_is_left_out_where_validation_shows_no_gain(tmp_path, tiny_bert, capsys):
     config = write_shop(tmp_path, tiny_bert)
     write_pool(tmp_path, 8, validation=lambda label: "food")
