@@ -9,6 +9,6 @@ objectives: joint
 packing:
   statements: 8
 train:
-  epochs: 2.5
+  epochs: 3
   packs_per_step: 4
   packs_per_batch: 4
