@@ -1,7 +1,6 @@
 """The way of questions, problems among them, through a job: they are packed, and asked before and after."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -89,7 +88,7 @@ class QuestionTrack(Track):
 
     def evaluate_hosted(self, hosted: HostedConfig) -> dict[str, Any]:
         # Replies are kept with the run: an interrupted job continues, and a new one asks afresh.
-        endpoint = replace(hosted_endpoint(hosted), system=self.config.prompts.system)
+        endpoint = hosted_endpoint(hosted, self.config.prompts.system)
         return self._evaluate("hosted", HostedModel(endpoint, self.folder.path), self._evaluated)
 
     @cached_property
