@@ -3,7 +3,7 @@
 import logging
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import TextIO
@@ -15,6 +15,12 @@ say, warn = logger.info, logger.warning
 
 _LOG_SECONDS = 15
 _terminal: TextIO | None = None
+
+
+def warn_of_idle(names: Iterable[str], beside: str) -> None:
+    """For settings that cannot act on this model or data, and so are no reason to stop."""
+    for name in names:
+        warn(f"{name} has no effect beside {beside}, and is ignored.")
 
 
 def stream() -> TextIO:

@@ -86,7 +86,7 @@ class LoadedModel:
         """
         if against is not None:
             if pairs is not None:
-                raise InputError("pairs do not go with against.")
+                raise InputError("give pairs or against, which finds its own pairs.")
             return self._match(items, against, facts, columns)
         model, habits = self._model, habits_of(self._model.spec)
         strings, items = plain_strings(items)

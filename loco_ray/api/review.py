@@ -10,6 +10,8 @@ from loco_ray.api.inputs import Rules, Source, as_columns, as_file, plain_string
 from loco_ray.api.models import Folder, model_for
 from loco_ray.api.results import Rows
 from loco_ray.data.closure import facts_of
+from loco_ray.data.dataset import lists_pairs
+from loco_ray.data.fields import field_keys
 from loco_ray.data.items.reading import read_items
 from loco_ray.data.items.table import ItemTable, role_of_strings
 from loco_ray.errors import InputError, located
@@ -17,9 +19,6 @@ from loco_ray.inference.fitting import warn_of_cuts
 from loco_ray.inference.model import Model
 from loco_ray.inference.probe import Probe
 from loco_ray.inference.review import doubts, worth_labelling
-from loco_ray.inference.solver import Solver
-from loco_ray.io.files import default_cache_dir
-from loco_ray.logic.cache import CircuitCache
 from loco_ray.model.local_pool import LocalPool
 from loco_ray.model.vectors import VectorEngine, Vectors, read_vectors
 from loco_ray.progress import say
@@ -49,6 +48,7 @@ def suggest(
     count: int,
     columns: Mapping[str, Any] | None = None,
     taxonomy: Mapping[str, Any] | None = None,
+    dtype: str | None = None,
 ) -> ItemRows:
     """The `count` items most worth labelling next, best first, with the guess in `suggested` and `labels` empty.
 
@@ -58,10 +58,10 @@ def suggest(
         raise InputError("give --run FOLDER, or else --rules and --model.")
     if count < 1:
         raise InputError(f"the count is {count}; expected 1 or more.")
-    table = _Table(model_for(run, model, rules, taxonomy), items, columns)
+    table = _Table(model_for(run, model, rules, taxonomy).sped_up(dtype), items, columns)
     listed = [item for item in table.items if item.split in (None, "train")]
     facts = list(facts_of(table.model.rule_base, listed, table.file).values())
-    if all(len(known) >= len(table.model.rule_base.predicates) for known in facts):
+    if all(len(table.predicates_in(known)) >= len(table.model.rule_base.predicates) for known in facts):
         raise located(table.file, None, "has no item left to label.")
     probe = table.probe(listed, facts)
     # Each text once, and none that has its labels already.
@@ -72,14 +72,15 @@ def suggest(
     if len(candidates) < count:
         say(f"Only {len(candidates):,} items are left to label.")
     chosen = zip(*worth_labelling(probe, candidates, count), strict=True)
-    return table.rows(["suggested", "labels"], [(listed[row], probe.labels(guess), None) for row, guess in chosen])
+    rows = [(listed[row], table.obeying(probe.labels(guess), facts[row]), None) for row, guess in chosen]
+    return table.rows(["suggested", "labels"], rows)
 
 
 def doubtful_labels(rules: Rules, name: str, items: Source, columns: Mapping[str, Any] | None) -> ItemRows:
     """The labelled items, most doubtful first. Labels that break a rule have a doubt of 1."""
     table = _Table(model_for(None, name, rules), items, columns)
-    model = table.model
-    if not (labelled := [item for item in table.items if item.stated or item.is_closed]):
+    model, policy = table.model, table.model.rule_base.policy
+    if not (labelled := [item for item in table.items if policy.labels_in(item.stated) or item.is_closed]):
         raise located(table.file, None, "has no labels to check.")
     theory = ground(model.rule_base, ANY_SUBJECT).theory
     facts = facts_of(model.rule_base, [item for item in labelled if theory.allows(item.stated)], table.file)
@@ -88,8 +89,10 @@ def doubtful_labels(rules: Rules, name: str, items: Source, columns: Mapping[str
     doubt[[item.subject not in facts for item in labelled]] = 1
     rows = []
     for row in np.argsort(-doubt, kind="stable").tolist():
-        given = [name for name, value in labelled[row].stated.items() if value]
-        rows.append((labelled[row], given, probe.labels(guesses[row]), float(doubt[row])))
+        item = labelled[row]
+        given = [name for name, value in policy.labels_in(item.stated).items() if value]
+        guess = table.obeying(probe.labels(guesses[row]), policy.known_in(item.stated))
+        rows.append((item, given, guess, float(doubt[row])))
     return table.rows(["labels", "suggested", "doubt"], rows)
 
 
@@ -97,18 +100,40 @@ class _Table:
     """A user's items, as one model reads them."""
 
     def __init__(self, model: Model, items: Source, columns: Mapping[str, Any] | None) -> None:
-        self.model, habits = model.under(model.rule_base.in_use(has_pairs=False)), habits_of(model.spec)
-        if self.model.rule_base.relates or model.rule_base.policy:
-            raise InputError(f"{model.rule_base.source} has relations or a policy, and this is for labels of items.")
+        self.model, habits, named = model.under(model.rule_base.of_one), habits_of(model.spec), as_columns(columns)
+        rule_base = self.model.rule_base
         strings, items = plain_strings(items)
         self.file = as_file(items if strings is None else {role_of_strings(strings, habits): strings}, "items")
-        self.items = read_items(self.file, self.model.rule_base, as_columns(columns), habits)
-        table = ItemTable(self.file, self.model.rule_base, as_columns(columns), habits)
+        if model.rule_base.relates and lists_pairs(self.file, named):
+            raise located(self.file, None, "lists pairs, and only the labels of single items are ranked.")
+        if not rule_base.predicates:
+            raise InputError(f"{rule_base.source} has no predicate to label an item with.")
+        listed = read_items(self.file, rule_base, named, habits)
+        self.items = [item for item in listed if item.text.strip()] or listed  # Under decisions, a text may be empty.
+        table = ItemTable(self.file, rule_base, named, habits)
+        fields = {table.table.columns[key]: key for key in field_keys(rule_base.policy, table.table.columns).values()}
+        self._field_names = list(fields)
+        self._fields_on_line = {row.line: list(map(row.cells.get, fields.values())) for row in table} if fields else {}
         self._names = {"subject": "id", "text": "text"} if self.items[0].text else {"subject": "name"}
         if any(item.split for item in self.items):
             self._names["split"] = "split"
         for role in self._names if table.is_plain else ():  # The table's own, so that rows can be put back into it.
             self._names[role] = table.table.columns.get(table.column(role) or "", self._names[role])
+
+    def predicates_in(self, facts: Mapping[str, bool]) -> Mapping[str, bool]:
+        """The facts that a model could answer: all but those of fields and decisions."""
+        policy = self.model.rule_base.policy
+        return {name: value for name, value in facts.items() if name not in policy} if policy else facts
+
+    def obeying(self, guess: list[str], known: Mapping[str, bool]) -> list[str]:
+        """The labels nearest to the guess that the hard rules allow beside an item's fields. A probe sees no field."""
+        rule_base = self.model.rule_base
+        theory = ground(rule_base, ANY_SUBJECT).theory
+        if not (rule_base.policy and theory.allows(known)):
+            return guess
+        preferred = {name: name in guess for name in rule_base.predicates}
+        world = preferred | theory.near(preferred, known)
+        return [name for name in rule_base.predicates if world[name]]
 
     def probe(self, items: Sequence[Item], facts: Sequence[Mapping[str, bool]]) -> Probe:
         model, rule_base = self.model, self.model.rule_base
@@ -121,11 +146,13 @@ class _Table:
             log_odds = np.array([each.log_odds for each in model.score(cases, "Scoring")[0]])
             size = log_odds.shape[1]
             vectors = Vectors(log_odds / _LOG_ODDS_IN_A_UNIT, _LOG_ODDS_IN_A_UNIT * np.eye(size), np.zeros(size))
-        return Probe(vectors, facts, rule_base, Solver(rule_base, CircuitCache(default_cache_dir(), rule_base.limits)))
+        return Probe(vectors, list(map(self.predicates_in, facts)), rule_base, model.solver)
 
     def rows(self, added: list[str], rows: Sequence[tuple]) -> ItemRows:
         """Each row is an item, and its cells in the `added` columns."""
         own = {name: role for role, name in self._names.items()}
-        return ItemRows(
-            [*own, *added], [(*(getattr(item, role) for role in own.values()), *more) for item, *more in rows]
-        )
+
+        def cells_of(item: Item) -> list[Any]:
+            return [*(getattr(item, role) for role in own.values()), *self._fields_on_line.get(item.line or 0, ())]
+
+        return ItemRows([*own, *self._field_names, *added], [(*cells_of(item), *more) for item, *more in rows])

@@ -77,8 +77,10 @@ def run(options: Namespace) -> int:
     from loco_ray.config.loading import load_section
     from loco_ray.config.sections import PredictCommandConfig
     from loco_ray.data.dataset import rules_in_use
+    from loco_ray.inference.matching import DEFAULT_ENCODER, for_matching
     from loco_ray.io.tables import require_writable
     from loco_ray.model.onnx.files import runs_on_onnx
+    from loco_ray.rules.built_in import MATCHING
     from loco_ray.runs.labelling import Labelling
     from loco_ray.runs.local_onnx import OnnxBackend
 
@@ -105,13 +107,15 @@ def run(options: Namespace) -> int:
             return make_backend("ray", resources)
         return OnnxBackend(resources) if on_onnx else make_backend("local", resources)
 
-    if options.against:
-        model = _matcher(options, settings.model.readout)
-        return _match(options, model, backend_for)
-    model = model_for(options.folder, options.model, options.rules, taxonomy_of(options), settings.model.readout)
+    name, rules = options.model, options.rules
+    if options.against and not options.folder:
+        name, rules = name or DEFAULT_ENCODER, rules or MATCHING
+    model = model_for(options.folder, name, rules, taxonomy_of(options), settings.model.readout)
     model = model.with_system(options.system).sped_up(options.dtype, options.top_down)
     model = model.abstaining_below(options.abstain_below)
     model = model.weighing_negations(settings.correction.negation_weight)
+    if options.against:
+        return _match(options, for_matching(model), backend_for)
     model = model.under(rules_in_use(model.rule_base, tables, as_columns(columns)))
     require_arrangements(options, model.rule_base)
     facts = known_facts(options.facts, model.rule_base, columns)
@@ -128,30 +132,21 @@ def run(options: Namespace) -> int:
     return 1 if counts["failed"] else 0
 
 
-def _matcher(options: Namespace, readout: Any) -> "Model":
-    from loco_ray.api.models import model_for
-    from loco_ray.inference.matching import DEFAULT_ENCODER, for_matching
-    from loco_ray.rules.built_in import MATCHING
-
-    for flag in ("pairs", "abstain_below", "top_down", "system", *arrangements_of(options)):
-        if getattr(options, flag):
-            raise InputError(f"--{flag.replace('_', '-')} does not go with --against.")
-    name, rules = (
-        (None, options.rules) if options.folder else (options.model or DEFAULT_ENCODER, options.rules or MATCHING)
-    )
-    return for_matching(model_for(options.folder, name, rules, taxonomy_of(options), readout)).sped_up(options.dtype)
-
-
 def _match(options: Namespace, model: "Model", backend_for: "Callable[[int], Backend]") -> int:
     from loco_ray.api.inputs import as_columns
+    from loco_ray.api.results import BeliefList
     from loco_ray.data.belief_files import write_beliefs
     from loco_ray.runs.matching import match_files, vectors_on
 
+    if options.pairs:
+        raise InputError("give --pairs or --against, which finds its own pairs.")
+    require_arrangements(options, model.rule_base)
     encode = partial(vectors_on, backend_for, model, options.out)
     matched = match_files(model, options.items, options.against, options.facts, as_columns(columns_of(options)), encode)
-    matched.save(options.out)
+    matched.save(options.out, model.abstain_below)
     if options.beliefs:
         write_beliefs(options.beliefs, matched.beliefs)
+    write_arrangements(options, BeliefList(matched.beliefs, model.rule_base))
     counts = {"items": len(matched.matches), "matched": sum(each.object is not None for each in matched.matches)}
     if options.json:
         print_json(counts)

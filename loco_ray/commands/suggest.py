@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import Any
 
-from loco_ray.commands.common import add_command, output_location, require_apart
+from loco_ray.commands.common import add_command, add_dtype, output_location, require_apart
 from loco_ray.commands.item_flags import add_columns, columns_of
 from loco_ray.commands.rule_flags import add_rules, taxonomy_of
 from loco_ray.io.storage import location
@@ -18,6 +18,7 @@ def register(commands: Any) -> None:
     parser.add_argument("--count", type=int, required=True, metavar="N", help="how many items to choose")
     about = "the items, best first, with the model's guess in `suggested` and `labels` empty"
     parser.add_argument("--out", type=output_location, required=True, help=about)
+    add_dtype(parser)
     add_columns(parser)
 
 
@@ -28,9 +29,9 @@ def run(options: Namespace) -> int:
     model = options.folder or (options.model and location(options.model))
     require_apart([options.out], [options.items, model, *(options.rules or [])])
     require_writable(options.out)
-    reading = {"columns": columns_of(options), "taxonomy": taxonomy_of(options)}
+    settings = {"columns": columns_of(options), "taxonomy": taxonomy_of(options), "dtype": options.dtype}
     rows = suggest(
-        options.items, options.rules, run=options.folder, model=options.model, count=options.count, **reading
+        options.items, options.rules, run=options.folder, model=options.model, count=options.count, **settings
     )
     write_rows(options.out, rows.columns, rows)
     print(f"Chose {len(rows):,} items to label, in {options.out}.")

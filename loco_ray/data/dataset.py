@@ -115,12 +115,15 @@ def rules_in_use(rule_base: RuleBase, tables: Iterable[Location | None], columns
     """The rule base without its relations, if no rule mentions one and none of the tables has pairs."""
     if rule_base.in_use(has_pairs=False) is rule_base:
         return rule_base
+    return rule_base.in_use(any(lists_pairs(path, columns) for path in tables if path))
+
+
+def lists_pairs(path: Location, columns: ColumnsConfig | None) -> bool:
+    """Whether the file is a table with a column of objects."""
 
     def has_objects(keys: Iterable[str]) -> bool:
         return bool(key_for("object", list(keys), named_roles(columns)))
 
-    for path in filter(None, tables):
-        with suppress(InputError):  # It is no table, or its own reader will say what is wrong.
-            if has_objects(read_table(path, has_objects).columns):
-                return rule_base
-    return rule_base.in_use(has_pairs=False)
+    with suppress(InputError):  # It is no table, or its own reader will say what is wrong.
+        return has_objects(read_table(path, has_objects).columns)
+    return False

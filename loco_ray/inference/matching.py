@@ -22,22 +22,22 @@ MOST_COMPARISONS = 10**11
 class Match(NamedTuple):
     subject: str
     object: str | None
-    """The id of its match in the other table, if it has one."""
+    """The id of its match in the other table. None if it has none, or if the model abstains."""
     confidence: float | None
     """The probability that this is right, match or none. A record with no text has none."""
 
 
 def for_matching(model: Model) -> Model:
-    """The model under rules that match. One whose rules have no relation lends its encoder."""
+    """The model under its rules that match, alone. One whose rules have no relation lends its encoder."""
     if model.spec.model.readout != "head":
         raise InputError(f"matching needs an encoder, and {model.spec.model.name} is a language model to ask.")
-    if not model.rule_base.relations:
+    rule_base = model.rule_base
+    if not rule_base.relations:
         return replace(model, rule_base=MATCHING, pool=None)
-    if "subject" not in exclusions_of(model.rule_base):
-        raise InputError(
-            "to match, the rules must have one relation, and say just that it is one_to_one or functional."
-        )
-    return model
+    matching = [each for each in rule_base.components if "subject" in exclusions_of(each)]
+    if len(matching) != 1:
+        raise InputError("to match, the rules must say of one relation just that it is one_to_one or functional.")
+    return replace(model, rule_base=matching[0], pool=None if rule_base.of_one.predicates else model.pool)
 
 
 def match(
@@ -75,6 +75,7 @@ def match(
     chosen = np.flatnonzero(beliefs.answer == 1)
     partner, confidence = np.full(sizes[0], -1), 1 - np.bincount(pairs.left, chances, sizes[0])
     partner[pairs.left[chosen]], confidence[pairs.left[chosen]] = pairs.right[chosen], chances[chosen]
+    partner[confidence < model.abstain_below] = -1
     found = zip(left.ids, left.wholes, partner.tolist(), confidence.clip(0, 1).tolist(), strict=True)
     return [
         Match(name, right.ids[place] if place >= 0 else None, sure if whole or place >= 0 else None)

@@ -28,7 +28,9 @@ from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.agreement import FEWER_BITS, SamplingPool, in_words
 from loco_ray.model.engines import ModelPool
 from loco_ray.model.local_pool import LocalPool
+from loco_ray.model.onnx.files import is_onnx_export
 from loco_ray.model.vectors import read_vectors
+from loco_ray.progress import warn_of_idle
 from loco_ray.records import EVERY_SUBJECT, Case, Facts, GroupCase, RowId, Unwritten, by_row
 from loco_ray.rules.cases import speaking_of_texts
 from loco_ray.rules.deciding import Decider
@@ -93,13 +95,19 @@ class Model:
 
     def with_system(self, system: str | None) -> "Model":
         """A confidence that was calibrated under another system prompt no longer holds."""
+        if system and self.spec.model.readout != "ask":
+            warn_of_idle(["a system prompt"], "a model that is not asked")
+            return self
         spec = self.spec.with_system(system)
         return self if spec == self.spec else replace(self, spec=spec, calibration=None)
 
     def sped_up(self, dtype: str | None = None, top_down: bool = False) -> "Model":
         """With another `model.dtype`, or asking fewer questions. A head answers all in one pass as it is."""
+        if dtype == "bfloat16" and is_onnx_export(self.spec.model):
+            warn_of_idle([dtype], "an ONNX export")
+            dtype = None
         spec = self.spec.in_dtype(dtype)
-        asks_all = spec.model.readout == "ask" and not self.rule_base.policy
+        asks_all = spec.model.readout == "ask" and not self.rule_base.policy.is_used
         return replace(self, spec=spec, top_down=top_down and asks_all)
 
     def weighing_negations(self, weight: float | None) -> "Model":
@@ -115,7 +123,7 @@ class Model:
     def prepare(self) -> None:
         """Does now what the first prediction would have to do, short of loading the model."""
         if self.rule_base.predicates:
-            self._solver.prepare()
+            self.solver.prepare()
         if self.rule_base.policy:
             self.decider.clash({})
         if self.spec.texts:
@@ -150,7 +158,7 @@ class Model:
 
     def solve(self, table: Beliefs, doubt_below: float = 0, explains: bool = True) -> Beliefs:
         """With the most probable answers that keep the rules, less those whose posterior is under `doubt_below`."""
-        solution = self._solver.solve(table, weight_for(table, self.negation_weight), explains)
+        solution = self.solver.solve(table, weight_for(table, self.negation_weight), explains)
         return with_answers(table, solution, doubt_below)
 
     def scorer(self, cases: Sequence[Case], title: str = "") -> Scorer:
@@ -198,13 +206,13 @@ class Model:
         asked = as_one_table(self.worded(cases), scores, with_sentences or explains)
         asked = asked.knowing(Keys.of(known), np.array(list(known.values()), float))
         table = replace(asked, p=np.nan_to_num(asked.p, nan=probability_of(np.array(UNASKED_LOG_ODDS)).item()))
-        solution = self._solver.solve(table, weight_for(asked, self.negation_weight), explains)
+        solution = self.solver.solve(table, weight_for(asked, self.negation_weight), explains)
         beliefs = replace(with_answers(table, solution, doubt_below), p=asked.p)
         return Answered(beliefs, labels_of(self.rule_base, beliefs, solution.log_shares, self.calibration), cut)
 
     def labelled(self, beliefs: Beliefs, counted: np.ndarray | None = None) -> dict[RowId, Labelled]:
         """As `answer` would label what was scored already, with the uncalibrated probability of the `counted` rows."""
-        solution = self._solver.solve(beliefs, weight_for(beliefs, self.negation_weight), self.rule_base.relates)
+        solution = self.solver.solve(beliefs, weight_for(beliefs, self.negation_weight), self.rule_base.relates)
         log_shares = solution.log_shares if counted is None else np.where(counted, solution.log_shares, 0)
         return labels_of(self.rule_base, with_answers(beliefs, solution, 0), log_shares)
 
@@ -271,7 +279,7 @@ class Model:
         return Decider(self.rule_base, self._texts.called)
 
     @cached_property
-    def _solver(self) -> Solver:
+    def solver(self) -> Solver:
         return Solver(self.rule_base, self.circuits or CircuitCache(default_cache_dir(), self.rule_base.limits))
 
     @cached_property

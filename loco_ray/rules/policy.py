@@ -67,6 +67,11 @@ class Policy:
     def __contains__(self, name: object) -> bool:
         return name in self.comparisons or name in self.decisions
 
+    @property
+    def is_used(self) -> bool:
+        """Whether there is a decision, or a rule that compares a field."""
+        return bool(self.comparisons or self.decisions)
+
     @cached_property
     def columns(self) -> list[str]:
         """What is written of each decision."""

@@ -1,13 +1,14 @@
-"""A rule about one subject, in English."""
+"""Rules and predicates in English."""
 
 from collections import Counter
 
 from loco_ray.english.templates import SUBJECT, mid_sentence
 from loco_ray.logic.formula import Formula, Op, as_literal
-from loco_ray.records import Case
+from loco_ray.records import Atom, Case
 from loco_ray.rules.grounding import ground
-from loco_ray.rules.rulebase import Rule, RuleBase
+from loco_ray.rules.rulebase import Rule, RuleBase, predicate_of
 
+_ANYONE = "X"
 _EMPTY = ("is", "a", "an", "the", "about")
 _PATTERNS = {
     "~": ("it is not true that {}", ""),
@@ -22,9 +23,13 @@ _PATTERNS = {
 
 
 def rule_in_words(rule_base: RuleBase, rule: Rule, subject: str) -> str:
+    """A rule about one entity speaks of the `subject`. Any other names its variables, in capitals."""
+
     def clause(formula: Formula, under: str = "") -> str:
         if found := as_literal(formula):
-            return mid_sentence(rule_base.say(subject, *found)).rstrip(".")
+            atom, holds = found
+            about = tuple(map(str.upper, atom.arguments)) if isinstance(atom, Atom) else ()
+            return mid_sentence(rule_base.say(about or subject, predicate_of(atom), holds)).rstrip(".")
         assert isinstance(formula, Op)
         is_either = formula.kind == "^" and len(formula.args) == 2
         pattern, joiner = _PATTERNS["exactly_one" if is_either else formula.kind]
@@ -37,8 +42,13 @@ def rule_in_words(rule_base: RuleBase, rule: Rule, subject: str) -> str:
 
 def rules_about(rule_base: RuleBase, case: Case, predicate: str, most: int) -> str:
     """The first rules that mention the predicate, a line for each, to go ahead of a prompt."""
-    rules = ground(rule_base, case).touching([predicate])[:most] if most else []
-    return "".join(f"Rule: {rule_in_words(rule_base, rule, case.id)}\n" for rule in rules)
+    if not most:
+        return ""
+    rules = ground(rule_base, case).touching([predicate])
+    if rule_base.is_related(predicate):
+        rules += [rule for rule in rule_base.rules if rule.relates and predicate in rule.names]
+    subject = case.arguments[0] or _ANYONE
+    return "".join(f"Rule: {rule_in_words(rule_base, rule, subject)}\n" for rule in rules[:most])
 
 
 def topics(rule_base: RuleBase) -> dict[str, str]:

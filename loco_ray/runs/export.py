@@ -20,7 +20,7 @@ from loco_ray.io.storage import Location
 from loco_ray.io.tables import read_rows
 from loco_ray.model.adapters import NOTE, ScorerSpec, spec_for
 from loco_ray.model.onnx.files import TO_CONVERT, require_installed
-from loco_ray.progress import say, warn
+from loco_ray.progress import say, warn, warn_of_idle
 from loco_ray.records import Belief, Case, Entity, Focus
 from loco_ray.reporting.answers_card import answers_card
 from loco_ray.reporting.card import model_card
@@ -66,7 +66,7 @@ def _require_convertible(folder: RunFolder, dtype: str) -> None:
             "Leave out --format, or tune with model.readout=head."
         )
     if dtype == "bfloat16":
-        raise InputError("an ONNX export holds float32 and int8, and no bfloat16. Leave out --dtype.")
+        warn_of_idle([dtype], "an ONNX export")
     require_installed(TO_CONVERT)
 
 

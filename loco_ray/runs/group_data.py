@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from loco_ray.config.data import FOR_FACTS_ABOUT_NAMES
 from loco_ray.config.sections import Config
 from loco_ray.data.facts import read_facts
 from loco_ray.data.group_splits import SplitRows, split_groups
@@ -30,9 +29,6 @@ class GroupData(NamedTuple):
 def read_group_data(rule_base: RuleBase, config: Config, paths: Mapping[str, Location]) -> GroupData:
     """Only the training facts must obey the hard rules: people's own judgements hold cycles too."""
     assert config.data
-    idle = [f"data.{key}" for key in config.data.given(*FOR_FACTS_ABOUT_NAMES, "implied_test_facts")]
-    for key in idle + ["evaluation.rules_in_prompt"] * bool(config.evaluation.rules_in_prompt):
-        raise InputError(f"{key} is for rules about one subject, and would have no effect beside relations.")
     roster = Roster()
     files: dict[str, list[Fact]] = {}
     for key, split in _ITEM_FILES.items():

@@ -28,6 +28,9 @@ def read_item_data(
         for key in _SPLIT_OF_FILE
         if key in paths
     }
+    if "unlabelled" in paths and any(items[0].text for items in files.values()):
+        listed = read_items(paths["unlabelled"], rule_base, data.columns, Habits("texts"), with_labels=False)
+        files["unlabelled"] = _with_words(listed)
     if len({bool(items[0].text) for items in files.values()}) > 1:
         names = " and ".join(str(paths[key]) for key in files)
         raise InputError(f"of {names}, only some have a text column. Give them all one, or name it in data.columns.")
@@ -35,7 +38,7 @@ def read_item_data(
     items: dict[str, Item] = {}
     facts: Facts = {}
     for key, listed in files.items():
-        new = _not_yet_in(items, listed, _SPLIT_OF_FILE[key], paths[key])
+        new = _not_yet_in(items, listed, _SPLIT_OF_FILE.get(key, "train"), paths[key])
         facts |= facts_of(rule_base, new, paths[key], closes=data.unlisted == "false")
         items |= {item.subject: item for item in new}
     splits = _split(list(items.values()), facts, data, seed)

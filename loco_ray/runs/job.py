@@ -29,7 +29,7 @@ from loco_ray.runs.plan import Plan, make_plan
 from loco_ray.runs.question_data import QuestionSets, question_defaults, read_question_sets
 from loco_ray.runs.rule_data import RuleData, fitted_to_model, read_rule_data
 from loco_ray.runs.runfolder import CONTENT_OF, RunFolder
-from loco_ray.runs.settings import check_readout, check_settings
+from loco_ray.runs.settings import check_readout, check_settings, without_idle_settings
 
 # The config's sections that each stage's output depends on.
 _DATA_KEYS = {"seed", "data", "texts", "problems", "symmetry", "model"}
@@ -172,6 +172,7 @@ def plan_job(config: Config, command: str) -> Job:
     config, revision = _find_models(config, plan)
     if config.asks_questions and config.model.readout != "ask":
         raise InputError(f"{config.model.name} is no language model, so it cannot answer questions.")
+    config = without_idle_settings(config, relates=bool(rules and rules.groups))
     if rules and revision:
         check_readout(config, trains=plan.prepares)
         prompts = [*training_prompts(config.prompts), *other_prompts(config.prompts).values()]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,12 +24,17 @@ class Matched(NamedTuple):
     matches: list[Match]
     beliefs: Beliefs
 
-    def save(self, out: Location) -> None:
-        """Each item's own cells, with its `object` and `confidence`."""
-        added, own = Match._fields[1:], self.items.header.all_columns
+    def save(self, out: Location, abstain_below: float) -> None:
+        """Each item's own cells, with its `object`, its `confidence`, and under a threshold whether it `abstained`."""
+        added, own = [*Match._fields[1:], *["abstained"] * bool(abstain_below)], self.items.header.all_columns
         names = [*given_names(own.values(), added).values(), *added]
+
+        def row(cells: list[Any], found: Match) -> dict[str, Any]:
+            abstained = found.confidence is not None and found.confidence < abstain_below
+            return dict(zip(names, (*cells, found.object, found.confidence, abstained), strict=False))
+
         rows = zip(*(self.items.cells(key).cells() for key in own), self.matches, strict=True)
-        write_rows(out, names, (dict(zip(names, (*cells, *found[1:]), strict=True)) for *cells, found in rows))
+        write_rows(out, names, (row(cells, found) for *cells, found in rows))
 
 
 def match_files(

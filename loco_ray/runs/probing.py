@@ -62,7 +62,8 @@ def has_probe(job: Job) -> bool:
     """With more predicates, the probe's many fits would take longer than the training."""
     assert job.rules
     rule_base = job.rules.rule_base
-    return job.config.model.readout == "head" and not rule_base.policy and len(rule_base.predicates) <= _MOST_PREDICATES
+    is_small = len(rule_base.predicates) <= _MOST_PREDICATES
+    return job.config.model.readout == "head" and not rule_base.policy.is_used and is_small
 
 
 def probe_items(job: Job, backend: Backend, train: Facts, validation: Facts) -> Findings:

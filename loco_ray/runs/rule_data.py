@@ -81,9 +81,7 @@ def read_rule_data(config: Config, paths: dict[str, Location], required: list[st
     splits = splits._replace(test=spread_over_classes(splits.test, config.data.alike_subjects, config.seed))
     splits = completed(rule_base, splits, config.data, config.seed)
     rule_base, splits = with_false_statements(rule_base, splits, config.data.negatives, config.seed)
-    if "unlabelled" in paths and texts:
-        raise InputError("data.unlabelled takes bare names, and these items have texts. List the others among them.")
-    if "unlabelled" in paths:
+    if "unlabelled" in paths and not texts:
         names = read_items(paths["unlabelled"], rule_base, config.data.columns, Habits(told="names"))
         splits = _with_unlabelled(splits, names, paths["unlabelled"])
         if "train" in required and "joint" not in config.objectives:

@@ -1,7 +1,12 @@
-"""Refuses settings that are each valid, but do not go together."""
+"""Checks a job's settings against each other: it refuses those that clash, and resets those that cannot act."""
 
+from collections.abc import Sequence
 from importlib.util import find_spec
+from operator import attrgetter
+from typing import Any
 
+from loco_ray.config.data import FOR_FACTS_ABOUT_NAMES
+from loco_ray.config.keys import default_of
 from loco_ray.config.model import HostedConfig, ModelConfig
 from loco_ray.config.sections import Config, GateConfig
 from loco_ray.data.questions.rewording import require_rules
@@ -12,11 +17,14 @@ from loco_ray.inference import find_corrector
 from loco_ray.model.hosted import Endpoint
 from loco_ray.model.onnx.files import is_onnx_export
 from loco_ray.model.prompts import evaluation_prompt, other_prompts, training_prompts
+from loco_ray.progress import warn_of_idle
 from loco_ray.records import AGREE, HEAD_OBJECTIVES, INVARIANCE_OBJECTIVES
 from loco_ray.runs.plan import Plan
 from loco_ray.training.packs.constraints import OBJECTIVES
 from loco_ray.training.packs.pair_packs import PROBLEM_OBJECTIVES
 from loco_ray.training.packs.question_packs import QUESTION_OBJECTIVES
+
+_FOR_ASKING = ("train.anchor", "prompts.also_evaluate", "evaluation.answers", "evaluation.rules_in_prompt")
 
 
 def hosted_endpoint(hosted: HostedConfig, system: str = "") -> Endpoint:
@@ -60,8 +68,6 @@ def check_settings(config: Config, plan: Plan) -> None:
     evaluation_prompt(config.prompts)
     other_prompts(config.prompts)
     require_rules([*(config.symmetry.rules or []), *config.symmetry.held_out])
-    if "neg" in config.objectives and not config.model.negations:
-        raise InputError("the objective neg teaches negated sentences, and model.negations is false.")
     if config.model.quantization and config.train.method == "full":
         raise InputError("quantised weights cannot be tuned in full. Use train.method=lora.")
     for name in (config.model.name, config.train.start_from) if plan.trains else ():
@@ -73,8 +79,6 @@ def check_settings(config: Config, plan: Plan) -> None:
         raise InputError("evaluation.adapter is for the evaluate command: a job that trains evaluates its own.")
     if config.hosted:
         hosted_endpoint(config.hosted)  # It refuses a key in the wrong place, before the config is stored anywhere.
-    if config.trains_head and (config.perplexity or config.train.anchor or config.train.start_from):
-        raise InputError("perplexity, train.anchor and train.start_from have no effect on a classifier of problems.")
     if reasons := [name for name in _unwritten(config) if name.endswith("-cot") and name not in config.prompts.custom]:
         raise InputError(
             f"{reasons[0]} asks for reasoning before the answer, so it is only for evaluation, with "
@@ -91,19 +95,36 @@ def check_settings(config: Config, plan: Plan) -> None:
 def check_readout(config: Config, trains: bool) -> None:
     if config.model.readout == "nli" and trains:
         raise InputError("an NLI model is evaluated as it is. To tune one, set model.readout=head.")
-    if config.model.readout != "ask":
-        asking = {
-            "problems": config.problems,
-            "perplexity": config.perplexity,
-            "train.anchor": config.train.anchor,
-            "prompts.also_evaluate": config.prompts.also_evaluate,
-            "evaluation.answers": config.evaluation.answers != "probability",
-            "evaluation.rules_in_prompt": config.evaluation.rules_in_prompt,
-            **{f"the objective {name}": name in config.objectives for name in ("neg", *INVARIANCE_OBJECTIVES)},
-        }
-        for what, is_used in asking.items():
-            if is_used:
-                raise InputError(f"{what} needs model.readout=ask, and {config.model.name} is read by a head.")
+    for section in ("problems", "perplexity") if config.model.readout != "ask" else ():
+        if getattr(config, section):
+            raise InputError(f"{section} needs model.readout=ask, and {config.model.name} is read by a head.")
+
+
+def without_idle_settings(config: Config, relates: bool) -> Config:
+    """The config less the keys and objectives that cannot act on its model or data, with a warning for each."""
+    idle: list[tuple[str, bool, Sequence[str], Sequence[str]]] = [
+        ("a model that is not asked", config.model.readout != "ask", _FOR_ASKING, ["neg", *INVARIANCE_OBJECTIVES]),
+        ("model.negations=false", not config.model.negations, [], ["neg"]),
+        ("a classifier of problems", config.trains_head, ["perplexity", "train.anchor", "train.start_from"], []),
+        ("an ONNX export", config.model.dtype == "bfloat16" and is_onnx_export(config.model), ["model.dtype"], []),
+        ("relations", relates, [f"data.{key}" for key in (*FOR_FACTS_ABOUT_NAMES, "implied_test_facts")], []),
+    ]
+    for beside, applies, keys, objectives in idle:
+        if applies:
+            given = [key for key in keys if attrgetter(key)(config) != default_of(key)]
+            dropped = [name for name in objectives if name in config.objectives]
+            warn_of_idle([*given, *(f"the objective {name}" for name in dropped)], beside)
+            for key in given:
+                config = _with_value(config, key, default_of(key))
+            if dropped:
+                kept = {name: weight for name, weight in config.objectives.items() if name not in dropped}
+                config = _with_value(config, "objectives", kept)
+    return config
+
+
+def _with_value(section: Any, key: str, value: Any) -> Any:
+    name, _, rest = key.partition(".")
+    return section.model_copy(update={name: _with_value(getattr(section, name), rest, value) if rest else value})
 
 
 def _check_gate(config: Config, gate: GateConfig, plan: Plan) -> None:
@@ -118,7 +139,8 @@ def _check_gate(config: Config, gate: GateConfig, plan: Plan) -> None:
             and set(gate.at_least) <= set(QUESTION_KEYS)
         ),
         "data.questions": config.asks_questions or set(gate.at_least).isdisjoint(QUESTION_KEYS),
-        "a 'perplexity' section": bool(config.perplexity) or gate.max_perplexity_rise is None,
+        "a 'perplexity' section": gate.max_perplexity_rise is None
+        or bool(config.perplexity and not config.trains_head),
         "evaluation.base": "base" in plan.stages or (gate.max_perplexity_rise is None and gate.stage != "base"),
         "tuned weights": "tuned" in plan.stages or gate.stage != "tuned",
         "a method in correction.methods": gate.stage != "corrected"

@@ -25,7 +25,12 @@ from loco_ray.runs.runfolder import RunFolder
 
 
 def open_model(
-    folder: Location | None, model: str | None, rule_base: RuleBase | None, readout: Readout | None = None
+    folder: Location | None,
+    model: str | None,
+    rule_base: RuleBase | None,
+    readout: Readout | None = None,
+    adapter: Location | None = None,
+    prompt: str | None = None,
 ) -> Model:
     """For a run or an export, with its own rules unless others are given; or for any model, with the given rules.
 
@@ -37,7 +42,7 @@ def open_model(
         if not rule_base:  # The confidence was calibrated under these rules, and no others.
             rule_base, calibration = replace(rules_of(folder), keeps_relations=True), stored_calibration(folder)
     elif model and rule_base:
-        spec = pinned(spec_for(model, None, None), rule_base, readout)
+        spec = pinned(spec_for(model, adapter, prompt), rule_base, readout)
     elif rule_base and rule_base.policy.decisions:
         spec = NO_MODEL
         if rule_base.predicates:

@@ -13,7 +13,6 @@ from loco_ray.errors import InputError
 from loco_ray.inference.model import Model
 from loco_ray.io.storage import location
 from loco_ray.model.adapters import spec_for
-from loco_ray.rules.check import require_consistent
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.runs.tuned import answers_questions, open_model, pinned, tuned_spec
@@ -54,23 +53,15 @@ def read_service_inputs(config: ServeConfig) -> Model:
 
 def _predictor(config: ServeConfig) -> Model:
     rule_base = read_rules(list(map(location, as_list(config.rules))), config.taxonomy) if config.rules else None
-    if config.run and not rule_base and answers_questions(location(config.run)):
-        return Model(tuned_spec(location(config.run)), RuleBase("", {}, []))
-    if not config.model:
-        return open_model(location(config.run) if config.run else None, None, rule_base, config.readout)
-    spec = pinned(
-        spec_for(config.model, location(config.adapter) if config.adapter else None, config.prompt),
-        rule_base,
-        config.readout,
-    )
-    if not rule_base:
-        if spec.model.readout != "ask":
-            raise InputError(
-                f"{config.model} is read by a head, which needs rules. Give --rules, or --run for a run's."
-            )
-        return Model(spec, RuleBase("", {}, []))
-    require_consistent(rule_base, [], rule_base.source)
-    return Model(spec, rule_base)
+    run, adapter = (location(path) if path else None for path in (config.run, config.adapter))
+    if run and not rule_base and answers_questions(run):
+        return Model(tuned_spec(run), RuleBase("", {}, []))
+    if rule_base or not config.model:
+        return open_model(run, config.model, rule_base, config.readout, adapter, config.prompt)
+    spec = pinned(spec_for(config.model, adapter, config.prompt), None, config.readout)
+    if spec.model.readout != "ask":
+        raise InputError(f"{config.model} is read by a head, which needs rules. Give --rules, or --run for a run's.")
+    return Model(spec, RuleBase("", {}, []))
 
 
 def application(config: ServeConfig, predictor: Model, token: str | None) -> Any:

@@ -35,6 +35,7 @@ from loco_ray.runs.tuned import habits_of
 from loco_ray.scorers.questions import Asker
 
 T = TypeVar("T")
+Rows = list[dict[str, Any]]
 Replica = Callable[[Sequence[Any], bool], Awaitable[Any]]
 """Takes what an engine does, and whether to compute it apart from other requests."""
 
@@ -60,7 +61,7 @@ class Query(NamedTuple):
 class Labels(NamedTuple):
     predictions: Sequence[Any]
     """Each is a `Prediction`, a `PairPrediction` or `Decided`."""
-    arrangements: dict[str, list[dict[str, Any]]]
+    arrangements: dict[str, Rows]
     """The `ranking` and the `clusters`, where the rules make them."""
 
 
@@ -124,7 +125,7 @@ class Answerer:
             predictions += await self._in_thread(work, batch, facts)
         return Labels(predictions, {})
 
-    async def answer_questions(self, rows: list[dict[str, Any]]) -> list[Poll]:
+    async def answer_questions(self, rows: Rows) -> list[Poll]:
         if not self._model.spec.model.name or self._model.spec.model.readout != "ask":
             raise InputError("body.questions: this service has no language model to ask.")
         table = Table("body.questions", None, {key: key for row in rows for key in row}, enumerate(rows, 1))
@@ -135,32 +136,32 @@ class Answerer:
             found += await self._in_thread(polls, batch, await self._in_thread(self._asker.ask, batch), self._judge)
         return found
 
-    async def match(
-        self, items: list[dict[str, Any]], against: list[dict[str, Any]], facts: list[dict[str, Any]]
-    ) -> list[Match]:
-        if not self._rule_base.relations:
-            raise InputError("body.against: this service's rules have no relation to match by.")
-        model, (relation, *_) = for_matching(self._model), self._rule_base.relations
+    async def match(self, items: Rows, against: Rows, facts: Rows, abstain_below: float = 0) -> list[Match]:
+        if not self._rule_base.relations or self._rule_base.of_one.predicates:  # Or its replicas give no vectors.
+            raise InputError("body.against: matching needs a service whose rules have only a relation to match by.")
+        model = for_matching(self._model.abstaining_below(abstain_below))
+        (relation,) = model.rule_base.relations
         left, right = records_of(table_of("body.items", items), table_of("body.against", against), ColumnsConfig())
         known = known_in(table_of("body.facts", facts), left, right, relation) if facts else {}
         return (await self._in_thread(match, model, left, right, known, partial(model.vectors, keeps=False)))[0]
 
     async def answer(self, subject: str, predicates: list[str] | None) -> list[Belief]:
+        """As `predict` answers a name that comes alone, with no fields."""
         self._require_rules()
-        if self._rule_base.policy:
-            raise InputError("this rule base has fields or decisions. Use /predict.")
+        rule_base = self._rule_base.of_one
+        if not (self._model.asks and rule_base.predicates):
+            raise InputError("this service has no model, or nothing to ask it of one subject. Use /predict.")
         if self._model.spec.texts:
             raise InputError("this model was tuned on texts, and knows nothing of a name. Use /predict.")
-        subject = text_cell(subject)
-        names = list(self._rule_base.in_use(has_pairs=False).predicates)
+        subject, names = text_cell(subject), list(rule_base.predicates)
         if predicates:
             names = [self._rule_base.resolve(text_cell(written)) or written for written in predicates]
         for name in names:
-            if self._rule_base.is_related(name):
-                raise InputError(f"the answer to {name!r} depends on other entities. Send them together to /predict.")
+            if name in self.policy or name in self._rule_base.relations:
+                raise InputError(f"{name!r} needs more than a name. Use /predict.")
             self._require_row(subject, name)
         beliefs: dict[str, Belief] = {}
-        for first in dict.fromkeys(self._rule_base.connected(name)[0] for name in names):
+        for first in dict.fromkeys(rule_base.connected(name)[0] for name in names):
             # Shielded, because other requests may be waiting for the same work.
             beliefs |= await asyncio.shield(self._settling(subject, first))
         return [beliefs[name] for name in names]

@@ -161,7 +161,11 @@ def build_api(service: Answerer, config: ServeConfig, token: str | None) -> Fast
                 [{"text": row} if isinstance(row, str) else row.model_dump() for row in rows]
                 for rows in (request.items, request.against, request.facts)
             )
-            return JSONResponse({"predictions": [each._asdict() for each in await service.match(*tables)]})
+            if request.pairs:
+                raise InputError("body: give pairs or against, which finds its own pairs.")
+            records, others, known = tables
+            matches = await service.match(records, others, known, request.abstain_below)
+            return JSONResponse({"predictions": [each._asdict() for each in matches]})
         items = [
             ("", item) if isinstance(item, str) else (item.subject or "", item.text or "") for item in request.items
         ]

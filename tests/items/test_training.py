@@ -212,9 +212,16 @@ def test_training_does_not_start_from_a_whole_model_of_another_kind(tmp_path, ti
         trainer_for(write_shop(tmp_path, tiny_bert), f"train.start_from={tiny_llama}")
 
 
-def test_what_a_head_cannot_do_is_refused(tmp_path, tiny_bert):
-    with pytest.raises(InputError, match=r"the objective neg needs model\.readout=ask"):
-        run_here(write_shop(tmp_path, tiny_bert), "objectives=neg")
+def test_settings_that_cannot_act_on_a_head_leave_its_packs_as_they_are(tmp_path, tiny_bert, capsys):
+    config = write_shop(tmp_path, tiny_bert)
+    idle = ["objectives=[joint, neg, agree]", "evaluation.rules_in_prompt=2", "prompts.also_evaluate=[chat]"]
+    for name, settings in (("plain", []), ("idle", idle)):
+        run_here(config, *settings, f"output_dir={tmp_path / name}", command="prepare")
+    plain, other = ((tmp_path / name / "packs" / "train-00000.parquet").read_bytes() for name in ("plain", "idle"))
+    assert plain == other
+    assert capsys.readouterr().err.count("has no effect beside a model that is not asked") == 4
+    with pytest.raises(InputError, match="nothing to train on"):
+        run_here(config, "objectives=neg")
 
 
 @pytest.mark.parametrize(

@@ -120,8 +120,7 @@ def test_what_cannot_be_exported_or_run_is_refused(export, tmp_path, capsys):
     assert main(["export", str(RELEASED / "names" / "finished"), "--format=onnx", f"--out={tmp_path / 'out'}"]) == 2
     assert "only a head" in capsys.readouterr().err
     assert not list(tmp_path.iterdir())
-    with pytest.raises(InputError, match="float32 or int8"):
-        loco_ray.load(export, dtype="bfloat16").predict(TEXTS)
+    assert loco_ray.load(export, dtype="bfloat16").predict(TEXTS) == loco_ray.load(export).predict(TEXTS)
     damaged = shutil.copytree(export, tmp_path / "damaged")
     (damaged / FLOAT32).write_bytes((export / FLOAT32).read_bytes()[:1000])
     with pytest.raises(InputError, match=r"model\.onnx: ONNX Runtime cannot load it"):

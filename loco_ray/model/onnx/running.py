@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from loco_ray.errors import InputError, located
+from loco_ray.errors import located
 from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.head_weights import head_weights, unit
 from loco_ray.model.onnx.files import FLOAT32, INT8, TO_RUN, PlainTokenizer, require_installed
@@ -27,8 +27,6 @@ class OnnxHead:
     """What `PredicateHead` is to a reader."""
 
     def __init__(self, spec: ScorerSpec, wordings: Mapping[str, str], folder: Path) -> None:
-        if spec.model.dtype == "bfloat16":
-            raise InputError(f"{spec.model.name} is an ONNX export, which runs in float32 or int8.")
         self.columns = {name: number for number, name in enumerate(wordings)}
         self._tokenizer, self._recipe = PlainTokenizer(folder), find_recipe(spec.model, spec.adapter)
         self._session = open_session(folder / (INT8 if spec.model.dtype == "int8" else FLOAT32))

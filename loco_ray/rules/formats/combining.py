@@ -79,8 +79,8 @@ def combine(files: Sequence[RuleFile], options: TaxonomyConfig) -> RuleBase:
         if rules.setdefault(name, rule := Rule(name, formula)) is not rule:
             raise located(source, rules[name].line, f"the name {name!r} is taken. Give this rule another.")
     whole = replace(vocabulary, predicates=predicates | undeclared, rules=list(rules.values()))
-    if whole.policy and whole.relates:
-        raise located(source, None, "fields and decisions are about one item, and cannot stand beside relations.")
+    if whole.policy:
+        whole.in_use(has_pairs=False)  # It refuses a rule that relates items.
     return whole
 
 
