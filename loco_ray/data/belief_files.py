@@ -14,7 +14,7 @@ from loco_ray.data.wide import probability_columns
 from loco_ray.data.winner_columns import verdict_keys
 from loco_ray.data.winners import winners_in
 from loco_ray.errors import InputError, located
-from loco_ray.io.cells import TRUTH_WORDS, is_missing, number_cell, probability_cell, text_cell, truth_cell
+from loco_ray.io.cells import is_missing, number_cell, text_cell, truth_cell, truth_of
 from loco_ray.io.coded import Coded
 from loco_ray.io.columns import Columns, read_columns
 from loco_ray.io.names import INDEX, given_names
@@ -48,7 +48,7 @@ def open_scores(
 
     table = read_columns(path, fits)
     if columns.winner and not table.by_key:
-        raise table.header.header_error(f"no {columns.winner!r} column")
+        raise table.header.lacking(columns.winner)
     keyed = winners_in(table, rule_base, columns) or keyed_in(table, rule_base, columns, _PROBABILITIES, ours)
     if np.isnan(keyed.values).all():
         raise located(keyed.table.header.source, None, "holds no beliefs.")
@@ -158,11 +158,12 @@ def _probabilities(table: Columns, key: str, allows_gaps: bool = True) -> np.nda
     def parse(line: int | None, cell: Any) -> float:
         if allows_gaps and is_missing(cell):
             return np.nan
-        if (truth := TRUTH_WORDS.get(text_cell(cell).lower())) is not None:
+        if (truth := truth_of(cell)) is not None:
             return truth
-        if 1 < number_cell(cell) <= _ROUNDED_UP_ONE:
-            return 1
-        return probability_cell(table.header.source, line, table.header.columns[key], cell)
+        if not 0 <= (number := number_cell(cell)) <= _ROUNDED_UP_ONE:
+            cause = f"{table.header.columns[key]} is {text_cell(cell)!r}; expected a probability from 0 to 1."
+            raise located(table.header.source, line, cause)
+        return min(number, 1)
 
     numbers = table.by_key[key].numbers()
     if (

@@ -1,22 +1,21 @@
 """The columns that say whom a table's rows are about: the subject, and with relations the object and the group."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from loco_ray.config.data import ColumnsConfig, columns_flag
-from loco_ray.errors import located, suggest
-from loco_ray.io.cells import name_key
+from loco_ray.errors import located
 from loco_ray.io.coded import Coded, numbered
 from loco_ray.io.columns import Columns
-from loco_ray.io.names import INDEX
+from loco_ray.io.names import INDEX, key_among
 from loco_ray.records import RowId
 from loco_ray.rules.exclusions import exclusions_of
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.rules.traits import traits_of
 
 SUBJECT_NAMES = ("subject", "id", "item_id", "sku", "item", "name", INDEX)
-_LIKE_A_GROUP = {"context", "question", "prompt", "query", "groups", "topic", "qid", "task", "problem", "instruction"}
+LIKE_A_GROUP = {"context", "question", "prompt", "query", "groups", "topic", "qid", "task", "problem", "instruction"}
 _WHOLE, _DECIMAL = re.compile(r"-?\d+"), re.compile(r"-?\d+\.0")
 _SIDES = re.compile(r"(?:\A|_)(?:l|r|left|right|a|b|x|y|first|second|from|to|source|target|src|dst|other)(?=_|\Z)|[12]")
 _SOURCE_COLUMNS = ("source_dataset", "source", "dataset", "table")
@@ -34,24 +33,22 @@ def named_roles(columns: ColumnsConfig | None) -> dict[str, str]:
     return (columns or ColumnsConfig()).model_dump(include={"subject", "object", "group"}, exclude_none=True)
 
 
-def key_for(role: str, keys: Collection[str], named: Mapping[str, str]) -> str | None:
-    """The key of the role's column. A name that was given may be meant for another table of the same command."""
-    given = [named[role], name_key(named[role])] if role in named else []
-    usual = [] if given and "object" in named and role == "subject" else SUBJECT_NAMES[1:] if role == "subject" else []
-    return next((key for key in (*given, role, *usual) if key in keys), None)
+def key_for(role: str, keys: Collection[str], named: Mapping[str, str]) -> str:
+    """The key of the role's column, or "". A name that was given may be meant for another table of the command."""
+    is_of_a_named_pair = "subject" in named and "object" in named
+    usual = SUBJECT_NAMES[1:] if role == "subject" and not is_of_a_named_pair else ()
+    return key_among(keys, named.get(role), role, *usual)
 
 
 def entities_in(table: Columns, named: Mapping[str, str], relates: bool, rule_base: RuleBase | None) -> Entities:
-    """Unless it `relates`, a table has no objects or groups, whatever its columns are called."""
+    """Each row's subject, object and group. The last two are empty unless the table `relates`."""
     roles = ("subject", "object", "group") if relates else ("subject",)
     found = {role: key for role in roles if (key := key_for(role, table.by_key, named))}
     for role in roles:
         if role not in found and (role == "subject" or (role == "group" and role in named)):
-            hint = suggest(name_key(named.get(role, role)), table.header.columns)
-            raise table.header.header_error(f"no {named.get(role, role)!r} column", hint)
+            raise table.header.lacking(named.get(role, role))
     subject, other, group = (table.text(found.get(role, "")) for role in ("subject", "object", "group"))
-    restored = restored_ids(other.values, subject.values) if "object" in found else {}
-    entities = Entities(subject, other.map(lambda name: restored.get(name, name)), group, list(found.values()))
+    entities = Entities(subject, other.map(id_restorer(other.values, subject.values)), group, list(found.values()))
     if "object" in found and rule_base:
         entities = _told_apart_by_table(table, entities, found, rule_base)
         if "group" not in found:
@@ -59,36 +56,10 @@ def entities_in(table: Columns, named: Mapping[str, str], relates: bool, rule_ba
     return entities
 
 
-def groups_in(table: Columns, columns: ColumnsConfig) -> tuple[Coded, list[str]]:
-    """A winner table's groups, and the keys of the columns that they stand for, cell for cell.
-
-    Unless a column is named or called `group`, they are its questions, and the turns of those.
-    """
-    if key := key_for("group", table.by_key, named_roles(columns)):
-        return table.text(key), [key]
-    if columns.group:
-        raise table.header.header_error(f"no {columns.group!r} column", suggest(name_key(columns.group), table.by_key))
-    usable = [key for key, name in table.header.columns.items() if not columns.ignores(name)]
-    alike = [key for key in usable if key.removesuffix("_id") in _LIKE_A_GROUP]
-    alike = [key for key in alike if key.endswith("id")] or alike
-    alike.sort(key=lambda key: -len(table.text(key).values))
-    group = Coded.constant("", table.size)
-    read: list[str] = []
-    for key in [*alike, "turn"] if alike and "turn" in usable else alike:
-        firsts, codes = numbered(group.codes, table.text(key).codes)
-        if not read or len(firsts) > len(group.values):
-            parts = zip(group.cells(firsts), table.text(key).cells(firsts), strict=True)
-            group = Coded([f"{one}, {key} {other}" if read else other for one, other in parts], codes)
-            read.append(key)
-    return group, read if len(read) == 1 else []
-
-
-def restored_ids(names: Iterable[str], others: Iterable[str]) -> dict[str, str]:
-    """What `names` were before pandas saved them: in a column with an empty cell, it writes the id 2 as 2.0."""
-    written = set(names)
-    if _all_match(_DECIMAL, written) and _all_match(_WHOLE, set(others)):
-        return {name: name.removesuffix(".0") for name in written}
-    return {}
+def id_restorer(names: Iterable[str], others: Iterable[str]) -> Callable[[str], str]:
+    """A function that gives `names` as they were before pandas saved them: beside an empty cell, the id 2 is 2.0."""
+    were_whole = _all_match(_DECIMAL, set(names)) and _all_match(_WHOLE, set(others))
+    return lambda name: name.removesuffix(".0") if were_whole else name
 
 
 def _all_match(pattern: re.Pattern[str], names: Collection[str]) -> bool:
@@ -96,7 +67,7 @@ def _all_match(pattern: re.Pattern[str], names: Collection[str]) -> bool:
 
 
 def _told_apart_by_table(table: Columns, entities: Entities, keys: dict[str, str], rule_base: RuleBase) -> Entities:
-    """Where a pair joins two tables whose ids could be the same, each id is written `table:id`."""
+    """The entities with each id written `table:id`, where a pair joins two tables whose ids could be the same."""
     subject, other, group, read = entities
     sources = _sources(table, keys["subject"], keys["object"], rule_base)
     are_usual = read[:2] == ["subject", "object"]
@@ -144,9 +115,9 @@ def _pairs_off(rule_base: RuleBase) -> bool:
 
 
 def _require_one_graph(table: Columns, entities: Entities, rule_base: RuleBase) -> None:
-    """Answers to different questions, taken for one graph, would seem to contradict each other."""
+    """Stops at a column that seems to hold groups. In one graph, their answers would seem to contradict each other."""
     for key, name in table.header.columns.items():
-        if key.removesuffix("_id") in _LIKE_A_GROUP and key not in entities.read and not rule_base.candidates(name):
+        if key.removesuffix("_id") in LIKE_A_GROUP and key not in entities.read and not rule_base.candidates(name):
             names, groups = entities.subject + entities.object, table.text(key) + table.text(key)
             if len(numbered(names.codes, groups.codes)[0]) > len(names.values) + len(groups.values) * (
                 "" in names.values

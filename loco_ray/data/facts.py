@@ -120,7 +120,7 @@ def _lists_labels(keys: Collection[str], rule_base: RuleBase | None, columns: Co
 def _listed_facts(path: Location, table: Table, rule_base: RuleBase, columns: ColumnsConfig) -> list[Fact]:
     """Facts need no text, so an id will do for a subject."""
     roles = ("subject", "object", "group") if rule_base.relates else ("subject",)
-    found = {role: table.columns.get(key_for(role, table.columns, named_roles(columns)) or "") for role in roles}
+    found = {role: table.columns.get(key_for(role, table.columns, named_roles(columns))) for role in roles}
     if rule_base.relates:
         return read_roster(path, rule_base, columns.model_copy(update=found | {"text": None, "context": None}))[1]
     has_texts = any(key in table.columns for key in USUAL_NAMES["text"])

@@ -11,9 +11,10 @@ import numpy as np
 
 from loco_ray.config.data import ColumnsConfig, columns_flag
 from loco_ray.errors import InputError, suggest
-from loco_ray.io.cells import TRUTH_WORDS, is_missing, name_key, text_cell
+from loco_ray.io.cells import is_missing, name_key, text_cell, truth_of
 from loco_ray.io.coded import numbered
 from loco_ray.io.columns import Columns
+from loco_ray.io.names import key_among
 from loco_ray.io.quantities import date_readings, number_readings
 from loco_ray.io.rows import Table
 from loco_ray.progress import warn
@@ -31,7 +32,7 @@ _READINGS: dict[str, tuple[Callable[[Any], dict[str, Any]], str]] = {
 
 def field_keys(policy: Policy, keys: Collection[str]) -> dict[str, str]:
     """The key of each field's column, where a table has it."""
-    return {name: key for name in policy.fields for key in (name_key(name), name) if key in keys}
+    return {name: key for name in policy.fields if (key := key_among(keys, name))}
 
 
 def account_for_absent_fields(policy: Policy, table: Table, may_omit: bool) -> None:
@@ -107,7 +108,7 @@ class FieldReader:
             keys = (name_key(text), text.removesuffix(".0"))
             readings = {each: each for each in kind if name_key(each) in keys}
         elif kind == "boolean":
-            readings = {"": TRUTH_WORDS[text.lower()]} if text.lower() in TRUTH_WORDS else {}
+            readings = {} if (truth := truth_of(text)) is None else {"": truth}
         else:
             readings = _READINGS[kind][0](cell)
         if len(values := set(readings.values())) == 1:

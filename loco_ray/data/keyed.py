@@ -10,11 +10,11 @@ from loco_ray.config.data import ColumnsConfig, columns_flag
 from loco_ray.data.entity_columns import Entities, entities_in, key_for, named_roles, require_one_spelling
 from loco_ray.data.fields import compared_columns, field_keys
 from loco_ray.data.wide import after_label_prefix, holds_truths
-from loco_ray.errors import located, suggest
+from loco_ray.errors import located
 from loco_ray.io.cells import name_key
 from loco_ray.io.coded import Coded, numbered
 from loco_ray.io.columns import Columns
-from loco_ray.io.names import INDEX
+from loco_ray.io.names import INDEX, key_among
 from loco_ray.records import RowId
 from loco_ray.rules.keys import Keys
 from loco_ray.rules.policy import Policy
@@ -164,8 +164,8 @@ def checked(keyed: Keyed, columns: ColumnsConfig | None, ours: bool = False) -> 
 
 def _value_key(table: Columns, spare: dict[str, str], columns: ColumnsConfig | None, values: Values) -> str:
     """The key of the column that holds each pair's value. It is empty for a plain list of true pairs."""
-    names = [name_key(columns.value)] if columns and columns.value else [*values.names, *values.of_a_pair]
-    key = next((name for name in names if name in spare), "")
+    names = [table.header.key_of(columns.value)] if columns and columns.value else [*values.names, *values.of_a_pair]
+    key = key_among(spare, *names)
     if not key and (not values.are_known or spare.keys() - {"split"} or len(names) == 1):
         hint = " Name the one that holds each pair's value with --columns value=NAME."
         raise table.header.header_error(f"no {names[0]!r} column, nor one named after the relation,", hint)
@@ -173,7 +173,7 @@ def _value_key(table: Columns, spare: dict[str, str], columns: ColumnsConfig | N
 
 
 def _long_columns(keys: Collection[str], values: Values) -> list[str]:
-    found = [next((name for name in names if name in keys), "") for names in (_PREDICATE_NAMES, values.names)]
+    found = [key_among(keys, *_PREDICATE_NAMES), key_among(keys, *values.names)]
     return found if all(found) else []
 
 
@@ -192,9 +192,7 @@ def _predicate_keys(keys: Collection[str], rule_base: RuleBase | None, values: V
 def _refuse_header(table: Columns, rule_base: RuleBase | None, named: dict[str, str], values: Values) -> None:
     header, value = table.header, values.names[0]
     if "subject" in named and not key_for("subject", header.columns, named):
-        raise header.header_error(
-            f"no {named['subject']!r} column", suggest(name_key(named["subject"]), header.columns)
-        )
+        raise header.lacking(named["subject"])
     if "predicate" in header.columns:
         header.require([*([] if key_for("subject", header.columns, named) else ["subject"]), value])
     if rule_base and rule_base.relations and header.columns:

@@ -1,15 +1,15 @@
 """A table of records that are to be matched with another's, and the matches that are known."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from loco_ray.config.data import ColumnsConfig
 from loco_ray.data.wide import holds_truths
 from loco_ray.errors import located
-from loco_ray.io.cells import TRUTH_WORDS, flat_cell, name_key, text_cell
+from loco_ray.io.cells import flat_cell, name_key, text_cell, truth_cell
 from loco_ray.io.columns import Columns, columns_of_rows, read_columns
-from loco_ray.io.names import INDEX
-from loco_ray.io.rows import Table
+from loco_ray.io.names import INDEX, key_among
+from loco_ray.io.rows import Table, keys_by_name, with_keys
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import require_holdable
 
@@ -45,22 +45,25 @@ def open_known(path: Location) -> Columns:
 
 
 def table_of(source: str, rows: Sequence[Mapping[str, Any]]) -> Columns:
-    keyed = [{name_key(name): cell for name, cell in row.items() if cell is not None} for row in rows]
-    return columns_of_rows(Table(source, None, {key: key for row in keyed for key in row}, enumerate(keyed)))
+    """The records of a request. In a message, a row's line is its place from 0."""
+    filled = [{name: cell for name, cell in row.items() if cell is not None} for row in rows]
+    keys = keys_by_name(source, enumerate(filled))  # A blank record keeps its place, which may be its id.
+    keyed = enumerate(with_keys(row, keys) for row in filled)
+    return columns_of_rows(Table(source, None, {key: key for key in keys.values()}, keyed))
 
 
 def records_of(items: Columns, against: Columns, columns: ColumnsConfig) -> tuple[Records, Records]:
-    """A column that the user names may be in just one of the two tables."""
+    """Each table's records. A column that the user names may be in just one of the two."""
     for name in filter(None, (columns.subject, columns.object, columns.text)):
-        if name_key(name) not in (*items.by_key, *against.by_key):
-            raise items.header.header_error(f"no {name!r} column")
+        if not key_among([*items.by_key, *against.by_key], name):
+            raise items.header.lacking(name)
     return _records(items, columns.subject, columns), _records(against, columns.object or columns.subject, columns)
 
 
 def _records(table: Columns, id_column: str | None, columns: ColumnsConfig) -> Records:
     keys = [key for key, name in table.header.columns.items() if not columns.ignores(name)]
     like_ids = [key for key in keys if key.endswith("_id") and len(table.text(key).values) == table.size]
-    id_key = _first((id_column, *_IDS, *like_ids), table.by_key) or (INDEX if INDEX in table.by_key else "")
+    id_key = key_among(table.by_key, id_column, *_IDS, *like_ids, INDEX)
     ids = table.text(id_key).cells() if id_key else list(map(str, range(1, table.size + 1)))
     seen: dict[str, int] = {}
     for row, name in enumerate(ids):
@@ -73,14 +76,14 @@ def _records(table: Columns, id_column: str | None, columns: ColumnsConfig) -> R
         if key not in (id_key, table.header.index_key)
     }
     wholes = [" ".join(filter(None, row)) for row in zip(*cells.values(), strict=True)] or list(ids)
-    texts = cells.get(_first((columns.text, *_TEXTS), cells), wholes)
+    texts = cells.get(key_among(cells, columns.text, *_TEXTS), wholes)
     return Records(ids, [text or whole for text, whole in zip(texts, wholes, strict=True)], wholes)
 
 
 def known_in(table: Columns, left: Records, right: Records, relation: str) -> Known:
-    """A table with an id of each side in a row, whatever its columns are called. With no truths, all rows match."""
+    """Whether each listed pair matches, which all do if no column says. The columns of ids may have any names."""
     header = table.header
-    truth = _first((relation, *_TRUTHS), table.by_key)
+    truth = key_among(table.by_key, relation, *_TRUTHS)
     keys = [key for key in header.columns if key not in (truth, header.index_key, "predicate")]
     places = [{name: place for place, name in enumerate(side.ids)} for side in (left, right)]
     if not {"subject", "object"} <= set(keys):
@@ -105,13 +108,7 @@ def known_in(table: Columns, left: Records, right: Records, relation: str) -> Kn
         for name, own, what in zip(names, places, ("item", "record of the other table"), strict=True):
             if name not in own:
                 raise table.error(row, f"no {what} has the id {name!r}.")
-        word = table.text(truth).at(row) if truth else "true"
-        if (value := TRUTH_WORDS.get(word.lower())) is None:
-            raise table.error(row, f"{truth} is {word!r}; expected true or false (or yes/no, 1/0).")
+        value = not truth or truth_cell(header.source, table.line_of(row), truth, table.text(truth).at(row))
         if known.setdefault((places[0][names[0]], places[1][names[1]]), value) != value:
             raise table.error(row, "an earlier row gives this pair the other value.")
     return known
-
-
-def _first(names: Sequence[str | None], keys: Collection[str]) -> str:
-    return next((name_key(name) for name in names if name and name_key(name) in keys), "")

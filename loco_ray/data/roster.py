@@ -8,17 +8,17 @@ from loco_ray.data.closure import listed_facts
 from loco_ray.data.entity_columns import (
     described,
     entities_in,
+    id_restorer,
     key_for,
     named_roles,
     require_one_spelling,
-    restored_ids,
 )
 from loco_ray.data.items.labels import Labels
 from loco_ray.data.items.table import RELATION_ROLES, Habits, ItemTable
 from loco_ray.errors import located, suggest
 from loco_ray.io.columns import read_columns
 from loco_ray.io.storage import Location
-from loco_ray.io.tables import Table, require_holdable
+from loco_ray.io.tables import require_holdable
 from loco_ray.records import EVERY_SUBJECT, RowId
 from loco_ray.rules.cases import Fact, Item
 from loco_ray.rules.groups import Roster
@@ -59,7 +59,7 @@ def read_roster(
 
 
 def read_pairs(path: Location, rule_base: RuleBase, roster: Roster, columns: ColumnsConfig | None) -> list[ListedPair]:
-    """A table of its own, whose names are those of the roster's entities."""
+    """The rows of a table of pairs, whose names are those of the roster's entities."""
     require_holdable(path)
     named = named_roles(columns)
     table = read_columns(path, lambda keys: bool(key_for("object", keys, named)))
@@ -83,10 +83,6 @@ def read_pairs(path: Location, rule_base: RuleBase, roster: Roster, columns: Col
     return listed
 
 
-def _listed(table: Table, row: RowId, cells: dict[str, Any]) -> ListedPair:
-    return ListedPair(row, {name: cells.get(key) for key, name in table.columns.items()})
-
-
 def _require_groups_or_none(source: object, lines: Mapping[RowId, int | None]) -> None:
     if any(row.group for row in lines):
         for row, line in lines.items():
@@ -106,17 +102,18 @@ def _rows(table: ItemTable, rule_base: RuleBase, with_labels: bool) -> tuple[lis
     items, listed = [], []
     has_groups = bool(table.column("group"))
     numbers: dict[RowId, list[int]] = {}
-    restored = restored_ids((table.cell("object", row.cells) for row in rows), (row.subject for row in rows))
+    restore = id_restorer((table.cell("object", row.cells) for row in rows), (row.subject for row in rows))
     for number, ((line, subject, text, cells, *_), split) in enumerate(zip(rows, table.splits(rows), strict=True)):
         other, group, context = (table.cell(role, cells) for role in RELATION_ROLES)
-        other = restored.get(other, other)
+        other = restore(other)
         _require_distinct(source, line, subject, other)
         if context and not has_groups:  # Then the answers to one question are a group.
             group = context
         items.append(Item(subject, text, {}, False, split, line, other, group, context))
         numbers.setdefault(RowId(subject, "", other, group), []).append(number)
         if other:
-            listed.append(_listed(table.table, RowId(subject, "", other, group), cells))
+            by_name = {name: cells.get(key) for key, name in table.table.columns.items()}
+            listed.append(ListedPair(RowId(subject, "", other, group), by_name))
     if with_labels:
         labels = Labels(table, rows, rule_base)
         labels.require_no_unnamed_annotators(list(numbers.values()))
@@ -148,7 +145,7 @@ def _roster(source: object, items: list[Item]) -> Roster:
 def require_known(
     source: object, lines: Iterable[tuple[RowId, int | None]], roster: Roster, always: bool = False
 ) -> None:
-    """Where entities have texts, a name with none would be put to the model as if it meant something."""
+    """Stops at a name that no item has. Where items have texts, the model would be shown its bare id."""
     has_texts = roster.has_texts
     if not (has_texts or always):
         return

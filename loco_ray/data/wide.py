@@ -9,7 +9,7 @@ from typing import Any
 from loco_ray.config.data import columns_flag
 from loco_ray.data.items.column_names import is_of_labels, is_of_predictions
 from loco_ray.errors import InputError, located, suggest
-from loco_ray.io.cells import TRUTH_WORDS, name_key, text_cell
+from loco_ray.io.cells import name_key, truth_of
 from loco_ray.io.tables import Table
 from loco_ray.rules.rulebase import RuleBase
 
@@ -79,7 +79,7 @@ def require_no_stray_truths(
 
 def holds_truths(cells: Sequence[Any]) -> bool:
     answers = (cell[0] if isinstance(cell, list) and len(cell) == 1 else cell for cell in cells)
-    return bool(cells) and all(text_cell(answer).lower() in TRUTH_WORDS for answer in answers)
+    return bool(cells) and all(truth_of(answer) is not None for answer in answers)
 
 
 def unread(table: Table, name: str, why: str, how_to_read: str, hint: str = "") -> InputError:

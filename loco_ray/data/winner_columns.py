@@ -8,10 +8,10 @@ import numpy as np
 
 from loco_ray.config.data import ColumnsConfig
 from loco_ray.data.entity_columns import key_for, named_roles
-from loco_ray.errors import suggest
 from loco_ray.io.cells import is_missing, name_key, number_cell
 from loco_ray.io.coded import Coded
 from loco_ray.io.columns import Columns
+from loco_ray.io.names import key_among
 
 BOTH_ORDERS = ("g1_winner", "g2_winner")
 """MT-Bench's verdicts: as the pair is listed, and with the second shown first."""
@@ -39,7 +39,7 @@ def verdict_keys(keys: Collection[str], columns: ColumnsConfig) -> tuple[str, ..
     if "predicate" in keys:
         return ()
     if columns.winner:
-        return tuple(key for key in (columns.winner, name_key(columns.winner)) if key in keys)[:1]
+        return (key,) if (key := key_among(keys, columns.winner)) else ()
     for usual in (BOTH_ORDERS, *((name,) for name in _VERDICTS), _ONE_HOT):
         if all(key in keys and not columns.ignores(key) for key in usual):
             return usual if len(keys) > 2 or "loser" in keys else ()
@@ -54,9 +54,8 @@ def pair_of(table: Columns, verdicts: tuple[str, ...], columns: ColumnsConfig) -
         found = [key_for(role, keys, named) for role in ("subject", "object")]
         for role, key in zip(("subject", "object"), found, strict=True):
             if not key:
-                hint = suggest(name_key(named.get(role, role)), keys)
-                raise table.header.header_error(f"no {named.get(role, role)!r} column", hint)
-        return Pair(*map(str, found))
+                raise table.header.lacking(named.get(role, role), keys)
+        return Pair(*found)
     if "loser" in keys and verdicts == ("winner",) and not _twins(keys):
         return Pair("winner", "loser")
     said, twins = table.text(verdicts[0]), _twins(keys)

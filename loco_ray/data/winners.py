@@ -6,14 +6,15 @@ from operator import add
 import numpy as np
 
 from loco_ray.config.data import ColumnsConfig
-from loco_ray.data.entity_columns import groups_in, restored_ids
+from loco_ray.data.entity_columns import LIKE_A_GROUP, id_restorer, key_for, named_roles
 from loco_ray.data.keyed import Keyed, checked
 from loco_ray.data.verdicts import ANY_ORDER, IMPLIED, JUDGE_NAMES
 from loco_ray.data.winner_columns import Pair, is_alpaca_eval, pair_of, shares_in, texts_of, verdict_keys
 from loco_ray.errors import located
-from loco_ray.io.cells import flat_cell, name_key, text_cell
-from loco_ray.io.coded import Coded
+from loco_ray.io.cells import flat_cell, text_cell
+from loco_ray.io.coded import Coded, numbered
 from loco_ray.io.columns import Columns
+from loco_ray.io.names import key_among
 from loco_ray.progress import warn
 from loco_ray.rules.built_in import JUDGING
 from loco_ray.rules.keys import Keys
@@ -38,8 +39,7 @@ def winners_in(table: Columns, rule_base: RuleBase | None, columns: ColumnsConfi
         cause = f"this table names winners, so {rule_base.source} must have just one relation that is asymmetric."
         raise located(header.source, header.line, cause)
     first, second = map(table.text, pair)
-    restored = restored_ids(second.values, first.values)
-    names = first + second.map(lambda name: restored.get(name, name))
+    names = first + second.map(id_restorer(second.values, first.values))
     if (place := names.first_row(lambda name: not name)) is not None:
         raise table.error(place % table.size, f"{header.columns[pair[place // table.size]]!r} is empty.")
     rows = np.flatnonzero(names.codes[: table.size] != names.codes[table.size :])
@@ -54,7 +54,7 @@ def winners_in(table: Columns, rule_base: RuleBase | None, columns: ColumnsConfi
             parts.append((name, is_turned != is_back, values, IMPLIED if is_back else form))
     predicates, are_turned, values_of_parts, forms = zip(*parts, strict=True)
     turned, all_rows = np.repeat(are_turned, len(rows)), np.tile(rows, len(parts))
-    group, read = groups_in(table, columns)
+    group, read = _groups(table, columns)
     predicate, form_of = (reduce(add, (Coded.constant(x, len(rows)) for x in each)) for each in (predicates, forms))
     sides = (names.take(all_rows + table.size * each) for each in (turned, ~turned))
     keys = Keys(next(sides), predicate, next(sides), group.take(all_rows))
@@ -78,11 +78,11 @@ def _answers(rule_base: RuleBase, lead: str, shares: np.ndarray) -> list[tuple[s
     return [(lead, False, shares - tied / 2), (lead, True, 1 - shares - tied / 2), (tie, False, tied)]
 
 
-def _judge_key(table: Columns, columns: ColumnsConfig) -> str | None:
-    if columns.annotator and name_key(columns.annotator) not in table.by_key:
-        raise table.header.header_error(f"no {columns.annotator!r} column")
-    names = [name_key(columns.annotator)] if columns.annotator else JUDGE_NAMES
-    return next((key for key in names if key in table.by_key and not columns.ignores(key)), None)
+def _judge_key(table: Columns, columns: ColumnsConfig) -> str:
+    if columns.annotator and not key_among(table.by_key, columns.annotator):
+        raise table.header.lacking(columns.annotator)
+    names = [columns.annotator] if columns.annotator else JUDGE_NAMES
+    return key_among(table.by_key, *(name for name in names if not columns.ignores(name)))
 
 
 def _judge_name(cell: object) -> str:
@@ -93,3 +93,27 @@ def _judge_name(cell: object) -> str:
 def _longer(table: Columns, texts: Pair, rows: np.ndarray, turned: np.ndarray) -> Coded:
     first, second = (table.cells(key).apply(lambda cell: len(text_cell(flat_cell(cell))), int) for key in texts)
     return Coded(["", "subject", "object"], np.sign((first - second)[rows] * np.where(turned, -1, 1)) % 3)
+
+
+def _groups(table: Columns, columns: ColumnsConfig) -> tuple[Coded, list[str]]:
+    """A winner table's groups, and the keys of the columns that they stand for, cell for cell.
+
+    Unless a column is named or called `group`, they are its questions, and the turns of those.
+    """
+    if key := key_for("group", table.by_key, named_roles(columns)):
+        return table.text(key), [key]
+    if columns.group:
+        raise table.header.lacking(columns.group)
+    usable = [key for key, name in table.header.columns.items() if not columns.ignores(name)]
+    alike = [key for key in usable if key.removesuffix("_id") in LIKE_A_GROUP]
+    alike = [key for key in alike if key.endswith("id")] or alike
+    alike.sort(key=lambda key: -len(table.text(key).values))
+    group = Coded.constant("", table.size)
+    read: list[str] = []
+    for key in [*alike, "turn"] if alike and "turn" in usable else alike:
+        firsts, codes = numbered(group.codes, table.text(key).codes)
+        if not read or len(firsts) > len(group.values):
+            parts = zip(group.cells(firsts), table.text(key).cells(firsts), strict=True)
+            group = Coded([f"{one}, {key} {other}" if read else other for one, other in parts], codes)
+            read.append(key)
+    return group, read if len(read) == 1 else []

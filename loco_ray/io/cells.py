@@ -1,9 +1,11 @@
 """What a table's cell means, however it was typed. Nothing is converted until its column asks for it."""
 
+import ast
 import json
 import math
 import re
 import unicodedata
+import warnings
 from functools import lru_cache
 from typing import Any
 
@@ -19,7 +21,7 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 
 
 def text_cell(value: Any) -> str:
-    """Without differences that cannot be seen: outer and no-break spaces, and accents stored apart from letters."""
+    """The cell as text, trimmed, with plain spaces for no-break ones and with accents composed."""
     text = "" if value is None else str(value).strip()
     return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
@@ -32,30 +34,43 @@ def flat_cell(value: Any) -> Any:
 
 
 def is_missing(value: Any) -> bool:
-    """Only for columns of numbers and truths: as a subject, `NA` is a name."""
+    """Whether a cell of numbers or truths is a gap. Not for names: as a subject, `NA` is one."""
     return text_cell(value).lower() in _MISSING
 
 
+def truth_of(value: Any) -> bool | None:
+    """What a word such as `yes` or `0` says. None for any other cell."""
+    return TRUTH_WORDS.get(text_cell(value).lower())
+
+
 def truth_cell(source: object, line: int | None, column: str, value: Any) -> bool:
-    truth = TRUTH_WORDS.get(text_cell(value).lower())
-    if truth is None:
+    if (truth := truth_of(value)) is None:
         raise located(source, line, f"{column} is {text_cell(value)!r}; expected true or false (or yes/no, 1/0).")
     return truth
 
 
 def number_cell(value: Any) -> float:
-    """With a decimal point or comma. NaN for anything else, which fails every check of its range."""
+    """The number in a cell, with a decimal point or comma. NaN for anything else, which fails any range check."""
     text = text_cell(value)
     return float(text.replace(",", ".")) if len(text) < 400 and _NUMBER.fullmatch(text) else math.nan
 
 
-def probability_cell(source: object, line: int | None, column: str, value: Any) -> float:
-    if not 0 <= (number := number_cell(value)) <= 1:
-        raise located(source, line, f"{column} is {text_cell(value)!r}; expected a probability from 0 to 1.")
-    return number
+def unpacked(cell: Any) -> Any:
+    """The list or object that a cell spells in JSON or as Python prints it. Any other cell as it is."""
+    if not (isinstance(cell, str) and cell.lstrip()[:1] in ("[", "{")):
+        return cell
+    try:
+        return json.loads(cell)
+    except (ValueError, RecursionError):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                # NumPy prints no commas, and Python would join its strings into one.
+                return ast.literal_eval(cell.strip().replace("' '", "', '").replace("'\n '", "', '"))
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return cell
 
 
 @lru_cache(2**16)
 def name_key(name: str) -> str:
-    """What `String instrument`, `string_instrument` and `STRING-INSTRUMENT` have in common."""
+    """The name in lower case with `_` between words, so that `Sea bird` and `SEA-BIRD` are one name."""
     return "_".join(_BETWEEN_WORDS.split(unicodedata.normalize("NFKC", name).strip().lower()))

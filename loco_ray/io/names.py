@@ -1,7 +1,7 @@
 """The keys under which readers find a table's columns."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, KeysView, Sequence
+from collections.abc import Callable, Collection, Iterable, KeysView, Sequence
 from typing import Any
 
 from loco_ray.errors import InputError, located
@@ -21,6 +21,11 @@ def column_keys(names: Sequence[str]) -> list[str]:
     return [key if counts[key] == 1 else name for key, name in zip(keys, names, strict=True)]
 
 
+def key_among(keys: Collection[str], *names: str | None) -> str:
+    """The key of the first of these names that has a column, or "". The exact spelling wins: `ID` is not `id`."""
+    return next((key for name in names if name for key in (name, name_key(name)) if key in keys), "")
+
+
 def columns_by_key(source: object, line: int | None, names: Sequence[str]) -> dict[str, str]:
     """The names that are not empty, by key. A name that is there twice is an error."""
     columns: dict[str, str] = {}
@@ -33,17 +38,16 @@ def columns_by_key(source: object, line: int | None, names: Sequence[str]) -> di
 
 
 def guard_of(source: object, line: int | None, columns: dict[str, str]) -> Callable[[dict[str, Any]], Any] | None:
-    """What makes a row, or the columns, refuse a key that could mean two columns. None if there is no such key."""
+    """A wrapper for dicts by key, which then refuse a key that could mean two columns. None if no key could."""
     spellings: dict[str, list[str]] = {}
     for name in columns.values():
         if name_key(name) not in columns:
-            spellings.setdefault(name_key(name), []).append(name)
-    errors = {key: _ambiguity(source, line, key, names) for key, names in spellings.items()}
+            spellings.setdefault(name_key(name), []).append(repr(name))
+    errors = {
+        key: located(source, line, f"the column {key!r} could be {' or '.join(names)}. Rename one of them.")
+        for key, names in spellings.items()
+    }
     return (lambda cells: _Guarded(cells, errors)) if errors else None
-
-
-def _ambiguity(source: object, line: int | None, key: str, names: Iterable[str]) -> InputError:
-    return located(source, line, f"the column {key!r} could be {' or '.join(map(repr, names))}. Rename one of them.")
 
 
 class _Guarded(dict[str, Any]):

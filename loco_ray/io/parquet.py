@@ -14,22 +14,34 @@ import pyarrow.parquet as pq
 from loco_ray.errors import InputError, located
 from loco_ray.io.cells import flat_cell
 from loco_ray.io.files import atomic
+from loco_ray.io.rows import Table, keyed_table, keys_by_name
 from loco_ray.io.storage import Location, open_bytes
 from loco_ray.io.text import MB
+
+MAX_CELLS = 100_000_000
 
 _BATCH_ROWS = 8192
 _FEW_ROWS, _MANY_ROWS = 64, 65_536
 _EXACT_IN_A_FLOAT = 2**53
 
 
-def parquet_shape(path: Location) -> tuple[list[str], int]:
-    """The columns' names, and the number of cells."""
+def parquet_table(path: Location) -> Table:
     with _opened(path) as file:
-        return file.schema_arrow.names, sum(chunk.num_values for chunk in _chunks(file))
+        names, cells = file.schema_arrow.names, sum(chunk.num_values for chunk in _chunks(file))
+    if cells > MAX_CELLS:
+        raise located(path, None, f"this table is over the limit of {MAX_CELLS:,} cells.")
+    keys = keys_by_name(path, [(None, names)])
+
+    def rows() -> Iterator[dict[str, Any]]:
+        with _opened(path) as file:
+            for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
+                yield from batch.rename_columns([keys[name] for name in names]).to_pylist()
+
+    return keyed_table(path, None, keys, enumerate(rows(), 1))
 
 
 def unpacks_to_more_than(path: Location, limit: int) -> bool:
-    """A value that repeats is stored once, so a small file can stand for gigabytes. None of them is kept here."""
+    """Whether the values take more bytes than this. One that repeats is stored once, so a small file can be vast."""
     with _opened(path) as file:
         chunks = _chunks(file)
     if sum(chunk.total_uncompressed_size for chunk in chunks) > limit:
@@ -54,13 +66,6 @@ def _unpacked_size(values: Any) -> int:
     if pa.types.is_struct(kind):
         return sum(map(_unpacked_size, values.flatten()))
     return _unpacked_size(values.values) if pa.types.is_nested(kind) else values.nbytes
-
-
-def read_parquet(path: Location, keys: Sequence[str]) -> Iterator[dict[str, Any]]:
-    """The rows, with one of `keys` for each column."""
-    with _opened(path) as file:
-        for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
-            yield from batch.rename_columns(keys).to_pylist()
 
 
 def write_parquet(path: Location, columns: Sequence[str], rows: Iterator[Sequence[Any]]) -> None:

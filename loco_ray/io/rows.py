@@ -1,11 +1,11 @@
 """A table as it is read: its columns, its rows with their lines, and what stands in for a row that cannot be read."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from loco_ray.errors import InputError, located, suggest
 from loco_ray.io.cells import name_key, text_cell
-from loco_ray.io.names import INDEX, guard_of
+from loco_ray.io.names import INDEX, INDEX_NAMES, columns_by_key, guard_of, key_among
 
 Row = tuple[int, dict[str, Any]]
 
@@ -57,8 +57,8 @@ class Table(NamedTuple):
         return fits(self.columns) or bool(self.index_key and fits([INDEX, *self.columns]))
 
     def key_of(self, name: str) -> str:
-        """The key for a name that a user gave. The exact spelling wins, so that `ID` is not taken for `id`."""
-        return name if name in self.columns else name_key(name)
+        """The key that a name has, or would have if it were a column's."""
+        return key_among(self.columns, name) or name_key(name)
 
     def require(self, keys: Sequence[str]) -> None:
         for key in keys:
@@ -67,10 +67,57 @@ class Table(NamedTuple):
                 hint = " One has a similar name: check its spelling." if near else ""
                 raise self.header_error(f"no {key!r} column", hint)
 
+    def lacking(self, name: str, among: Iterable[str] | None = None) -> InputError:
+        """The error for a column that the user named and the table lacks. It offers the nearest key."""
+        return self.header_error(
+            f"no {name!r} column", suggest(name_key(name), self.columns if among is None else among)
+        )
+
     def header_error(self, lack: str, hint: str = "") -> InputError:
         names = ", ".join(self.columns.values())
         cause = f"{lack} among: {names[:200]}.{hint}" if names else "holds no table."
         return located(self.source, self.line, cause)
+
+
+def table_of_objects(source: object, objects: Sequence[Row]) -> Table:
+    """The table of rows in memory whose cells are by name, as in JSON."""
+    keys = keys_by_name(source, objects)
+    return keyed_table(source, None, keys, ((line, with_keys(row, keys)) for line, row in objects))
+
+
+def with_keys(row: dict[str, Any], keys: Mapping[str, str]) -> dict[str, Any]:
+    return row if isinstance(row, BadRow) else {keys[name]: cell for name, cell in row.items()}
+
+
+def keys_by_name(source: object, headers: Iterable[tuple[int | None, Iterable[str]]]) -> dict[str, str]:
+    """The key of each name in these lines. Two spellings are one column, unless some line has both."""
+    names: dict[str, None] = {}
+    shared: set[str] = set()
+    previous: list[str] = []
+    for line, header in headers:
+        if list(header) != previous:
+            previous = list(header)
+            names |= dict.fromkeys(previous)
+            own = columns_by_key(source, line, [name.strip() for name in previous])
+            shared |= {name_key(key) for key in own if key != name_key(key)}
+    return {name: name.strip() if name_key(name) in shared else name_key(name) or INDEX for name in names}
+
+
+def keyed_table(source: object, line: int | None, keys: Mapping[str, str], rows: Iterable[Row]) -> Table:
+    """The table of rows whose cells have the `keys` that `keys_by_name` gave."""
+    columns: dict[str, str] = {}
+    for name in filter(str.strip, keys):
+        columns.setdefault(keys[name], name.strip())
+    index_key = next((key for name, key in keys.items() if name.strip() in INDEX_NAMES), None)
+
+    def filled() -> Iterator[Row]:
+        for number, row in rows:
+            if isinstance(row, BadRow):
+                yield number, row
+            elif is_filled(row.values()):
+                yield number, row | {INDEX: row.get(index_key)} if index_key else row
+
+    return guarded(Table(str(source), line, columns, filled(), index_key))
 
 
 def guarded(table: Table) -> Table:

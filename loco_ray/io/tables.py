@@ -9,15 +9,12 @@ from loco_ray.io.cells import text_cell
 from loco_ray.io.delimited import read_each_way, read_one_column, write_delimited
 from loco_ray.io.files import require_place
 from loco_ray.io.headers import find_header, table_under
-from loco_ray.io.jsontable import json_table
-from loco_ray.io.names import INDEX, INDEX_NAMES, column_keys, columns_by_key
-from loco_ray.io.rows import BadRow, Cells, Fits, Row, Table, guarded, is_filled
+from loco_ray.io.jsontable import json_table, write_objects
+from loco_ray.io.rows import BadRow, Fits, Row, Table
 from loco_ray.io.storage import Location
-from loco_ray.io.streams import write_objects
 from loco_ray.io.text import MAX_TABLE_BYTES, MB, TextFile, require_size
 from loco_ray.progress import say
 
-MAX_PARQUET_CELLS = 100_000_000
 WORKBOOKS = (".xlsx", ".xlsm")
 OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
 
@@ -41,10 +38,10 @@ def read_table(path: Location, fits: Fits, lenient: bool = False) -> Table:
     """
     tables = read_tables(path, fits, lenient)
     fitting = [table for table in tables if table.fits(fits)]
-    return only_sheet(fitting) if fitting else tables[0]
+    return _only_sheet(fitting) if fitting else tables[0]
 
 
-def only_sheet(fitting: list[Table]) -> Table:
+def _only_sheet(fitting: list[Table]) -> Table:
     """The one to read, of the sheets whose header fits. It is an error if another may hold more of the same table."""
     if len(fitting) == 1:
         return fitting[0]
@@ -66,30 +63,41 @@ def _texts(rows: list[Row]) -> list[dict[str, str]]:
 
 
 def read_tables(path: Location, fits: Fits, lenient: bool = False) -> list[Table]:
-    """One for each visible sheet of a workbook; any other file holds one."""
+    """A table for each visible sheet of a workbook. Any other file holds one."""
     suffix = path.suffix.lower()
     if suffix in OTHER_SPREADSHEETS:
         raise located(path, None, f"{suffix} files are not read. Save it as .xlsx or CSV.")
     if suffix in JSON_TABLES:
         return [json_table(TextFile(path), lenient)]
     if suffix == ".parquet":
-        return [_parquet_table(path)]
-    if suffix not in WORKBOOKS:
-        return [_delimited_table(TextFile(path), fits, lenient)]
-    from loco_ray.io.workbook import read_sheets
+        from loco_ray.io.parquet import parquet_table
 
-    sheets = read_sheets(path) or {"": iter([])}
-    names = [f"{path}[{title}]" for title in sheets] if len(sheets) > 1 else [str(path)]
-    return [_sheet_table(name, cells, fits, lenient) for name, cells in zip(names, sheets.values(), strict=True)]
+        return [parquet_table(path)]
+    if suffix in WORKBOOKS:
+        from loco_ray.io.workbook import read_sheets
+
+        sheets = read_sheets(path) or {"": iter([])}
+        tables = [
+            table_under(
+                find_header([cells], fits), f"{path}[{title}]" if len(sheets) > 1 else str(path), separated=False
+            )
+            for title, cells in sheets.items()
+        ]
+    else:
+        header = find_header(read_each_way(file := TextFile(path)), fits)
+        if lenient and header and len(header.cells) == 1:
+            header = header._replace(below=read_one_column(file, header.line))
+        tables = [table_under(header, str(path), separated=True)]
+    return tables if lenient else [table._replace(rows=_strictly(table.rows)) for table in tables]
 
 
 def require_holdable(path: Location) -> None:
-    """For a table that is held in memory whole."""
+    """Refuses a table that is too large to be held in memory whole."""
     require_size(path, MAX_TABLE_BYTES)
     if path.suffix.lower() == ".parquet":
-        from loco_ray.io.parquet import unpacks_to_more_than
+        from loco_ray.io.parquet import parquet_table, unpacks_to_more_than
 
-        _parquet_table(path)  # Its cells are counted sooner than its bytes.
+        parquet_table(path)  # Its cells are counted sooner than its bytes.
         if unpacks_to_more_than(path, MAX_TABLE_BYTES):
             raise located(path, None, f"unpacked, this table is over the limit of {MAX_TABLE_BYTES // MB:,} MB.")
 
@@ -126,35 +134,6 @@ def write_rows(path: Location, columns: Sequence[str], rows: Iterable[dict[str, 
         write_sheet(path, chain([columns], cells))
     else:
         write_delimited(path, chain([columns], cells))
-
-
-def _delimited_table(file: TextFile, fits: Fits, lenient: bool) -> Table:
-    header = find_header(read_each_way(file), fits)
-    if lenient and header and len(header.cells) == 1:
-        header = header._replace(below=read_one_column(file, header.line))
-    table = table_under(header, str(file.path), separated=True)
-    return table if lenient else table._replace(rows=_strictly(table.rows))
-
-
-def _sheet_table(source: str, cells: Cells, fits: Fits, lenient: bool) -> Table:
-    table = table_under(find_header([cells], fits), source, separated=False)
-    return table if lenient else table._replace(rows=_strictly(table.rows))
-
-
-def _parquet_table(path: Location) -> Table:
-    from loco_ray.io.parquet import parquet_shape, read_parquet
-
-    names, cells = parquet_shape(path)
-    if cells > MAX_PARQUET_CELLS:
-        raise located(path, None, f"this table is over the limit of {MAX_PARQUET_CELLS:,} cells.")
-    names = [name.strip() for name in names]
-    columns = columns_by_key(path, None, names)
-    keys = [key or INDEX for key in column_keys(names)]
-    index_key = next((key for key, name in zip(keys, names, strict=True) if name in INDEX_NAMES), None)
-    rows: Iterator[Row] = (row for row in enumerate(read_parquet(path, keys), 1) if is_filled(row[1].values()))
-    if index_key:
-        rows = ((line, row | {INDEX: row[index_key]}) for line, row in rows)
-    return guarded(Table(str(path), None, columns, rows, index_key))
 
 
 def _strictly(rows: Iterator[Row]) -> Iterator[Row]:

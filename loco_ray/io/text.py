@@ -110,3 +110,13 @@ def whole_characters(source: object, line: int | None, text: str) -> str:
         return text.encode("utf-16", "surrogatepass").decode("utf-16")
     except UnicodeDecodeError:
         raise located(source, line, f"{text[:40]!r} holds half of a Unicode surrogate pair.") from None
+
+
+def stream_lines(path: Location) -> Iterator[tuple[int, str]]:
+    """Each line that is not blank, trimmed, with its number."""
+    with TextFile(path).open() as file:
+        yield from ((number, line.strip()) for number, line in enumerate(file, 1) if line.strip())
+
+
+def first_character(path: Location) -> str:
+    return next((line[0] for _, line in stream_lines(path)), "")

@@ -7,7 +7,7 @@ import pytest
 from loco_ray.data.questions.reading import read_problems
 from loco_ray.english.sentences import split_sentences
 from loco_ray.errors import InputError
-from loco_ray.io import streams
+from loco_ray.io.jsontable import stream_objects
 from loco_ray.records import LABELS
 from loco_ray.runs.question_data import split_by_story
 from tests.problems import making
@@ -158,7 +158,7 @@ def test_problems_in_windows_1252_are_read_with_a_warning(read, capsys):
 
 def test_objects_may_share_a_line_or_span_several(tmp_path):
     (tmp_path / "rows.jsonl").write_text('{"a": 1} {"a": 2}\n\n{\n "a": 3\n}\n{"a": 4}')
-    assert [(line, row["a"]) for line, row in streams.stream_objects(tmp_path / "rows.jsonl")] == [
+    assert [(line, row["a"]) for line, row in stream_objects(tmp_path / "rows.jsonl")] == [
         (1, 1),
         (1, 2),
         (3, 3),
@@ -171,7 +171,7 @@ def test_an_arrays_objects_equal_json_read_whole(tmp_path):
     rows = [{"a": [rng.random(), True, None], "b": 'é"}\n' * rng.randrange(9), "c": {}} for _ in range(20)]
     (tmp_path / "rows.json").write_text(text := json.dumps(rows, indent=1))
     starts = [number for number, line in enumerate(text.split("\n"), 1) if line == " {"]
-    assert list(streams.stream_objects(tmp_path / "rows.json")) == list(zip(starts, rows, strict=True))
+    assert list(stream_objects(tmp_path / "rows.json")) == list(zip(starts, rows, strict=True))
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from openpyxl.utils.escape import unescape
 from loco_ray import InputError
 from loco_ray.data.belief_files import read_beliefs, write_beliefs
 from loco_ray.data.facts import read_facts
-from loco_ray.io import tables, workbook
+from loco_ray.io import workbook
 from loco_ray.io.tables import read_rows, write_rows
 from loco_ray.io.yamlfile import read_yaml
 from loco_ray.records import Belief
@@ -223,7 +223,7 @@ def test_our_own_belief_tables_have_no_limit(tmp_path, monkeypatch):
 def test_small_files_that_unpack_into_huge_ones_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(workbook, "MAX_UNPACKED_BYTES", 2**20)
     monkeypatch.setattr(workbook, "MAX_CELLS", 10_000)
-    monkeypatch.setattr(tables, "MAX_PARQUET_CELLS", 100)
+    monkeypatch.setattr("loco_ray.io.parquet.MAX_CELLS", 100)
     with zipfile.ZipFile(book(tmp_path / "bomb.xlsx", Sheet=[["a"]]), "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/padding.xml", b" " * 2**20)
     book(tmp_path / "far.xlsx", Sheet=[["a"], {"XFD": 1}])

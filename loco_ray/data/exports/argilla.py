@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from loco_ray.data.exports.export import Annotation, Export, Record, Sample, unpacked
+from loco_ray.data.exports.export import Annotation, Export, Record, Sample
 from loco_ray.data.exports.huggingface import class_names, with_names
-from loco_ray.io.cells import is_missing, name_key, text_cell
+from loco_ray.io.cells import is_missing, name_key, text_cell, unpacked
 
 _TOOL = "Argilla"
 _NOT_SUBMITTED = ("discarded", "draft")

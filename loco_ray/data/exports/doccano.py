@@ -1,7 +1,7 @@
 """doccano's exports. They hold every text of a project, whether or not anyone has looked at it."""
 
-from loco_ray.data.exports.export import Annotation, Export, Record, Sample, unpacked
-from loco_ray.io.cells import text_cell
+from loco_ray.data.exports.export import Annotation, Export, Record, Sample
+from loco_ray.io.cells import text_cell, unpacked
 
 _TOOL = "doccano"
 _QUESTIONS = ("label", "labels", "cats")

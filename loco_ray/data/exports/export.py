@@ -1,12 +1,10 @@
 """What a reader of another tool's export is given, and what it gives back."""
 
-import ast
-import json
-import warnings
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from loco_ray.io.cells import unpacked
 from loco_ray.io.storage import Location, open_bytes
 
 Record = dict[str, Any]
@@ -60,21 +58,6 @@ class Export(NamedTuple):
     """Whether an annotation with nothing chosen has no answer at all, in place of `[]`."""
     groups_by_text: bool = False
     """Whether records with one text and no id are about one item."""
-
-
-def unpacked(cell: Any) -> Any:
-    """The list or object that a cell spells in JSON or as Python prints it. Any other cell as it is."""
-    if not (isinstance(cell, str) and cell.lstrip()[:1] in ("[", "{")):
-        return cell
-    try:
-        return json.loads(cell)
-    except (ValueError, RecursionError):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                # NumPy prints no commas, and Python would join its strings into one.
-                return ast.literal_eval(cell.strip().replace("' '", "', '").replace("'\n '", "', '"))
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return cell
 
 
 def opening_of(path: Location) -> bytes:

@@ -11,7 +11,7 @@ from loco_ray.data.items.class_numbers import are_flags, listed_numbers, whole_n
 from loco_ray.errors import located
 from loco_ray.io.cells import is_missing, name_key
 from loco_ray.io.jsontext import read_saved_json
-from loco_ray.io.rows import Row
+from loco_ray.io.rows import keyed_table, keys_by_name, with_keys
 from loco_ray.io.storage import Location, StorePath, open_bytes
 from loco_ray.io.tables import Table
 
@@ -32,19 +32,17 @@ def class_labels(sample: Sample) -> Export | None:
 
 
 def arrow_file(path: Location) -> Table | None:
-    """What `save_to_disk` writes."""
+    """The table in a file that `save_to_disk` wrote."""
     if path.suffix.lower() != ".arrow":
         return None
     with _arrow_stream(path) as stream:
-        columns = {name_key(name): name for name in stream.schema.names}
+        keys = keys_by_name(path, [(None, stream.schema.names)])
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[Record]:
         with _arrow_stream(path) as stream:
-            records = (record for batch in stream for record in batch.to_pylist())
-            for line, record in enumerate(records, 1):
-                yield line, {key: record[name] for key, name in columns.items()}
+            yield from (with_keys(record, keys) for batch in stream for record in batch.to_pylist())
 
-    return Table(str(path), None, columns, rows())
+    return keyed_table(path, None, keys, enumerate(rows(), 1))
 
 
 def class_names(path: Location) -> dict[str, list[str]]:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from loco_ray.data.exports.export import Annotation, Export, Record, Sample, unpacked
-from loco_ray.io.cells import TRUTH_WORDS, is_missing, name_key, text_cell
+from loco_ray.data.exports.export import Annotation, Export, Record, Sample
+from loco_ray.io.cells import is_missing, name_key, text_cell, truth_of, unpacked
 
 _TOOL = "Label Studio"
 _LABEL_KINDS = ("choices", "taxonomy")
@@ -46,7 +46,7 @@ def _of_row(row: Record) -> list[Annotation]:
     answers = {key: _answer(cell) for key, cell in row.items() if key not in _OWN_IN_A_ROW}
     is_annotated = not (is_missing(row.get("annotation_id")) and is_missing(row.get("annotator")))
     has_result = any(_is_result(unpacked(cell)) for cell in row.values())
-    if TRUTH_WORDS.get(text_cell(row.get("was_cancelled")).lower()):
+    if truth_of(row.get("was_cancelled")):
         return []
     if is_annotated or has_result or "annotation_id" not in row:
         return [Annotation(answers, _name_of(row.get("annotator")))]

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from loco_ray.data.exports.export import Annotation, Choice, Export, Record, Sample, unpacked
-from loco_ray.io.cells import is_missing, text_cell
+from loco_ray.data.exports.export import Annotation, Choice, Export, Record, Sample
+from loco_ray.io.cells import is_missing, text_cell, unpacked
 
 _ANSWERS = ("accept", "reject", "ignore")
 _OWN = ("answer", "label", "accept", "options", "meta", "config", "score", "versions", "cats", "spans", "tokens")

@@ -8,8 +8,8 @@ from loco_ray.errors import located
 from loco_ray.io.jsontext import read_saved_json
 from loco_ray.io.rows import Row
 from loco_ray.io.storage import Location
-from loco_ray.io.streams import stream_lines
 from loco_ray.io.tables import Table
+from loco_ray.io.text import stream_lines
 from loco_ray.io.yamlfile import Document, read_yaml
 
 _COLUMNS = {"text": "text", "intent": "intent"}

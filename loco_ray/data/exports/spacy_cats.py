@@ -1,6 +1,7 @@
 """spaCy's `cats`: 1 or 0 for each label. One that is left out is unknown."""
 
-from loco_ray.data.exports.export import Annotation, Export, Record, Sample, unpacked
+from loco_ray.data.exports.export import Annotation, Export, Record, Sample
+from loco_ray.io.cells import unpacked
 
 
 def cats(sample: Sample) -> Export | None:

@@ -6,11 +6,11 @@ from functools import lru_cache
 from typing import Any
 
 from loco_ray.config.data import ColumnsConfig, columns_flag
-from loco_ray.data.exports.export import Choice, unpacked
+from loco_ray.data.exports.export import Choice
 from loco_ray.data.exports.fasttext import PREFIX
 from loco_ray.data.items.class_numbers import UNLABELLED, whole_number
 from loco_ray.errors import located
-from loco_ray.io.cells import is_missing, text_cell, truth_cell
+from loco_ray.io.cells import is_missing, text_cell, truth_cell, unpacked
 from loco_ray.rules.grounding import ANY_SUBJECT, ground
 from loco_ray.rules.rulebase import RuleBase
 

@@ -11,8 +11,8 @@ from loco_ray.data.items.class_numbers import numbers_in
 from loco_ray.data.items.column_names import USUAL_NAMES, depth_of, is_of_labels
 from loco_ray.data.items.label_cells import LabelCells
 from loco_ray.data.wide import holds_truths, require_no_stray_truths, truth_columns, unread
-from loco_ray.errors import suggest
 from loco_ray.io.cells import TRUTH_WORDS, is_missing, text_cell
+from loco_ray.io.names import key_among
 from loco_ray.io.tables import Table
 
 VERDICTS = TRUTH_WORDS | dict.fromkeys(("accept", "accepted", "approved", "correct"), True)
@@ -78,12 +78,12 @@ class LabelColumns:
     def _add_named(self, written: str) -> None:
         exact = self._table.key_of(written)
         question = exact.removesuffix(".responses").removeprefix("responses.")
-        if key := next((key for key in (question, exact) if key in self._names), None):
+        if key := key_among(self._names, question, exact):
             parts = {key: self._names[key]}
         else:
             parts = {key: part for key, name in self._names.items() if (part := wildcard_part(written, name))}
         if not parts:
-            raise self._table.header_error(f"no {written!r} column", suggest(exact, self._names))
+            raise self._table.lacking(written, self._names)
         for key, part in parts.items():
             if holds_truths(self._filled[key]) and ("*" in written or self._cells.rule_base.candidates(part)):
                 self.truths[key] = self._cells.rule_base.require_row(self._table.source, self._table.line, " ", part)

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from loco_ray.data.exports.export import Sample, unpacked
-from loco_ray.io.cells import name_key
+from loco_ray.data.exports.export import Sample
+from loco_ray.io.cells import name_key, unpacked
 from loco_ray.io.rows import Row
 from loco_ray.io.tables import BadRow, Table
 

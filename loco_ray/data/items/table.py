@@ -14,9 +14,9 @@ from loco_ray.data.fields import FieldReader, account_for_absent_fields, field_k
 from loco_ray.data.items.bare_lists import is_long, read_table_or_list
 from loco_ray.data.items.column_names import USUAL_NAMES
 from loco_ray.data.items.nested_fields import fields_named, fields_of, value_at, with_fields
-from loco_ray.errors import InputError, located, suggest
+from loco_ray.errors import InputError, located
 from loco_ray.io.cells import name_key, text_cell
-from loco_ray.io.names import INDEX
+from loco_ray.io.names import INDEX, key_among
 from loco_ray.io.rows import Row
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import JSON_TABLES, BadRow, Table, read_table
@@ -135,7 +135,7 @@ class ItemTable:
         if role in self._named:
             key = self.table.key_of(self._named[role])
             if key not in keys and not (key == INDEX and self.table.index_key):
-                raise self.table.header_error(f"no {self._named[role]!r} column", suggest(key, keys))
+                raise self.table.lacking(self._named[role])
             return key
         may_share = "group" if role == "context" else None  # A question can name the group and be its text.
         taken = {self.table.key_of(name) for other, name in self._named.items() if other != may_share}
@@ -276,7 +276,7 @@ class ItemTable:
 
     def _fits(self, keys: Collection[str]) -> bool:
         if named := [name for role, name in self._named.items() if role not in _ROLES_OF_LABELS]:
-            return all(name in keys or name_key(name) in keys for name in named)
+            return all(key_among(keys, name) for name in named)
         known = (*USUAL_NAMES["subject"], *USUAL_NAMES["text"], *map(name_key, self._habitual.values()))
         return any(key in keys for key in known) or bool(field_keys(self._policy, keys))
 

@@ -17,7 +17,7 @@ from loco_ray.english.sentences import split_sentences
 from loco_ray.english.symmetry import Rewrite, SymmetryEngine
 from loco_ray.errors import located
 from loco_ray.io.storage import Location
-from loco_ray.io.streams import stream_lines
+from loco_ray.io.text import stream_lines
 from loco_ray.io.yamlfile import read_yaml
 
 SHARD = 256

@@ -17,9 +17,8 @@ from loco_ray.io.delimited import read_each_way
 from loco_ray.io.jsontable import json_table
 from loco_ray.io.rows import Cells, Row, Table, is_filled
 from loco_ray.io.storage import Location
-from loco_ray.io.streams import first_character
 from loco_ray.io.tables import JSON_TABLES, OTHER_SPREADSHEETS, WORKBOOKS, read_table
-from loco_ray.io.text import TextFile
+from loco_ray.io.text import TextFile, first_character
 from loco_ray.model.askings import LETTERS
 
 _NAMES = {

@@ -1,8 +1,8 @@
 """CommonsenseQA's dev set in three splits, with the answers left out of the one to train on."""
 
 from loco_ray.io.conversions.converted import Converted, QuestionRow
+from loco_ray.io.jsontable import stream_objects
 from loco_ray.io.storage import Location
-from loco_ray.io.streams import stream_objects
 
 _SPLITS = ("train", "train", "train", "validation", "test")
 

@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 
 from loco_ray.errors import InputError, suggest
-from loco_ray.io.cells import TRUTH_WORDS, name_key
+from loco_ray.io.cells import name_key, truth_of
 from loco_ray.io.quantities import date_readings
 from loco_ray.logic.formula import Formula, Op, conjoin, disjoin, literal
 from loco_ray.rules.policy import Comparison, Policy
@@ -58,9 +58,9 @@ def _compared(policy: Policy, name: str, other: str, sign: str, written: str) ->
     if isinstance(kind, list):
         raise InputError(f"{value!r} is not a value of {name!r}.{suggest(value, kind)}")
     if kind == "boolean":
-        if value.lower() not in TRUTH_WORDS:
+        if (truth := truth_of(value)) is None:
             raise InputError(f"{name!r} is true or false, and not {value!r}.")
-        return literal(policy.atom(Comparison(name)), TRUTH_WORDS[value.lower()])
+        return literal(policy.atom(Comparison(name)), truth)
     if kind == "date" and not other:
         if not (re.fullmatch(r"\d{4}-\d\d-\d\d", value) and date_readings(value)):
             raise InputError(f"{value!r} is neither a field nor a date in the form 2026-01-31.")

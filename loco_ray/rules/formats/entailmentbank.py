@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from loco_ray.english.templates import denial
 from loco_ray.errors import located
+from loco_ray.io.jsontable import stream_objects
 from loco_ray.io.storage import Location
-from loco_ray.io.streams import stream_objects
 from loco_ray.logic.formula import Op, conjoin
 from loco_ray.rules.rulebase import Predicate, Rule, RuleBase
 

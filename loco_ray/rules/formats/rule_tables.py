@@ -8,6 +8,7 @@ from loco_ray.config.taxonomy import TaxonomyConfig
 from loco_ray.english.names import predicate_sentences
 from loco_ray.errors import InputError, located
 from loco_ray.io.cells import is_missing, name_key, text_cell
+from loco_ray.io.rows import table_of_objects
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import Fits, Table, read_tables, require_holdable
 from loco_ray.logic.formula import Formula, Op, literal, render
@@ -52,8 +53,10 @@ def read_rule_tables(path: Location, options: TaxonomyConfig, rows: list[dict[st
     headers: set[str] = set()
     taken: set[str] = set()
 
-    def tables(fits: Fits) -> list[Table]:
-        return read_tables(path, fits) if rows is None else [_table_of(path, rows)]
+    def tables(fits: Fits) -> list[Table]:  # In a message about `rows`, the line is the row's number.
+        return (
+            read_tables(path, fits) if rows is None else [table_of_objects(f"{path}[rows]", list(enumerate(rows, 1)))]
+        )
 
     def no_rules() -> NoRuleTable:
         table = tables(lambda keys: len(keys) > 1 and _is_plainly_ours(keys))[0]
@@ -85,13 +88,6 @@ def read_rule_tables(path: Location, options: TaxonomyConfig, rows: list[dict[st
         return Formulas(rules, {} if known.predicates else _derived(path, rules))
 
     return RuleFile(str(path), taxonomies, _declared(written), read_formulas, headers=headers)
-
-
-def _table_of(path: Location, rows: list[dict[str, Any]]) -> Table:
-    """A message's line is then the row's number."""
-    columns = {name_key(header): header for row in rows for header in row}
-    keyed = ({name_key(header): cell for header, cell in row.items()} for row in rows)
-    return Table(f"{path}[rows]", None, columns, enumerate(keyed, 1))
 
 
 def _is_plainly_ours(keys: Collection[str]) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 from loco_ray.config.taxonomy import TaxonomyColumns, TaxonomyConfig
 from loco_ray.errors import InputError, located
 from loco_ray.io.cells import name_key, text_cell
+from loco_ray.io.names import key_among
 from loco_ray.io.rows import Row
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import Table
@@ -76,7 +77,7 @@ def named_keys(columns: TaxonomyColumns, present: Collection[str]) -> dict[str, 
         usual = _USUAL_KEYS.get(role, role)
         for number, header in enumerate([given] if isinstance(given, str) else given, 1):
             key = f"{usual}_{number}" if number > 1 or role == "levels" else usual
-            if keys.setdefault(_key_among(present, header), key) != key:
+            if keys.setdefault(key_among(set(present), header) or name_key(header), key) != key:
                 raise InputError(f"the column {header!r} is given two roles.")
     return keys
 
@@ -107,11 +108,6 @@ def as_sheet(path: Location, table: Table, options: TaxonomyConfig) -> Sheet:
     columns = {usual: table.columns[key] for key, usual in keys.items()}
     ignored = {usual for key, usual in keys.items() if _is_ignored(key, options.columns)}
     return Sheet(table.source, table.line, columns, rows, named, ignored, options.gaps, words)
-
-
-def _key_among(keys: Collection[str], header: str) -> str:
-    """Columns whose headers differ only in case have those headers for their keys."""
-    return header if header in set(keys) else name_key(header)
 
 
 def _empty_bare_gaps(path: Location, header_line: int, rows: list[Row]) -> set[str]:

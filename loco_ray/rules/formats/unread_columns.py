@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from difflib import get_close_matches
 
 from loco_ray.errors import located
-from loco_ray.io.cells import TRUTH_WORDS, is_missing, name_key, number_cell
+from loco_ray.io.cells import is_missing, name_key, number_cell, truth_of
 from loco_ray.progress import warn
 from loco_ray.rules.formats.sheets import Sheet
 
@@ -90,7 +90,7 @@ def exclusiveness(sheet: Sheet) -> Suspicion:
     def suspicion(key: str, cells: list[str]) -> str | None:
         if not (_EXCLUSIVE.search(key) or get_close_matches(key, ["exclusive"], cutoff=0.8)):
             return None
-        if all(cell.lower() in TRUTH_WORDS for cell in cells if cell):
+        if all(truth_of(cell) is not None for cell in cells if cell):
             remedy = flag("exclusive", sheet.columns.get(key, key))
             return f"could say which siblings share no subject. If yes means that, give {remedy}."
         return None  # Where it names classes, that is found out by itself. Prose, as in "Exclusions", is harmless.
@@ -106,7 +106,7 @@ def _sentences(key: str, cells: list[str]) -> str | None:
 
 
 def _left_out(key: str, cells: list[str]) -> str | None:
-    truths = {TRUTH_WORDS.get(cell.lower()) for cell in cells}
+    truths = set(map(truth_of, cells))
     is_marked = key.removeprefix("is_") in _RETIRED and (True in truths or "x" in map(str.lower, cells))
     is_status = key in ("status", "state") and not _RETIRED.isdisjoint(map(str.lower, cells))
     if is_marked or is_status or (_IN_USE.fullmatch(key) and False in truths):
