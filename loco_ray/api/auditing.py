@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from loco_ray.api.inputs import Rules, Source, as_dataset, as_location, as_rule_base, require_rules_or_questions
-from loco_ray.api.questions import answering_model, audit_questions
+from loco_ray.api.questions import audit_questions
 from loco_ray.api.results import BeliefList, Metrics
 from loco_ray.api.tables import measured
 from loco_ray.config.model import ModelConfig
@@ -86,7 +86,7 @@ def audit(
         endpoint = Endpoint(url, name, key_variable, concurrency, system=system or "")
         hosted = HostedModel(endpoint, default_cache_dir(), max_requests, fresh)
     if questions is not None:
-        return audit_questions(questions, hosted or answering_model(name, system), name, columns)
+        return audit_questions(questions, hosted, name, system, columns)
     assert rules is not None
     rule_base = as_rule_base(rules, taxonomy)
     if model is None and rule_base.policy and items is not None:

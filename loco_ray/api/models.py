@@ -18,7 +18,7 @@ from loco_ray.api.inputs import (
     plain_strings,
     with_named_columns,
 )
-from loco_ray.api.questions import AnsweringModel, answering_spec
+from loco_ray.api.questions import AnsweringModel
 from loco_ray.api.results import BeliefList, Rows
 from loco_ray.config.model import Readout
 from loco_ray.data.dataset import Dataset, rules_in_use
@@ -31,8 +31,9 @@ from loco_ray.inference.predictions import PairPrediction, Prediction, pair_pred
 from loco_ray.io.storage import Location
 from loco_ray.progress import Bar, say
 from loco_ray.records import Facts
+from loco_ray.runs.answering import answering_spec, answers_questions
 from loco_ray.runs.matching import match_files
-from loco_ray.runs.tuned import answers_questions, habits_of, open_model
+from loco_ray.runs.tuned import habits_of, open_model
 
 Folder = str | os.PathLike[str] | Location
 
@@ -176,7 +177,7 @@ def load(
     if answering and rules is None:
         if abstain_below or top_down or negation_weight is not None:
             raise InputError("abstain_below, top_down and negation_weight need rules.")
-        return AnsweringModel(answering_spec(answering, system).in_dtype(dtype))
+        return AnsweringModel(answering_spec(str(answering)).with_system(system).in_dtype(dtype))
     opened = model_for(folder, model, rules, readout=readout).with_system(system).weighing_negations(negation_weight)
     return LoadedModel(opened.sped_up(dtype, top_down).abstaining_below(abstain_below))
 

@@ -1,32 +1,28 @@
 """Auditing a model on questions, measuring a log of its replies, and giving the pooled answers."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
-from loco_ray.api.inputs import Source, as_columns, as_file, as_location, plain_strings
+from loco_ray.api.inputs import Source, as_columns, as_file, plain_strings
 from loco_ray.api.results import Metrics, Rows
 from loco_ray.data.questions.question import Question
 from loco_ray.data.questions.reading import QuestionFile, read_questions
-from loco_ray.errors import InputError
 from loco_ray.evaluation.agreement import constant_answer, disputed, question_metrics
 from loco_ray.inference.polls import Poll, polls
 from loco_ray.io.names import given_names
 from loco_ray.io.storage import Location, remove
 from loco_ray.io.tables import write_rows
-from loco_ray.model.adapters import ScorerSpec, spec_for
-from loco_ray.model.engines import ModelPool
+from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.hosted import HostedModel
 from loco_ray.model.local_pool import LocalPool
 from loco_ray.progress import Bar
 from loco_ray.reporting.html import render_report
 from loco_ray.reporting.questions import WORST_SHOWN, dispute_summary, question_table, side_by_side
+from loco_ray.runs.answering import answering_spec, asker_for
 from loco_ray.runs.backend import Backend
-from loco_ray.runs.runfolder import RunFolder
 from loco_ray.runs.tools import answer_judge
-from loco_ray.runs.tuned import pinned, tuned_spec
 from loco_ray.scorers.questions import Asker, logged
 from loco_ray.scorers.readouts import engine_for
 
@@ -77,26 +73,14 @@ class PooledAnswers(Rows[PooledAnswer]):
     _header = PooledAnswer._fields
 
 
-def answering_spec(model: str | os.PathLike[str] | Location, system: str | None = None) -> ScorerSpec:
-    """For a model's name or folder, a run or an export. With no `system`, tuned weights keep their own."""
-    folder = as_location(model)
-    name = model if isinstance(model, str) else str(folder)
-    spec = tuned_spec(folder) if RunFolder(folder).job_file.exists() else pinned(spec_for(name, None, None))
-    if spec.model.readout != "ask":
-        raise InputError(f"{name} is no language model, so it cannot answer questions.")
-    return spec.with_system(system)
-
-
-def answering_model(model: str | Location, system: str | None = None) -> ModelPool:
-    """In this process. Its weights are loaded when it is first asked."""
-    return LocalPool(engine_for(answering_spec(model, system), None))
-
-
 def audit_questions(
-    questions: Source, model: ModelPool | HostedModel, name: str, columns: Mapping[str, Any] | None
+    questions: Source, hosted: HostedModel | None, name: str, system: str | None, columns: Mapping[str, Any] | None
 ) -> QuestionAudit:
+    """The audit of the endpoint if there is one, and otherwise of the local model of that name."""
+    asker = Asker(hosted) if hosted else _local_asker(answering_spec(name).with_system(system))
+    asker.rewords_problems = True
     listed = _as_questions(questions, columns)
-    return QuestionAudit(polls(listed, Asker(model).ask(listed, "Asking the model"), answer_judge()), name)
+    return QuestionAudit(polls(listed, asker.ask(listed, "Asking the model"), answer_judge()), name)
 
 
 def measure_responses(questions: Source, columns: Mapping[str, Any] | None) -> Metrics:
@@ -105,15 +89,15 @@ def measure_responses(questions: Source, columns: Mapping[str, Any] | None) -> M
 
 
 class AnsweringModel:
-    """A language model with no rules. Its weights are loaded by the first prediction, and kept."""
+    """A model that answers questions. Its weights are loaded by the first prediction, and kept."""
 
     def __init__(self, spec: ScorerSpec) -> None:
-        self._model = LocalPool(engine_for(spec, None))
+        self._asker = _local_asker(spec)
 
     def predict(self, questions: Source, *, columns: Mapping[str, Any] | None = None) -> PooledAnswers:
         """The pooled answer to each question, in order. `questions` is a table, or plain texts."""
         listed = _as_questions(questions, columns)
-        found = _streamed(iter(listed), len(listed), self._model)
+        found = _streamed(iter(listed), len(listed), self._asker)
         return PooledAnswers(PooledAnswer(poll.question.id, poll.predicted, poll.confidence) for poll in found)
 
 
@@ -131,13 +115,17 @@ def write_answers(file: QuestionFile, spec: ScorerSpec, backend: Backend, out: L
     log = out.absolute().with_name(f"{out.name}.ray.log")
     with backend.session(log), backend.serve(engine_for(spec, None)) as model:
         backend.require_shared({"the model": spec.model.name, "the adapter": spec.adapter})
-        write_rows(out, [*own.values(), *added], map(row, _streamed(iter(file), file.count, model)))
+        write_rows(out, [*own.values(), *added], map(row, _streamed(iter(file), file.count, asker_for(spec, model))))
     remove(log)
     return counts
 
 
-def _streamed(questions: Iterator[Question], count: int, model: ModelPool) -> Iterator[Poll]:
-    asker, judge = Asker(model), answer_judge()
+def _local_asker(spec: ScorerSpec) -> Asker:
+    return asker_for(spec, LocalPool(engine_for(spec, None)))
+
+
+def _streamed(questions: Iterator[Question], count: int, asker: Asker) -> Iterator[Poll]:
+    judge = answer_judge()
     with Bar("Predicting", count, "questions") as bar:
         while batch := list(islice(questions, _QUESTIONS_AT_ONCE)):
             yield from polls(batch, asker.ask(batch), judge)

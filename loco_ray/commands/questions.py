@@ -23,11 +23,12 @@ def add_system(parser: ArgumentParser) -> None:
 def predict_answers(options: Namespace) -> int:
     from loco_ray.api.backends import make_backend
     from loco_ray.api.inputs import as_columns
-    from loco_ray.api.questions import answering_spec, write_answers
+    from loco_ray.api.questions import write_answers
     from loco_ray.config.loading import load_section
     from loco_ray.config.sections import PredictCommandConfig
     from loco_ray.data.questions.reading import QuestionFile
     from loco_ray.io.tables import require_writable
+    from loco_ray.runs.answering import answering_spec
 
     if options.items and "=" not in str(options.items):  # Else it is the first of the overrides.
         raise InputError("give a table of items or --questions, not both.")
@@ -40,7 +41,7 @@ def predict_answers(options: Namespace) -> int:
     require_apart([options.out], [options.questions, options.folder or location(options.model)])
     require_writable(options.out)
     with closing(QuestionFile(options.questions, as_columns(columns_of(options)))) as file:
-        spec = answering_spec(options.folder or options.model, options.system).in_dtype(options.dtype)
+        spec = answering_spec(str(options.folder or options.model)).with_system(options.system).in_dtype(options.dtype)
         uses_ray = file.count > _FEW_QUESTIONS or resources.replicas > 1 if options.ray is None else options.ray
         counts = write_answers(file, spec, make_backend("ray" if uses_ray else "local", resources), options.out)
     if options.json:

@@ -106,6 +106,21 @@ def constant_answer(polls: Sequence[Poll]) -> dict[str, Any]:
     return scores
 
 
+def question_only_accuracy(train: Sequence[Question], test: Sequence[Question]) -> float | None:
+    """The accuracy of a logistic regression that never reads the premises. None where it lacks labels."""
+    from sklearn.feature_extraction.text import CountVectorizer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+
+    train, test = ([each for each in some if each.answer and each.original.asking.is_claim] for some in (train, test))
+    if len({problem.answer for problem in train}) < 2 or not test:
+        return None
+    words = CountVectorizer(binary=True, token_pattern=r"\w+|\S")
+    model = make_pipeline(words, LogisticRegression(max_iter=1000))
+    model.fit([problem.original.text for problem in train], [problem.answer for problem in train])
+    return float(model.score([problem.original.text for problem in test], [problem.answer for problem in test]))
+
+
 def disputed(polls: Sequence[Poll]) -> list[Poll]:
     """Those whose askings disagree, the worst first."""
     rates = [(Rate.of(agree for _, agree in _pairs(poll)), poll) for poll in polls]

@@ -50,6 +50,11 @@ class Asking(NamedTuple):
         return set(self.options) == set(LABELS)
 
     @property
+    def is_problem(self) -> bool:
+        """Whether it is a conclusion, or a choice that follows premises."""
+        return self.is_claim or bool(self.options and self.context)
+
+    @property
     def with_context(self) -> str:
         return f"{self.context}\n{self.text}" if self.context else self.text
 

@@ -39,6 +39,12 @@ It loads in transformers as its base model does. For the answer that is pooled o
     loco-ray predict --questions FILE --model FOLDER --out answers.csv
 
 `loco_ray.json` holds its system prompt, if it was tuned with one."""
+_PROBLEMS = """\
+For a table with the columns `premises` and `question`:
+
+    loco-ray predict --questions FILE --model FOLDER --out answers.csv
+
+"""
 _STATEMENTS = """\
 It loads in transformers as its base model does. Put `PREMISES Claim: CLAIM The claim follows.` to it as a statement, in
 the prompt format that `loco_ray.json` holds, and the same with `is ruled out`.
@@ -54,7 +60,7 @@ def answers_card(results: Mapping[str, Any], classifies: bool, check: Mapping[st
     stages = {stage: results["stages"][stage] for stage in ("base", "tuned") if stage in results["stages"]}
     if sets := stages["tuned"].get("problems"):
         columns = {f"{stage}, {name}": stages[stage]["problems"][name] for name in sets for stage in stages}
-        asking, table = _CLASSIFIER if classifies else _STATEMENTS, metrics_table(columns, _PROBLEM_KEYS)
+        asking, table = _PROBLEMS + (_CLASSIFIER if classifies else _STATEMENTS), metrics_table(columns, _PROBLEM_KEYS)
     else:
         asking, table = _QUESTIONS, question_table(stages | results["baselines"])
     return _CARD.format(

@@ -43,8 +43,6 @@ def _next_step(results: Mapping[str, Any], folder: str) -> str:
     read = f"Read {results['output_dir']}/report.html for every figure and contradiction"
     if "tuned" not in results["stages"]:
         return f"{read}, then tune the model with `loco-ray run`."
-    if "baselines" not in results:
-        return f"{read}."
-    if "constant" in results["baselines"]:
+    if "baselines" not in results or "constant" in results["baselines"]:
         return f"{read}, then ask new questions:\n  loco-ray predict --questions FILE --run {folder} --out answers.csv"
     return f"{read}, then label new items:\n  loco-ray predict ITEMS --run {folder} --out labels.csv"

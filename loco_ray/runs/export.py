@@ -29,7 +29,7 @@ from loco_ray.rules.groups import EntityId
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.rules.stored import store_rules
 from loco_ray.rules.verbalise import topics
-from loco_ray.runs.export_answers import Examination
+from loco_ray.runs.answering import Examination, knows_problems
 from loco_ray.runs.runfolder import RunFolder
 from loco_ray.runs.tuned import rules_of, tuned_spec
 
@@ -87,7 +87,7 @@ def _merge_without_rules(
         check = _compared(ours, theirs, tolerance, rounds(dtype))
         check["answers_changed"] = sum(int(np.argmax(each)) != place for each, place in zip(found, best, strict=True))
         write_text(draft / "README.md", answers_card(results, examination.classifies, check))
-        write_json(draft / NOTE, read_json(draft / NOTE) | {"questions": bool(examination.askings)})
+        write_json(draft / NOTE, read_json(draft / NOTE) | {"questions": True, "problems": knows_problems(spec)})
     return check
 
 
@@ -133,6 +133,8 @@ def _merge_and_check(
         is_encoder_decoder = read_json(draft / "config.json").get("is_encoder_decoder", False)
         card = model_card(results, spec, probes[0].statement, is_encoder_decoder, check, as_onnx)
         write_text(draft / "README.md", card)
+        if knows_problems(spec):
+            write_json(draft / NOTE, read_json(draft / NOTE) | {"problems": True})
     if check.get("written_invalid"):
         warn("the model does not always write a label. A higher train.label_weight teaches that.")
     if (chat := check.get("chat")) and min(chat["as_reported"], chat["opposite"]) < _FAIR_IN_CHAT * chat["statements"]:

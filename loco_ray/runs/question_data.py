@@ -17,7 +17,7 @@ from loco_ray.io.storage import Location
 from loco_ray.progress import warn
 from loco_ray.records import AGREE
 from loco_ray.runs.plan import Plan
-from loco_ray.training.packs.pair_packs import PROBLEM_OBJECTIVES
+from loco_ray.training.packs.question_packs import PROBLEM_OBJECTIVES
 
 _QUESTIONS_PER_STEP = 8
 _FEWEST_STEPS, _MOST_EPOCHS = 30, 10

@@ -55,7 +55,7 @@ from loco_ray.runs.tuned import hosted_model
 from loco_ray.scorers.ask import AskingScorer, label_metrics
 from loco_ray.scorers.scored import Request, Scored, Scorer, as_one_table
 from loco_ray.training.packs.constraints import OBJECTIVES
-from loco_ray.training.packs.pair_packs import equivalence_packs, sentence_pairs
+from loco_ray.training.packs.question_packs import equivalence_packs, sentence_pairs
 from loco_ray.training.packs.shards import Packer, Summary, write_packs
 
 _REWRITTEN_PER_CASE = 4

@@ -21,8 +21,7 @@ from loco_ray.progress import warn_of_idle
 from loco_ray.records import AGREE, HEAD_OBJECTIVES, INVARIANCE_OBJECTIVES
 from loco_ray.runs.plan import Plan
 from loco_ray.training.packs.constraints import OBJECTIVES
-from loco_ray.training.packs.pair_packs import PROBLEM_OBJECTIVES
-from loco_ray.training.packs.question_packs import QUESTION_OBJECTIVES
+from loco_ray.training.packs.question_packs import PROBLEM_OBJECTIVES, QUESTION_OBJECTIVES
 
 _FOR_ASKING = ("train.anchor", "prompts.also_evaluate", "evaluation.answers", "evaluation.rules_in_prompt")
 

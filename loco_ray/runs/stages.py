@@ -1,6 +1,5 @@
 """Takes a job through the stages of its plan."""
 
-from functools import partial
 from typing import Any
 
 from loco_ray.errors import InputError
@@ -10,8 +9,7 @@ from loco_ray.evaluation.rates import Rate
 from loco_ray.inference import confidence
 from loco_ray.io.files import read_json, require_format, write_json, write_text
 from loco_ray.io.storage import files_in, remove
-from loco_ray.model.agreement import FEWER_BITS, SamplingPool, comparable, in_words
-from loco_ray.model.engines import ClassifierEngine
+from loco_ray.model.agreement import FEWER_BITS, SamplingPool, in_words
 from loco_ray.progress import say, warn
 from loco_ray.reporting.html import render_report
 from loco_ray.rules.verbalise import topics
@@ -19,6 +17,7 @@ from loco_ray.runs.backend import Backend
 from loco_ray.runs.job import Job
 from loco_ray.runs.perplexity_track import PerplexityTrack
 from loco_ray.runs.prepare import MANIFEST, prepare
+from loco_ray.runs.problem_track import ProblemTrack
 from loco_ray.runs.publish import log_results
 from loco_ray.runs.question_track import QuestionTrack
 from loco_ray.runs.results import Results
@@ -36,7 +35,12 @@ class Pipeline:
     def __init__(self, job: Job, backend: Backend, tracker: Tracker) -> None:
         self._job, self._backend, self._tracker = job, backend, tracker
         self._config, self._folder = job.config, job.folder
-        kinds = {RuleTrack: job.rules, PerplexityTrack: job.config.perplexity, QuestionTrack: job.questions}
+        kinds = {
+            RuleTrack: job.rules,
+            PerplexityTrack: job.config.perplexity,
+            QuestionTrack: job.config.asks_questions,
+            ProblemTrack: job.config.problems,
+        }
         self._tracks: list[Track] = [kind(job, backend) for kind, is_wanted in kinds.items() if is_wanted]
         self._circuits = circuit_cache(job.config, backend)
         self._results = Results(job, tracker)
@@ -94,8 +98,6 @@ class Pipeline:
     def _evaluate(self, stage: str) -> None:
         spec, rules = self._job.spec(stage), self._job.rules
         engine = engine_for(spec, rules.as_written if rules else None)
-        if self._config.trains_head:
-            engine = partial(comparable, ClassifierEngine, spec)
         with self._results.stage(stage) as metrics, self._backend.serve(engine) as pool:
             model = SamplingPool(pool)
             for track in self._tracks:

@@ -9,7 +9,6 @@ from loco_ray.errors import InputError
 from loco_ray.inference.confidence import UNTUNED_HEAD, stored_calibration
 from loco_ray.inference.model import Model
 from loco_ray.inference.negation_weight import stored_negation_weight
-from loco_ray.io.files import read_json
 from loco_ray.io.storage import Location, location
 from loco_ray.model.adapters import NO_MODEL, NOTE, ScorerSpec, read_note, spec_for
 from loco_ray.model.hosted import HostedModel, HostedPool
@@ -93,14 +92,6 @@ def tuned_spec(path: Location) -> ScorerSpec:
         return spec_for(str(weights.absolute()), None, None)
     model = ModelConfig(**settings["model"])
     return spec_for(model.name, weights, None)._replace(model=model)
-
-
-def answers_questions(path: Location) -> bool:
-    """Whether it is a run on questions, or the export of one."""
-    folder = RunFolder(path)
-    if folder.job_file.exists():
-        return bool((folder.settings().get("data") or {}).get("questions"))
-    return (path / NOTE).exists() and bool(read_json(path / NOTE).get("questions"))
 
 
 def rules_of(path: Location) -> RuleBase:

@@ -15,7 +15,8 @@ from loco_ray.io.storage import location
 from loco_ray.model.adapters import spec_for
 from loco_ray.rules.formats.rules import read_rules
 from loco_ray.rules.rulebase import RuleBase
-from loco_ray.runs.tuned import answers_questions, open_model, pinned, tuned_spec
+from loco_ray.runs.answering import answering_spec, answers_questions
+from loco_ray.runs.tuned import open_model, pinned
 from loco_ray.runtime import private
 from loco_ray.runtime.replica import MAX_BATCH_REQUESTS, ModelReplica
 from loco_ray.runtime.resources import resources_for
@@ -54,8 +55,9 @@ def read_service_inputs(config: ServeConfig) -> Model:
 def _predictor(config: ServeConfig) -> Model:
     rule_base = read_rules(list(map(location, as_list(config.rules))), config.taxonomy) if config.rules else None
     run, adapter = (location(path) if path else None for path in (config.run, config.adapter))
-    if run and not rule_base and answers_questions(run):
-        return Model(tuned_spec(run), RuleBase("", {}, []))
+    folder = config.run or (None if adapter or config.prompt else config.model)
+    if folder and not rule_base and answers_questions(location(folder)):
+        return Model(answering_spec(folder), RuleBase("", {}, []))
     if rule_base or not config.model:
         return open_model(run, config.model, rule_base, config.readout, adapter, config.prompt)
     spec = pinned(spec_for(config.model, adapter, config.prompt), None, config.readout)

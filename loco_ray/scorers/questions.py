@@ -18,6 +18,7 @@ from loco_ray.model.hosted.asking import Question as Request
 from loco_ray.model.hosted.completions import Reply
 from loco_ray.model.replies import read_option, without_thinking
 from loco_ray.progress import say, warn
+from loco_ray.scorers.claims import Claims
 
 # Nobody asks in double negatives, and a pooled answer would suffer from them.
 _NATURAL_RULES = tuple(rule for rule in RULES if rule != "double_negation")
@@ -41,41 +42,64 @@ class Asker:
     rules: Sequence[str] = _NATURAL_RULES
     varies: bool = True
     """If not, each wording is asked once, as it is."""
+    claims: Claims | None = None
+    """For a local model that was tuned on problems. It is asked those as they are written, as its job asked them."""
+    rewords_problems: bool = False
+    """Whether such a problem, if it has one wording, gains another to be compared with."""
 
     def ask(self, questions: Sequence[Question], title: str = "") -> list[list[Answered]]:
-        assert self.model
         plans = self.askings(questions)
         distinct = list(dict.fromkeys(asking for plan in plans for asking in plan))
         if title:
             free = sum(not question.options for question in questions)
             kinds = f", {free:,} of them with no options," if free else ""
             say(f"{len(questions):,} questions{kinds} take {len(distinct):,} requests.")
-        if isinstance(self.model, HostedModel):
-            replies = self.model.replies([Request(each.message, each.letters) for each in distinct], title, "requests")
-            found = dict(zip(distinct, map(_from_an_endpoint, distinct, replies), strict=True))
-        else:
-            found = dict(
-                zip(distinct, map(_from_a_model, distinct, self.model.map(distinct, title, "requests")), strict=True)
-            )
+        found = self._answers(distinct, title)
         return [[found[asking] for asking in plan] for plan in plans]
 
+    def _answers(self, askings: list[Asking], title: str) -> dict[Asking, Answered]:
+        assert self.model
+        if isinstance(self.model, HostedModel):
+            replies = self.model.replies([Request(each.message, each.letters) for each in askings], title, "requests")
+            return dict(zip(askings, map(_from_an_endpoint, askings, replies), strict=True))
+        results: dict[Asking, Any] = {}
+        if self.claims and (problems := [each for each in askings if each.is_problem]):
+            results.update(zip(problems, self.claims.ask(self.model, problems, title), strict=True))
+        if others := [each for each in askings if each not in results]:
+            results.update(zip(others, self.model.map(others, title, "requests"), strict=True))
+        return {asking: _from_a_model(asking, result) for asking, result in results.items()}
+
     def askings(self, questions: Sequence[Question]) -> list[list[Asking]]:
-        """For each question, its own wordings in every order. A lone wording gains others, each in one order."""
+        """For each question, the ways in which it is put to the model."""
+        return [self._plan(question) for question in questions]
+
+    def _plan(self, question: Question) -> list[Asking]:
+        first, *others = own = [each.asking for each in question.wordings]
         if not self.varies:
-            return [[each.asking for each in question.wordings] for question in questions]
-        plans = []
-        for question in questions:
-            wordings = list(dict.fromkeys((each.text, each.context) for each in question.wordings))
-            orders = rotations(question.options)
-            plan = [self._asking(*wording, order, orders) for wording in wordings for order in orders]
-            if len(wordings) == 1:
-                others = [(*wordings[0], number) for number in range(1, FORMATS)]
-                if (rewritten := (self._rewritten(wordings[0][0]), self._rewritten(wordings[0][1]))) != wordings[0]:
-                    others.append((*rewritten, 0))
-                for turn, (text, context, number) in enumerate(others, 1):
-                    plan.append(self._asking(text, context, orders[turn % len(orders)], orders)._replace(format=number))
-            plans.append(list(dict.fromkeys(plan)))
-        return plans
+            return own
+        if self.claims and all(each.is_problem for each in own):
+            if self.rewords_problems and not others:
+                own.append(first._replace(text=self._rewritten(first.text), context=self._rewritten(first.context)))
+            return list(dict.fromkeys(own))
+        if self.claims and self.claims.has_head:
+            raise InputError(
+                f"question {question.id} has no {'premises' if question.options else 'options'}, and this model only "
+                "judges whether a conclusion is true, false or unknown. Give a table with premises and question."
+            )
+        return self._varied(question)
+
+    def _varied(self, question: Question) -> list[Asking]:
+        """The question's own wordings in every order. A lone wording gains others, each in one order."""
+        wordings = list(dict.fromkeys((each.text, each.context) for each in question.wordings))
+        orders = rotations(question.options)
+        plan = [self._asking(*wording, order, orders) for wording in wordings for order in orders]
+        if len(wordings) == 1:
+            others = [(*wordings[0], number) for number in range(1, FORMATS)]
+            if (rewritten := (self._rewritten(wordings[0][0]), self._rewritten(wordings[0][1]))) != wordings[0]:
+                others.append((*rewritten, 0))
+            for turn, (text, context, number) in enumerate(others, 1):
+                plan.append(self._asking(text, context, orders[turn % len(orders)], orders)._replace(format=number))
+        return list(dict.fromkeys(plan))
 
     def _asking(self, text: str, context: str, order: tuple[str, ...], orders: list[tuple[str, ...]]) -> Asking:
         stand_alone = len(orders) == len(order)  # "None of the above" fills no blank.

@@ -6,18 +6,21 @@ from functools import partial
 from loco_ray.config.sections import EvaluationConfig
 from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.agreement import comparable
-from loco_ray.model.engines import Engine, HeadEngine, ModelPool, NliEngine, StatementEngine
+from loco_ray.model.engines import ClassifierEngine, Engine, HeadEngine, ModelPool, NliEngine, StatementEngine
 from loco_ray.model.onnx.files import runs_on_onnx
 from loco_ray.model.vectors import VectorEngine
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.rules.verbalise import topics
 from loco_ray.scorers.ask import AskingScorer
+from loco_ray.scorers.claims import has_classifier
 from loco_ray.scorers.head import HeadScorer
 from loco_ray.scorers.nli import NliScorer
 from loco_ray.scorers.scored import Scorer
 
 
 def engine_for(spec: ScorerSpec, rule_base: RuleBase | None) -> Callable[[], Engine]:
+    if has_classifier(spec):
+        return partial(comparable, ClassifierEngine, spec)
     if spec.model.readout == "head":
         assert rule_base
         if rule_base.relations and not rule_base.of_one.predicates:

@@ -30,9 +30,9 @@ from loco_ray.rules.cases import Fact, fact_table
 from loco_ray.rules.check import require_consistent
 from loco_ray.rules.groups import Roster
 from loco_ray.rules.policy import Policy
+from loco_ray.runs.answering import asker_for
 from loco_ray.runs.tools import answer_judge
 from loco_ray.runs.tuned import habits_of
-from loco_ray.scorers.questions import Asker
 
 T = TypeVar("T")
 Rows = list[dict[str, Any]]
@@ -83,7 +83,7 @@ class Answerer:
         self._pool = _BlockingPool(replica)
         self._model = replace(model, pool=self._pool)
         self._rule_base = model.rule_base
-        self._asker, self._judge = Asker(self._pool), answer_judge()
+        self._asker, self._judge = asker_for(model.spec, self._pool), answer_judge()
         self._habits = habits_of(model.spec)
         self._field_reader = FieldReader(self.policy, {name: name for name in self.policy.fields}, model.spec.columns)
         self._threads = ThreadPoolExecutor(config.max_queue)  # So that a slow request holds up no other.
@@ -126,7 +126,7 @@ class Answerer:
         return Labels(predictions, {})
 
     async def answer_questions(self, rows: Rows) -> list[Poll]:
-        if not self._model.spec.model.name or self._model.spec.model.readout != "ask":
+        if not self._model.spec.model.name or not (self._model.spec.model.readout == "ask" or self._asker.claims):
             raise InputError("body.questions: this service has no language model to ask.")
         table = Table("body.questions", None, {key: key for row in rows for key in row}, enumerate(rows, 1))
         questions = await self._in_thread(read_questions, table)

@@ -12,7 +12,7 @@ from loco_ray.config.sections import ProblemsConfig
 from loco_ray.model.adapters import write_note
 from loco_ray.model.anchors import ChatAnchor, Drift, TextAnchor
 from loco_ray.model.chats import anchoring_chats
-from loco_ray.model.classifier import new_classifier
+from loco_ray.model.classifier import OptionChooser, new_classifier
 from loco_ray.model.head import new_head
 from loco_ray.model.loading import load_trainable, save_tuned
 from loco_ray.model.prompts import is_varied, training_prompts
@@ -21,7 +21,7 @@ from loco_ray.training.assignment import Assignment
 from loco_ray.training.curriculum import ALL_FORMS_FROM
 from loco_ray.training.loop import Anchor, Trainer
 from loco_ray.training.packs.packfile import PackTable
-from loco_ray.training.tasks import LABEL_LOSS, BeliefTask, ClassifierTask, HeadTask, QuestionTask, Task
+from loco_ray.training.tasks import LABEL_LOSS, BeliefTask, HeadTask, QuestionTask, Task
 
 Save = Callable[[Path], None]
 
@@ -66,7 +66,7 @@ def _set_up(assignment: Assignment, device: torch.device) -> _Setup:
     train = config.train
     if config.problems and config.trains_head:
         classifier = new_classifier(config.model, train, config.seed, device)
-        return _Setup(ClassifierTask(classifier, config.problems.consistency_weight), classifier.save)
+        return _Setup(QuestionTask(classifier, config.problems.consistency_weight), classifier.save)
     if config.model.readout == "head":
         head = new_head(config.model, assignment.topics, train, config.seed, device)
         _freeze_lowest_layers(head.backbone, train.frozen_layers)
@@ -76,7 +76,8 @@ def _set_up(assignment: Assignment, device: torch.device) -> _Setup:
     scorer = load_trainable(config.model, train, config.seed, device)
     task: Task = BeliefTask(scorer, assignment.circuits, training_prompts(config.prompts), train.label_weight > 0)
     if config.asks_questions:
-        task = QuestionTask(scorer, config.prompts.system, ProblemsConfig().consistency_weight, train.label_weight > 0)
+        chooser = OptionChooser(scorer, config.prompts.system)
+        task = QuestionTask(chooser, ProblemsConfig().consistency_weight, train.label_weight > 0)
     return _Setup(task, partial(save_tuned, scorer.model, scorer.tokenizer), _anchors(scorer, assignment))
 
 

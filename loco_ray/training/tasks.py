@@ -8,17 +8,15 @@ import torch
 from torch import Tensor
 
 from loco_ray.config.model import PromptFormat
-from loco_ray.model.classifier import Classifier
+from loco_ray.model.classifier import Chooser
 from loco_ray.model.head import PredicateHead
 from loco_ray.model.prompts import after_context, document_context
 from loco_ray.model.scorer import LabelScorer
 from loco_ray.records import Circuit, Pack
 from loco_ray.training.curriculum import lesson
 from loco_ray.training.objectives import PackedSemanticLoss, classifier_loss, counts
-from loco_ray.training.packs.question_packs import asking_of
 
 LABEL_LOSS = "labels"
-_NO_OPTION = -1e4  # Finite, since a divergence subtracts one from another.
 
 
 class Task(Protocol):
@@ -97,57 +95,19 @@ class HeadTask:
         return self._loss(packs, log_odds.flatten()[torch.tensor(places, device=log_odds.device)])
 
 
-class ClassifierTask:
-    """A head on the model's pooled states, trained on problems and their rewrites."""
-
-    has_lanes = False
-
-    def __init__(self, classifier: Classifier, consistency_weight: float) -> None:
-        self.model, self._consistency_weight = classifier, consistency_weight
-
-    def counts(self, packs: Collection[Pack]) -> dict[str, float]:
-        return counts(packs)
-
-    def sums(self, packs: Sequence[Pack], draws: Sequence[random.Random], progress: float = 1) -> dict[str, Tensor]:
-        logits, states = self.model(self.model.encode([text for pack in packs for text in pack.texts]))
-        return classifier_loss(packs, logits, states, self._consistency_weight)
-
-
 class QuestionTask:
-    """The model's own choice among a question's options takes the place of a classifier's head."""
+    """The objectives of Contrastive Consistency Tuning, on a head's labels or a language model's choice of option."""
 
-    def __init__(self, scorer: LabelScorer, system: str, consistency_weight: float, teaches_labels: bool) -> None:
-        self.model, self._scorer, self._system = scorer.model, scorer, system
+    def __init__(self, chooser: Chooser, consistency_weight: float, teaches_labels: bool = False) -> None:
+        self.model, self.has_lanes, self._chooser = chooser.tuned, chooser.has_lanes, chooser
         self._consistency_weight, self._teaches_labels = consistency_weight, teaches_labels
-        _turn_off_dropout(scorer.model)
-        self.has_lanes = scorer.trains_in_lanes
 
     def counts(self, packs: Collection[Pack]) -> dict[str, float]:
         return counts(packs) | ({LABEL_LOSS: sum(len(pack.texts) for pack in packs)} if self._teaches_labels else {})
 
     def sums(self, packs: Sequence[Pack], draws: Sequence[random.Random], progress: float = 1) -> dict[str, Tensor]:
-        askings = [asking_of(text) for pack in packs for text in pack.texts]
-        questions = [  # Sorted by the options' texts, so that every order of a question has the same columns.
-            each._replace(labels=tuple(label for _, label in sorted(zip(asking.options, each.labels, strict=True))))
-            for asking, each in zip(askings, self._scorer.encoder.encode_askings(askings, self._system), strict=True)
-        ]
-        log_probs = self._scorer.option_log_probs(questions)
-        sizes = torch.tensor([len(asking.options) for asking in askings], device=log_probs.device)
-        log_probs = log_probs.masked_fill(
-            torch.arange(log_probs.shape[1], device=sizes.device) >= sizes[:, None], _NO_OPTION
-        )
         needs_states = any(group.objective == "cct" for pack in packs for group in pack.groups)
-        states = self._scorer.prompt_states(questions) if needs_states else log_probs
-        sums = classifier_loss(packs, log_probs, states, self._consistency_weight)
-        if self._teaches_labels:  # It is also all that teaches a free answer. What fills a blank is left as it was.
-            is_written = sizes.new_tensor([not asking.in_blank for asking in askings])
-            sums[LABEL_LOSS] = -(log_probs.logsumexp(-1) * is_written).sum()
-        return sums
-
-
-def _turn_off_dropout(model: torch.nn.Module) -> None:
-    """The model's own, and not an adapter's. Askings would differ by its noise, and learn to agree by being unsure."""
-    for name, module in model.named_modules():
-        for rate in ("p", "dropout", "attention_dropout", "activation_dropout") if "lora_dropout" not in name else ():
-            if isinstance(getattr(module, rate, None), float) and (rate != "p" or isinstance(module, torch.nn.Dropout)):
-                setattr(module, rate, 0.0)
+        logits, states, log_mass = self._chooser.choose([text for pack in packs for text in pack.texts], needs_states)
+        sums = classifier_loss(packs, logits, states, self._consistency_weight)
+        # The label loss is also all that teaches a free answer.
+        return sums | ({LABEL_LOSS: -log_mass.sum()} if self._teaches_labels else {})

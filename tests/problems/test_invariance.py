@@ -1,7 +1,6 @@
 import pytest
 
-from loco_ray.evaluation.agreement import problem_metrics
-from loco_ray.evaluation.question_only import question_only_accuracy
+from loco_ray.evaluation.agreement import problem_metrics, question_only_accuracy
 from loco_ray.records import LABELS
 from tests.problems.making import answered, problem, with_rewrites
 

@@ -1,14 +1,7 @@
-import asyncio
-
-import httpx
 import pytest
 
 import loco_ray
-from loco_ray.config.sections import ServeConfig
-from loco_ray.model.engines import StatementEngine, answer_together
-from loco_ray.runtime.service import read_service_inputs
-from loco_ray.serving.answers import Answerer
-from loco_ray.serving.routes import build_api
+from tests.questions.serving import poster
 
 COLOURS = ["wet", "green", "round"]
 ROWS = [
@@ -20,19 +13,7 @@ ROWS = [
 
 @pytest.fixture(scope="module")
 def post(tiny_llama):
-    config = ServeConfig(model=str(tiny_llama), system="Be brief.", max_items=4)
-    model = read_service_inputs(config)
-    engine = StatementEngine(model.spec)
-
-    async def replica(items, alone):
-        return answer_together(engine, [items])[0]
-
-    async def send(body):
-        transport = httpx.ASGITransport(build_api(Answerer(replica, model, config), config, None))
-        async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as client:
-            return await client.post("/predict", json=body)
-
-    return lambda **body: asyncio.run(send(body))
+    return poster(model=str(tiny_llama), system="Be brief.", max_items=4)
 
 
 def test_http_gives_the_answers_that_python_gives(post, tiny_llama):

@@ -12,11 +12,16 @@ from loco_ray.model.adapters import spec_for
 from loco_ray.model.askings import Asking
 from loco_ray.model.engines import StatementEngine
 from loco_ray.runtime.service import read_service_inputs
-from loco_ray.training.packs.question_packs import question_pack
+from loco_ray.training.packs.question_packs import lesson_of, lesson_packs
 from tests.jobs import hosted_model, run_here, trainer_for
 from tests.tiny import save_model
 
 ANIMALS = ("penguin", "oak", "fish", "bird", "tree", "water")
+
+
+def question_pack(askings, target, objectives):
+    (pack,) = lesson_packs([lesson_of(askings, target, 0)], objectives)
+    return pack
 
 
 @pytest.fixture
@@ -57,8 +62,8 @@ def test_the_losses_are_those_of_the_answers_whatever_their_order(job, tiny_llam
     second = second[[2, 0, 1]]
     target = torch.tensor([0.75, 0.25, 0])
     packs = [
-        question_pack(askings, {"wet": 0.75, "dry": 0.25}, ["vanilla", "augmented", "cct", "agree"], 0),
-        question_pack([Asking("Why?", options=tuple("wxyz"))], {"w": 1}, ["cct"], 0),  # It makes the table wider.
+        question_pack(askings, {"wet": 0.75, "dry": 0.25}, ["vanilla", "augmented", "cct", "agree"]),
+        question_pack([Asking("Why?", options=tuple("wxyz"))], {"w": 1}, ["cct"]),  # It makes the table wider.
     ]
     sums = trainer_for(job, "train.self_training=false")[0].task.sums(packs, [])
     assert sums["vanilla"].item() == pytest.approx(float(-first @ target), abs=1e-4)
@@ -72,20 +77,11 @@ def test_a_job_with_nothing_to_learn_from_is_refused(job, tmp_path):
         run_here(job, "train.self_training=false")
 
 
-def test_a_classifier_of_problems_is_exported_with_its_head(tmp_path, tiny_bert):
-    problems = "{generate: 12, test_size: 2}"
-    (tmp_path / "job.yaml").write_text(f"problems: {problems}\nmodel: {tiny_bert}\ntrain: {{max_steps: 2}}\n")
-    tuned = run_here(tmp_path / "job.yaml", f"output_dir={tmp_path}/run")["stages"]["tuned"]
-    assert main(["export", str(tmp_path / "run"), "--out", str(tmp_path / "model")]) == 0
-    settings = f"output_dir={tmp_path}/again", f"evaluation.adapter={tmp_path}/model"
-    assert run_here(tmp_path / "job.yaml", *settings, command="evaluate")["stages"]["tuned"] == tuned
-
-
 def test_a_models_own_dropout_adds_no_noise_to_the_askings(job, tmp_path):
     model = save_model(tmp_path / "t5", "t5")
     task = trainer_for(job, f"model.name={model}", "train.self_training=false")[0].task
     task.model.train()
-    packs = [question_pack([Asking("A ___.", options=("fish", "bird"), in_blank=True)], {"fish": 1}, ["vanilla"], 0)]
+    packs = [question_pack([Asking("A ___.", options=("fish", "bird"), in_blank=True)], {"fish": 1}, ["vanilla"])]
     assert task.sums(packs, [])["vanilla"].item() == task.sums(packs, [])["vanilla"].item()
 
 

@@ -9,6 +9,7 @@ import yaml
 from ray import serve
 from ray.serve.schema import ServeDeploySchema
 
+import loco_ray
 from benchmarks.load import free_port, run_load
 from loco_ray.config.model import ModelConfig
 from loco_ray.config.sections import ServeConfig
@@ -50,6 +51,20 @@ def test_separate_answers_about_a_subject_agree_and_obey_the_rules(url):
     assert changed
     assert all(answer["reason"] for answer in changed)
     assert "Did you mean 'bird'?" in ask(predicates=["brid"]).json()["detail"]
+
+
+def test_questions_get_the_answers_that_python_gives(url, tiny_llama):
+    colours = ["wet", "green", "round"]
+    questions = [
+        {"id": "oak", "question": "What is an oak?", "options": colours},
+        {"id": "fish", "question": "A fish is ___.", "options": colours, "context": "A fish is bigger than a bird."},
+        {"id": "oak", "question": "An oak is what?", "options": colours[::-1]},
+    ]
+    expected = loco_ray.load(model=tiny_llama).predict(questions)
+    reply = httpx.post(f"{url}/predict", json={"questions": questions}, timeout=120)
+    assert reply.json()["predictions"] == [pytest.approx(each._asdict(), abs=1e-4) for each in expected]
+    too_long = httpx.post(f"{url}/predict", json={"questions": ["oak " * 1000]}, timeout=60)
+    assert (too_long.status_code, "tokens" in too_long.json()["detail"]) == (422, True), too_long.text
 
 
 def test_under_load_good_requests_get_their_score_and_bad_ones_a_4xx(url, tiny_llama):

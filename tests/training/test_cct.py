@@ -9,16 +9,16 @@ from transformers import AutoModel, AutoModelForCausalLM, AutoTokenizer
 
 from loco_ray.config.model import ModelConfig
 from loco_ray.config.sections import TrainConfig
-from loco_ray.data.questions.question import Question, Wording
+from loco_ray.data.questions.question import Wording
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.model.classifier import load_classifier, new_classifier
 from loco_ray.model.lengths import fit_test
 from loco_ray.model.loading import load_trainable
 from loco_ray.model.prompts import BUILT_IN
-from loco_ray.records import LABELS
-from loco_ray.scorers.claims import AsClaims, claim_texts
-from loco_ray.training.packs.pair_packs import problem_packs
-from loco_ray.training.tasks import BeliefTask, ClassifierTask
+from loco_ray.records import HEAD_OBJECTIVES, LABELS
+from loco_ray.scorers.claims import Claims
+from loco_ray.training.packs.question_packs import lesson_of, lesson_packs
+from loco_ray.training.tasks import BeliefTask, QuestionTask
 from tests.tiny import plain_p, save_model
 
 CPU = torch.device("cpu")
@@ -28,12 +28,16 @@ LONE = Wording("Cod can fly.", "All oaks are trees with a great many leaves.\nWa
 
 
 def packs_for(*objectives, labels=("false", "unknown")):
-    problems = [Question("1", (TALL, SHORT), labels[0]), Question("2", (LONE,), labels[1])]
-    return list(problem_packs(problems, objectives, 8, 0))
+    claims = Claims(has_head=objectives[0] in HEAD_OBJECTIVES)
+    lessons = [
+        lesson_of([each.asking for each in wordings], {label: 1.0} if label else {}, 0, claims)
+        for wordings, label in zip([(TALL, SHORT), (LONE,)], labels, strict=True)
+    ]
+    return lesson_packs(lessons, objectives, 8, 0)
 
 
 def answer_statements(wording):
-    return claim_texts(wording.asking, has_head=False)
+    return Claims(has_head=False).texts(wording.asking)
 
 
 @pytest.mark.parametrize("architecture", ["llama", "bert", "t5"])
@@ -56,7 +60,7 @@ def test_losses_equal_the_papers_formula_on_plain_transformers(tmp_path, archite
         "augmented": (entropy(TALL, 1) + entropy(SHORT, 1)) / 2,
         "cct": entropy(TALL, 1) + 0.4 * (1 - cosine_similarity(state(TALL), state(SHORT))),
     }
-    found = ClassifierTask(classifier, 0.4).sums(packs_for(objective), [])[objective]
+    found = QuestionTask(classifier, 0.4).sums(packs_for(objective), [])[objective]
     assert found.item() == pytest.approx((paired[objective] + entropy(LONE, 2)).item(), abs=1e-4)
 
 
@@ -65,7 +69,7 @@ def test_losses_equal_the_papers_formula_on_plain_transformers(tmp_path, archite
 def test_a_reloaded_classifier_gives_the_same_logits(tmp_path, architecture, method):
     config = ModelConfig(name=save_model(tmp_path / "base", architecture))
     classifier = new_classifier(config, TrainConfig(method=method), 0, CPU)
-    ClassifierTask(classifier, 0.4).sums(packs_for("cct"), [])["cct"].backward()
+    QuestionTask(classifier, 0.4).sums(packs_for("cct"), [])["cct"].backward()
     torch.optim.SGD(classifier.parameters(), 0.05).step()
     classifier.save(tmp_path / "tuned")
     where = (config, tmp_path / "tuned") if method == "lora" else (ModelConfig(name=str(tmp_path / "tuned")), None)
@@ -79,7 +83,7 @@ def test_gradient_checkpointing_keeps_the_gradients_of_paired_inputs(tiny_llama)
         classifier = new_classifier(
             ModelConfig(name=tiny_llama), TrainConfig(gradient_checkpointing=checkpointing), 0, CPU
         )
-        ClassifierTask(classifier.train(), 0.4).sums(packs_for("cct"), [])["cct"].backward()
+        QuestionTask(classifier.train(), 0.4).sums(packs_for("cct"), [])["cct"].backward()
         gradients.append([parameter.grad for parameter in classifier.parameters() if parameter.requires_grad])
     torch.testing.assert_close(*gradients)
 
@@ -115,7 +119,7 @@ def test_agree_on_a_head_is_the_symmetric_kl_and_needs_no_label(tiny_bert):
         classifier.head.weight *= 300  # A random model's answers hardly differ.
     (pack,) = unlabelled_packs("vanilla", "agree")
     tall, short = (Categorical(logits=classifier(classifier.encode([text]))[0]) for text in pack.texts)
-    sums = ClassifierTask(classifier, 0.4).sums([pack], [])
+    sums = QuestionTask(classifier, 0.4).sums([pack], [])
     assert list(sums) == ["agree"]
     assert 0 < sums["agree"].item() == pytest.approx(both_ways(tall, short), rel=0.01)
 
@@ -138,7 +142,7 @@ def test_predictions_from_own_answers():
     def best(wording, *p):
         known = dict(zip(answer_statements(wording), p, strict=True))
         model = SimpleNamespace(map=lambda texts, *_: [(known[text], 1.0) for text in texts])
-        (shares,) = AsClaims(model, has_head=False).map([wording.asking])
+        (shares,) = Claims(has_head=False).ask(model, [wording.asking])
         return wording.options[shares.index(max(shares))]
 
     assert [best(TALL, *p) for p in ([0.9, 0.2], [0.6, 0.8], [0.4, 0.3])] == ["true", "false", "unknown"]
