@@ -212,7 +212,7 @@ class Model:
 
     def labelled(self, beliefs: Beliefs, counted: np.ndarray | None = None) -> dict[RowId, Labelled]:
         """As `answer` would label what was scored already, with the uncalibrated probability of the `counted` rows."""
-        solution = self.solver.solve(beliefs, weight_for(beliefs, self.negation_weight), self.rule_base.relates)
+        solution = self.solver.solve(beliefs, weight_for(beliefs, self.negation_weight), explains=False)
         log_shares = solution.log_shares if counted is None else np.where(counted, solution.log_shares, 0)
         return labels_of(self.rule_base, with_answers(beliefs, solution, 0), log_shares)
 

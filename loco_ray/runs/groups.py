@@ -28,8 +28,8 @@ class Groups:
     def __init__(self, job: Job) -> None:
         assert job.rules and job.rules.groups
         self._config, self._rule_base = job.config, job.rules.rule_base
-        self._roster, splits, self.whole_texts = job.rules.groups
-        self.worded, self.texts = naming_texts(self._rule_base, self._roster), self._roster.contexts
+        self._roster, splits = job.rules.roster, job.rules.groups
+        self.worded = naming_texts(self._rule_base, self._roster)
         self._rows_by_split = {**splits, **self._with_fold(splits["train"], splits["validation"])}
         if job.plan.evaluated_split:
             require_groundable_groups(self._rule_base, self._cases(job.plan.evaluated_split))

@@ -69,7 +69,7 @@ class RuleTrack(Track):
         super().__init__(job, backend)
         assert job.rules
         self._correctors = JobCorrectors(job, backend)
-        self._rule_base, self._splits = job.rules.rule_base, job.rules.splits
+        self._data, self._rule_base, self._splits = job.rules, job.rules.rule_base, job.rules.splits
         self._cases = Groups(job) if job.rules.groups else Subjects(job, backend)
         self._beliefs: dict[str, Beliefs] = {}
         self._hosted: dict[str, Beliefs] = {}
@@ -128,17 +128,17 @@ class RuleTrack(Track):
     def _summarise(self, results: Results, tables: dict[str, Beliefs]) -> ReportRules:
         """Writes every stage's contradictions and counts, and adds the baselines to the results."""
         cases = self._cases
-        rule_base, facts, texts = cases.worded, cases.evaluated, cases.texts
+        rule_base, facts, texts = cases.worded, cases.evaluated, self._data.texts
         rows = (violation_rows(rule_base, stage, beliefs, texts) for stage, beliefs in tables.items())
         write_rows(self.folder.violations, COLUMNS, chain.from_iterable(rows))
         if documents := cases.documents():
             write_rows(self.folder.texts, list(documents[0]), documents)
         stages = {stage: Answers.of(rule_base, facts, beliefs) for stage, beliefs in tables.items()}
         first = next(iter(stages.values()))
-        naive = baselines(first, self._splits.train, cases.whole_texts)
+        naive = baselines(first, self._splits.train, self._data.whole_texts)
         write_subject_counts(self.folder.subjects, stages | naive, documents if rule_base.relates else texts)
         beside = {name: measure(answers) | depth_metrics(answers) for name, answers in naive.items()}
-        for last in () if rule_base.relates else self.job.plan.stages[-1:]:
+        for last in self.job.plan.stages[-1:]:
             for sentence in constant_answer_warnings(results.document["stages"][last], beside, tables[last]):
                 warn(sentence)
         results.document["baselines"] = beside
@@ -157,7 +157,7 @@ class RuleTrack(Track):
     def _equivalence_packs(self, folder: Location, split: str) -> Iterator[Summary]:
         """Sentences about the split's cases, each tied to one of its rewrites."""
         config, cases = self.config, [case for shard in self._cases.shards(split) for case in shard.cases]
-        if not (self._rule_base.relates or self._cases.texts):  # Of a name, all that its facts settle.
+        if not (self._rule_base.relates or self._data.texts):  # Of a name, all that its facts settle.
             cases = [replace(case, facts=ground(self._rule_base, case).theory.forced(case.facts)) for case in cases]
         size = max(1, config.packing.statements // 2)
         packs = [
@@ -256,7 +256,7 @@ class RuleTrack(Track):
             beliefs = as_one_table(self._rule_base, scorer.score(requests), with_sentences=False)
             calibration = confidence.calibrate(*graded(model, with_policy(self._rule_base, beliefs, facts), facts))
         elif findings.chances:
-            requests = select(self._rule_base, cases_of({name: {} for name in findings.chances}, self._cases.texts))
+            requests = select(self._rule_base, cases_of({name: {} for name in findings.chances}, self._data.texts))
             labelled = model.labelled(as_one_table(self._rule_base, scorer.score(requests), with_sentences=False))
             chances = np.array(list(findings.chances.values()))
             calibration = confidence.calibrate_by_rank(evidence_of(labelled.values()), chances)

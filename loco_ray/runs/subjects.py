@@ -1,6 +1,6 @@
 """Which names or items a job teaches, holds out and evaluates. `Groups` does the same under rules with relations."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,6 @@ from loco_ray.inference.select import select
 from loco_ray.io.files import hash_json
 from loco_ray.records import Case, Facts
 from loco_ray.rules.cases import cases_of
-from loco_ray.rules.groups import EntityId
 from loco_ray.runs.backend import Backend
 from loco_ray.runs.calibration import held_out_fold
 from loco_ray.runs.job import Job
@@ -24,12 +23,10 @@ _FEWEST_ITEMS_PER_SHARD = 100  # Most items' labels settle every rule, and leave
 
 
 class Subjects:
-    whole_texts: Mapping[EntityId, str] = {}
-
     def __init__(self, job: Job, backend: Backend) -> None:
         assert job.rules and job.config.data
         self._job, self._backend, self._config = job, backend, job.config
-        self.worded, self._splits, self.texts = job.rules.rule_base, job.rules.splits, job.rules.texts
+        self.worded, self._splits, self._texts = job.rules.rule_base, job.rules.splits, job.rules.texts
         self._has_items = self.have_confidence = bool(job.config.data.items)
 
     def shards(self, split: str) -> Iterator[CaseShard]:
@@ -39,7 +36,7 @@ class Subjects:
         size = max(fewest, _GROUND_RULES_PER_SHARD // max(1, len(self.worded.rules)))
         # An epoch takes every label, and a sample of the guesses, which would drown them.
         for kind, part in (("", {name: facts[name] for name in facts if name not in left_out}), ("guessed-", guessed)):
-            cases = sorted(cases_of(part, self.texts), key=lambda case: case.id)
+            cases = sorted(cases_of(part, self._texts), key=lambda case: case.id)
             for start in range(0, len(cases), size):
                 yield CaseShard(split, f"{kind}{start // size:05}", cases[start : start + size], bool(kind))
 
@@ -53,16 +50,16 @@ class Subjects:
         return probe_items(self._job, self._backend, train, held_out if len(held_out) >= FEWEST_ITEMS else {})
 
     def judgeable(self, facts: Facts) -> Facts:
-        """Those that can say whether an answer is exactly right, as a coarse label cannot. None under decisions."""
+        """The facts of the fully labelled items, which can say whether an answer is right. None under decisions."""
         policy, whole = self.worded.policy, len(self.worded.predicates)
         if policy.decisions:
             return {}
         return {name: own for name, own in facts.items() if len(policy.labels_in(own)) >= whole}
 
     def held_out(self, is_trained_here: bool) -> tuple[Facts, list[Request]]:
-        """Enough labels that the model was not trained on to calibrate by, with what to ask about them; or none."""
+        """Labels that the model was not trained on, and what to ask about them. Empty if too few to calibrate by."""
         facts = self._sample((is_trained_here and self._fold) or self.judgeable(self._splits.validation))
-        return (facts, select(self.worded, cases_of(facts, self.texts))) if len(facts) >= FEWEST_ITEMS else ({}, [])
+        return (facts, select(self.worded, cases_of(facts, self._texts))) if len(facts) >= FEWEST_ITEMS else ({}, [])
 
     @cached_property
     def evaluated(self) -> Facts:
@@ -70,7 +67,7 @@ class Subjects:
 
     def requests(self, split: str) -> list[Request]:
         facts = self._sample(getattr(self._splits, split))
-        cases = [Case.about(subject, known, self.texts.get(subject, "")) for subject, known in facts.items()]
+        cases = [Case.about(subject, known, self._texts.get(subject, "")) for subject, known in facts.items()]
         evaluation = self._config.evaluation
         unlabelled = 0 if evaluation.facts_per_subject else evaluation.unlabelled
         # Items are answered whole, as `predict` will answer them.
@@ -78,7 +75,7 @@ class Subjects:
 
     def documents(self) -> list[dict[str, str]]:
         """The texts that are evaluated, as rows."""
-        return [{"subject": name, "text": self.texts[name]} for name in self.evaluated if name in self.texts]
+        return [{"subject": name, "text": self._texts[name]} for name in self.evaluated if name in self._texts]
 
     def described(self, answers: Answers) -> dict[str, Any]:
         """What was evaluated, for the results."""

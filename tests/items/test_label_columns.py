@@ -10,7 +10,7 @@ from loco_ray.data.facts import read_facts
 from loco_ray.data.items.reading import read_items
 from loco_ray.data.items.table import Habits
 from loco_ray.rules.formats.rules import read_rules
-from loco_ray.runs.item_data import read_item_data
+from loco_ray.runs.job_tables import read_subjects
 from tests.items.desk import FLAT, NUMBERED, TREE, in_words, items_file, items_in, labels_in, rules_file
 
 
@@ -220,7 +220,7 @@ def test_facts_follow_the_same_rule(tmp_path, table, message, columns, count):
 def test_a_job_takes_its_split_from_any_column_and_trains_on_no_test_text(tmp_path):
     path = items_file(tmp_path, "items.csv", "id,text,label,set\nA,a,late,train\nB,b,late,train\nC,a,late,test\n")
     data = DataConfig(rules="rules.yaml", items="items.csv")
-    _, splits, _ = read_item_data(read_rules(rules_file(tmp_path)), data, {"items": path}, seed=0)
+    _, splits, _ = read_subjects(read_rules(rules_file(tmp_path)), data, {"items": path}, seed=0)
     assert (list(splits.train), list(splits.test)) == (["B"], ["C"])
 
 
