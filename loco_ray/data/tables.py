@@ -10,7 +10,7 @@ import numpy as np
 from loco_ray.errors import InputError
 from loco_ray.io.cells import text_cell
 from loco_ray.io.coded import Coded
-from loco_ray.records import LEAST_PROBABILITY, Belief, Key
+from loco_ray.records import LEAST_PROBABILITY, Belief
 from loco_ray.rules.keys import Keys
 
 ANSWER_WORDS = ("false", "true", "abstain", None)
@@ -190,13 +190,6 @@ def probability_of(log_odds: np.ndarray) -> np.ndarray:
 
 def with_gaps(numbers: np.ndarray) -> list[float | None]:
     return [None if isnan(number) else number for number in numbers.tolist()]
-
-
-def belief_table(beliefs: Iterable[Belief]) -> dict[str, dict[Key, Belief]]:
-    table: dict[str, dict[Key, Belief]] = {}
-    for belief in beliefs:
-        table.setdefault(belief.subject, {})[belief.key] = belief
-    return table
 
 
 def pool(scores: Scores) -> Beliefs:

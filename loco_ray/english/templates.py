@@ -10,6 +10,7 @@ from loco_ray.english.sentences import split_sentences
 SUBJECT = "{x}"
 OBJECT = "{y}"
 NOT_TRUE = "It is not true that"
+_KEPT_SENTENCES = 2**14
 
 
 class Wording(NamedTuple):
@@ -115,7 +116,11 @@ def fill(template: str, subject: str, wording: str | None = None) -> str:
     """Put a subject in a sentence: as `wording` where that is given, and otherwise with the article it needs."""
     if SUBJECT not in template:
         return template
-    bare = without_underscores(subject)
+    return _filled(template, "" if wording else without_underscores(subject), wording)
+
+
+@lru_cache(_KEPT_SENTENCES)  # Texts all go by one wording, and so share their sentences.
+def _filled(template: str, bare: str, wording: str | None) -> str:
     has_article = re.search(r"\b(an?|the|this|every|each) \{x\}", template, re.IGNORECASE)
     phrase = wording or (bare if has_article else with_article(bare))
     if has_article:

@@ -4,6 +4,8 @@ from html import unescape
 
 import pytest
 
+from loco_ray.data.tables import Beliefs
+from loco_ray.evaluation.answers import coded
 from loco_ray.evaluation.violations import find_violations
 from loco_ray.records import Belief
 from loco_ray.reporting.html import ReportRules, contradictions, render_report
@@ -49,8 +51,7 @@ def test_changes_leave_out_abstentions(tmp_path):
     rule_base = birds(tmp_path)
 
     def counted(after):
-        stages = (Stage(table, list(find_violations(rule_base, table))) for table in (BELIEFS, after))
-        found = changes(rule_base, FACTS, *stages)
+        found = changes(rule_base, *(Stage.of(rule_base, FACTS, table) for table in (BELIEFS, after)))
         return found.fixed.total, found.broken.total, *found[2:]
 
     # Gone: penguins stay down. New: bird -> animal, and most birds fly for each. Kept: the cat's negation.
@@ -60,13 +61,13 @@ def test_changes_leave_out_abstentions(tmp_path):
 
 def test_calibration_by_hand():
     cases = [(0.9, True), (1.0, False), (0.95, True), (0.2, False)]
-    facts = {"s": {str(n): truth for n, (_, truth) in enumerate(cases)}}
+    truth = coded([*(truth for _, truth in cases), None])
     beliefs = [Belief("s", str(n), p) for n, (p, _) in enumerate(cases)]
-    found = calibration(facts, [*beliefs, Belief("s", "no fact", 0.5)])
+    found = calibration(Beliefs.of([*beliefs, Belief("s", "no fact", 0.5)]), truth)
     assert found.bins == [(0.2, 0, 1), pytest.approx((0.95, 2 / 3, 3))]
     assert found.error == pytest.approx((0.2 + 3 * (0.95 - 2 / 3)) / 4)
-    assert calibration(facts, [replace(beliefs[0], answer=False, posterior=0.25)]).error == 0.75
-    assert calibration(facts, [replace(beliefs[0], answer=False)]) is None
+    assert calibration(Beliefs.of([replace(beliefs[0], answer=False, posterior=0.25)]), truth[:1]).error == 0.75
+    assert calibration(Beliefs.of([replace(beliefs[0], answer=False)]), truth[:1]) is None
 
 
 def test_long_histories_are_averaged_and_fit_their_axes():

@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from loco_ray.evaluation.across_forms import made_worse, worst_form_in_words
 from loco_ray.evaluation.collapse import ignores_subject, one_answer
-from loco_ray.evaluation.violations import excerpt, find_violations
+from loco_ray.evaluation.violations import excerpt
 from loco_ray.records import Belief, Facts
 from loco_ray.reporting.html import contradictions, scores
 from loco_ray.reporting.html.calibration import calibration
@@ -71,8 +71,9 @@ def _warnings(stages: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 def _rule_sections(rules: ReportRules, metrics: dict[str, Any]) -> dict[str, Any]:
     rule_base, facts, beliefs, _ = rules
-    violations = {stage: list(find_violations(rule_base, table)) for stage, table in beliefs.items()}
-    stages = {stage: Stage(table, violations[stage]) for stage, table in beliefs.items()}
+    stages = {name: Stage.of(rule_base, facts, table) for name, table in beliefs.items()}
+    violations = {name: stage.violations for name, stage in stages.items()}
+    calibrations = {name: calibration(stage.beliefs, stage.answers.truth) for name, stage in stages.items()}
     # The model that would be shipped, before any correction.
     focus = "tuned" if "tuned" in beliefs else next(iter(beliefs))
     order = [focus, *beliefs]
@@ -80,15 +81,15 @@ def _rule_sections(rules: ReportRules, metrics: dict[str, Any]) -> dict[str, Any
     last = "corrected" if "corrected" in beliefs else focus
 
     def changed(before: str, after: str) -> Any:
-        return changes(rule_base, facts, stages[before], stages[after]) if {before, after} <= stages.keys() else None
+        return changes(rule_base, stages[before], stages[after]) if {before, after} <= stages.keys() else None
 
     return {
         "focus": focus,
         "totals": {stage: len(found) for stage, found in violations.items()},
-        "mistakes": mistakes(last, metrics[last], rule_base, facts, beliefs[last]),
+        "mistakes": mistakes(last, metrics[last], stages[last].answers),
         "training": changed("base", "tuned"),
         "correction": changed(focus, "corrected"),
-        "calibration": {stage: found for stage, table in beliefs.items() if (found := calibration(facts, table))},
+        "calibration": {stage: found for stage, found in calibrations.items() if found},
         "top_rules": contradictions.top_rules(violations, order),
         "top_subjects": contradictions.top_subjects(violations, order),
         "listed": list(contradictions.listed(rule_base, violations)),
