@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from loco_ray.config.data import ColumnsConfig
-from loco_ray.data.entity_columns import described
 from loco_ray.data.keyed import Keyed, Values, holds_keys, keyed_in
 from loco_ray.data.tables import ABSTAINED, ANSWER_WORDS, UNANSWERED, Beliefs, Scores, pool, with_gaps
 from loco_ray.data.wide import probability_columns
@@ -32,7 +31,7 @@ _ROUNDED_UP_ONE = 1.0001  # fastText adds 0.00001 to every probability.
 def read_beliefs(
     path: Location, rule_base: RuleBase | None = None, columns: ColumnsConfig | None = None, *, ours: bool = False
 ) -> Beliefs:
-    """A table that is `ours`, from a run folder, may be of any size."""
+    """The file's beliefs, pooled. A table that is `ours`, from a run folder, may be of any size."""
     return pool(scores_in(open_scores(path, rule_base, columns, ours=ours)))
 
 
@@ -73,7 +72,7 @@ def scores_in(keyed: Keyed) -> Scores:
 
 
 def askings_in(keyed: Keyed) -> Scores:
-    """With the verdicts that failed, whose `p` is NaN."""
+    """Every asking, with NaN as the `p` of a verdict that failed."""
     table, own = keyed.table, {}
     if keyed.rows is None:
         own = {key: read(table, key) for key, read in _OPTIONAL_COLUMNS.items() if key in table.header.columns}
@@ -83,15 +82,12 @@ def askings_in(keyed: Keyed) -> Scores:
     extra = {**keyed.added, **{names[name]: column for name, column in extra.items()}}
     scores = Scores.asked(keyed.keys, keyed.values, **own, extra=extra)
     if "answer" in own:
-        firsts, places = scores.keys.distinct
-        for row in np.flatnonzero(scores.answer != scores.answer[firsts][places])[:1].tolist():
-            line = table.line_of(int(firsts[places[row]]))
-            raise table.error(row, f"{described(scores.keys.at(row))} has another answer on line {line}.")
+        keyed.require_alike(scores.answer, "answer")
     if keyed.rule_base and keyed.rule_base.policy.fields:
         scores, (firsts, places) = scores.with_known(keyed.rule_base.policy.comparisons), scores.keys.distinct
         for row in np.flatnonzero(scores.known & (scores.p != scores.p[firsts][places]))[:1].tolist():
             cause = f"{scores.keys.subject.at(row)!r} has other fields on line {keyed.line_of(firsts[places[row]])}."
-            raise table.error(keyed.row_of(row), cause)
+            raise keyed.error(row, cause)
     return scores
 
 
@@ -153,7 +149,7 @@ def _belief_columns(table: Scores) -> dict[str, Coded | np.ndarray]:
 
 
 def _probabilities(table: Columns, key: str, allows_gaps: bool = True) -> np.ndarray:
-    """A verdict such as `true` or `no` counts as 1 or 0."""
+    """The column as floats. A verdict such as `true` or `no` counts as 1 or 0."""
 
     def parse(line: int | None, cell: Any) -> float:
         if allows_gaps and is_missing(cell):

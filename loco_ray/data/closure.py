@@ -30,7 +30,7 @@ class ClosedFacts(Mapping[str, bool]):
         return len(self._predicates) - len(self._open)
 
     def items(self) -> ItemsView[str, bool]:
-        """Far quicker than asking for each."""
+        """All the facts at once, which is far quicker than asking for each."""
         facts = dict.fromkeys(self._predicates, False) | dict.fromkeys(self._true, True)
         for name in self._open:
             del facts[name]
@@ -58,7 +58,7 @@ def facts_of(rule_base: RuleBase, items: Sequence[Item], source: object, closes:
 
 
 def listed_facts(rule_base: RuleBase, items: Sequence[Item], closes: bool = True) -> list[Fact]:
-    """As `facts_of`, one by one. An item that contradicts the rules gives what it states, for `check` to find."""
+    """`facts_of` as a list. An item that contradicts the rules gives only what it states, for `check` to find."""
     rule_base = declaring(rule_base, (name for item in items for name in item.stated))
     theory = ground(rule_base, ANY_SUBJECT).theory
     table = facts_of(rule_base, [item for item in items if theory.allows(item.stated)], rule_base.source, closes)
@@ -74,7 +74,7 @@ def stated_facts(items: Sequence[Item]) -> list[Fact]:
 
 
 def _closed(rule_base: RuleBase, rules: GroundRules, forced: dict[str, bool]) -> Mapping[str, bool]:
-    """A predicate stays open where the rules leave a choice, and taking others for false never makes that choice."""
+    """The facts with every other predicate false, but for those among which the rules leave a choice."""
     open_ones = set(rule_base.propositions - forced.keys())  # They say nothing of the item.
     assumed = {name: False for name in rule_base.predicates if name not in forced and name not in open_ones}
     unsure = rules.touching(open_ones) if rules.theory.allows(forced | assumed) else rules.hard

@@ -8,7 +8,7 @@ import numpy as np
 
 from loco_ray.config.data import ColumnsConfig
 from loco_ray.data.closure import listed_facts
-from loco_ray.data.entity_columns import described, key_for, named_roles
+from loco_ray.data.entity_columns import key_for, named_roles
 from loco_ray.data.items.class_numbers import whole_number
 from loco_ray.data.items.column_names import USUAL_NAMES, is_aside, is_of_labels
 from loco_ray.data.items.reading import read_items
@@ -18,7 +18,7 @@ from loco_ray.data.wide import holds_truths, require_no_stray_truths, truth_colu
 from loco_ray.errors import located
 from loco_ray.io.cells import is_missing, text_cell, truth_cell
 from loco_ray.io.columns import Columns, columns_of_rows, read_columns
-from loco_ray.io.names import INDEX
+from loco_ray.io.names import INDEX, key_among
 from loco_ray.io.rows import Table
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import require_holdable
@@ -73,7 +73,7 @@ def read_facts(
 def read_fact_table(
     path: Location, rule_base: RuleBase | None, columns: ColumnsConfig | None = None, *, for_a_model: bool = False
 ) -> FactTable:
-    """`for_a_model` is whether one is asked about the subjects, so that a column of texts matters."""
+    """The file's facts. If they are `for_a_model`, a column of texts is an error, since no model would see it."""
     require_holdable(path)
     columns = columns or ColumnsConfig()
     as_published = ColumnsConfig(case="matters")  # ConceptNet has both `marble` and `Marble`.
@@ -89,7 +89,7 @@ def read_fact_table(
         labels_are_truths = has_objects and holds_truths(list(labels))
         if rule_base and not labels_are_truths and _lists_labels(table.header.columns, rule_base, columns):
             return FactTable.of(_listed_facts(path, table.header, rule_base, columns))
-    return _each_once(keyed_in(table, rule_base, columns, _TRUTHS))
+    return _each_once(keyed_in(table, rule_base, columns, _TRUTHS), columns)
 
 
 def _fits(rule_base: RuleBase | None, columns: ColumnsConfig, keys: Collection[str]) -> bool:
@@ -118,7 +118,7 @@ def _lists_labels(keys: Collection[str], rule_base: RuleBase | None, columns: Co
 
 
 def _listed_facts(path: Location, table: Table, rule_base: RuleBase, columns: ColumnsConfig) -> list[Fact]:
-    """Facts need no text, so an id will do for a subject."""
+    """The facts in a table of items, which here need no texts."""
     roles = ("subject", "object", "group") if rule_base.relates else ("subject",)
     found = {role: table.columns.get(key_for(role, table.columns, named_roles(columns))) for role in roles}
     if rule_base.relates:
@@ -156,19 +156,18 @@ def _truth_columns(table: Columns, names: dict[str, str], rule_base: RuleBase) -
 _TRUTHS = Values(("value",), _truths, _truth_columns, ("label", "is_match", "match"), are_known=True)
 
 
-def _each_once(keyed: Keyed) -> FactTable:
+def _each_once(keyed: Keyed, columns: ColumnsConfig) -> FactTable:
     table, keys = keyed.table, keyed.keys
     if not len(keys):
         raise located(table.header.source, None, "holds no facts.")
-    splits = table.parsed("split", partial(split_cell, table.header.source), object)
+    split_key = key_among(table.by_key, columns.split, None if columns.ignores("split") else "split")
+    splits = table.parsed(split_key, partial(split_cell, table.header.source), object)
     splits = splits if keyed.rows is None else splits[keyed.rows]
-    firsts, places = keys.distinct
+    firsts, _ = keys.distinct
     if len(firsts) == len(keys):
         return FactTable(keys, keyed.values > 0, splits.tolist(), keyed.line_of)
-    for what, column in (("value", keyed.values), ("split", splits)):
-        for place in np.flatnonzero(column != column[firsts][places])[:1].tolist():
-            cause = f"{described(keys.at(place))} has another {what} on line {keyed.line_of(firsts[places[place]])}."
-            raise table.error(keyed.row_of(place), cause)
+    keyed.require_alike(keyed.values, "value")
+    keyed.require_alike(splits, "split")
     return FactTable(
         keys.take(firsts), keyed.values[firsts] > 0, splits[firsts].tolist(), lambda place: keyed.line_of(firsts[place])
     )

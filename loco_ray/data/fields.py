@@ -36,7 +36,7 @@ def field_keys(policy: Policy, keys: Collection[str]) -> dict[str, str]:
 
 
 def account_for_absent_fields(policy: Policy, table: Table, may_omit: bool) -> None:
-    """A column that is not there is more often misnamed than unknown, unless the format `may_omit` empty ones."""
+    """Stops where a field has no column, which is most often misnamed. Warns, if the format `may_omit` it."""
     found = field_keys(policy, table.columns)
     for name in dict.fromkeys(name for term in policy.terms for name in term if name and name not in found):
         hint = suggest(name, (each for key, each in table.columns.items() if key not in found.values()))
@@ -101,7 +101,7 @@ class FieldReader:
         return list(map(self._named.__getitem__, zip(*outcomes, *filled, empty, strict=True)))
 
     def value(self, name: str, cell: Any) -> Any:
-        """As `Policy.bound` gives constants. None for an empty cell."""
+        """The cell's value, in the form that `Policy.bound` gives constants. None for an empty cell."""
         kind, text = self._policy.fields[name], text_cell(cell)
         readings: dict[str, Any]
         if isinstance(kind, list):
@@ -141,7 +141,7 @@ class FieldReader:
         return b"" if value is None else bytes([test(value, bound) for test, bound in self._tests[term]])
 
     def _by_name(self, found: tuple) -> dict[str, bool]:
-        """`found` has each term's outcomes, and then whether each paired field is filled."""
+        """The truth of each comparison, from each term's outcomes and then whether each paired field is filled."""
         by_term = zip(self._policy.terms.values(), found, strict=False)
         known = {each.name: bool(holds) for own, truths in by_term for each, holds in zip(own, truths, strict=False)}
         return known | dict.fromkeys(compress(self._paired, found[len(self._testers) :]), True)

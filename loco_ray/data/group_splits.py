@@ -47,7 +47,7 @@ def unit_of(row: RowId, by_group: bool) -> str:
 
 
 def split_groups(facts: list[Fact], roster: Roster, data: DataConfig, seed: int) -> dict[str, SplitRows]:
-    """A row's own split comes first, then its unit's. A pair is in one split only, whichever way round it is given."""
+    """Each split's rows. A row's own split beats its unit's, and a pair is in one split whichever way round."""
     listed = [*roster.entity_rows(), *roster.pairs]
     by_group = has_groups([*listed, *(fact.row for fact in facts)])
     if not by_group:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from loco_ray.config.data import ColumnsConfig, columns_flag
-from loco_ray.data.entity_columns import Entities, entities_in, key_for, named_roles, require_one_spelling
+from loco_ray.data.entity_columns import Entities, described, entities_in, key_for, named_roles, require_one_spelling
 from loco_ray.data.fields import compared_columns, field_keys
 from loco_ray.data.wide import after_label_prefix, holds_truths
-from loco_ray.errors import located
+from loco_ray.errors import InputError, located
 from loco_ray.io.cells import name_key
 from loco_ray.io.coded import Coded, numbered
 from loco_ray.io.columns import Columns
@@ -70,11 +70,18 @@ class Keyed(NamedTuple):
                 raise self.table.error(row, f"an earlier row of {key.subject!r} differs on {key.predicate!r}.")
         return known
 
-    def row_of(self, place: int) -> int:
-        return place if self.rows is None else int(self.rows[place])
+    def require_alike(self, cells: np.ndarray, what: str) -> None:
+        """Stops where a key is repeated with other `cells` than it had at first."""
+        firsts, places = self.keys.distinct
+        for place in np.flatnonzero(cells != cells[firsts][places])[:1].tolist():
+            line = self.line_of(firsts[places[place]])
+            raise self.error(place, f"{described(self.keys.at(place))} has another {what} on line {line}.")
+
+    def error(self, place: int, cause: str) -> InputError:
+        return located(self.table.header.source, self.line_of(place), cause)
 
     def line_of(self, place: int) -> int:
-        return self.table.line_of(self.row_of(place))
+        return self.table.line_of(place if self.rows is None else int(self.rows[place]))
 
 
 def holds_keys(
@@ -86,16 +93,16 @@ def holds_keys(
     if not key_for("subject", keys, named_roles(columns)):
         return False
     if "predicate" in keys:
-        return any(name in keys for name in values.names)
+        return bool(_long_columns(keys, values, columns))
     if rule_base and len(rule_base.relations) == 1 and key_for("object", keys, named_roles(columns)):
         return True
-    return bool(_long_columns(keys, values) or _predicate_keys(keys, rule_base, values)) and len(keys) > 1
+    return bool(_long_columns(keys, values, columns) or _predicate_keys(keys, rule_base, values)) and len(keys) > 1
 
 
 def keyed_in(
     table: Columns, rule_base: RuleBase | None, columns: ColumnsConfig | None, values: Values, ours: bool = False
 ) -> Keyed:
-    """With no rule base, only a table that is `ours` has objects and groups."""
+    """The table's keys and values. With no rule base, it has objects and groups only if it is `ours`."""
     header, named = table.header, named_roles(columns)
     has_objects = bool(key_for("object", header.columns, named))
     rule_base = rule_base and rule_base.in_use(has_objects)
@@ -109,14 +116,15 @@ def keyed_in(
         subject, other, group, read = Entities(Coded.of(map(str, range(1, table.size + 1))), nobody, nobody, [])
     else:
         subject, other, group, read = entities_in(table, named, relates, rule_base)
-    ignores = (columns or ColumnsConfig()).ignores
+    settings = columns or ColumnsConfig()
+    split = key_among(header.columns, settings.split) if values.are_known else ""
     spare = {
         key: name
         for key, name in header.columns.items()
-        if key not in (*read, *fields, header.index_key) and not ignores(name)
+        if key not in (*read, *fields, header.index_key, split) and not settings.ignores(name)
     }
     is_wide = "predicate" not in header.columns and (fields or _predicate_keys(spare, rule_base, values))
-    long = [] if is_wide else _long_columns(header.columns, values)
+    long = [] if is_wide else _long_columns(header.columns, values, columns)
     sole = rule_base.relations[0] if rule_base and has_objects and len(rule_base.relations) == 1 else None
     if long and sole and long[0] != "predicate" and holds_truths(table.text(long[0]).values):
         long = []
@@ -157,8 +165,10 @@ def checked(keyed: Keyed, columns: ColumnsConfig | None, ours: bool = False) -> 
     """The table with each predicate under its own name. It stops at a row that does not suit the rule base."""
     keyed = _with_own_names(keyed)
     _require_agreeing_scopes(keyed)
-    if not ours:
-        _require_one_spelling(keyed, columns)
+    names = set(keyed.keys.subject.values).union(keyed.keys.object.values)
+    if not ours and len(set(map(str.lower, names))) < len(names):
+        rows = zip(keyed.keys.rows(), map(keyed.line_of, range(len(keyed.keys))), strict=True)
+        require_one_spelling(keyed.table.header.source, rows, columns)
     return keyed
 
 
@@ -172,13 +182,20 @@ def _value_key(table: Columns, spare: dict[str, str], columns: ColumnsConfig | N
     return key
 
 
-def _long_columns(keys: Collection[str], values: Values) -> list[str]:
-    found = [key_among(keys, *_PREDICATE_NAMES), key_among(keys, *values.names)]
+def _long_columns(keys: Collection[str], values: Values, columns: ColumnsConfig | None = None) -> list[str]:
+    """The keys of a long table's predicates and values, or none.
+
+    What the user names or ignores may be meant for another table, so it only chooses among this one's columns.
+    """
+    columns = columns or ColumnsConfig()
+    is_ours = name_key(columns.value or "") == "answer" and not values.are_known  # `correct` writes that column.
+    roles = ((None, _PREDICATE_NAMES), (None if is_ours else columns.value, values.names))
+    found = [key_among(keys, named, *sorted(usual, key=columns.ignores)) for named, usual in roles]
     return found if all(found) else []
 
 
 def _predicate_keys(keys: Collection[str], rule_base: RuleBase | None, values: Values) -> list[str]:
-    """With no rule base, any column may be a predicate, unless the table looks long."""
+    """The keys of the columns that name predicates. With no rule base any may, unless the table looks long."""
     if rule_base:
         return [
             key
@@ -224,7 +241,7 @@ def _with_own_names(keyed: Keyed) -> Keyed:
     """The keys with each predicate under its own name, once each kind of row is known to suit the rule base."""
     rule_base, keys = keyed.rule_base, keyed.keys
     if (place := keys.predicate.first_row(lambda name: not name)) is not None:
-        raise keyed.table.error(keyed.row_of(place), "the predicate is empty.")
+        raise keyed.error(place, "the predicate is empty.")
     if not rule_base:
         return keyed
     keys = replace(keys, predicate=keys.predicate.map(lambda name: rule_base.resolve(name) or name))
@@ -240,32 +257,24 @@ def _with_own_names(keyed: Keyed) -> Keyed:
         if subject and name in rule_base.propositions and rule_base.is_related(name):
             problem = f"{name!r} speaks of no subject, and the rules tie it to relations. Leave its subject empty."
         if problem:
-            raise keyed.table.error(keyed.row_of(place), problem)
+            raise keyed.error(place, problem)
     return keyed._replace(keys=keys)
 
 
 def _require_agreeing_scopes(keyed: Keyed) -> None:
-    """A proposition that holds for all is given for nobody else, and either every entity has a group or none has."""
+    """Stops where a proposition is given both for all and for one subject, or only some rows have a group."""
     keys, has_group = keyed.keys, keyed.keys.group.apply(bool)
     for_all = keys.for_every_subject & ~has_group
     for place in np.flatnonzero(np.isin(keys.predicate.codes, keys.predicate.codes[for_all]) & ~for_all)[:1].tolist():
         given = int((for_all & (keys.predicate.codes == keys.predicate.codes[place])).argmax())
         cause = f"{keys.predicate.at(place)!r} is already given for every subject on line {keyed.line_of(given)}."
-        raise keyed.table.error(keyed.row_of(place), cause)
+        raise keyed.error(place, cause)
     if keys.has_groups and (lacking := ~has_group & ~keys.for_every_subject).any():
-        raise keyed.table.error(keyed.row_of(int(lacking.argmax())), "the group is empty, and other rows have one.")
-
-
-def _require_one_spelling(keyed: Keyed, columns: ColumnsConfig | None) -> None:
-    keys = keyed.keys
-    names = set(keys.subject.values).union(keys.object.values)
-    if len(set(map(str.lower, names))) < len(names):
-        rows = zip(keys.rows(), map(keyed.line_of, range(len(keys))), strict=True)
-        require_one_spelling(keyed.table.header.source, rows, columns)
+        raise keyed.error(int(lacking.argmax()), "the group is empty, and other rows have one.")
 
 
 def _require_subjects_to_be_no_row_numbers(keyed: Keyed, spare: dict[str, str]) -> None:
-    """In a long table, an id may only number the rows. No rule would then join two of them."""
+    """Stops where a long table's ids only number its rows, since no rule would then join two of them."""
     table, keys, header = keyed.table, keyed.keys, keyed.table.header
     if len(keys.subject.values) < len(keys):
         return
@@ -281,7 +290,7 @@ def _require_subjects_to_be_no_row_numbers(keyed: Keyed, spare: dict[str, str]) 
 
 
 def _require_repeats_to_be_alike(keyed: Keyed, columns: dict[str, str]) -> None:
-    """Rows that differ in one of these columns, by role, are about different things, and would be taken for one."""
+    """Stops where rows of one key differ in one of these columns, by role: they are about different things."""
     for role, key in columns.items():
         firsts, places = keyed.keys.distinct
         codes, name = keyed.of_each_key(keyed.table.text(key)).codes, keyed.table.header.columns[key]
@@ -291,4 +300,4 @@ def _require_repeats_to_be_alike(keyed: Keyed, columns: dict[str, str]) -> None:
                 f"this row differs from another in its {role}{why}. If the two are about different things, give them "
                 f"different subjects. If not, use {columns_flag(f'ignore={name}')}."
             )
-            raise keyed.table.error(keyed.row_of(place), cause)
+            raise keyed.error(place, cause)

@@ -19,7 +19,7 @@ class Splits(NamedTuple):
 def split_facts(
     rule_base: RuleBase, facts: list[Fact], test_facts: list[Fact] | None, data: DataConfig, seed: int
 ) -> Splits:
-    """No fact is in two splits. `test_facts` comes first, then a fact's own `split`, then the choice by subject."""
+    """Three disjoint splits. `test_facts` decides first, then a fact's own `split`, then the choice by subject."""
     rng = random.Random(seed)
     subjects = sorted({fact.subject for fact in facts if fact.split is None} - {EVERY_SUBJECT})
     has_test = test_facts is not None or any(fact.split == "test" for fact in facts)

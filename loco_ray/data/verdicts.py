@@ -61,7 +61,7 @@ class Verdicts:
         return cls(keys, share[rows].clip(0, 1), judge.take(rows), ~form.apply(ANY_ORDER.__eq__)[rows], longer)
 
     def given(self) -> "Verdicts":
-        """Without those that failed."""
+        """The verdicts that did not fail."""
         rows = np.flatnonzero(~np.isnan(self.share))
         keys, judge = self.keys.take(rows), self.judge.take(rows)
         return Verdicts(keys, self.share[rows], judge, self.is_ordered[rows], self.longer[rows])

@@ -135,7 +135,7 @@ def _shares(table: Columns, key: str, pair: Pair, columns: ColumnsConfig) -> np.
 
 
 def _share(word: str) -> float:
-    """What a word says by itself."""
+    """The first side's share of the win that a word such as `left` or `tie` gives, or `_UNREAD`."""
     key = name_key(word).removesuffix(".0")
     if is_missing(word) or key in _FAILED:
         return np.nan

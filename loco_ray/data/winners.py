@@ -86,7 +86,7 @@ def _judge_key(table: Columns, columns: ColumnsConfig) -> str:
 
 
 def _judge_name(cell: object) -> str:
-    """MT-Bench gives a judge as its model and its prompt."""
+    """The judge's name. MT-Bench lists a judge's model and its prompt."""
     return text_cell(cell[0] if isinstance(cell, list) and cell else cell)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from loco_ray.errors import InputError, located
 from loco_ray.io.cells import name_key, text_cell
 from loco_ray.io.coded import Coded
-from loco_ray.io.names import INDEX, column_keys
+from loco_ray.io.names import INDEX, column_keys, guard_of
 from loco_ray.io.rows import Fits, Table
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import read_table
@@ -28,7 +28,7 @@ class Column(Protocol):
         """Floats, with NaN for an empty cell. None unless every cell is plainly one of those."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Columns:
     header: Table
     """Its rows are not to be read."""
@@ -36,6 +36,10 @@ class Columns:
     size: int
     line_of: Callable[[int], int]
     _texts: dict[str, Coded] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if guard := guard_of(self.header.source, self.header.line, self.header.columns):
+            self.by_key = guard(self.by_key)
 
     def cells(self, key: str) -> Coded:
         return self.by_key[key].coded() if key in self.by_key else Coded.constant(None, self.size)
@@ -46,7 +50,7 @@ class Columns:
         return self._texts[key]
 
     def parsed(self, key: str, parse: Callable[[int | None, Any], Any], dtype: type) -> np.ndarray:
-        """What `parse` makes of each cell, given its line. The line is looked up only for a cell that it refuses."""
+        """`parse(line, cell)` for each row. Lines are slow to find, so it gets one only for a cell that it refuses."""
         cells = self.cells(key)
         results = []
         for code, cell in enumerate(cells.values):
@@ -102,7 +106,7 @@ class _Series:
 
 
 def _of_frame(source: str, frame: Any, fits: Fits) -> Columns | None:
-    """The frame's index counts as the first column only where the header does not fit without it."""
+    """The frame's columns, or None if it must be read by rows. Its index is one only if the header needs it."""
     names = [str(name).strip() for name in frame.columns]
     keys = column_keys(names)
     header = Table(source, None, dict(zip(keys, names, strict=True)), iter([]))

@@ -61,7 +61,7 @@ def catalogue() -> dict[str, DataSet]:
 
 
 def download(file: DataFile, url: str, target: Location) -> None:
-    """`target` appears only if the bytes are the pinned ones."""
+    """Downloads the file to `target`, which appears only if the bytes are the pinned ones."""
     pooch.get_logger().setLevel("WARNING")
     downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS, chunk_size=2**16)
     with tempfile.TemporaryDirectory(prefix="loco-ray-") as scratch:

@@ -132,7 +132,7 @@ def _quoted(line: str) -> str:
 
 
 def _with_leading_spaces(cells: list[str], record: str) -> list[str]:
-    """The reader skips them so as to see a quote after `, `. Where no quote follows, they are part of the cell."""
+    """The cells with their leading spaces, which the reader skips so as to see a quote after `, `."""
     exact, start = [], 0
     for cell in cells:
         end = start
@@ -145,7 +145,7 @@ def _with_leading_spaces(cells: list[str], record: str) -> list[str]:
 
 
 def _cell(value: Any) -> Any:
-    """Keeps a spreadsheet from running text as a formula. Reading undoes it."""
+    """The value to write. Text that a spreadsheet would run as a formula gains an apostrophe."""
     if value is None or type(value) is float or (type(value) is str and value[:1].isalnum()):
         return value
     if isinstance(value, bool):

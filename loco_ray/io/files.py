@@ -62,7 +62,7 @@ def atomic(target: Location, last: str = "") -> Iterator[Path]:
 
 
 def _copy_permissions(old: Path, new: Path) -> None:
-    """The owner, group, mode and access list, where there is an `old`; in a folder, its files' too."""
+    """Gives `new` the owner, group, mode and access list of `old`, if there is one, and so for a folder's files."""
     if not old.exists() or old.is_dir() != new.is_dir():
         return
     for inner in new.iterdir() if new.is_dir() else ():
@@ -121,7 +121,7 @@ def hash_json(document: Any) -> str:
 
 
 def folder_signature(folder: Location) -> str:
-    """From names, sizes and times: hashing gigabytes would delay every start."""
+    """A hash of the files' names, sizes and times. Hashing gigabytes would delay every start."""
     return "folder-" + hash_json(files_in(folder))[:16]
 
 
@@ -140,12 +140,12 @@ def node_copy(folder: Location) -> Path:
 
 
 def in_job_upload() -> bool:
-    """Under `ray job submit`, the working directory is a copy that Ray deletes afterwards."""
+    """Whether the working directory is the copy that `ray job submit` makes, and deletes afterwards."""
     return _UPLOAD is not None
 
 
 def leave_the_upload() -> None:
-    """For a worker, which uses no relative path. torch cannot be imported from a folder that has been deleted."""
+    """Moves a worker out of the job's upload, since torch cannot be imported from a folder that is deleted."""
     if _UPLOAD:
         os.chdir(tempfile.gettempdir())
 
@@ -175,7 +175,7 @@ def require_format(path: Location, document: Any, newest: int) -> dict[str, Any]
 
 @contextmanager
 def appendable(log: Location) -> Iterator[Path]:
-    """A stored object cannot grow, so it is written when the job ends."""
+    """Yields a local file to append to. A stored object cannot grow, so it gets the text at the end."""
     if isinstance(log, Path):
         yield log
         return

@@ -84,7 +84,7 @@ def table_under(header: Header | None, source: str, separated: bool) -> Table:
 
 
 def _without_padding(header: Header) -> Cells:
-    """Where the header has a space after its separators, those in the rows are no part of the cells either."""
+    """The rows, without the spaces after their separators if the header has such spaces too."""
     if not any(cell.startswith(" ") for cell in header.cells[1:]):
         return header.below
     return (

@@ -97,12 +97,12 @@ def write_objects(path: Location, objects: Iterable[dict[str, Any]]) -> None:
 
 
 def _without_nan(value: Any) -> Any:
-    """JSON has no NaN, which is how many tables mark a gap."""
+    """None for NaN, which many tables have for a gap, and JSON does not allow."""
     return None if isinstance(value, float) and math.isnan(value) else value
 
 
 def _plain(value: Any) -> Any:
-    """What JSON has no type for. A decimal is text, which keeps all its digits."""
+    """A stand-in for a value that JSON has no type for. A decimal is text, which keeps all its digits."""
     if isinstance(value, date | time):
         return value.isoformat()
     return value.tolist() if hasattr(value, "tolist") else str(value)

@@ -50,7 +50,7 @@ def explained(error: Exception, source: object, text: str, start: int = 0, line:
 
 
 def _repeated_key(source: object, text: str, line: int) -> InputError:
-    """The decoder keeps no positions, so the two lines are found by going over the text again."""
+    """The error that names both lines of a repeated key. The decoder keeps no positions."""
     open_objects: list[dict[str, int]] = []
     for token in _TOKEN.finditer(text):
         if token[0] == "{":

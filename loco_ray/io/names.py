@@ -39,9 +39,10 @@ def columns_by_key(source: object, line: int | None, names: Sequence[str]) -> di
 
 def guard_of(source: object, line: int | None, columns: dict[str, str]) -> Callable[[dict[str, Any]], Any] | None:
     """A wrapper for dicts by key, which then refuse a key that could mean two columns. None if no key could."""
+    keys = set(columns)
     spellings: dict[str, list[str]] = {}
     for name in columns.values():
-        if name_key(name) not in columns:
+        if name_key(name) not in keys:
             spellings.setdefault(name_key(name), []).append(repr(name))
     errors = {
         key: located(source, line, f"the column {key!r} could be {' or '.join(names)}. Rename one of them.")

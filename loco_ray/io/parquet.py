@@ -69,7 +69,7 @@ def _unpacked_size(values: Any) -> int:
 
 
 def write_parquet(path: Location, columns: Sequence[str], rows: Iterator[Sequence[Any]]) -> None:
-    """A column's type is known only after its last value, so the rows wait in a scratch file until then."""
+    """Writes the rows, which wait in a scratch file until every column's type is known."""
     types = [_ColumnType() for _ in columns]
     batches = 0
     with atomic(path) as draft, tempfile.TemporaryFile(dir=draft.parent) as scratch:

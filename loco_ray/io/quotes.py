@@ -85,7 +85,7 @@ def has_texts_of_several_lines(records: Iterable[tuple[list[str], str]], separat
 
 
 def _breaks_differ(record: str) -> bool:
-    """Spreadsheets and Python's writer end a row with CR LF, and leave the breaks within a cell as LF."""
+    """Whether a row ends in CR LF and has a bare LF inside, as a spreadsheet writes a text of several lines."""
     return record.endswith("\r\n") and bool(_BARE_BREAK.search(record))
 
 

@@ -17,7 +17,7 @@ Fits = Callable[[Collection[str]], bool]
 
 
 class BadRow(dict[str, Any]):
-    """It holds the cells that could be made out, which are often none."""
+    """A row that cannot be read, with its error and any cells that could be made out."""
 
     def __init__(self, error: InputError, cells: dict[str, Any] | None = None) -> None:
         super().__init__(cells or {})

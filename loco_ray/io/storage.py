@@ -116,7 +116,7 @@ def open_bytes(path: Location) -> Iterator[Any]:
 
 
 def files_in(folder: Location) -> list[Entry]:
-    """By name; none where there is no such folder."""
+    """The folder's own files, sorted by name. Empty where there is no such folder."""
     if isinstance(folder, Path):
         stats = {path.name: path.stat() for path in folder.glob("*") if path.is_file()}
         return sorted(Entry(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats.items())
@@ -128,7 +128,7 @@ def files_in(folder: Location) -> list[Entry]:
 
 
 def remove(path: Location) -> None:
-    """A file or a folder, if it is there."""
+    """Deletes a file or a folder, if it is there."""
     if isinstance(path, Path):
         shutil.rmtree(path, ignore_errors=True)
         with suppress(OSError):
@@ -144,7 +144,7 @@ def remove(path: Location) -> None:
 
 
 def upload(source: Path, target: StorePath, last: str = "") -> None:
-    """An object appears only when it is whole. A folder cannot, so its file named `last` marks it as complete."""
+    """Uploads a file or a folder. A folder appears file by file, so the one named `last` marks it as complete."""
     if source.is_dir():
         remove(target)
         for path in sorted(source.iterdir(), key=lambda path: path.name == last):
@@ -154,7 +154,7 @@ def upload(source: Path, target: StorePath, last: str = "") -> None:
 
 
 def download(source: StorePath, target: Path) -> None:
-    """A file, or a folder's own files."""
+    """Downloads a file, or a folder's own files."""
     if source.is_dir():
         target.mkdir()
         for entry in files_in(source):
@@ -165,7 +165,7 @@ def download(source: StorePath, target: Path) -> None:
 
 
 def _copy_file(source: Location, target: Location) -> None:
-    """Given a folder, pyarrow would copy in any order, and take subfolders too."""
+    """Copies one file. Given a folder, pyarrow would copy in any order, and take subfolders too."""
     from pyarrow.fs import LocalFileSystem, copy_files
 
     def named(path: Location) -> tuple[str, Any]:
@@ -176,7 +176,7 @@ def _copy_file(source: Location, target: Location) -> None:
 
 @contextmanager
 def on_disk(source: Location) -> Iterator[Path]:
-    """For a library that takes only local paths."""
+    """Yields a local path to the file or folder, for a library that takes no other."""
     if isinstance(source, Path):
         yield source
         return

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from loco_ray.errors import located
@@ -16,6 +17,8 @@ MB = 2**20
 MAX_TABLE_BYTES = 1024 * MB
 MAX_DOCUMENT_BYTES = 64 * MB
 """For YAML and RDF, whose parsers are far slower."""
+
+_OPENING_BYTES = 4096
 
 NOT_TEXT = "this is not text, or is UTF-16 with no byte-order mark. Save the file as UTF-8."
 
@@ -95,7 +98,7 @@ def read_saved_text(path: Location) -> str:
 
 
 def require_size(path: Location, limit: int) -> None:
-    """Asks for the size alone, so that refusing takes no time."""
+    """Refuses a file of over `limit` bytes, without reading it."""
     with suppress(OSError):  # Reading the file says what is wrong with it.
         size = path.filesystem.get_file_info(str(path.key)).size if isinstance(path, StorePath) else path.stat().st_size
         if (size or 0) > limit:
@@ -103,7 +106,7 @@ def require_size(path: Location, limit: int) -> None:
 
 
 def whole_characters(source: object, line: int | None, text: str) -> str:
-    """An escape such as \\ud800 can spell half a character, which nothing could print or store."""
+    """The text, unless an escape such as \\ud800 left half a character in it, which nothing could print."""
     if text.isascii() or not re.search(r"[\ud800-\udfff]", text):
         return text
     try:
@@ -120,3 +123,11 @@ def stream_lines(path: Location) -> Iterator[tuple[int, str]]:
 
 def first_character(path: Location) -> str:
     return next((line[0] for _, line in stream_lines(path)), "")
+
+
+def opening_of(path: Location) -> bytes:
+    """The file's first bytes, less the zeros of UTF-16. Empty for a pipe, which can be read only once."""
+    if isinstance(path, Path) and not path.is_file():
+        return b""
+    with open_bytes(path) as file:
+        return file.read(_OPENING_BYTES).replace(b"\0", b"")

@@ -63,7 +63,7 @@ class _Reader(ExcelReader):
 
 
 def write_sheet(path: Location, rows: Iterable[Sequence[Any]]) -> None:
-    """Each cell as it is. What Excel would round is written as text, and what it would cut is refused."""
+    """Writes a workbook of one sheet. What Excel would round is written as text, and what it would cut is refused."""
     book = Workbook(write_only=True)
     with closing(book.create_sheet()) as sheet:
         for line, row in enumerate(rows, 1):

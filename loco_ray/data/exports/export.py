@@ -1,16 +1,14 @@
-"""What a reader of another tool's export is given, and what it gives back."""
+"""What a reader of another tool's export is given and gives back, and how nested fields become columns."""
 
-from collections.abc import Callable, Collection, Mapping
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from loco_ray.io.cells import unpacked
-from loco_ray.io.storage import Location, open_bytes
+from loco_ray.io.cells import name_key, unpacked
+from loco_ray.io.rows import BadRow, Row, Table
+from loco_ray.io.storage import Location
 
 Record = dict[str, Any]
 """A row's cells, by key."""
-
-_OPENING_BYTES = 4096
 
 
 class Sample(NamedTuple):
@@ -60,9 +58,45 @@ class Export(NamedTuple):
     """Whether records with one text and no id are about one item."""
 
 
-def opening_of(path: Location) -> bytes:
-    """The file's first bytes, less the zeros of UTF-16. Empty for a pipe, which can be read only once."""
-    if isinstance(path, Path) and not path.is_file():
-        return b""
-    with open_bytes(path) as file:
-        return file.read(_OPENING_BYTES).replace(b"\0", b"")
+Fields = dict[str, tuple[str, ...]]
+"""Nested fields by their keys as columns: the key of the column of objects, and the names on the way down."""
+
+
+def fields_of(sample: Sample, parents: Iterable[str]) -> Fields:
+    """The fields of these columns of objects. Each keeps its name, or is `PARENT.FIELD` if a column has that."""
+    fields: Fields = {}
+    for parent in filter(sample.has, parents):
+        objects = (unpacked(record.get(parent)) for record in sample.records)
+        for name in dict.fromkeys(name for each in objects if isinstance(each, dict) for name in each):
+            key = name_key(str(name))
+            fields[f"{parent}.{key}" if key in sample.columns or key in fields else key] = (parent, name)
+    return fields
+
+
+def fields_named(sample: Sample, names: Iterable[str]) -> Fields:
+    """The fields that a user names with dots, such as `meta.id`."""
+    fields: Fields = {}
+    for name in names:
+        parent, *steps = name.split(".")
+        place = (name_key(parent), *steps)
+        is_new = bool(steps) and not sample.has(name_key(name)) and sample.has(place[0])
+        if is_new and any(value_at(record, place) is not None for record in sample.records):
+            fields[name_key(name)] = place
+    return fields
+
+
+def with_fields(table: Table, fields: Fields) -> Table:
+    def rows() -> Iterator[Row]:
+        for line, cells in table.rows:
+            own = {key: value_at(cells, place) for key, place in fields.items()}
+            yield line, cells if isinstance(cells, BadRow) else cells | own
+
+    names = {key: key if "." in key else str(place[-1]) for key, place in fields.items()}
+    return table._replace(columns=table.columns | names, rows=rows()) if fields else table
+
+
+def value_at(cells: Any, place: tuple[str, ...]) -> Any:
+    for step in place:
+        cells = unpacked(cells)
+        cells = cells.get(step) if isinstance(cells, dict) else None
+    return cells

@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from loco_ray.data.exports.export import opening_of
 from loco_ray.io.rows import Row
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import NAMED_COLUMNS, WORKBOOKS, Table
-from loco_ray.io.text import stream_lines
+from loco_ray.io.text import opening_of, stream_lines
 
 PREFIX = "__label__"
 _LABEL = re.compile(rf"(?<![^\s,]){PREFIX}([^\s,]+)(?:\s*,)?\s*")

@@ -1,4 +1,4 @@
-"""Prodigy's tasks. An answer is about what the task showed, and says nothing of any other label."""
+"""Prodigy's tasks and spaCy's documents. Neither says anything of a label that it does not show."""
 
 from typing import Any
 
@@ -47,3 +47,17 @@ def _said(task: Record) -> Any:
 def _label_of(option: Record) -> str:
     name = text_cell(option["id"])
     return text_cell(option.get("text") or name) if name.isdecimal() else name
+
+
+def cats(sample: Sample) -> Export | None:
+    """spaCy's `cats` have 1 or 0 for each label. One that is left out is unknown."""
+    if not (sample.holds("cats", dict) or sample.holds("cats", list)):
+        return None
+    return Export("spaCy", _of_cats, own=("tokens", "ents", "sents", "spans", "meta"))
+
+
+def _of_cats(document: Record) -> list[Annotation]:
+    given = unpacked(document.get("cats"))
+    if given and isinstance(given, list) and isinstance(given[0], dict):  # As in version 2's training files.
+        given = {each["label"]: each["value"] for each in given}
+    return [Annotation({"cats": given}, annotator=None)]

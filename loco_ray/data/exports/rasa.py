@@ -3,13 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from loco_ray.data.exports.export import opening_of
 from loco_ray.errors import located
 from loco_ray.io.jsontext import read_saved_json
 from loco_ray.io.rows import Row
 from loco_ray.io.storage import Location
 from loco_ray.io.tables import Table
-from loco_ray.io.text import stream_lines
+from loco_ray.io.text import opening_of, stream_lines
 from loco_ray.io.yamlfile import Document, read_yaml
 
 _COLUMNS = {"text": "text", "intent": "intent"}
@@ -28,7 +27,7 @@ def yaml_file(path: Location) -> Table | None:
 
 
 def json_file(path: Location) -> Table | None:
-    """An error's line is the example's number."""
+    """The examples in Rasa's JSON. In a message, the line is the example's number."""
     if path.suffix.lower() != ".json" or not re.search(rb'"rasa_nlu_data"\s*:', opening_of(path)):
         return None
     try:

@@ -29,7 +29,7 @@ class Said(NamedTuple):
 
 
 def agreed(source: object, subject: str, given: Sequence[Said], implied: Implied, disagreement: str | None) -> Said:
-    """What holds of the item. `disagreement` is the user's answer to the question of what holds where voices differ."""
+    """The item's labels. Where annotators differ, `disagreement` says what holds, and without it that is an error."""
     if len(given) == 1:
         return given[0]
     by_voice: dict[Hashable, list[Said]] = {}

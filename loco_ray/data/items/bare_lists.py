@@ -70,7 +70,7 @@ def _unsure_heading(table: Table) -> InputError:
 
 
 def _is_list(file: TextFile, fits: Fits) -> bool:
-    """False for a table that is saved as .txt: it opens with a header, or its lines have cells."""
+    """Whether a .txt file is a list. It is a table if it opens with a header, or if its lines have cells."""
     lines = [cells[_COLUMN].strip() for _, cells in islice(_lines(file), _LINES_EXAMINED)]
     if not lines or any("\t" in line for line in lines) or fits([name_key(lines[0].strip('"'))]):
         return False

@@ -77,7 +77,7 @@ def number_reader(
 
 
 def _order_of_flags(source: object, line: int, column: str, rule_base: RuleBase) -> list[str]:
-    """By the taxonomy's ids, if they leave no gap. Else the rules' order, if sorting the names gives it too."""
+    """The predicate of each place: by ids if they leave no gap, or else in the rules' order if that is sorted."""
     order = list(rule_base.predicates)
     for first in (0, 1):
         by_id = [rule_base.resolve(str(number)) for number in range(first, first + len(order))]

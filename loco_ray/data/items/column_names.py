@@ -71,7 +71,7 @@ def is_of_verdicts(key: str) -> bool:
 
 
 def may_name_people(key: str, cells: Iterable[str]) -> bool:
-    """False for notes, predictions, scores and dates, which also differ between the rows of one item."""
+    """Whether the column could name annotators. Notes, predictions, scores and dates cannot."""
     return not (is_aside(key) or is_of_predictions(key) or any(map(_MEASURE.match, cells)))
 
 

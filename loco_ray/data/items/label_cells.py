@@ -101,7 +101,7 @@ class LabelCells:
         return [*names, self.name(line, self._below(names, text_cell(path[-1])), other)]
 
     def _below(self, above: Iterable[str], written: str) -> str:
-        """Many classes may be called `other`. The level above says which is meant."""
+        """The class of this name below one of those `above`, since many may be called `other`. Else the name."""
         under = {
             self.rule_base.resolve(f"{parent} > {written}") for parent in above if parent in self.rule_base.classes
         }

@@ -110,7 +110,7 @@ class LabelColumns:
         return [key for key in worded if key not in by_annotator] + ids or by_annotator
 
     def _levels(self, likely: list[str]) -> list[str]:
-        """Those that are levels of one hierarchy, or answers to different questions. Any other is a rival."""
+        """The `likely` columns that are levels of one hierarchy, or that answer different questions."""
         if all(map(column_names.is_one_annotators, likely)):
             return likely
         taken: list[str] = []

@@ -50,7 +50,7 @@ class Items(list[Item]):
                 )
 
     def _require_spelt_like(self, subjects: Collection[str]) -> None:
-        """`12.0` is how a spreadsheet or pandas may save the id 12."""
+        """Stops where an id and a subject differ only in case, or by the `.0` that pandas may add."""
         missed = [item for item in self if item.subject not in subjects]
         spare = set(subjects) - {item.subject for item in self} if missed else ()
         spellings = {subject.lower().removesuffix(".0"): subject for subject in spare}
@@ -123,7 +123,7 @@ def _other_ids(table: ItemTable, rows: Sequence[ItemRow], firsts: Sequence[int])
 
 
 def _account_for_repeated_texts(table: ItemTable, items: Sequence[Item]) -> None:
-    """A table with a row for each label of a text needs ids, or each row denies the others' labels."""
+    """Stops or warns where rows with no ids give one text different labels: each would deny the others'."""
     first: dict[str, Item] = {}
     labelled = [item for item in items if item.is_closed]
     again = [place for place, item in enumerate(labelled) if first.setdefault(item.text, item).stated != item.stated]

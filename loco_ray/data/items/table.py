@@ -8,12 +8,11 @@ from typing import Any, Literal, NamedTuple
 
 from loco_ray.config.base import as_list
 from loco_ray.config.data import ColumnsConfig, columns_flag, wildcard_part
-from loco_ray.data.exports.export import Sample
-from loco_ray.data.exports.known import export_of, table_from_file
+from loco_ray.data.exports import export_of, table_from_file
+from loco_ray.data.exports.export import Sample, fields_named, fields_of, value_at, with_fields
 from loco_ray.data.fields import FieldReader, account_for_absent_fields, field_keys
 from loco_ray.data.items.bare_lists import is_long, read_table_or_list
 from loco_ray.data.items.column_names import USUAL_NAMES
-from loco_ray.data.items.nested_fields import fields_named, fields_of, value_at, with_fields
 from loco_ray.errors import InputError, located
 from loco_ray.io.cells import name_key, text_cell
 from loco_ray.io.names import INDEX, key_among
@@ -46,7 +45,7 @@ class ItemRow(NamedTuple):
 
 
 class Habits(NamedTuple):
-    """What a tuned model is used to."""
+    """What a tuned model was shown in training, and from which columns."""
 
     told: Literal["texts", "names", "nothing"] | None = None
     """`nothing` where no model is asked."""
@@ -62,7 +61,7 @@ def role_of_strings(strings: Iterable[str], habits: Habits) -> str:
 
 
 class ItemTable:
-    """It streams the rows, and never reads their labels."""
+    """A table of items. It streams the rows, and leaves their labels to `Labels`."""
 
     def __init__(
         self,
@@ -108,7 +107,7 @@ class ItemTable:
 
     @property
     def has_ids(self) -> bool:
-        """False where a row's subject is only its number."""
+        """Whether a column gives the subjects. Otherwise they are the rows' numbers."""
         return bool(self._subject)
 
     @property

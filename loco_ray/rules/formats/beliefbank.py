@@ -46,7 +46,7 @@ def derive_predicate(name: str) -> Predicate | None:
 
 
 def beliefbank_rules(path: Location, document: Any) -> RuleBase:
-    """Only `forward` links are rules: the `back` links are their weak converses."""
+    """A rule for each `forward` link. The `back` links are their weak converses."""
     if not isinstance(document["links"], list):
         raise located(path, None, "expected BeliefBank's constraint graph: an object with a list of 'links'.")
     predicates: dict[str, Predicate] = {}

@@ -85,7 +85,7 @@ def combine(files: Sequence[RuleFile], options: TaxonomyConfig) -> RuleBase:
 
 
 def _policy(files: Sequence[RuleFile], predicates: dict[str, Predicate]) -> Policy:
-    """Each field and decision is a column, so its name is its own, however that is spelt."""
+    """All the files' fields and decisions. Each is a column, so no two names may be spelt alike."""
     policy = Policy()
     taken = {name_key(name): "predicate" for name in predicates} if any(file.policy for file in files) else {}
     for file in files:
@@ -111,7 +111,7 @@ def _spell_out_decisions(policy: Policy, source: str) -> None:
 
 
 def _lend_names(taxonomies: Sequence[Taxonomy]) -> None:
-    """A class that one file knows only by its id takes its name from another file that has that id."""
+    """Names each class that one file knows only by its id, from another file that has that id."""
     nodes = [node for taxonomy in taxonomies for node in taxonomy.nodes.values()] if taxonomies[1:] else []
     labels: dict[str, set[str]] = {}
     for node in nodes:
@@ -123,7 +123,7 @@ def _lend_names(taxonomies: Sequence[Taxonomy]) -> None:
 
 
 def _classes(taxonomies: Sequence[Taxonomy]) -> dict[str, Class]:
-    """Taxonomies that give a class the same name speak of one class."""
+    """All the taxonomies' classes. Those of one name are one class."""
     classes: dict[str, Class] = {}
     for taxonomy in taxonomies:
         for name, new in taxonomy.classes().items():
@@ -135,7 +135,7 @@ def _classes(taxonomies: Sequence[Taxonomy]) -> dict[str, Class]:
 
 
 def _predicates(files: Sequence[RuleFile], classes: RuleBase, options: TaxonomyConfig) -> dict[str, Predicate]:
-    """A written sentence replaces one that is made from a name. Any other two must agree."""
+    """All the files' predicates. A written sentence replaces one made from a name, and any other two must agree."""
     offers: dict[str, list[tuple[str, Declared]]] = {}
     for file in files:
         for name, declared in _declared(file, classes, options).items():
@@ -187,7 +187,7 @@ def _wordings(files: Sequence[RuleFile]) -> dict[str, str]:
 
 
 def _add_rule(rules: dict[str, Rule], rule: Rule, source: str) -> None:
-    """A rule that two files share counts once. Another rule of the same name gains its file's."""
+    """Adds the rule, once if two files share it. Another rule of the same name gains its file's name."""
     earlier = rules.setdefault(rule.name, rule)
     if (earlier.formula, earlier.weight) != (rule.formula, rule.weight):
         _add_rule(rules, replace(rule, name=f"{rule.name} ({source.rpartition('/')[2]})"), source)

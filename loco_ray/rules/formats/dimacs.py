@@ -52,7 +52,7 @@ def _statements(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
 
 
 def _names(path: Location, lines: Sequence[str], count: int) -> dict[int, str]:
-    """A comment such as "c 3 clauses" looks like a name, so names count only where every variable has its own."""
+    """Each variable's name. Since "c 3 clauses" looks like one, comments count only if they name them all."""
     comments = filter(None, (_NAME.fullmatch(text_cell(text)) for text in lines))
     named = {int(comment[1]): comment[2] for comment in comments}
     numbers = range(1, count + 1)
@@ -65,7 +65,7 @@ def _names(path: Location, lines: Sequence[str], count: int) -> dict[int, str]:
 
 
 def _clauses(path: Location, statements: Iterator[tuple[int, str]], count: int) -> Iterator[tuple[int, list[int]]]:
-    """A clause ends at a 0, on whichever line."""
+    """Each clause, with the line of the 0 that ends it."""
     clause: list[int] = []
     for line, text in statements:
         for word in text.split():

@@ -74,7 +74,7 @@ def read_ontology(path: Location) -> Taxonomy:
 
 
 def _link(taxonomy: Taxonomy, formulas: set[Formula], defined: set[Any]) -> None:
-    """A class that is defined by others cuts across its siblings, so no option makes it exclusive."""
+    """Adds the links that the formulas give. A defined class cuts across its siblings, so it is never exclusive."""
     links: set[tuple[Any, Any]] = set()
     for formula in formulas:
         if isinstance(formula, Op) and formula.kind == "->":
@@ -92,7 +92,7 @@ def _link(taxonomy: Taxonomy, formulas: set[Formula], defined: set[Any]) -> None
 
 
 def _name_a_cycle(graph: Graph, taxonomy: Taxonomy) -> None:
-    """In SKOS it is a mistake. In OWL and RDFS it is one way to say that classes are the same."""
+    """Stops at a cycle in SKOS. In OWL and RDFS it says that classes are the same, and gets a warning."""
     if cycle := taxonomy.cycle():
         if (None, RDFS.subClassOf, None) not in graph and (None, OWL.equivalentClass, None) not in graph:
             raise located(taxonomy.source, *cycle)
@@ -128,7 +128,7 @@ def _formulas(reader: "_Expressions", subject: Any, relation: Any, target: Any) 
 
 
 def _implication(narrow: _Bounds, broad: _Bounds) -> list[Formula]:
-    """Of "a bicycle with two seats", what is left is "a bicycle"."""
+    """The rules that surely follow. Of "a bicycle with two seats", what is left is "a bicycle"."""
     if narrow.surely == FALSE:
         return []
     consequents = [broad.possibly] if broad.is_exact else conjuncts(broad.possibly)
@@ -146,7 +146,7 @@ def _joined(join: Callable[[Iterable[Formula]], Formula], members: list[_Bounds]
 
 
 def _disjoint(members: list[Formula]) -> list[Formula]:
-    """Sorted, so that saying it from either side gives one rule."""
+    """The rule that these are disjoint. They are sorted, so that saying it from either side gives one rule."""
     distinct = sorted(set(members) - {FALSE}, key=render)
     return [Op("at_most_one", tuple(distinct))] if len(distinct) > 1 else []
 
@@ -241,7 +241,7 @@ class _Label(NamedTuple):
 
 
 def _labels(graph: Graph, node: URIRef) -> list[_Label]:
-    """The best first."""
+    """The class's labels, the best first."""
     labels = []
     for rank, relation in enumerate(_LABELS):
         for label in graph.objects(node, relation):
@@ -252,7 +252,7 @@ def _labels(graph: Graph, node: URIRef) -> list[_Label]:
 
 
 def _best_label(node: URIRef, labels: list[_Label]) -> str:
-    """An IRI that ends in words is likelier to be English than a label that says it is not."""
+    """The class's label, or the words at its IRI's end if the label is marked as not English."""
     local = _local_name(node)
     if not labels:
         return local

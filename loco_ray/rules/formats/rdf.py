@@ -74,7 +74,7 @@ def _outside_contexts(document: Any) -> Iterator[str]:
 
 
 def _require_plain_rdf_xml(path: Location, data: bytes) -> None:
-    """Entities that abbreviate a namespace are usual. One that names a file, or multiplies others, is refused."""
+    """Refuses OWL/XML, and any entity that names a file or multiplies others. One for a namespace is usual."""
     parser = expat.ParserCreate(namespace_separator=" ")
 
     def entity(name: str, is_parameter: bool, value: str | None, *_: object) -> None:
@@ -100,7 +100,7 @@ def _require_plain_rdf_xml(path: Location, data: bytes) -> None:
 
 @contextmanager
 def _rdflib_quiet() -> Iterator[None]:
-    """It logs a traceback for each ill-typed literal, which is of no concern to a hierarchy."""
+    """Silences rdflib, which logs a traceback for each ill-typed literal."""
     logger = logging.getLogger("rdflib")
     level = logger.level
     logger.setLevel(logging.CRITICAL)

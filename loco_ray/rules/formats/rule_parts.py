@@ -19,7 +19,7 @@ _BETWEEN_WORDINGS = re.compile(r"[|\n]")
 
 
 def formula_in(text: str, known: RuleBase, is_open: bool = False) -> Formula:
-    """Its comparisons are added to the policy. If it `is_open` and nothing is declared, any name will do."""
+    """The formula, whose comparisons join the policy. If it `is_open` and nothing is declared, any name will do."""
     names = known.predicates.keys() | known.policy.decisions if known.policy.decisions else known.predicates
     allowed = None if is_open and not (names or known.policy) else names
     compare = partial(read_comparison, known.policy)
@@ -29,7 +29,7 @@ def formula_in(text: str, known: RuleBase, is_open: bool = False) -> Formula:
 def checked_predicate(
     source: object, line: int | None, name: str, written: Sequence[tuple[str, str]], remedy: str
 ) -> Predicate:
-    """Each wording is a sentence and its negation, which may be empty. `remedy` says how this format gives one."""
+    """The predicate of these sentences and negations. `remedy` says how this format gives a missing negation."""
     wordings = []
     for text, given in written:
         if stray := re.search(r"\{(?![xy]\})\s*+\w*+\s*\}", f"{text} {given}"):

@@ -10,7 +10,7 @@ from loco_ray.errors import InputError, located
 from loco_ray.io.cells import is_missing, name_key, text_cell
 from loco_ray.io.rows import table_of_objects
 from loco_ray.io.storage import Location
-from loco_ray.io.tables import Fits, Table, read_tables, require_holdable
+from loco_ray.io.tables import NAMED_COLUMNS, Fits, Table, read_tables, require_holdable
 from loco_ray.logic.formula import Formula, Op, literal, render
 from loco_ray.progress import warn
 from loco_ray.rules.formats.combining import Declared, Formulas, RuleFile
@@ -22,8 +22,7 @@ from loco_ray.rules.formats.rule_parts import (
     predicate_in_row,
 )
 from loco_ray.rules.formats.sheets import Sheet, as_sheet, renamed
-from loco_ray.rules.formats.taxonomies import parents
-from loco_ray.rules.formats.taxonomies.tables import read_taxonomies
+from loco_ray.rules.formats.taxonomies import parents, taxonomies_in_tables
 from loco_ray.rules.formats.unread_columns import Suspicion, names_in, require_harmless, weights
 from loco_ray.rules.rulebase import Predicate, Rule, RuleBase
 
@@ -40,7 +39,7 @@ _ONE_NAME = re.compile(r"(?i:(not\s+|~\s*)?(?!.*\b(?:and|or|not)\b))(\w(?:[\w'. 
 
 
 class NoRuleTable(InputError):
-    """The file may yet be in a form that is no table."""
+    """No table of the file holds rules or classes. It may yet be in another form."""
 
     def __init__(self, message: str, headers: Collection[str] = ()) -> None:
         super().__init__(message)
@@ -52,11 +51,15 @@ def read_rule_tables(path: Location, options: TaxonomyConfig, rows: list[dict[st
     require_holdable(path)
     headers: set[str] = set()
     taken: set[str] = set()
+    held: dict[tuple, Sheet] = {}  # Several layouts may try one table, which is read only once.
+    named: list[Table] = []
+    if rows is not None:  # In a message, the line is the row's number.
+        named = [table_of_objects(f"{path}[rows]", list(enumerate(rows, 1)))]
+    elif path.suffix.lower() in NAMED_COLUMNS:
+        named = read_tables(path, _is_plainly_ours)
 
-    def tables(fits: Fits) -> list[Table]:  # In a message about `rows`, the line is the row's number.
-        return (
-            read_tables(path, fits) if rows is None else [table_of_objects(f"{path}[rows]", list(enumerate(rows, 1)))]
-        )
+    def tables(fits: Fits) -> list[Table]:
+        return named or read_tables(path, fits)
 
     def no_rules() -> NoRuleTable:
         table = tables(lambda keys: len(keys) > 1 and _is_plainly_ours(keys))[0]
@@ -67,7 +70,8 @@ def read_rule_tables(path: Location, options: TaxonomyConfig, rows: list[dict[st
         for table in tables(lambda keys: fits(renamed(keys, options.columns).values())):
             keys = renamed(table.columns, options.columns).values()
             if table.source not in taken and fits(keys) and not unless(keys):
-                sheet = as_sheet(path, table, options)
+                place = (table.source, table.line, *table.columns)
+                sheet = held[place] = held.get(place) or as_sheet(path, table, options)
                 headers.update(table.columns)
                 if not _is_a_list_of_labels(path, sheet):
                     yield sheet
@@ -75,7 +79,7 @@ def read_rule_tables(path: Location, options: TaxonomyConfig, rows: list[dict[st
     written = list(sheets(_is_plainly_ours, unless=parents.fits))
     taken.update(sheet.source for sheet in written)
     has_rules = any(_has_rules(sheet.columns) for sheet in written)
-    taxonomies = read_taxonomies(sheets, is_alone=not written)
+    taxonomies = taxonomies_in_tables(sheets, is_alone=not written)
     if not (taxonomies or written):
         raise no_rules()
 
@@ -165,7 +169,7 @@ def _further_parts(sheet: Sheet, rules: dict[int, Rule], known: RuleBase) -> Sus
 
 
 def _rule(source: str, line: int, row: dict[str, Any], name: str, cells: list[str], known: RuleBase) -> Rule | None:
-    """None for a row that only gives a predicate's sentence."""
+    """The row's rule, or None if it only gives a predicate's sentence."""
     text, antecedent, consequent = cells
     if not (text or antecedent or consequent) and text_cell(row.get("predicate")):
         return None
@@ -184,14 +188,14 @@ def _rule(source: str, line: int, row: dict[str, Any], name: str, cells: list[st
 
 
 def _implication(antecedent: str, consequent: str, known: RuleBase) -> Formula:
-    """Sides that have variables are read as one formula, since they share them."""
+    """The rule in an `if` and a `then`. Sides with variables share them, so they are parsed together."""
     if any(_VARIABLES.search(side) and not known.candidates(side) for side in (antecedent, consequent)):
         return _parsed(f"({antecedent}) -> ({consequent})", known)
     return Op("->", (_side(antecedent, known), _side(consequent, known)))
 
 
 def _side(text: str, known: RuleBase) -> Formula:
-    """A cell that holds one predicate, or its denial, needs no quotes."""
+    """The formula in an `if` or a `then`. One predicate, or its denial, needs no quotes there."""
     for written, value in ((text, True), (re.sub(r"(?i)^not\s+", "", text), False)):
         if name := (written if written in known.predicates else known.class_named(written)):
             return literal(_parsed(f'"{name}"', known) if known.arity(name) == 2 else name, value)

@@ -17,7 +17,7 @@ from loco_ray.rules.formats.dimacs import is_dimacs, read_dimacs
 from loco_ray.rules.formats.entailmentbank import is_entailmentbank, read_entailmentbank_rules
 from loco_ray.rules.formats.rule_tables import NoRuleTable, read_rule_tables
 from loco_ray.rules.formats.sheets import named_keys
-from loco_ray.rules.formats.taxonomies import children, documents, label_studio, lists, obo, paths
+from loco_ray.rules.formats.taxonomies import documents, label_studio, lists, taxonomy_in_lines
 from loco_ray.rules.formats.yaml_rules import has_own_keys, is_yaml_rules, read_yaml_rules
 from loco_ray.rules.rulebase import RuleBase
 
@@ -74,12 +74,8 @@ def _in_a_text_form(path: Location) -> RuleFile | None:
     lines = text.splitlines()
     if is_dimacs(lines):
         return RuleFile.of(read_dimacs(path, lines), is_written=False)
-    if taxonomy := label_studio.read(path, text):
-        return RuleFile(str(path), [taxonomy])
-    for read in (obo.read, paths.read_lines, children.read, lists.read_lines):
-        if taxonomy := read(path, lines):
-            return RuleFile(str(path), [taxonomy])
-    return None
+    taxonomy = label_studio.read(path, text) or taxonomy_in_lines(path, lines)
+    return RuleFile(str(path), [taxonomy]) if taxonomy else None
 
 
 def _read_tables(path: Location, options: TaxonomyConfig) -> RuleFile:

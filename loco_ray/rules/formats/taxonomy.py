@@ -43,7 +43,7 @@ class Link(NamedTuple):
 
 
 class Taxonomy:
-    """A reader fills it. Nothing is added once a property has been read."""
+    """Classes and their links, which a reader adds. Nothing is added once a property has been read."""
 
     def __init__(self, source: object) -> None:
         self.source = str(source)
@@ -117,7 +117,7 @@ class Taxonomy:
         return self
 
     def _refuse_twins(self) -> None:
-        """Where each row repeats its path, a stray stop or space would start a second branch."""
+        """Stops at siblings that differ only by a stop or a space, which would start a second branch."""
         seen: dict[tuple[Key, str, str], Node] = {}
         for (key, parent), link in self.links.items():
             node = self.nodes[key]
@@ -128,7 +128,7 @@ class Taxonomy:
                 raise located(self.source, node.line, f"{node.label!r} is also written {twin.label!r}. {remedy}")
 
     def path(self, key: Key) -> str:
-        """By way of each class's first parent."""
+        """The class's path from the top, by way of each first parent."""
         labels: dict[Key, str] = {}
         while key is not TOP and key not in labels:
             labels[key] = self.nodes[key].label
@@ -153,7 +153,7 @@ class Taxonomy:
         return classes
 
     def made_sentences(self, options: TaxonomyConfig) -> dict[str, Predicate]:
-        """Classes that share a label are called by their paths, or no model could tell them apart."""
+        """Sentences from the names. Classes that share a label go by their paths, to tell them apart."""
         among_headings = english.are_headings([node.label for node in self.nodes.values()])
         made = {}
         for key, node in self.nodes.items():

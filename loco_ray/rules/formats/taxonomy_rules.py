@@ -37,7 +37,7 @@ def _links(taxonomy: Taxonomy) -> list[Rule]:
 
 
 def _axioms(taxonomy: Taxonomy, axioms: list[Formula]) -> list[Rule]:
-    """By name, since a graph has no order of its own."""
+    """An ontology's rules, sorted by name, since a graph has no order of its own."""
     formulas = [rename(axiom, taxonomy.names.__getitem__) for axiom in axioms]
     named = {render(formula): formula for formula in formulas}
     return [Rule(name, named[name]) for name in sorted(named)]

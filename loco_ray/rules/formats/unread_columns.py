@@ -66,7 +66,7 @@ def names_in(cell: str) -> Iterator[str]:
 
 
 def weights(sheet: Sheet) -> Suspicion:
-    """In a table of rules, ignoring weights would make every soft rule hard."""
+    """Suspects a column of weights. Ignoring it would make every soft rule hard."""
 
     def suspicion(key: str, cells: list[str]) -> str | None:
         numbers = [number_cell(cell.removesuffix("%")) for cell in cells if cell]

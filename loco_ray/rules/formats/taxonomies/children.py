@@ -25,7 +25,7 @@ def read(path: Location, lines: Sequence[str]) -> Taxonomy | None:
 
 
 def _is_this_form(path: Location, families: list[list[str]]) -> bool:
-    """Pairs alone could as well be children and their parents, so the ending or a first `Root` must say."""
+    """Whether the ending or a first `Root` says so. Pairs alone could as well be children and their parents."""
     if all(len(family) < 2 for family in families):
         return False
     return path.suffix.lower() == ".taxonomy" or families[0][0].lower() == "root"

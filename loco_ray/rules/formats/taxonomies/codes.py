@@ -33,7 +33,7 @@ def parent_codes(source: str, lines: Mapping[str, int | None], are_codes: bool) 
 
 
 def _segments(code: str, is_dotted: bool) -> Segments:
-    """Without the zeros that a spreadsheet drops from 01, or adds to make it 1.0."""
+    """The code's parts, without the zeros that a spreadsheet drops from 01, or adds to make it 1.0."""
     first, *rest = re.split(r"[.-]", re.sub(r"^(\d[\d.]*?)(?:\.0+)+$", r"\1", code).rstrip("."))
     return (first.lstrip("0") or first if is_dotted else first, *rest)
 

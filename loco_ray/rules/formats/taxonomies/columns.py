@@ -30,7 +30,7 @@ def id_columns(keys: Collection[str]) -> list[str]:
 
 
 def name_column(sheet: Sheet) -> str | None:
-    """Of several that are called so, the one that tells the most rows apart in words."""
+    """The column of names. Of several that could be, it is the one that tells the most rows apart in words."""
 
     def distinct_words(key: str) -> int:
         return len({name_key(cell) for cell in sheet.cells(key) if cell and not is_whole_number(cell)})
@@ -82,7 +82,7 @@ def finished(
 
 
 def mark_exclusive(sheet: Sheet, taxonomy: Taxonomy, keys: Sequence[Key]) -> None:
-    """For a table in which a class has one parent, and its own row may come after a path through it."""
+    """Applies the `exclusive` column, where a class has one parent and its row may follow a path through it."""
     if "exclusive" not in sheet.columns:
         return
     parents = dict(taxonomy.links.keys())

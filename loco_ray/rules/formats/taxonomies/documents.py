@@ -33,7 +33,7 @@ def read(path: Location, document: Any, columns: TaxonomyColumns) -> Taxonomy | 
 
 
 def _from_model_config(path: Location, config: dict[str, Any]) -> Taxonomy | None:
-    """A model answers by `id2label`. Its `label2id` is often left as LABEL_0, LABEL_1, but must not contradict it."""
+    """The labels in `id2label`. `label2id` is often left as LABEL_0, LABEL_1, but must not contradict it."""
     by_id, by_label = (_entries(config.get(key)) for key in ("id2label", "label2id"))
     if config.get("id2label") and not by_id:
         raise located(path, None, "id2label must map each number to a label, and hold nothing else.")
@@ -86,7 +86,7 @@ def _holds_only_names(value: Any, ignored: set[str], depth: int) -> bool:
 
 
 def _from_mapping(path: Location, document: Any, ignored: set[str]) -> Taxonomy:
-    """Keys are classes, and what they hold is below them. A number in a list is an id, and so one class anywhere."""
+    """A tree whose keys are classes, above what they hold. A number in a list is an id, and so one class anywhere."""
     taxonomy = Taxonomy(path)
     references: list[tuple[Key, str]] = []
 

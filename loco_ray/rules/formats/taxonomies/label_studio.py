@@ -15,7 +15,7 @@ _OPENING = re.compile(r"\s*+(?:<\?xml[^>]*+>\s*+)?(?:<!--.*?-->\s*+)*+<View[\s>]
 
 
 def read(path: Location, text: str) -> Taxonomy | None:
-    """A file that opens with `<View>` has no document type, and so no entities that could be expanded."""
+    """The classes of a file that opens with `<View>`. It has no document type, and so no entities to expand."""
     if not _OPENING.match(text):
         return None
     try:
@@ -72,7 +72,7 @@ def _shown_under(
 
 
 def _tell_apart(taxonomy: Taxonomy) -> None:
-    """A choice such as "yes" that two controls offer is called by each control's name."""
+    """Puts the control's name before a choice, such as "yes", that two controls offer."""
     tops = {key: link.group for (key, parent), link in taxonomy.links.items() if parent is TOP}
     uses = Counter(name_key(taxonomy.nodes[key].label) for key in tops)
     for key, group in tops.items():

@@ -114,7 +114,7 @@ def has_texts(sheet: Sheet) -> bool:
 
 
 def _add_ids(taxonomy: Taxonomy, keys: list[Key], ids: list[str]) -> None:
-    """A second column of ids names the classes too, unless it could be mistaken for the first."""
+    """Adds a second column of ids, unless it could be mistaken for the first."""
     if {identifier for node in taxonomy.nodes.values() for identifier in node.ids}.isdisjoint(ids):
         for key, identifier in zip(keys, ids, strict=True):
             taxonomy.add(key, taxonomy.nodes[key].label, None, identifier)
@@ -176,7 +176,7 @@ def _are_labels(labels: list[str]) -> bool:
 
 
 def _nested(path: Location, entries: list[Entry], depths: list[tuple[int, bool]]) -> Taxonomy:
-    """Each label is below the last one that is indented less, or that has no bullet where it has one."""
+    """An outline. Each label is below the last one that is indented less, or has no bullet where it has one."""
     taxonomy = Taxonomy(path)
     above: list[tuple[tuple[int, bool], str]] = []
     for (label, identifier, line), depth in zip(entries, depths, strict=True):

@@ -55,7 +55,7 @@ def _axioms(term: dict[str, Any], known: dict[str, list[str]]) -> Iterator[Formu
 
 
 def _terms(path: Location, lines: Sequence[str]) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Stanza by stanza, since obonet's whole-file reader keeps no lines."""
+    """Each term with its line, which obonet's reader of whole files does not keep."""
     from obonet.read import parse_stanza, term_tag_singularity
 
     starts = [index for index, text in enumerate(lines) if text.startswith("[")]

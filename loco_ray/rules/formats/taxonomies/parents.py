@@ -37,7 +37,7 @@ def fits(keys: Collection[str]) -> bool:
 
 
 def read(sheet: Sheet) -> Taxonomy:
-    """Where the user ignores the parents, levels or paths may give the links in their place."""
+    """The table's taxonomy. Where the user ignores the parents, levels or paths may give the links."""
     columns = sheet.pick("parent", _parent_columns(sheet.columns))
     heeded = [column for column in columns if column not in sheet.ignored]
     by_tiers = None if heeded else levels.read(sheet) or paths.read_table(sheet)
@@ -162,7 +162,7 @@ class _Reader:
         return gaps
 
     def _row_parents(self, key: Key, line: int, cells: tuple[str, ...]) -> list[Key]:
-        """Columns that the user named each hold parents. The usual ones give the same parent, by id and by name."""
+        """The row's parents. Each named column gives its own, and the usual ones give one parent by id and by name."""
         filled = [cell for cell in cells if cell not in self._gaps]
         if not filled:
             return [TOP]
@@ -192,7 +192,7 @@ class _Reader:
         return [self._parent(key, line, part) for part in parts if self._listed(part)]
 
     def _parent(self, key: Key, line: int, written: str) -> Key:
-        """A class that is given as its own parent is at the top."""
+        """The class that a parent cell names. A class that is its own parent is at the top."""
         others = [other for other in self._listed(written) if other != key]
         if len(others) > 1:
             nodes = [self._taxonomy.nodes[other] for other in others]
@@ -204,7 +204,7 @@ class _Reader:
         return others[0] if others else TOP
 
     def _unlisted_parent(self, line: int, written: str) -> Key:
-        """A name needs no row of its own. An id does."""
+        """A new class for a parent that has no row. An id with no row is an error, unless it means "no parent"."""
         is_like_an_id = bool(re.search(r"\d", written)) and _shape(written) in self._id_shapes
         if not (is_whole_number(written) or is_like_an_id or self._refers_by_id):
             key = ("", name_key(written))
@@ -220,7 +220,7 @@ class _Reader:
         return TOP
 
     def _warn_of_shared_ids(self) -> None:
-        """Nothing is lost by them: a fact or a parent that gives such an id is refused."""
+        """Warns of ids that two classes have. A fact or a parent that gives such an id is refused."""
         shared = [(identifier, keys) for identifier, keys in self._by_id.items() if len(keys) > 1]
         for identifier, keys in shared[:10]:
             first, second = (self._taxonomy.nodes[key] for key in keys[:2])

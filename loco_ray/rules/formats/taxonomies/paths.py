@@ -117,7 +117,7 @@ def split(source: object, line: int | None, text: str, pattern: re.Pattern[str])
 
 
 def _answer_to(taxonomy: Taxonomy, key: Key, written: str) -> None:
-    """Facts will give the class as the file does. A path with `>` is understood everywhere, and any other is an id."""
+    """Makes the path as written an id of its class, since facts will give it so. A path with `>` needs none."""
     node = taxonomy.nodes[key]
     if ">" not in written and written not in (node.label, *node.ids):
         node.ids.append(written)

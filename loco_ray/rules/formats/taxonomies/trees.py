@@ -29,7 +29,7 @@ def read(path: Location, document: Any, columns: TaxonomyColumns) -> Taxonomy | 
 
 
 def link_by_name(taxonomy: Taxonomy, parent: Key, name: str) -> None:
-    """A child that is only mentioned is the top class of that name, where there is one."""
+    """Links a child that is only named: the top class of that name if there is one, or else a new class."""
     key: Key = (TOP, name_key(name))
     if key not in taxonomy.nodes or key == parent:
         key = (parent, name_key(name))
@@ -136,7 +136,7 @@ class _Reader:
             raise located(source, None, f"{name!r} of {label!r} holds what could be classes. {remedy}")
 
     def _link_reference(self, parent: Key, child: str) -> None:
-        """In a tree with no ids, a child is mentioned by its name, and needs no object of its own."""
+        """Links a child that is given by its id, or in a tree with no ids by its name."""
         taxonomy, node = self._taxonomy, self._taxonomy.nodes[parent]
         if not node.ids:
             link_by_name(taxonomy, parent, child)
