@@ -99,11 +99,8 @@ class LoadedModel:
             model = model.under(rules_in_use(model.rule_base, [file, facts], as_columns(columns)))
         known = known_facts(facts, model.rule_base, columns)
         if model.rule_base.relates or pairs is not None:
-            return predict_pairs(
-                model,
-                as_dataset(model.rule_base, strings or file, None, pairs, columns, habits, with_labels=False),
-                known,
-            )
+            dataset = as_dataset(model.rule_base, strings or file, None, pairs, columns, habits, with_labels=False)
+            return predict_pairs(model, dataset, known)
         table = ItemTable(file, model.rule_base, as_columns(columns), habits)
         rows = list(table)
         # A reader skips a blank row, which would put every later prediction beside the wrong item.
@@ -150,7 +147,8 @@ def predict_pairs(model: Model, dataset: Dataset, known: Facts) -> PairPredictio
     warn_of_cuts(sum(answered.cut))
     if note := model.confidence_note():
         say(note)
-    predictions = pair_predictions(answered.labelled, [pair.row for pair in dataset.listed_pairs])
+    listed = [pair.row for pair in dataset.listed_pairs]
+    predictions = pair_predictions(answered.labelled, listed, model.abstain_below)
     return PairPredictions(predictions, BeliefList(answered.beliefs.that_were_asked(), model.rule_base))
 
 

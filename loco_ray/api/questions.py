@@ -12,7 +12,7 @@ from loco_ray.data.questions.reading import QuestionFile, read_questions
 from loco_ray.evaluation.agreement import constant_answer, disputed, question_metrics
 from loco_ray.inference.polls import Poll, polls
 from loco_ray.io.names import given_names
-from loco_ray.io.storage import Location, remove
+from loco_ray.io.storage import Location
 from loco_ray.io.tables import write_rows
 from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.hosted import HostedModel
@@ -21,7 +21,7 @@ from loco_ray.progress import Bar
 from loco_ray.reporting.html import render_report
 from loco_ray.reporting.questions import WORST_SHOWN, dispute_summary, question_table, side_by_side
 from loco_ray.runs.answering import answering_spec, asker_for
-from loco_ray.runs.backend import Backend
+from loco_ray.runs.backend import Backend, session_beside
 from loco_ray.runs.tools import answer_judge
 from loco_ray.scorers.questions import Asker, logged
 from loco_ray.scorers.readouts import engine_for
@@ -112,11 +112,8 @@ def write_answers(file: QuestionFile, spec: ScorerSpec, backend: Backend, out: L
         cells = {name: (poll.question.cells or {}).get(key) for key, name in own.items()}
         return cells | {"predicted": poll.predicted, "confidence": poll.confidence}
 
-    log = out.absolute().with_name(f"{out.name}.ray.log")
-    with backend.session(log), backend.serve(engine_for(spec, None)) as model:
-        backend.require_shared({"the model": spec.model.name, "the adapter": spec.adapter})
+    with session_beside(out, backend, spec), backend.serve(engine_for(spec, None)) as model:
         write_rows(out, [*own.values(), *added], map(row, _streamed(iter(file), file.count, asker_for(spec, model))))
-    remove(log)
     return counts
 
 

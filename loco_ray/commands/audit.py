@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import Any
 
-from loco_ray.commands.common import add_command, add_json_flag, add_pairs, output_location, print_json, require_apart
+from loco_ray.commands.common import add_command, add_json_flag, add_pairs, output_location, require_apart, show
 from loco_ray.commands.item_flags import add_items, add_unlisted, columns_of
 from loco_ray.commands.questions import add_questions, add_system
 from loco_ray.commands.rule_flags import add_rules, taxonomy_of
@@ -76,8 +76,5 @@ def run(options: Namespace) -> int:
         found.beliefs.save(options.beliefs)
     if options.report:
         write_text(options.report, found.report())
-    if options.json:
-        print_json(found.metrics.as_dict())
-    else:
-        print(found)
+    show(options, found.metrics.as_dict(), found)
     return 0

@@ -116,5 +116,13 @@ def _identity(path: Location) -> Location:
     return path.resolve() if isinstance(path, Path) else path
 
 
+def show(options: Namespace, document: Any, text: object) -> None:
+    """Prints the document under --json, and otherwise the text."""
+    if options.json:
+        print_json(document)
+    else:
+        print(text)
+
+
 def print_json(document: Any) -> None:
     print(json.dumps(document, indent=2))

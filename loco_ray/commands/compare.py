@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from loco_ray.commands.common import add_command, add_json_flag, add_tracking_flag, print_json
+from loco_ray.commands.common import add_command, add_json_flag, add_tracking_flag, show
 from loco_ray.errors import InputError
 from loco_ray.io.storage import Location, location
 
@@ -38,10 +38,7 @@ def run(options: Namespace) -> int:
     comparison = compare_runs(runs)
     for warning in comparison["warnings"]:
         warn(warning)
-    if options.json:
-        print_json(comparison)
-    else:
-        print("\n\n".join(comparison_tables(comparison)))
+    show(options, comparison, "\n\n".join(comparison_tables(comparison)))
     return 0
 
 

@@ -11,9 +11,9 @@ from loco_ray.commands.common import (
     arrangements_of,
     is_same,
     output_location,
-    print_json,
     require_apart,
     require_arrangements,
+    show,
     write_arrangements,
 )
 from loco_ray.commands.item_flags import add_items, columns_of
@@ -106,8 +106,9 @@ def run(options: Namespace) -> int:
     corrected.save(options.out)
     write_arrangements(options, corrected)
     counts = {"beliefs": len(corrected), "changed": corrected.changed, "abstained": corrected.abstained}
-    if options.json:
-        print_json(counts)
-    else:
-        print("Changed {changed:,} of {beliefs:,} answers, and abstained from {abstained:,}.".format(**counts))
+    show(
+        options,
+        counts,
+        "Changed {changed:,} of {beliefs:,} answers, and abstained from {abstained:,}.".format(**counts),
+    )
     return 0

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import Any
 
-from loco_ray.commands.common import add_command, add_json_flag, add_tracking_flag, output_location, print_json
+from loco_ray.commands.common import add_command, add_json_flag, add_tracking_flag, output_location, show
 from loco_ray.io.storage import location
 
 
@@ -42,10 +42,6 @@ def run(options: Namespace) -> int:
     outcome = {"out": str(options.out), **check}
     if register:
         outcome["registered"] = register(options.out, options.register)
-    if options.json:
-        print_json(outcome)
-    else:
-        print(f"{check_in_words(outcome)}\nExported to {options.out}")
-        if register:
-            print(f"Registered as {outcome['registered']}")
+    registered = f"\nRegistered as {outcome['registered']}" if register else ""
+    show(options, outcome, f"{check_in_words(outcome)}\nExported to {options.out}{registered}")
     return 0

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import Any
 
-from loco_ray.commands.common import add_command, add_json_flag, add_overrides, print_json
+from loco_ray.commands.common import add_command, add_json_flag, add_overrides, show
 from loco_ray.errors import InputError, suggest
 from loco_ray.io.storage import location
 
@@ -33,8 +33,5 @@ def run(options: Namespace) -> int:
     config = options.config or options.file.parent / grid.config
     cells = plan_grid(grid, config, options.out or f"runs/{options.file.stem}", options.overrides)
     lines, root = run_grid(grid, cells, options.rows or list(grid.rows), backend_for)
-    if options.json:
-        print_json({"out": str(root), "table": lines})
-    else:
-        print(f"\n{as_markdown(lines, grid.columns)}\nGrid folder: {root}")
+    show(options, {"out": str(root), "table": lines}, f"\n{as_markdown(lines, grid.columns)}\nGrid folder: {root}")
     return 0

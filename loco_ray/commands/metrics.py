@@ -8,8 +8,8 @@ from loco_ray.commands.common import (
     add_command,
     add_json_flag,
     output_location,
-    print_json,
     require_apart,
+    show,
     write_arrangements,
 )
 from loco_ray.commands.item_flags import add_items, add_unlisted, columns_of
@@ -50,8 +50,5 @@ def run(options: Namespace) -> int:
     write_arrangements(options, measured)
     if options.report:
         write_text(options.report, measured.report((options.beliefs or options.questions).name))
-    if options.json:
-        print_json(measured.as_dict())
-    else:
-        print(measured)
+    show(options, measured.as_dict(), measured)
     return 0

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
 
-from loco_ray.commands.common import print_json, require_apart
+from loco_ray.commands.common import require_apart, show
 from loco_ray.commands.item_flags import columns_of
 from loco_ray.errors import InputError
 from loco_ray.io.storage import location
@@ -44,8 +44,5 @@ def predict_answers(options: Namespace) -> int:
         spec = answering_spec(str(options.folder or options.model)).with_system(options.system).in_dtype(options.dtype)
         uses_ray = file.count > _FEW_QUESTIONS or resources.replicas > 1 if options.ray is None else options.ray
         counts = write_answers(file, spec, make_backend("ray" if uses_ray else "local", resources), options.out)
-    if options.json:
-        print_json(counts)
-    else:
-        print(f"Answered {file.count - counts['failed']:,} of {file.count:,} questions, in {options.out}.")
+    show(options, counts, f"Answered {file.count - counts['failed']:,} of {file.count:,} questions, in {options.out}.")
     return 1 if counts["failed"] else 0

@@ -11,7 +11,7 @@ import numpy as np
 
 from loco_ray.config.data import TextsConfig
 from loco_ray.config.sections import EvaluationConfig
-from loco_ray.data.tables import Beliefs, probability_of
+from loco_ray.data.tables import ABSTAINED, Beliefs, probability_of
 from loco_ray.errors import InputError
 from loco_ray.inference.confidence import ONLY_RANKS, Calibration
 from loco_ray.inference.decisions import Decided, Deliberation
@@ -94,7 +94,7 @@ class Model:
         return abstaining
 
     def with_system(self, system: str | None) -> "Model":
-        """A confidence that was calibrated under another system prompt no longer holds."""
+        """The model under this system prompt, and without a calibration that was made under another."""
         if system and self.spec.model.readout != "ask":
             warn_of_idle(["a system prompt"], "a model that is not asked")
             return self
@@ -102,7 +102,7 @@ class Model:
         return self if spec == self.spec else replace(self, spec=spec, calibration=None)
 
     def sped_up(self, dtype: str | None = None, top_down: bool = False) -> "Model":
-        """With another `model.dtype`, or asking fewer questions. A head answers all in one pass as it is."""
+        """The model in another `model.dtype`, or asking top down. A head answers all in one pass as it is."""
         if dtype == "bfloat16" and is_onnx_export(self.spec.model):
             warn_of_idle([dtype], "an ONNX export")
             dtype = None
@@ -111,7 +111,7 @@ class Model:
         return replace(self, spec=spec, top_down=top_down and asks_all)
 
     def weighing_negations(self, weight: float | None) -> "Model":
-        """With this weight, if one is given."""
+        """The model with this weight for negated sentences, if one is given."""
         if weight is not None and not 0 <= weight <= 1:
             raise InputError(f"negation_weight is {weight}; expected a number from 0 to 1.")
         return self if weight is None else replace(self, negation_weight=weight)
@@ -131,7 +131,7 @@ class Model:
 
     @property
     def asks(self) -> bool:
-        """Whether there is a model, and anything to ask it."""
+        """Whether there is a model, and a predicate to ask it about."""
         return bool(self.spec.model.name and self.rule_base.predicates)
 
     @property
@@ -157,7 +157,7 @@ class Model:
         return read_vectors(self.spec, self._loaded(), fitted, title="", keeps=keeps).texts
 
     def solve(self, table: Beliefs, doubt_below: float = 0, explains: bool = True) -> Beliefs:
-        """With the most probable answers that keep the rules, less those whose posterior is under `doubt_below`."""
+        """The table with the most probable answers that keep the rules. It abstains under `doubt_below`."""
         solution = self.solver.solve(table, weight_for(table, self.negation_weight), explains)
         return with_answers(table, solution, doubt_below)
 
@@ -211,7 +211,7 @@ class Model:
         return Answered(beliefs, labels_of(self.rule_base, beliefs, solution.log_shares, self.calibration), cut)
 
     def labelled(self, beliefs: Beliefs, counted: np.ndarray | None = None) -> dict[RowId, Labelled]:
-        """As `answer` would label what was scored already, with the uncalibrated probability of the `counted` rows."""
+        """The labels that `answer` gives these beliefs, with the uncalibrated probability of its `counted` rows."""
         solution = self.solver.solve(beliefs, weight_for(beliefs, self.negation_weight), explains=False)
         log_shares = solution.log_shares if counted is None else np.where(counted, solution.log_shares, 0)
         return labels_of(self.rule_base, with_answers(beliefs, solution, 0), log_shares)
@@ -230,27 +230,31 @@ class Model:
         return self.decider.clash(self.known_of(case, facts))
 
     def decide(self, cases: Sequence[Case], facts: Facts | None = None) -> list[Decided]:
-        """One for each case, in order. None of them may have a fault."""
+        """The decisions of each case, in order. No case may have a `fault_of`."""
         return Deliberation(self, cases, facts or {}).decided()
 
     def predict(self, cases: Sequence[Case], facts: Facts | None = None) -> list[Prediction]:
-        """One for each case of one subject, in order. Ids may repeat."""
-        distinct = told_apart(cases)
-        by_id = {case.id: case for case in distinct}
-        found = dict(zip(by_id, self.predictions(distinct, self.answer(list(by_id.values()), facts)), strict=True))
-        return [found[own.id]._replace(subject=case.id) for case, own in zip(cases, distinct, strict=True)]
+        """The labels of each case of one subject, in order. Ids may repeat."""
+        return self.predict_with_beliefs(cases, facts)[0]
 
-    def predictions(self, cases: Sequence[Case], answered: Answered) -> list[Prediction]:
-        """One for each distinct id."""
-        names = list(dict.fromkeys(case.id for case in cases))
-        only_shared = answered.labelled.get(RowId(EVERY_SUBJECT, ""), Labelled([], 0.0))
-        labelled = [answered.labelled.get(RowId(name, ""), only_shared) for name in names]
-        confidences = np.exp([each.log_probability for each in labelled]).tolist()
-        predictions = []
-        for name, own, confidence, cut in zip(names, labelled, confidences, answered.cut, strict=True):
+    def predict_with_beliefs(
+        self, cases: Sequence[Case], facts: Facts | None = None, with_sentences: bool = False
+    ) -> tuple[list[Prediction], Beliefs]:
+        """As `predict`, with the table behind the labels. There, an id that repeats has a number after it."""
+        apart = _told_apart(cases)
+        by_id = {case.id: case for case in apart}
+        beliefs, labelled, cuts = self.answer(list(by_id.values()), facts, with_sentences=with_sentences)
+        only_shared = labelled.get(RowId(EVERY_SUBJECT, ""), Labelled([], 0.0))
+        answers = [labelled.get(RowId(name, ""), only_shared) for name in by_id]
+        confidences = np.exp([each.log_probability for each in answers]).tolist()
+        found = {}
+        for (name, case), own, confidence, cut in zip(by_id.items(), answers, confidences, cuts, strict=True):
             abstained = confidence < self.abstain_below
-            predictions.append(Prediction(name, [] if abstained else own.labels, confidence, abstained, bool(cut)))
-        return predictions
+            found[name] = Prediction(case.name, [] if abstained else own.labels, confidence, abstained, bool(cut))
+        if self.abstain_below:
+            is_withheld = beliefs.keys.subject.apply(lambda name: name in found and found[name].abstained)
+            beliefs = replace(beliefs, answer=np.where(is_withheld, ABSTAINED, beliefs.answer))
+        return [found[case.id] for case in apart], beliefs
 
     def confidence_note(self) -> str:
         """What `confidence` is, where it was not measured on labels."""
@@ -316,7 +320,7 @@ class Model:
         require_groundable_groups(self.rule_base, groups)
 
 
-def told_apart(cases: Sequence[Case]) -> list[Case]:
+def _told_apart(cases: Sequence[Case]) -> list[Case]:
     """The cases, with a number after each id that an earlier case has for another text or other fields."""
     seen: dict[str, dict[tuple, int]] = {}
     apart = []

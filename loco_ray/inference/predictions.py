@@ -29,8 +29,8 @@ class PairPrediction(NamedTuple):
     object: str
     """Empty for what is said of the subject alone."""
     group: str
-    labels: list[str]
-    """Every predicate that is true of them. All the labels of a group obey the hard rules together."""
+    labels: list[str] | None
+    """Every predicate that is true of them, or None if the model abstains. A group's obey the hard rules together."""
     confidence: float
     """The probability that the labels are exactly right."""
 
@@ -45,7 +45,10 @@ class Labelled(NamedTuple):
 def labels_of(
     rule_base: RuleBase, beliefs: Beliefs, log_shares: np.ndarray, calibration: Calibration | None = None
 ) -> dict[RowId, Labelled]:
-    """By entity or pair, as a row with no predicate. Without relations, each also has what holds for all."""
+    """The labels of each entity or pair, keyed by a row with no predicate.
+
+    Without relations, each entity also has the propositions that hold for all.
+    """
     keys = beliefs.keys
     firsts, unit = numbered(keys.group.codes, keys.subject.codes, keys.object.codes)
     totals = np.bincount(unit, log_shares, len(firsts)).astype(float)
@@ -76,7 +79,14 @@ def labels_of(
     }
 
 
-def pair_predictions(labelled: dict[RowId, Labelled], listed: Sequence[RowId] = ()) -> list[PairPrediction]:
-    """One for each `listed` pair, in order. With none listed, one for each entity and pair that was asked about."""
-    found = ((row, labelled.get(row, Labelled([], 0))) for row in listed or labelled)
-    return [PairPrediction(row.subject, row.object, row.group, own[0], float(np.exp(own[1]))) for row, own in found]
+def pair_predictions(
+    labelled: dict[RowId, Labelled], listed: Sequence[RowId], abstain_below: float
+) -> list[PairPrediction]:
+    """A prediction for each `listed` pair, in order. With none listed, for each entity and pair that was asked."""
+    predictions = []
+    for row in listed or labelled:
+        own = labelled.get(row, Labelled([], 0))
+        confidence = float(np.exp(own.log_probability))
+        labels = None if confidence < abstain_below else own.labels
+        predictions.append(PairPrediction(row.subject, row.object, row.group, labels, confidence))
+    return predictions

@@ -1,11 +1,12 @@
 """Where a job's heavy work is done: on Ray, or in this process."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Literal, Protocol, TypeVar
 
-from loco_ray.io.storage import Location
+from loco_ray.io.storage import Location, remove
 from loco_ray.logic.compiler import Failure
+from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.engines import Engine, ModelPool
 from loco_ray.records import Circuit, Limits
 from loco_ray.runs.job import Job
@@ -40,3 +41,13 @@ class Backend(Protocol):
 
     def train(self, assignment: Assignment, report: Report) -> None:
         """Runs `Tuning.run` to its end."""
+
+
+@contextmanager
+def session_beside(out: Location, backend: Backend, spec: ScorerSpec) -> Iterator[None]:
+    """A session in which every worker can load the model. Its log stays beside the output only after a failure."""
+    log = out.absolute().with_name(f"{out.name}.ray.log")
+    with backend.session(log):
+        backend.require_shared({"the model": spec.model.name, "the adapter": spec.adapter})
+        yield
+    remove(log)

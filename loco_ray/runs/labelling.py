@@ -6,31 +6,27 @@ A shard that is answered stays until the end, so a job that was killed continues
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice, starmap
 from typing import Any, NamedTuple
 
 from loco_ray.config.data import ColumnsConfig
 from loco_ray.data.belief_files import belief_rows
 from loco_ray.data.items.table import ItemRow, ItemTable
-from loco_ray.data.roster import ListedPair
+from loco_ray.data.tables import Beliefs
 from loco_ray.errors import InputError, located
 from loco_ray.inference.decisions import Deliberation
 from loco_ray.inference.fitting import warn_of_cuts
-from loco_ray.inference.model import Model, told_apart
-from loco_ray.inference.predictions import PairPrediction
+from loco_ray.inference.model import Model
 from loco_ray.io.files import folder_signature, hash_file, hash_json, read_bytes, read_json, write_json, write_text
 from loco_ray.io.names import given_names
 from loco_ray.io.rows import BadRow, Row
 from loco_ray.io.storage import Location, files_in, location, remove
 from loco_ray.io.tables import write_rows
-from loco_ray.model.agreement import SamplingPool
 from loco_ray.progress import Bar, say, warn
 from loco_ray.records import EVERY_SUBJECT, Case, Entity, Facts, Unwritten
 from loco_ray.runs.backend import Backend
 from loco_ray.runs.tuned import habits_of
-from loco_ray.scorers.readouts import engine_for
 
 _BELIEF_COLUMNS = ["subject", "predicate", "p", "p_negated", "text", "answer"]
 _MANIFEST = "inputs.json"
@@ -40,7 +36,7 @@ _ROWS_AT_ONCE = 2048
 
 
 class Answer(NamedTuple):
-    """A row's, as a shard stores it."""
+    """A row's answer, as a shard stores it."""
 
     labels: list[str] | None = None
     confidence: float | None = None
@@ -60,48 +56,41 @@ class ShardLabeller:
 
     def __call__(self, number: int) -> tuple[int, str]:
         """The number of items in the shard, once their answers are stored, and for the first shard any note."""
-        rows = json.loads(read_bytes(_shard(self.folder, "items", number)))
-        cases = [_case(*row) for row in rows]
-        beliefs: list[list[Any]] = []
-        answers = self._answers(cases, beliefs)
-        write_text(_shard(self.folder, "answers", number), json.dumps({"answers": answers, "beliefs": beliefs}))
+        cases = [_case(*row) for row in json.loads(read_bytes(_shard(self.folder, "items", number)))]
+        answers, beliefs = self._decided(cases) if self.model.rule_base.policy.decisions else self._labelled(cases)
+        rows = belief_rows(beliefs)[1] if beliefs is not None else ()
+        stored = {"answers": answers, "beliefs": [[row[column] for column in _BELIEF_COLUMNS] for row in rows]}
+        write_text(_shard(self.folder, "answers", number), json.dumps(stored))
         return len(cases), "" if number else self.model.rounding_note()
 
-    def _answers(self, cases: Sequence[Case], beliefs: list[list[Any]]) -> list[Answer]:
-        """Adds their rows to `beliefs`, if those are kept. An item that the model refuses fails alone."""
-        if self.model.rule_base.policy.decisions:
-            return self._decisions(cases, beliefs)
-        cases = told_apart(cases)
-        distinct = {case.id: case for case in cases}
-        faults: dict[str, str] = {}
+    def _labelled(self, cases: Sequence[Case]) -> tuple[list[Answer], Beliefs | None]:
+        """Each case's answer, and the beliefs if those are kept. An item that the model refuses fails alone."""
+        faults: dict[int, str] = {}
         try:
-            answered = self.model.answer(list(distinct.values()), self.facts, with_sentences=self.keeps_beliefs)
+            predictions, beliefs = self.model.predict_with_beliefs(cases, self.facts, self.keeps_beliefs)
         except InputError:
             self.model.score([Case.about("it")])  # Fails too, if the model is at fault.
-            if not (faults := self._refused(list(distinct.values()))):
+            if not (faults := self._refused(cases)):
                 raise
-            distinct = {name: case for name, case in distinct.items() if name not in faults}
-            answered = self.model.answer(list(distinct.values()), self.facts, with_sentences=self.keeps_beliefs)
-        found = dict(zip(distinct, self.model.predictions(list(distinct.values()), answered), strict=True))
-        for row in belief_rows(answered.beliefs.that_were_asked())[1] if self.keeps_beliefs else ():
-            if row["subject"] in found and found[row["subject"]].abstained:
-                row["answer"] = "abstain"
-            beliefs.append([row[column] for column in _BELIEF_COLUMNS])
-        return [Answer(fault=faults[case.id]) if case.id in faults else Answer(*found[case.id][1:]) for case in cases]
+            usable = [case for place, case in enumerate(cases) if place not in faults]
+            predictions, beliefs = self.model.predict_with_beliefs(usable, self.facts, self.keeps_beliefs)
+        found = (Answer(*prediction[1:]) for prediction in predictions)
+        answers = [Answer(fault=faults[place]) if place in faults else next(found) for place in range(len(cases))]
+        return answers, beliefs.that_were_asked() if self.keeps_beliefs else None
 
-    def _decisions(self, cases: Sequence[Case], beliefs: list[list[Any]]) -> list[Answer]:
+    def _decided(self, cases: Sequence[Case]) -> tuple[list[Answer], Beliefs | None]:
         deliberation = Deliberation(self.model, cases, self.facts)
-        for row in belief_rows(deliberation.beliefs())[1] if self.keeps_beliefs else ():
-            beliefs.append([row[column] for column in _BELIEF_COLUMNS])
-        return [Answer(was_cut=each.was_cut, decided=each.cells) for each in deliberation.decided()]
+        answers = [Answer(was_cut=each.was_cut, decided=each.cells) for each in deliberation.decided()]
+        return answers, deliberation.beliefs() if self.keeps_beliefs else None
 
-    def _refused(self, cases: Sequence[Case]) -> dict[str, str]:
-        """Why the model refuses each case that it does, by id. They are found by halving."""
+    def _refused(self, cases: Sequence[Case], first: int = 0) -> dict[int, str]:
+        """Why the model refuses each case that it does, by its place from `first`. They are found by halving."""
         try:
             self.model.score(cases)
         except InputError as error:
-            half = len(cases) // 2
-            return self._refused(cases[:half]) | self._refused(cases[half:]) if half else {cases[0].id: str(error)}
+            if not (half := len(cases) // 2):
+                return {first: str(error)}
+            return self._refused(cases[:half], first) | self._refused(cases[half:], first + half)
         return {}
 
 
@@ -143,7 +132,7 @@ class Labelling:
         return dict(self._counts)
 
     def _shards(self) -> list[int]:
-        """The size of each. They are written unless the folder has them, from the same items and model."""
+        """The size of each shard. They are written unless the folder has them, from the same items and model."""
         manifest, inputs = self._folder / _MANIFEST, self._inputs()
         if manifest.exists():
             earlier = read_json(manifest)
@@ -268,33 +257,6 @@ class Labelling:
             if counts["failed"] <= _FAULTS_NAMED:
                 lack = "decision" if self.model.rule_base.policy.decisions else "labels and no confidence"
                 warn(f"{fault} This row has no {lack}.")
-
-
-@contextmanager
-def on_backend(model: Model, backend: Backend, out: Location) -> Iterator[Model]:
-    """The model, with its weights on the backend's replicas. Ray's log stays beside the output only after a failure."""
-    log = out.absolute().with_name(f"{out.name}.ray.log")
-    with backend.session(log):
-        backend.require_shared({"the model": model.spec.model.name, "the adapter": model.spec.adapter})
-        with backend.serve(engine_for(model.spec, model.rule_base)) as pool:
-            served = replace(model, pool=SamplingPool(pool))
-            yield served
-            if note := served.rounding_note():
-                say(note)
-    remove(log)
-
-
-def write_pair_labels(out: Location, predictions: Sequence[PairPrediction], listed: Sequence[ListedPair]) -> None:
-    """The listed rows with their labels, or with none listed, a row for each prediction."""
-    added = ("labels", "confidence")
-    keys = ("group", "subject", "object") if any(each.group for each in predictions) else ("subject", "object")
-    own = [pair.cells for pair in listed] or [{key: getattr(each, key) for key in keys} for each in predictions]
-    names = given_names(own[0] if own else keys, added)
-    rows = (
-        {names[name]: cell for name, cell in cells.items()} | {key: getattr(each, key) for key in added}
-        for cells, each in zip(own, predictions, strict=True)
-    )
-    write_rows(out, [*names.values(), *added], rows)
 
 
 def _case(own_id: str, name: str, text: str, known: dict[str, bool] | None = None, is_unwritten: bool = False) -> Case:

@@ -264,7 +264,7 @@ def _relate(model: Model, roster: Roster, facts: Facts, with_leaderboard: bool) 
     for kind in ("ranking", "clusters"):
         with suppress(InputError):  # The rules make no such relation.
             arrangements[kind] = ARRANGEMENTS[kind](model.rule_base, asked)
-    return Labels(pair_predictions(answered.labelled, roster.pairs), arrangements)
+    return Labels(pair_predictions(answered.labelled, roster.pairs, model.abstain_below), arrangements)
 
 
 class _BlockingPool:

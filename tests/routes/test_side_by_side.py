@@ -1,19 +1,25 @@
 """Features that share a rule base, or a command, give what each gives alone."""
 
 import asyncio
+from types import SimpleNamespace
 
 import httpx
+import pandas as pd
 import pytest
 import yaml
 
 import loco_ray
 from loco_ray import InputError
 from loco_ray.api.inputs import as_rule_base
-from loco_ray.config.sections import ServeConfig
+from loco_ray.api.models import LoadedModel
+from loco_ray.api.predicting import FilePredictor
+from loco_ray.config.sections import ResourcesConfig, ServeConfig
+from loco_ray.inference.confidence import Calibration
 from loco_ray.inference.model import Model
 from loco_ray.records import Entity, Focus
 from loco_ray.rules.verbalise import rules_about
 from loco_ray.runtime.service import read_service_inputs
+from loco_ray.scorers import readouts
 from loco_ray.scorers.readouts import engine_for
 from loco_ray.serving.answers import Answerer
 from loco_ray.serving.routes import build_api
@@ -143,3 +149,26 @@ def test_unlabelled_texts_may_have_a_file_of_their_own(tmp_path, tiny_bert):
     run_here(config, "data.facts=facts.csv", "data.unlabelled=more.csv", command="prepare")
     packs = PackTable.read(sorted((tmp_path / "run" / "packs").glob("train-*")))
     assert [packs[n].optional for n in range(len(packs)) if packs[n].document == more] == [True]
+
+
+def test_pairs_abstain_through_every_door(tmp_path, monkeypatch):
+    def replica(asks):
+        sure = {"Ann is better than Bo.": 0.99, "Bo is better than Ann.": 0.01}
+        return [(sure.get(ask.statement, 0.5), 1.0) for ask in asks]
+
+    names, pairs = ["Ann", "Bo", "Cy"], [("Ann", "Bo"), ("Ann", "Cy")]
+    model = Model(NO_RULES.spec, as_rule_base(ORDER), calibration=Calibration(1.0, 0.0))
+    served = posted(model, replica, "/predict", items=names, pairs=pairs, abstain_below=0.9)["predictions"]
+    assert [each["labels"] for each in served] == [["better"], None]
+
+    monkeypatch.setattr(
+        readouts, "StatementEngine", lambda spec: SimpleNamespace(encode=list, compute=replica, answer=tuple)
+    )
+    found = LoadedModel(model.abstaining_below(0.9)).predict(names, pairs=pairs)
+    assert [each.labels for each in found] == [["better"], None]
+
+    items = write_table(tmp_path / "pairs.csv", [("subject", "object"), *pairs])
+    predictor = FilePredictor(model.abstaining_below(0.9), items, tmp_path / "out.csv", None, {}, ResourcesConfig())
+    predictor.label_pairs(None)
+    written = pd.read_csv(predictor.out, keep_default_na=False)
+    assert written[["labels", "abstained"]].values.tolist() == [["better", False], ["", True]]
