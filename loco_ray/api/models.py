@@ -29,7 +29,7 @@ from loco_ray.inference.matching import Match, for_matching
 from loco_ray.inference.model import Model
 from loco_ray.inference.predictions import PairPrediction, Prediction, pair_predictions
 from loco_ray.io.storage import Location
-from loco_ray.progress import Bar, say
+from loco_ray.progress import Bar, say, warn_of_idle
 from loco_ray.records import Facts
 from loco_ray.runs.answering import answering_spec, answers_questions
 from loco_ray.runs.matching import match_files
@@ -173,8 +173,8 @@ def load(
         raise InputError("give a folder, or else rules and a model.")
     answering = folder if folder is not None and answers_questions(as_location(folder)) else model
     if answering and rules is None:
-        if abstain_below or top_down or negation_weight is not None:
-            raise InputError("abstain_below, top_down and negation_weight need rules.")
+        given = {"abstain_below": abstain_below, "top_down": top_down, "negation_weight": negation_weight is not None}
+        warn_of_idle([name for name in given if given[name]], "questions")
         return AnsweringModel(answering_spec(str(answering)).with_system(system).in_dtype(dtype))
     opened = model_for(folder, model, rules, readout=readout).with_system(system).weighing_negations(negation_weight)
     return LoadedModel(opened.sped_up(dtype, top_down).abstaining_below(abstain_below))

@@ -39,8 +39,7 @@ def register(commands: Any) -> None:
 def run(options: Namespace) -> int:
     from loco_ray.api.backends import make_backend
     from loco_ray.data.questions.augmentation import Augmentation, read_converses
-    from loco_ray.data.questions.rewording import require_rules
-    from loco_ray.english.symmetry import RULES
+    from loco_ray.english.symmetry import RULES, require_rules
     from loco_ray.progress import Bar, say
     from loco_ray.runs.tools import stream_rewrites
 

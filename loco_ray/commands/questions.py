@@ -7,9 +7,10 @@ from loco_ray.commands.common import require_apart, show
 from loco_ray.commands.item_flags import columns_of
 from loco_ray.errors import InputError
 from loco_ray.io.storage import location
+from loco_ray.progress import warn_of_idle
 
 _FEW_QUESTIONS = 2000  # With fewer, one process is done before Ray's replicas would help.
-_FOR_RULES = ("rules", "facts", "pairs", "against", "beliefs", "abstain_below", "top_down", "ranking", "clusters")
+_FOR_RULES = ("rules", "facts", "pairs", "against", "beliefs", "ranking", "clusters", "leaderboard")
 
 
 def add_questions(parser: ArgumentParser, about: str) -> None:
@@ -33,11 +34,14 @@ def predict_answers(options: Namespace) -> int:
     if options.items and "=" not in str(options.items):  # Else it is the first of the overrides.
         raise InputError("give a table of items or --questions, not both.")
     if given := [name for name in _FOR_RULES if getattr(options, name, None)]:
-        raise InputError(f"--{given[0].replace('_', '-')} does not go with --questions.")
+        raise InputError(f"--{given[0]} needs items and rules, in place of --questions.")
     if bool(options.folder) == bool(options.model):
         raise InputError("give either --run FOLDER or --model.")
     overrides = [*map(str, filter(None, [options.items])), *options.overrides]
     resources = load_section(PredictCommandConfig, None, overrides, {}).resources
+    idle = {"--abstain-below": options.abstain_below, "--top-down": options.top_down}
+    idle |= {each.partition("=")[0]: not each.startswith("resources") for each in overrides}
+    warn_of_idle([name for name in idle if idle[name]], "--questions")
     require_apart([options.out], [options.questions, options.folder or location(options.model)])
     require_writable(options.out)
     with closing(QuestionFile(options.questions, as_columns(columns_of(options)))) as file:

@@ -80,7 +80,7 @@ class TextsConfig(Section):
 
 
 FOR_FACTS_ABOUT_NAMES = ("unlabelled", "train_on", "validation_share", "negatives", "alike_subjects", "proof_depth")
-_FOR_QUESTIONS = {"questions", "test_questions", "columns", "train_share", "validation_subjects", "test_subjects"}
+IDLE_BESIDE_QUESTIONS = ("taxonomy", "unlisted", "implied_test_facts", *FOR_FACTS_ABOUT_NAMES)
 
 
 class DataConfig(Section):
@@ -118,8 +118,8 @@ class DataConfig(Section):
     @model_validator(mode="after")
     def _items_or_facts(self) -> Self:
         if self.questions:
-            for key in self.given(*sorted(type(self).model_fields.keys() - _FOR_QUESTIONS)):
-                raise ValueError(f"{key} does not go with data.questions.")
+            for key in self.given("rules", "items", "validation_items", "test_items", "facts", "test_facts"):
+                raise ValueError(f"give either data.{key} or data.questions.")
             return self
         if self.test_questions:
             raise ValueError("test_questions goes with data.questions.")

@@ -5,11 +5,11 @@ from importlib.util import find_spec
 from operator import attrgetter
 from typing import Any
 
-from loco_ray.config.data import FOR_FACTS_ABOUT_NAMES
+from loco_ray.config.data import FOR_FACTS_ABOUT_NAMES, IDLE_BESIDE_QUESTIONS
 from loco_ray.config.keys import default_of
 from loco_ray.config.model import HostedConfig, ModelConfig
 from loco_ray.config.sections import Config, GateConfig
-from loco_ray.data.questions.rewording import require_rules
+from loco_ray.english.symmetry import require_rules
 from loco_ray.errors import InputError, suggest
 from loco_ray.evaluation.agreement import QUESTION_KEYS
 from loco_ray.evaluation.gate import check_metric_names
@@ -30,18 +30,11 @@ def hosted_endpoint(hosted: HostedConfig, system: str = "") -> Endpoint:
     return Endpoint(hosted.url, hosted.model, hosted.key_variable, hosted.concurrency, hosted.retries, system=system)
 
 
-def _check_question_settings(config: Config) -> None:
-    if strangers := [name for name in config.objectives if name not in QUESTION_OBJECTIVES]:
-        raise InputError(f"questions are not trained by {strangers[0]!r}, but by {', '.join(QUESTION_OBJECTIVES)}.")
-    if config.problems:
-        raise InputError("a job has data.questions or a 'problems' section, not both.")
-
-
 def _check_objectives(config: Config) -> None:
-    if config.asks_questions:
-        return _check_question_settings(config)
-    if config.prompts.system:
-        raise InputError("prompts.system goes with data.questions. A format in prompts.custom has its own `system`.")
+    if config.asks_questions and config.problems:
+        raise InputError("a job has data.questions or a 'problems' section, not both.")
+    if config.asks_questions and set(config.objectives).isdisjoint(QUESTION_OBJECTIVES):
+        raise InputError(f"questions need one of the objectives {', '.join(QUESTION_OBJECTIVES)}.")
     if not config.data and not config.problems:
         raise InputError("the config needs a 'data' section, with rules and facts, or a 'problems' section.")
     known = [*OBJECTIVES, *PROBLEM_OBJECTIVES, *INVARIANCE_OBJECTIVES]
@@ -50,7 +43,7 @@ def _check_objectives(config: Config) -> None:
             raise InputError(f"unknown objective {name!r}.{suggest(name, known)} Known: {', '.join(known)}.")
         if name in OBJECTIVES and not config.data:
             raise InputError(f"the objective {name!r} needs a 'data' section, with rules and facts.")
-        if name in PROBLEM_OBJECTIVES and not config.problems:
+        if name in PROBLEM_OBJECTIVES and not (config.problems or config.asks_questions):
             raise InputError(f"the objective {name!r} needs a 'problems' section.")
     if config.trains_head and (config.data or set(config.objectives) - {*HEAD_OBJECTIVES, AGREE}):
         raise InputError(
@@ -101,10 +94,13 @@ def check_readout(config: Config, trains: bool) -> None:
 
 def without_idle_settings(config: Config, relates: bool) -> Config:
     """The config less the keys and objectives that cannot act on its model or data, with a warning for each."""
+    strangers = [name for name in config.objectives if name not in QUESTION_OBJECTIVES]
     idle: list[tuple[str, bool, Sequence[str], Sequence[str]]] = [
         ("a model that is not asked", config.model.readout != "ask", _FOR_ASKING, ["neg", *INVARIANCE_OBJECTIVES]),
         ("model.negations=false", not config.model.negations, [], ["neg"]),
         ("a classifier of problems", config.trains_head, ["perplexity", "train.anchor", "train.start_from"], []),
+        ("data.questions", config.asks_questions, [f"data.{key}" for key in IDLE_BESIDE_QUESTIONS], strangers),
+        ("a rule base or problems", not config.asks_questions, ["prompts.system"], []),
         ("an ONNX export", config.model.dtype == "bfloat16" and is_onnx_export(config.model), ["model.dtype"], []),
         ("relations", relates, [f"data.{key}" for key in (*FOR_FACTS_ABOUT_NAMES, "implied_test_facts")], []),
     ]

@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
-from loco_ray.data.questions.rewording import Rewording, require_rules
+from loco_ray.data.questions.rewording import Rewording
 from loco_ray.english.negation import contradictory
-from loco_ray.english.symmetry import Rewrite
+from loco_ray.english.symmetry import Rewrite, require_rules
 from loco_ray.errors import InputError
 from tests.problems.making import problem
 

@@ -77,6 +77,18 @@ def test_a_job_with_nothing_to_learn_from_is_refused(job, tmp_path):
         run_here(job, "train.self_training=false")
 
 
+def test_what_cannot_act_on_questions_is_ignored_with_a_warning(job, tmp_path, tiny_llama, caplog, capsys):
+    results = run_here(job, "objectives=[joint, vanilla]", "data.negatives=2", "train.max_steps=1", command="prepare")
+    assert results["packs"]["constraints"] == 4
+    files = ["--questions", str(tmp_path / "q.csv"), "--out", str(tmp_path / "out.csv")]
+    assert main(["predict", "--model", str(tiny_llama), *files, "--top-down"]) == 0
+    said = caplog.text + capsys.readouterr().err
+    for idle in ("the objective joint", "data.negatives", "--top-down"):
+        assert f"{idle} has no effect beside" in said
+    with pytest.raises(InputError, match="questions need one of the objectives"):
+        run_here(job, "objectives=joint")
+
+
 def test_a_models_own_dropout_adds_no_noise_to_the_askings(job, tmp_path):
     model = save_model(tmp_path / "t5", "t5")
     task = trainer_for(job, f"model.name={model}", "train.self_training=false")[0].task

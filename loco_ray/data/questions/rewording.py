@@ -11,7 +11,6 @@ from loco_ray.data.questions.question import LONE_SENTENCE, NEGATED_CONCLUSION, 
 from loco_ray.english.negation import contradictory
 from loco_ray.english.sentences import leans_on_context, split_sentences
 from loco_ray.english.symmetry import RULES, Rewrite
-from loco_ray.errors import InputError, suggest
 from loco_ray.records import LABELS
 
 _OPPOSITES = {"true": "false", "false": "true"}
@@ -20,13 +19,6 @@ _PATIENCE = 30  # Repeats in a row, after which a rule is taken to have nothing 
 
 Pair = tuple[Wording, Wording]
 """A wording and its rewrite."""
-
-
-def require_rules(rules: Iterable[str]) -> None:
-    for rule in rules:
-        if rule not in RULES:
-            known = ", ".join(RULES)
-            raise InputError(f"There is no rewrite rule {rule!r}.{suggest(rule, RULES)} The rules are {known}.")
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Runs the rewrite rules over parsed sentences."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from loco_ray.english.symmetry.converses import Converses
@@ -22,13 +22,17 @@ class Rewrite(NamedTuple):
     text: str
 
 
+def require_rules(rules: Iterable[str]) -> None:
+    for rule in rules:
+        if rule not in RULES:
+            known = ", ".join(RULES)
+            raise InputError(f"There is no rewrite rule {rule!r}.{suggest(rule, RULES)} The rules are {known}.")
+
+
 class SymmetryEngine:
     def __init__(self, rules: Sequence[str] = RULES, converses: Mapping[str, str] | None = None) -> None:
         """`converses` adds pairs such as "the parent of": "the child of" to the built-in table, both ways."""
-        for rule in rules:
-            if rule not in RULES:
-                known = ", ".join(RULES)
-                raise InputError(f"There is no rewrite rule {rule!r}.{suggest(rule, RULES)} The rules are {known}.")
+        require_rules(rules)
         self.rules = tuple(rule for rule in RULES if rule in rules)
         self._converses = Converses(converses)
         self._parser = load_parser()

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import TYPE_CHECKING
 
 from loco_ray.errors import InputError
+from loco_ray.io.files import hash_json, require_place, write_text
 from loco_ray.io.storage import Location
 from loco_ray.model.hosted.asking import Asker, Question
-from loco_ray.model.hosted.cache import ReplyCache
 from loco_ray.model.hosted.completions import BLANK, Reply
 from loco_ray.model.hosted.endpoint import Endpoint
 from loco_ray.model.hosted.failures import Stopped
@@ -18,6 +18,31 @@ if TYPE_CHECKING:
     from loco_ray.model.hosted.transport import Transport
 
 _MOST_BLANKS_IN_A_ROW = 50
+_CACHE_VERSION = 1
+
+
+class ReplyCache:
+    """Each reply is a file, so that an interrupt loses none. Of the question, only a hash is stored."""
+
+    def __init__(self, folder: Location, endpoint: Endpoint) -> None:
+        asked = [endpoint.url, endpoint.name, *filter(None, [endpoint.system])]
+        self._folder = folder / "replies" / f"v{_CACHE_VERSION}" / hash_json(asked)[:16]
+
+    def require_writable(self) -> None:
+        require_place(self._path(None))
+
+    def find(self, question: object) -> Reply | None:
+        try:
+            reply = Reply.model_validate_json(self._path(question).read_bytes())
+        except (OSError, ValueError):  # Absent, or damaged.
+            return None
+        return None if reply.is_blank else reply
+
+    def keep(self, question: object, reply: Reply) -> None:
+        write_text(self._path(question), reply.model_dump_json(exclude_defaults=True))
+
+    def _path(self, question: object) -> Location:
+        return self._folder / f"{hash_json(question)[:32]}.json"
 
 
 class HostedModel:
