@@ -17,6 +17,8 @@ _FALSE = "false no f n 0 0.0 0,0 falsch faux falso onwaar"
 TRUTH_WORDS = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
 _MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "?", "-"])
 _BETWEEN_WORDS = re.compile(r"[\s_-]+")
+_STRING = re.compile(r"""(?:'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?)(\s+(?=['"]))?""", re.DOTALL)
+"""A Python string, with the space after it where another string follows."""
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 
 
@@ -65,7 +67,7 @@ def unpacked(cell: Any) -> Any:
         try:
             with warnings.catch_warnings(action="ignore"):
                 # NumPy prints no commas, and Python would join its strings into one.
-                return ast.literal_eval(cell.strip().replace("' '", "', '").replace("'\n '", "', '"))
+                return ast.literal_eval(_STRING.sub(lambda found: found[0] + "," * bool(found[1]), cell.strip()))
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             return cell
 

@@ -1,10 +1,7 @@
 """What one row of a table of questions says, in your own layout or in that of a published set."""
 
-import ast
-import json
 import re
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
 from itertools import chain, takewhile
 from typing import Any
 
@@ -12,7 +9,7 @@ from loco_ray.config.data import ColumnsConfig, columns_flag
 from loco_ray.data.questions.problem_rows import VERDICTS, problem_wording, unnested
 from loco_ray.data.questions.question import Wording
 from loco_ray.errors import InputError, located
-from loco_ray.io.cells import name_key, text_cell
+from loco_ray.io.cells import name_key, text_cell, unpacked
 from loco_ray.io.delimited import read_each_way
 from loco_ray.io.jsontable import json_table
 from loco_ray.io.rows import Cells, Row, Table, is_filled
@@ -34,8 +31,6 @@ _SETTINGS = {role: role for role in _NAMES} | {"id": "subject", "question": "tex
 _OPTION_COLUMN = re.compile(r"(?:(?:option|choice|answer)_?)?([a-z])|(?:option|choice)_?(\d+)")
 _FEWEST_HEADLESS_CELLS = 5
 _TABLES = (".csv", ".tsv", ".parquet", *WORKBOOKS, *OTHER_SPREADSHEETS)
-_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_PRINTED_LIST = re.compile(rf"\[(?:\s*(?:{_QUOTED}),?)+\s*\]", re.DOTALL)
 _LETTERS_FROM_0 = {str(place): letter for place, letter in enumerate(LETTERS)}
 _LETTERED = re.compile(r"\(?([A-Z])[.)]\s+(.+)", re.DOTALL)
 
@@ -152,14 +147,8 @@ def _labelled(cell: Any) -> list[tuple[str, Any]]:
 
 def _parsed(text: str) -> Any:
     """A cell of JSON, a list as Python or NumPy prints it, or options between semicolons or line breaks."""
-    if text.startswith(("[", "{")):
-        with suppress(ValueError):
-            return json.loads(text)
-        with suppress(SyntaxError, ValueError):
-            if _PRINTED_LIST.fullmatch(text):
-                return list(map(ast.literal_eval, re.findall(_QUOTED, text)))
-            if isinstance(printed := ast.literal_eval(text), dict):
-                return printed
+    if isinstance(value := unpacked(text), list | dict):
+        return value
     return text.split(";") if ";" in text else text.splitlines()
 
 

@@ -177,7 +177,8 @@ class _Reader:
 
     def _entries(self, cell: str) -> list[str]:
         """The parents in a cell that lists several, or none if no entry has a row."""
-        parts = [part.strip("'\" ") for part in re.split(r"[,;|]|(?<=') (?=')", cell.strip("[]"))]
+        between = r"""[,;|]|(?<=['"])\s+(?=['"])"""  # NumPy prints a list with no commas.
+        parts = [part.strip("'\" ") for part in re.split(between, cell.strip("[]"))]
         return list(filter(None, parts)) if any(map(self._listed, parts)) else []
 
     def _parents(self, key: Key, line: int, cell: str) -> list[Key]:
