@@ -7,8 +7,7 @@ from loco_ray.errors import InputError
 
 if TYPE_CHECKING:
     from loco_ray.api.auditing import audit
-    from loco_ray.api.exports import export
-    from loco_ray.api.jobs import tune
+    from loco_ray.api.jobs import export, tune
     from loco_ray.api.models import load
     from loco_ray.api.review import suggest
     from loco_ray.api.tables import check, correct, metrics
@@ -21,7 +20,7 @@ _HOMES = {
     "audit": "api.auditing",
     "check": "api.tables",
     "correct": "api.tables",
-    "export": "api.exports",
+    "export": "api.jobs",
     "load": "api.models",
     "metrics": "api.tables",
     "suggest": "api.review",

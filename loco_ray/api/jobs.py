@@ -1,4 +1,4 @@
-"""Whole jobs, from Python."""
+"""Whole jobs, and their exports, from Python."""
 
 import hashlib
 import json
@@ -9,10 +9,11 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from loco_ray.api.backends import backend_for
-from loco_ray.api.inputs import InMemory, Rules, Source, as_file, several_rules
+from loco_ray.api.inputs import InMemory, Rules, Source, as_file, as_location, several_rules
+from loco_ray.api.models import Folder
 from loco_ray.api.questions import QuestionMetrics
 from loco_ray.api.results import Metrics
 from loco_ray.config.loading import load_config
@@ -24,6 +25,7 @@ from loco_ray.process.signals import TERMINATED, sigterm_as_interrupt, terminate
 from loco_ray.progress import say, warn
 from loco_ray.reporting.questions import question_table
 from loco_ray.reporting.terminal import metrics_table
+from loco_ray.runs import export as exporting
 from loco_ray.runs.launch import run_job
 from loco_ray.runs.runfolder import RunFolder
 
@@ -168,3 +170,21 @@ def _relay_messages(child: subprocess.Popen[bytes]) -> str:
         child.wait()
         raise
     return ""
+
+
+def export(
+    folder: Folder,
+    out: Folder,
+    *,
+    format: Literal["transformers", "onnx"] = "transformers",
+    dtype: Literal["auto", "float32", "bfloat16"] = "auto",
+    tolerance: float = 0.05,
+    force: bool = False,
+) -> dict[str, Any]:
+    """The figures of the check on a new folder `out`, which holds the run's model, rules and calibration.
+
+    A failed check or gate raises an error, and nothing is written.
+    """
+    if format not in ("transformers", "onnx") or dtype not in ("auto", "float32", "bfloat16"):
+        raise InputError("the format is transformers or onnx, and the dtype is auto, float32 or bfloat16.")
+    return exporting.export(RunFolder(as_location(folder)), as_location(out), dtype, tolerance, force, format == "onnx")

@@ -12,8 +12,9 @@ from loco_ray.data.belief_files import belief_rows, write_beliefs
 from loco_ray.data.tables import Scores, pool
 from loco_ray.data.verdicts import Verdicts
 from loco_ray.evaluation.answers import Answers
+from loco_ray.evaluation.baselines import baselines
 from loco_ray.evaluation.collapse import constant_answer_warnings
-from loco_ray.evaluation.metrics import baselines, measure
+from loco_ray.evaluation.metrics import measure
 from loco_ray.evaluation.rates import Rate, value_of
 from loco_ray.io.storage import Location, StorePath, location
 from loco_ray.records import Belief

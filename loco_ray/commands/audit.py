@@ -4,9 +4,8 @@ from argparse import Namespace
 from typing import Any
 
 from loco_ray.commands.common import add_command, add_json_flag, add_pairs, output_location, require_apart, show
-from loco_ray.commands.item_flags import add_items, add_unlisted, columns_of
+from loco_ray.commands.flags import add_items, add_rules, add_unlisted, columns_of, taxonomy_of
 from loco_ray.commands.questions import add_questions, add_system
-from loco_ray.commands.rule_flags import add_rules, taxonomy_of
 from loco_ray.errors import InputError
 from loco_ray.io.files import write_text
 from loco_ray.io.storage import location

@@ -4,8 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 from loco_ray.commands.common import add_command, add_json_flag, output_location, print_json, require_apart
-from loco_ray.commands.item_flags import add_items, columns_of
-from loco_ray.commands.rule_flags import add_rules, taxonomy_of
+from loco_ray.commands.flags import add_items, add_rules, columns_of, taxonomy_of
 from loco_ray.errors import InputError
 from loco_ray.io.storage import location
 

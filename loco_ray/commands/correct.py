@@ -16,8 +16,7 @@ from loco_ray.commands.common import (
     show,
     write_arrangements,
 )
-from loco_ray.commands.item_flags import add_items, columns_of
-from loco_ray.commands.rule_flags import add_rules, taxonomy_of
+from loco_ray.commands.flags import add_items, add_rules, columns_of, taxonomy_of
 from loco_ray.errors import located
 from loco_ray.inference import CORRECTORS, find_corrector
 from loco_ray.io.storage import Location, location

@@ -12,9 +12,8 @@ from loco_ray.commands.common import (
     show,
     write_arrangements,
 )
-from loco_ray.commands.item_flags import add_items, add_unlisted, columns_of
+from loco_ray.commands.flags import add_items, add_rules, add_unlisted, columns_of, taxonomy_of
 from loco_ray.commands.questions import add_questions
-from loco_ray.commands.rule_flags import add_rules, taxonomy_of
 from loco_ray.io.storage import location
 
 

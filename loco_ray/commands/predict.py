@@ -18,9 +18,8 @@ from loco_ray.commands.common import (
     show,
     write_arrangements,
 )
-from loco_ray.commands.item_flags import add_columns, columns_of
+from loco_ray.commands.flags import add_columns, add_rules, columns_of, taxonomy_of
 from loco_ray.commands.questions import add_questions, add_system, predict_answers
-from loco_ray.commands.rule_flags import add_rules, taxonomy_of
 from loco_ray.errors import InputError
 from loco_ray.io.storage import Location, location
 

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import closing
 
 from loco_ray.commands.common import require_apart, show
-from loco_ray.commands.item_flags import columns_of
+from loco_ray.commands.flags import columns_of
 from loco_ray.errors import InputError
 from loco_ray.io.storage import location
 from loco_ray.progress import warn_of_idle

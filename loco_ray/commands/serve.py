@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from loco_ray.commands.common import add_command, add_model_arguments, add_overrides
-from loco_ray.commands.item_flags import add_columns
+from loco_ray.commands.flags import add_columns, add_rules, taxonomy_of
 from loco_ray.commands.questions import add_system
-from loco_ray.commands.rule_flags import add_rules, taxonomy_of
 
 
 def register(commands: Any) -> None:

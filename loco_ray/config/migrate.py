@@ -39,7 +39,7 @@ REMOVED_KEYS = {
 }
 """Each with its upgrade step."""
 
-KEYS_THAT_SETTLE = ("data.columns.", "data.taxonomy.columns.", "data.taxonomy.gaps")
+_KEYS_THAT_SETTLE = ("data.columns.", "data.taxonomy.columns.", "data.taxonomy.gaps")
 """They settle what an earlier release guessed of a file, so a run whose record lacks one may go on with it set."""
 
 _WORKED_OUT_KEYS = (
@@ -52,6 +52,10 @@ _WORKED_OUT_KEYS = (
 
 INPUTS_FORMAT = 2
 _NO_STAGES = ("format_version", "sha256")
+
+
+class RulesGone(InputError):
+    """A run holds no copy of its rules, and their file is lost or changed. Its weights can still be exported."""
 
 
 def migrated_settings(settings: Document) -> Document:
@@ -79,15 +83,21 @@ def without_removed_keys(settings: Document) -> Document:
     return settings
 
 
-def migrated_inputs(inputs: Document, settings: Document) -> Document:
+def migrated_inputs(inputs: Document, settings: Document, rule_base: Document, rules_hash: str | None) -> Document:
     """An inputs.json of format 1 as today's, with the `defaults` that its run goes on with.
 
-    `settings` are the run's own, already migrated.
+    `settings` are the run's own, already migrated. `rule_base` is its rule-base.json as stored, which release 1 did
+    not write, and `rules_hash` is today's hash of that.
     """
+    former_hash = hash_json([list(rule_base.get("predicates", ())), rule_base | {"limits": None}])
     stored = flatten(settings)
     kept = [*FORMER_DEFAULTS, *(_WORKED_OUT_KEYS if inputs.get("train") else ())]
     defaults = {key: stored[key] for key in kept if key in stored}
-    records = {stage: _migrated_record(record) for stage, record in inputs.items() if stage not in _NO_STAGES}
+    records = {
+        stage: {key: rules_hash if value == former_hash else value for key, value in _migrated_record(record).items()}
+        for stage, record in inputs.items()
+        if stage not in _NO_STAGES
+    }
     if train := records.get("train"):
         defaults = {key: default_of(key) for key in _WORKED_OUT_KEYS} | defaults
         train["train.chat_anchor"] = defaults["train.chat_anchor"]
@@ -95,19 +105,21 @@ def migrated_inputs(inputs: Document, settings: Document) -> Document:
     return inputs | records | {"format_version": INPUTS_FORMAT, "defaults": defaults}
 
 
-def with_rules_hash(inputs: Document, rule_base: Document, todays_hash: str) -> Document:
-    """The inputs with today's hash of the run's rule-base.json, wherever they have the one that release 2 took."""
-    former_hash = hash_json([list(rule_base["predicates"]), rule_base | {"limits": None}])
-    return inputs | {
-        stage: {key: todays_hash if value == former_hash else value for key, value in record.items()}
-        for stage, record in inputs.items()
-        if stage not in _NO_STAGES
-    }
+def changed_inputs(recorded: Document, inputs: Document, is_same_data: bool) -> list[str]:
+    """The keys whose values differ. One that is not on record has the value that the run's release gave it."""
+
+    def is_changed(key: str) -> bool:
+        if is_same_data and key not in recorded and key.startswith(_KEYS_THAT_SETTLE):
+            return False
+        unrecorded = FORMER_DEFAULTS.get(key, default_of(key))
+        return recorded.get(key, unrecorded) != inputs.get(key, unrecorded)
+
+    return sorted(filter(is_changed, recorded.keys() | inputs.keys()))
 
 
-def when_unrecorded(key: str) -> Any:
-    """The value that a key had in a run whose release did not know it."""
-    return FORMER_DEFAULTS.get(key, default_of(key))
+def migrated_calibration(calibration: Document) -> Document:
+    """A confidence.json as it is written today. Format 1 held only a slope and an intercept."""
+    return {"support_weight": 0.0, "floor": None, "is_measured": True} | calibration
 
 
 def migrated_note(note: Document) -> Document:
@@ -131,10 +143,13 @@ def unstored_rules_file(run: Location, settings: Document, job: Document) -> Loc
     from loco_ray.config.loading import data_path  # That module imports this one.
 
     if not settings.get("data"):
-        raise InputError(f"{run} holds no rule base. Name one beside it.")
-    source = data_path(Config.model_validate(settings), settings["data"]["rules"])
+        raise RulesGone(f"{run} holds no rule base. Name one beside it.")
+    try:
+        source = data_path(Config.model_validate(settings), settings["data"]["rules"])
+    except InputError as error:
+        raise RulesGone(str(error)) from None
     if hash_file(source) != job["sha256"]["rules"]:
-        raise InputError(f"{source} has changed since {run} was tuned. To use it all the same, name it as the rules.")
+        raise RulesGone(f"{source} has changed since {run} was tuned. To use it all the same, name it as the rules.")
     return source
 
 
@@ -150,7 +165,7 @@ def migrated_optimizer(checkpoint: Document, trained: Collection[str]) -> Docume
 
 
 def migrated_counts(counts: Document) -> Document:
-    """A subjects.json with its exact matches, which release 1 did not store."""
+    """A subjects.json as it is written today. Release 1 stored no exact matches, and no counts by predicate."""
     if "exact_match" in counts:
         return counts
     cells = {stage: metrics["f1"] for stage, metrics in counts["stages"].items()}
@@ -166,7 +181,7 @@ def migrated_counts(counts: Document) -> Document:
         are_shared_right = all(is_right for is_right, is_shared in zip(right, shared, strict=True) if is_shared)
         exact = [is_judged * is_right * are_shared_right for is_judged, is_right in zip(judged, right, strict=True)]
         matches[stage] = {"count": exact, "total": judged}
-    return counts | {"exact_match": matches}
+    return counts | {"exact_match": matches, "per_predicate": dict.fromkeys(matches)}
 
 
 def _migrated_record(record: Document) -> Document:

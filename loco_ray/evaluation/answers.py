@@ -1,6 +1,5 @@
 """A belief table's answers beside its facts, as columns of numbers, so that millions of rows are counted at once."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -63,21 +62,6 @@ class Answers:
     @property
     def predicate(self) -> np.ndarray:
         return self.layout.keys.predicate.codes
-
-    def baselines(self, training: Facts | None = None) -> dict[str, "Answers"]:
-        """The same statements, answered without thought. The lookup table is made of the training facts."""
-        commonly_true = self.by_predicate(self.truth == YES) > self.by_predicate(self.truth == NO)
-        commonest = commonly_true[self.predicate]
-        yes = np.ones(len(self.truth), bool)
-        baselines = {
-            "always_yes": self.answered(yes, yes),
-            "always_no": self.answered(~yes, ~yes),
-            "ignore_subject": self.answered(commonest, ~commonest),
-        }
-        if seen := Counter(fact for known in (training or {}).values() for fact in known.items()):
-            looked_up = np.array([seen[name, True] >= seen[name, False] for name in self.predicates], bool)
-            baselines["lookup_table"] = self.answered(looked_up[self.predicate], ~looked_up[self.predicate])
-        return baselines
 
     @cached_property
     def outcomes(self) -> dict[str, np.ndarray]:

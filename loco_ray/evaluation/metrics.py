@@ -9,7 +9,6 @@ from loco_ray.evaluation.checks import RULE_METRICS, Checks
 from loco_ray.evaluation.factuality import PREDICATE_SCORES, factuality
 from loco_ray.evaluation.rates import Rate, value_of
 from loco_ray.records import Belief, Facts
-from loco_ray.rules.groups import EntityId
 from loco_ray.rules.rulebase import RuleBase
 
 F1_KEYS = ("f1", "f1_t1", "f1_t2", "f1_contested")
@@ -24,17 +23,6 @@ Metrics = dict[str, Any]
 
 def compute_metrics(rule_base: RuleBase, facts: Facts, beliefs: Sequence[Belief]) -> Metrics:
     return measure(Answers.of(rule_base, facts, beliefs))
-
-
-def baselines(
-    answers: Answers, training: Facts | None = None, texts: Mapping[EntityId, str] = {}
-) -> dict[str, Answers]:
-    """The same statements, answered without thought. `texts` has those of the entities that relations join."""
-    if not answers.layout.graph:
-        return answers.baselines(training)
-    from loco_ray.evaluation.pair_baselines import pair_baselines  # SciPy is slow to import.
-
-    return pair_baselines(answers, answers.layout.graph, texts, training)
 
 
 def rate_keys(answers: Answers) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from loco_ray.config.migrate import migrated_counts
 from loco_ray.errors import located
 from loco_ray.evaluation.answers import OUTCOMES, Answers
 from loco_ray.evaluation.checks import Checks
@@ -80,10 +81,11 @@ def _write(
 def read_subject_counts(path: Location) -> dict[str, Any]:
     document = require_format(path, read_json(path), FORMAT_VERSION)
     try:
+        document = migrated_counts(document)
         whole = document["sha256"].keys() >= {"rules", "facts", "sentences"} and all(
             _is_whole(document, stage) for stage in document["stages"]
         )
-    except (AttributeError, KeyError, TypeError):
+    except (AttributeError, KeyError, TypeError, ValueError):
         whole = False
     if not whole:
         raise located(path, None, "is damaged: it lacks a hash, or a count for some subject.")
@@ -107,12 +109,9 @@ def _is_whole(document: dict[str, Any], stage: str) -> bool:
     columns = [document["stages"][stage][key][cell] for key, cells in _CELLS.items() for cell in cells]
     if "unit" in document:
         columns += [column for key in RELATION_KEYS for column in document["stages"][stage][key].values()]
-    if "exact_match" in document:
-        columns += [document["exact_match"][stage][cell] for cell in ("count", "total")]
-    places: list[Any] = []
-    if "per_predicate" in document:
-        for cells in document["per_predicate"][stage].values():
-            places += cells["tp"] + cells["fp"] + cells["fn"]
+    columns += [document["exact_match"][stage][cell] for cell in ("count", "total")]
+    by_predicate = (document["per_predicate"][stage] or {}).values()
+    places = [place for cells in by_predicate for cell in PREDICATE_CELLS for place in cells[cell]]
     are_counts = all(len(column) == size and all(type(n) is int for n in column) for column in columns)
     return are_counts and all(type(place) is int and 0 <= place < size for place in places)
 

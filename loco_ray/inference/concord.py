@@ -10,7 +10,7 @@ import numpy as np
 from loco_ray.config.correction import CorrectionConfig, MaxSatConfig
 from loco_ray.inference.by_nli import NliCorrector, between
 from loco_ray.inference.claims import Claim, Judge, relation_matrix
-from loco_ray.logic.pairwise import best_values
+from loco_ray.logic.maxsat import best_values
 from loco_ray.records import Belief, Limits
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from loco_ray.config.migrate import migrated_calibration
 from loco_ray.errors import located
 from loco_ray.io.files import read_json, require_format, write_json
 from loco_ray.io.storage import Location
@@ -70,13 +71,13 @@ def calibrate_by_rank(evidence: Evidence, chances: np.ndarray) -> Calibration:
 def stored_calibration(folder: Location) -> Calibration | None:
     if not (path := folder / FILE_NAME).exists():
         return None
-    document = require_format(path, read_json(path), FORMAT_VERSION)
+    document = migrated_calibration(require_format(path, read_json(path), FORMAT_VERSION))
     try:
-        line = float(document["slope"]), float(document["intercept"]), float(document.get("support_weight", 0))
-        floor = None if document.get("floor") is None else float(document["floor"])
+        slope, intercept, weight = (float(document[key]) for key in ("slope", "intercept", "support_weight"))
+        floor = None if document["floor"] is None else float(document["floor"])
     except (KeyError, TypeError, ValueError):
         raise located(path, None, "is damaged: it lacks a slope or an intercept.") from None
-    return Calibration(*line, floor, bool(document.get("is_measured", True)))
+    return Calibration(slope, intercept, weight, floor, bool(document["is_measured"]))
 
 
 def _fitted(evidence: Evidence, targets: np.ndarray) -> Calibration:

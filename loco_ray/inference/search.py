@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import LinearConstraint
-from scipy.sparse import coo_array, csr_array
 
 from loco_ray.data.tables import ABSTAINED, Beliefs
 from loco_ray.errors import InputError
@@ -12,6 +11,7 @@ from loco_ray.inference.negation_weight import evidence_of, weight_for
 from loco_ray.inference.reasons import MAY_NOT_BE_BEST, reasons_in_group
 from loco_ray.inference.solution import TIE_BREAK, Solution
 from loco_ray.logic.deadline import Deadline
+from loco_ray.logic.maxsat import literal_sums
 from loco_ray.logic.orders import (
     cluster_numbers,
     fitted_scores,
@@ -26,8 +26,7 @@ from loco_ray.records import Limits
 from loco_ray.rules.blocks import Block, blocks_in
 from loco_ray.rules.graph import Graph
 from loco_ray.rules.grounding import JoinedRules
-from loco_ray.rules.lazy_clauses import Clauses, ClauseSource
-from loco_ray.rules.lazy_sat import LazySolver, as_literals
+from loco_ray.rules.lazy_sat import Clauses, ClauseSource, LazySolver, as_literals
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.rules.traits import traits_of
 
@@ -138,7 +137,9 @@ class _Program:
         """Whether the best values were found in time. Only the parts that hold a broken clause are solved again."""
         self._clauses += [clauses.literals for clauses in broken + others]
         gains = np.concatenate([self._log_odds, -np.array(costs)])
-        matrix, bounds = _inequalities(self._clauses, len(gains))
+        lengths = np.concatenate([np.full(len(each), each.shape[1]) for each in self._clauses])
+        sums, bounds = literal_sums(np.concatenate([each.ravel() for each in self._clauses]), lengths, len(gains))
+        matrix = sums.tocsr()
         first_columns = matrix.indices[matrix.indptr[:-1]]
         parts = cluster_numbers(len(gains), np.repeat(first_columns, np.diff(matrix.indptr)), matrix.indices)
         batch_of = _batches(parts, np.concatenate([np.abs(clauses.literals[:, 0]) - 1 for clauses in broken]))
@@ -165,15 +166,6 @@ class _Program:
             are_atoms = columns < len(self.values)
             self.values[columns[are_atoms]] = found.values[are_atoms]
         return found.is_optimal
-
-
-def _inequalities(clauses: list[np.ndarray], width: int) -> tuple[csr_array, np.ndarray]:
-    """A literal counts x, or 1 - x if it is negative, and each clause adds up to 1 or more."""
-    lengths = np.concatenate([np.full(len(each), each.shape[1]) for each in clauses])
-    literals = np.concatenate([each.ravel() for each in clauses])
-    rows = np.repeat(np.arange(len(lengths)), lengths)
-    matrix = coo_array((np.sign(literals), (rows, np.abs(literals) - 1)), shape=(len(lengths), width))
-    return matrix.tocsr(), 1 - np.bincount(rows, literals < 0)
 
 
 def _batches(parts: np.ndarray, touched: np.ndarray) -> np.ndarray:

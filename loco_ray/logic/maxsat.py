@@ -1,6 +1,6 @@
-"""The most probable assignment under formulas that have no circuit: weighted MaxSAT, as an integer program.
+"""Weighted MaxSAT as an integer program: for formulas that have no circuit, and for clauses on two variables.
 
-A core-guided solver takes minutes on a few hundred variables when each has a weight of its own.
+A core-guided solver takes minutes on a few hundred variables when each, or each clause, has a weight of its own.
 """
 
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from loco_ray.logic.cnf import Encoder
 from loco_ray.logic.formula import Formula
 from loco_ray.logic.programs import SETTLED, maximise
 from loco_ray.logic.sat import Theory
+from loco_ray.progress import warn
 from loco_ray.records import Limits
 
 
@@ -51,12 +52,42 @@ class MaxSat:
         return max(found.values[columns], fallback, key=log_odds.dot), found.is_optimal
 
 
+def literal_sums(literals: np.ndarray, lengths: Any, width: int) -> tuple[coo_array, np.ndarray]:
+    """A row for each run of literals, of these `lengths`, and the value that the row has where just one is true.
+
+    A literal counts x, or 1 - x if it is negative.
+    """
+    rows = np.repeat(np.arange(len(lengths)), lengths)
+    matrix = coo_array((np.sign(literals), (rows, np.abs(literals) - 1)), shape=(len(lengths), width))
+    return matrix, 1 - np.bincount(rows, literals < 0, len(lengths))
+
+
 def _inequalities(clauses: list[list[int]], groups: list[list[int]], width: int) -> LinearConstraint:
-    """A literal counts x, or 1 - x if it is negative. A clause adds up to 1 or more, and a group to 1 or less."""
+    """The constraint that each clause adds up to 1 or more, and each group to 1 or less."""
     sums = clauses + groups
-    rows = np.repeat(np.arange(len(sums)), list(map(len, sums)))
     literals = np.array([literal for each in sums for literal in each], int)
-    matrix = coo_array((np.sign(literals), (rows, np.abs(literals) - 1)), shape=(len(sums), width))
-    bound = 1 - np.bincount(rows, literals < 0, len(sums))
+    matrix, bound = literal_sums(literals, list(map(len, sums)), width)
     is_clause = np.arange(len(sums)) < len(clauses)
     return LinearConstraint(matrix.tocsc(), np.where(is_clause, bound, -np.inf), np.where(is_clause, np.inf, bound))
+
+
+def best_values(gains: np.ndarray, implies: np.ndarray, excludes: np.ndarray, limits: Limits) -> np.ndarray:
+    """Maximise the gains of the true variables, less `implies[i, j]` for i & ~j and `excludes[i, j]` for i & j."""
+    excludes = np.triu(excludes + excludes.T, 1)
+    pairs = np.concatenate([np.argwhere(implies > 0), np.argwhere(excludes > 0)])
+    costs = np.concatenate([implies[implies > 0], excludes[excludes > 0]])
+    if not len(costs):
+        return gains > 0
+    # A slack for each clause, which is 1 where it is broken: i - j <= slack, or i + j - 1 <= slack.
+    is_exclusion, clauses = np.arange(len(costs)) >= (implies > 0).sum(), np.arange(len(costs))
+    ones = np.ones(len(costs))
+    rows, columns = np.tile(clauses, 3), np.concatenate([*pairs.T, len(gains) + clauses])
+    matrix = coo_array((np.concatenate([ones, np.where(is_exclusion, 1, -1), -ones]), (rows, columns)))
+    is_whole = np.concatenate([np.ones(len(gains)), 0 * ones])
+    found = maximise(np.concatenate([gains, -costs]), LinearConstraint(matrix, ub=is_exclusion), is_whole, limits)
+    if not found.is_optimal:
+        warn(
+            f"MaxSAT reached the time limit of {limits.seconds:g} s on a batch of {len(gains)} answers, so they may "
+            "not be the best. Raise compiler.seconds."
+        )
+    return gains > 0 if found.values is None else found.values[: len(gains)]

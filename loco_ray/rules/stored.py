@@ -16,8 +16,6 @@ from loco_ray.rules.rulebase import Class, Predicate, Rule, RuleBase
 
 FILE_NAME = "rule-base.json"
 FORMAT_VERSION = 4
-_WITHOUT_A_POLICY = 3
-"""A release that knows no fields must refuse a policy, and can read any other rule base."""
 
 
 def store_rules(folder: Location, rule_base: RuleBase) -> None:
@@ -40,7 +38,7 @@ def _document(rule_base: RuleBase) -> dict[str, Any]:
     }
     return {
         **({"policy": stored} if policy else {}),
-        "format_version": FORMAT_VERSION if policy else _WITHOUT_A_POLICY,
+        "format_version": FORMAT_VERSION,
         "predicates": {name: predicate.as_dict() for name, predicate in rule_base.predicates.items()},
         "rules": rules,
         "wordings": rule_base.wordings,

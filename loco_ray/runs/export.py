@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import yaml
 
+from loco_ray.config.migrate import RulesGone
 from loco_ray.config.model import ModelConfig
 from loco_ray.data.belief_files import read_beliefs
 from loco_ray.errors import CheckFailed, InputError
@@ -96,7 +97,11 @@ def _merge_and_check(
 ) -> dict[str, Any]:
     from loco_ray.model.merging import Examinee, Probe, rounds, save_merged
 
-    spec, rule_base = tuned_spec(folder.path), _rules_if_known(folder)
+    spec, rule_base = tuned_spec(folder.path), None
+    try:
+        rule_base = rules_of(folder.path)
+    except RulesGone as error:
+        warn(f"the export will not carry its rules: {error}")
     words = topics(rule_base) if rule_base else {}
     texts = _evaluated_texts(folder)
     beliefs = list(read_beliefs(folder.beliefs("tuned"), ours=True))
@@ -184,17 +189,6 @@ def _exportable_results(folder: RunFolder, out: Location, force: bool) -> dict[s
     if not force and not results.get("gate", {"passed": True})["passed"]:
         raise CheckFailed(f"{verdict(results['gate'])} --force exports it all the same.")
     return results | {"mlflow_run_id": folder.job()["mlflow_run_id"]}  # It may have been logged later.
-
-
-def _rules_if_known(folder: RunFolder) -> RuleBase | None:
-    """None, with a warning, for a run that holds no copy of its rules and whose file of them is gone."""
-    try:
-        return rules_of(folder.path)
-    except InputError as error:
-        if folder.rule_base.exists():
-            raise
-        warn(f"the export will not carry its rules: {error}")
-        return None
 
 
 def _compared(found: list[float], expected: list[float], tolerance: float, is_rounded: bool) -> dict[str, Any]:

@@ -34,8 +34,8 @@ def read_subjects(rule_base: RuleBase, data: DataConfig, paths: Paths, seed: int
     """The rule base with every predicate that the items name, each split's facts, and the items that have texts."""
     files = {key: _with_words(each.items) for key, each in _read_item_files(rule_base, data, paths).items()}
     if "unlabelled" in paths and any(items[0].text for items in files.values()):
-        listed = read_items(paths["unlabelled"], rule_base, data.columns, Habits("texts"), with_labels=False)
-        files["unlabelled"] = _with_words(listed)
+        unlabelled = read_items(paths["unlabelled"], rule_base, data.columns, Habits("texts"), with_labels=False)
+        files["unlabelled"] = _with_words(unlabelled)
     rule_base = declaring(rule_base, (name for items in files.values() for item in items for name in item.stated))
     items: dict[str, Item] = {}
     facts: Facts = {}

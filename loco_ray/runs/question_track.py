@@ -21,10 +21,9 @@ from loco_ray.runs.backend import Backend
 from loco_ray.runs.job import Job
 from loco_ray.runs.plan import TRAINING_SPLITS
 from loco_ray.runs.question_data import sample
-from loco_ray.runs.results import Results
 from loco_ray.runs.settings import hosted_endpoint
 from loco_ray.runs.tools import answer_judge
-from loco_ray.runs.track import Track
+from loco_ray.runs.track import Results, Track
 from loco_ray.scorers.questions import Asker
 from loco_ray.scorers.readouts import engine_for
 from loco_ray.training.packs.question_packs import Lesson, lesson_of, lesson_packs

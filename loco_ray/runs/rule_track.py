@@ -15,9 +15,10 @@ from loco_ray.data.tables import Beliefs
 from loco_ray.english.symmetry import Rewrite
 from loco_ray.evaluation.across_forms import ask_across_forms, form_metrics
 from loco_ray.evaluation.answers import Answers
+from loco_ray.evaluation.baselines import baselines
 from loco_ray.evaluation.collapse import constant_answer_warnings, varied_beliefs
 from loco_ray.evaluation.forms import held_out_forms
-from loco_ray.evaluation.metrics import Metrics, averaged, baselines, measure
+from loco_ray.evaluation.metrics import Metrics, averaged, measure
 from loco_ray.evaluation.rates import Rate
 from loco_ray.evaluation.subject_counts import write_subject_counts
 from loco_ray.evaluation.unrelated import unrelated_metrics
@@ -46,11 +47,10 @@ from loco_ray.runs.job import Job
 from loco_ray.runs.plan import TRAINING_SPLITS
 from loco_ray.runs.probing import FILE_NAME as PROBE_FILE
 from loco_ray.runs.probing import Findings
-from loco_ray.runs.results import Results
 from loco_ray.runs.settings import hosted_endpoint
 from loco_ray.runs.subjects import Subjects
 from loco_ray.runs.tools import circuit_cache, rewrite_sentences
-from loco_ray.runs.track import Track
+from loco_ray.runs.track import Results, Track
 from loco_ray.runs.tuned import hosted_model
 from loco_ray.scorers.ask import AskingScorer, label_metrics
 from loco_ray.scorers.scored import Request, Scored, Scorer, as_one_table

@@ -8,14 +8,7 @@ from typing import Any
 import yaml
 from filelock import FileLock, Timeout
 
-from loco_ray.config.migrate import (
-    INPUTS_FORMAT,
-    KEYS_THAT_SETTLE,
-    migrated_inputs,
-    migrated_settings,
-    when_unrecorded,
-    with_rules_hash,
-)
+from loco_ray.config.migrate import INPUTS_FORMAT, changed_inputs, migrated_inputs, migrated_settings
 from loco_ray.errors import InputError, busy, located
 from loco_ray.io.files import hash_file, read_json, require_format, write_json
 from loco_ray.io.storage import Location, files_in
@@ -105,15 +98,12 @@ class RunFolder:
     def changes(self, stage: str, inputs: dict[str, Any]) -> list[str]:
         """The inputs that differ from those on record for this stage."""
         recorded = self.recorded(stage)
-        keys = sorted(key for key in recorded.keys() | inputs.keys() if not key.startswith(CONTENT_OF))
-        absent = {key: when_unrecorded(key) for key in keys}
-        changed = [key for key in keys if recorded.get(key, absent[key]) != inputs.get(key, absent[key])]
-        for key, content in inputs.items():
-            if key.startswith(CONTENT_OF) and content and recorded.get(key) == content:
-                changed = [other for other in changed if not other.startswith(key.removeprefix(CONTENT_OF))]
-        if all(recorded[key] == inputs.get(key) for key in recorded if key.startswith(CONTENT_OF)):
-            changed = [key for key in changed if key in recorded or not key.startswith(KEYS_THAT_SETTLE)]
-        return changed
+        is_same_data = all(recorded[key] == inputs.get(key) for key in recorded if key.startswith(CONTENT_OF))
+        contents = {key: content for key, content in inputs.items() if key.startswith(CONTENT_OF) and content}
+        same = tuple(key.removeprefix(CONTENT_OF) for key, content in contents.items() if recorded.get(key) == content)
+        return [
+            key for key in changed_inputs(recorded, inputs, is_same_data) if not key.startswith((CONTENT_OF, *same))
+        ]
 
     def reuses(self, stage: str, inputs: dict[str, Any], *outputs: Location) -> bool:
         """Whether the outputs were made from these inputs, and their digests show them to be whole."""
@@ -144,10 +134,9 @@ class RunFolder:
         document = require_format(self._inputs, read_json(self._inputs), INPUTS_FORMAT)
         if document["format_version"] == INPUTS_FORMAT:
             return document
-        if self.rule_base.exists():
-            todays_hash = stored.content_hash(stored.stored_rules(self.path))
-            document = with_rules_hash(document, read_json(self.rule_base), todays_hash)
-        return migrated_inputs(document, self.settings() if self.config.exists() else {})
+        rule_base = read_json(self.rule_base) if self.rule_base.exists() else {}
+        rules_hash = stored.content_hash(stored.stored_rules(self.path)) if rule_base else None
+        return migrated_inputs(document, self.settings() if self.config.exists() else {}, rule_base, rules_hash)
 
     def _read(self, path: Location) -> dict[str, Any]:
         return require_format(path, read_json(path), RUN_FORMAT) if path.exists() else {}

@@ -20,10 +20,9 @@ from loco_ray.runs.prepare import MANIFEST, prepare
 from loco_ray.runs.problem_track import ProblemTrack
 from loco_ray.runs.publish import log_results
 from loco_ray.runs.question_track import QuestionTrack
-from loco_ray.runs.results import Results
 from loco_ray.runs.rule_track import RuleTrack
 from loco_ray.runs.tools import circuit_cache
-from loco_ray.runs.track import Track
+from loco_ray.runs.track import Results, Track
 from loco_ray.runs.tuning import Follower
 from loco_ray.scorers.readouts import engine_for
 from loco_ray.tracking import Tracker

@@ -157,14 +157,13 @@ def build_api(service: Answerer, config: ServeConfig, token: str | None) -> Fast
         if not request.items:
             raise InputError("body: give items or questions.")
         if request.against:
-            tables = (
+            if request.pairs:
+                raise InputError("body: give pairs or against, which finds its own pairs.")
+            records, against, known = (
                 [{"text": row} if isinstance(row, str) else row.model_dump() for row in rows]
                 for rows in (request.items, request.against, request.facts)
             )
-            if request.pairs:
-                raise InputError("body: give pairs or against, which finds its own pairs.")
-            records, others, known = tables
-            matches = await service.match(records, others, known, request.abstain_below)
+            matches = await service.match(records, against, known, request.abstain_below)
             return JSONResponse({"predictions": [each._asdict() for each in matches]})
         items = [
             ("", item) if isinstance(item, str) else (item.subject or "", item.text or "") for item in request.items

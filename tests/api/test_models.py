@@ -91,3 +91,9 @@ def test_items_are_read_as_a_tables_subjects_are(model):
 def test_unusable_items(model, items, cause):
     with pytest.raises(InputError, match=cause):
         model.predict(items)
+
+
+def test_a_run_whose_rules_are_lost_is_exported_without_them(stored):
+    (stored / "rules.yaml").unlink()
+    loco_ray.export("finished", "again")
+    assert (stored / "again" / "config.json").exists() and not (stored / "again" / "rule-base.json").exists()

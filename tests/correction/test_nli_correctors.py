@@ -14,7 +14,7 @@ from loco_ray.inference.claims import CachedJudge
 from loco_ray.inference.corrector import Resources
 from loco_ray.inference.flip import between_answers, scores
 from loco_ray.logic.cache import CircuitCache
-from loco_ray.logic.pairwise import best_values
+from loco_ray.logic.maxsat import best_values
 from loco_ray.records import Belief, Limits
 from loco_ray.rules.rulebase import Predicate
 from tests.rules.rule_bases import rule_base_of

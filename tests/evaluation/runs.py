@@ -7,7 +7,8 @@ from functools import cache, partial
 from loco_ray.data.facts import read_facts
 from loco_ray.evaluation.agreement import problem_metrics
 from loco_ray.evaluation.answers import Answers
-from loco_ray.evaluation.metrics import baselines, compute_metrics, measure
+from loco_ray.evaluation.baselines import baselines
+from loco_ray.evaluation.metrics import compute_metrics, measure
 from loco_ray.evaluation.subject_counts import write_subject_counts
 from loco_ray.io.files import write_json
 from loco_ray.io.tables import write_rows
@@ -63,7 +64,7 @@ def stored(folder, rules):
     write_json(folder / "results.json", results_of(rules))
     rule_base, facts, beliefs, texts = rules
     stages = {stage: Answers.of(rule_base, facts, table) for stage, table in beliefs.items()}
-    write_subject_counts(folder / "subjects.json", stages | next(iter(stages.values())).baselines(), texts)
+    write_subject_counts(folder / "subjects.json", stages | baselines(next(iter(stages.values()))), texts)
     return folder
 
 

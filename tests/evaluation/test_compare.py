@@ -10,7 +10,7 @@ import pytest
 
 from loco_ray.cli import main
 from loco_ray.evaluation.comparison import bootstrap
-from loco_ray.evaluation.comparison.bootstrap import paired_differences
+from loco_ray.evaluation.comparison.bootstrap import compare_ratios
 from loco_ray.evaluation.metrics import F1_KEYS, RELATION_KEYS, SCORE_KEYS, compute_metrics
 from loco_ray.evaluation.rates import value_of
 from loco_ray.io.files import read_json, write_json
@@ -32,6 +32,10 @@ def compare(tmp_path, monkeypatch, capfd):
         return code, json.loads(out) if "--json" in arguments and not code else out, err
 
     return run
+
+
+def paired_differences(counts, fixed):
+    return [metric.differences for metric in compare_ratios(counts, fixed)]
 
 
 def test_each_subject_gets_its_own_counts(tmp_path):

@@ -9,6 +9,7 @@ from loco_ray.api.results import Metrics
 from loco_ray.config.sections import GridConfig
 from loco_ray.data.tables import Beliefs
 from loco_ray.evaluation.answers import Answers
+from loco_ray.evaluation.baselines import baselines
 from loco_ray.evaluation.factuality import commonest_confusions
 from loco_ray.evaluation.metrics import compute_metrics
 from loco_ray.evaluation.violations import violation_rows
@@ -59,7 +60,7 @@ def test_baselines_score_as_their_tables_do():
     rule_base = rule_base_of(NAMES, [(("->", "a", "d"), None)])
     beliefs[0] = Belief("0", "a", 0.5, 0.5, abstained=True)
     tables = {}
-    for name, each in Answers.of(rule_base, facts, beliefs).baselines().items():
+    for name, each in baselines(Answers.of(rule_base, facts, beliefs)).items():
         p_negated = np.where(each.negation_believed < 0, np.nan, each.negation_believed)
         tables[name] = Beliefs.asked(each.layout.keys, each.believed.astype(float), p_negated=p_negated)
     expected = {name: compute_metrics(rule_base, facts, table) for name, table in tables.items()}

@@ -4,7 +4,7 @@ import pytest
 
 import loco_ray
 from loco_ray import InputError
-from loco_ray.commands.item_flags import columns_of
+from loco_ray.commands.flags import columns_of
 from loco_ray.config.data import ColumnsConfig, DataConfig
 from loco_ray.data.facts import read_facts
 from loco_ray.data.items.reading import read_items

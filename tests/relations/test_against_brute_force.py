@@ -60,7 +60,7 @@ def test_circuits_give_the_most_probable_world_and_its_posteriors(laws):
 @each_rule_base
 def test_the_search_gives_the_most_probable_world(laws, monkeypatch):
     monkeypatch.setattr("loco_ray.inference.solver.MOST_IN_A_CIRCUIT", 0)
-    monkeypatch.setattr("loco_ray.rules.lazy_clauses._MOST_TAKEN_AT_ONCE", 0)
+    monkeypatch.setattr("loco_ray.rules.lazy_sat._MOST_TAKEN_AT_ONCE", 0)
     groups, rows = groups_and_rows(laws, 8)
     require_most_probable(laws, groups, loco_ray.correct(rows, written(laws)))
 

@@ -9,8 +9,7 @@ import pytest
 
 import loco_ray
 from loco_ray import InputError
-from loco_ray.commands.item_flags import add_columns
-from loco_ray.commands.rule_flags import add_rules, taxonomy_of
+from loco_ray.commands.flags import add_columns, add_rules, taxonomy_of
 from loco_ray.config.taxonomy import TaxonomyConfig
 from loco_ray.rules.formats.rules import read_rules
 from tests.rules.rule_bases import written

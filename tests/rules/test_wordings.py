@@ -80,7 +80,7 @@ def test_wordings_are_stored_in_a_format_that_the_first_release_refuses(tmp_path
     rule_base = read(tmp_path, YAML)
     store_rules(tmp_path, rule_base)
     assert stored_rules(tmp_path).predicates == rule_base.predicates
-    assert json.loads((tmp_path / "rule-base.json").read_text())["format_version"] == 3
+    assert json.loads((tmp_path / "rule-base.json").read_text())["format_version"] == 4
 
 
 def test_an_opening_keeps_a_plural_subject_and_its_verb_in_agreement(tmp_path):

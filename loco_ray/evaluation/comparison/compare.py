@@ -1,14 +1,21 @@
 """Sets runs against the first of them, on the data that they were all evaluated on."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from loco_ray.data.tables import with_gaps
 from loco_ray.errors import InputError
-from loco_ray.evaluation.comparison.bootstrap import CONFIDENCE, RESAMPLES, SEED, Difference, paired_differences, ratios
-from loco_ray.evaluation.comparison.predicate_f1 import Compared, compare_predicates
+from loco_ray.evaluation.comparison.bootstrap import (
+    CONFIDENCE,
+    RESAMPLES,
+    SEED,
+    Compared,
+    Difference,
+    compare_predicates,
+    compare_ratios,
+)
 from loco_ray.evaluation.comparison.runs import Run
 from loco_ray.evaluation.comparison.tallies import Tally
 from loco_ray.evaluation.metrics import SCORE_KEYS
@@ -95,8 +102,7 @@ def _measure(tallies: list[Tally], unit: str) -> dict[str, Any]:
     counts = np.stack([np.stack([tally.metrics[key] for key in keys], axis=1) for tally in tallies], axis=1)
     # Rows about plain propositions belong to no subject.
     fixed = [name == EVERY_SUBJECT for name in tallies[0].units]
-    values, differences = ratios(counts.sum(axis=0)), paired_differences(counts, fixed)
-    compared = {key: Compared(values[:, n], [run[n] for run in differences]) for n, key in enumerate(keys)}
+    compared = dict(zip(keys, compare_ratios(counts, fixed), strict=True))
     measured: dict[str, Any] = {unit: fixed.count(False), "metrics": {}}
     if tallies[0].unit:
         measured["unit"] = tallies[0].unit
@@ -111,7 +117,7 @@ def _measure(tallies: list[Tally], unit: str) -> dict[str, Any]:
 
 def _entry(key: str, compared: Compared) -> dict[str, Any]:
     return {
-        "values": [None if math.isnan(value) else value for value in compared.values.tolist()],
+        "values": with_gaps(compared.values),
         "differences": [None, *(_judged(key, difference) for difference in compared.differences)],
     }
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from loco_ray.config.migrate import migrated_counts
 from loco_ray.errors import InputError, located, suggest
 from loco_ray.evaluation.collapse import ignores_subject, one_answer
 from loco_ray.evaluation.comparison.tallies import Tally, question_tally, story_tallies, subject_tally
@@ -53,7 +52,7 @@ def read_run(source: str, stage: str | None, fetch: Callable[[str], Location]) -
         counts = read_subject_counts(path := required(FILE_NAME))
         if stage not in counts["stages"]:
             raise located(path, None, f"has no counts for the stage {stage!r}, which results.json has.")
-        rules = subject_tally(migrated_counts(counts), stage)
+        rules = subject_tally(counts, stage)
     problems = story_tallies(required(f"predictions/{stage}.csv")) if "problems" in stages[stage] else {}
     if "all_agree" in stages[stage] and stage in results["stages"]:
         problems = {"questions": question_tally(required(f"predictions/{stage}.csv"))}

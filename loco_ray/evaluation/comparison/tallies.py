@@ -6,7 +6,7 @@ import numpy as np
 
 from loco_ray.data.questions.question import LONE_SENTENCE, NEGATED_CONCLUSION, Question, Wording
 from loco_ray.evaluation.agreement import QUESTION_KEYS, rewrite_rates
-from loco_ray.evaluation.comparison.predicate_f1 import Outcomes
+from loco_ray.evaluation.comparison.bootstrap import Outcomes
 from loco_ray.evaluation.metrics import CONSISTENCY_KEYS, F1_KEYS, RELATION_KEYS
 from loco_ray.inference.polls import Poll
 from loco_ray.io.files import hash_json
@@ -41,7 +41,7 @@ def subject_tally(document: dict[str, Any], stage: str) -> Tally:
     for key in (*CONSISTENCY_KEYS, *(RELATION_KEYS if "unit" in document else ())):
         violated, applicable = (np.array(counts[key][cell]) for cell in ("violated", "applicable"))
         metrics[key] = np.stack([applicable - violated, applicable], axis=1)
-    per_predicate = document.get("per_predicate", {}).get(stage)
+    per_predicate = document["per_predicate"][stage]
     return Tally(document["subjects"], document["sha256"], metrics, per_predicate, document.get("unit", ""))
 
 

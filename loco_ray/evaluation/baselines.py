@@ -1,27 +1,47 @@
-"""Ways to say which of two entities wins that know nothing of the pair."""
+"""Baselines: a table's statements, answered without thought."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
 
-from loco_ray.evaluation.answers import NEITHER, Answers
+from loco_ray.evaluation.answers import NEITHER, NO, YES, Answers
 from loco_ray.evaluation.layout import PairGraph
-from loco_ray.logic.orders import fitted_scores
 from loco_ray.records import Atom, Facts, by_row
 from loco_ray.rules.graph import ABSENT
 from loco_ray.rules.groups import EntityId
 from loco_ray.rules.traits import backward, forward, traits_of
 
 
-def pair_baselines(
-    answers: Answers, table: PairGraph, texts: Mapping[EntityId, str], training: Facts | None = None
+def baselines(
+    answers: Answers, training: Facts | None = None, texts: Mapping[EntityId, str] = {}
 ) -> dict[str, Answers]:
-    """The usual baselines, and where a relation has winners: the first, the longer text, and the higher score.
+    """Each baseline's answers, by its name. `texts` has those of the entities that relations join."""
+    commonly_true = answers.by_predicate(answers.truth == YES) > answers.by_predicate(answers.truth == NO)
+    commonest, yes = commonly_true[answers.predicate], np.ones(len(answers.truth), bool)
+    found = {
+        "always_yes": answers.answered(yes, yes),
+        "always_no": answers.answered(~yes, ~yes),
+        "ignore_subject": answers.answered(commonest, ~commonest),
+    }
+    if graph := answers.layout.graph:
+        winners = _winners(answers, graph, texts, training)
+        found |= {name: _answers(graph, found["ignore_subject"], source_wins) for name, source_wins in winners.items()}
+    elif seen := Counter(fact for known in (training or {}).values() for fact in known.items()):
+        looked_up = np.array([seen[name, True] >= seen[name, False] for name in answers.predicates], bool)
+        found["lookup_table"] = answers.answered(looked_up[answers.predicate], ~looked_up[answers.predicate])
+    return found
 
-    The scores are fitted to the `training` facts, or where there was no training, to the table's own answers.
+
+def _winners(
+    answers: Answers, table: PairGraph, texts: Mapping[EntityId, str], training: Facts | None
+) -> dict[str, dict[str, np.ndarray]]:
+    """By baseline and by relation with winners, whether each edge's source wins: as the first, longer or stronger.
+
+    Strengths are fitted to the `training` facts, or where there was no training, to the table's own answers.
     """
-    baselines = answers.baselines()
-    leads = traits_of(table.rule_base, with_soft=True).leads
+    if not (leads := traits_of(table.rule_base, with_soft=True).leads):
+        return {}
     graph = table.rules.graph
     lengths = np.array([len(texts.get((entity.group, entity.name), "")) for entity in table.case.entities])
     winners = {"first_wins": dict.fromkeys(leads, np.ones(len(graph.sources), bool))}
@@ -32,9 +52,7 @@ def pair_baselines(
     }
     if training is None or any(map(np.any, scores.values())):
         winners["entity_score"] = {name: _higher(table, each) for name, each in scores.items()}
-    for name, source_wins in winners.items() if leads else ():
-        baselines[name] = _answers(table, baselines["ignore_subject"], source_wins)
-    return baselines
+    return winners
 
 
 def _higher(table: PairGraph, scores: np.ndarray) -> np.ndarray:
@@ -43,7 +61,7 @@ def _higher(table: PairGraph, scores: np.ndarray) -> np.ndarray:
 
 
 def _answers(table: PairGraph, otherwise: Answers, source_wins: Mapping[str, np.ndarray]) -> Answers:
-    """What the rules make of each winner. Whatever they leave open is answered as `otherwise` does."""
+    """The answers that follow from each winner. What the rules leave open is answered as `otherwise` does."""
     graph, traits = table.rules.graph, traits_of(table.rule_base, with_soft=True)
     values = table.by_atom(otherwise.believed) == 1
     for lead, wins in source_wins.items():
@@ -59,6 +77,8 @@ def _answers(table: PairGraph, otherwise: Answers, source_wins: Mapping[str, np.
 
 
 def _taught(table: PairGraph, relation: str, training: Facts) -> np.ndarray:
+    from loco_ray.logic.orders import fitted_scores  # SciPy is slow to import.
+
     places = {(entity.group, entity.name): place for place, entity in enumerate(table.case.entities)}
     size = len(places)
     stated: dict[tuple[int, int], dict[Atom, bool]] = {}
@@ -73,6 +93,8 @@ def _taught(table: PairGraph, relation: str, training: Facts) -> np.ndarray:
 
 
 def _own(answers: Answers, table: PairGraph, relation: str) -> np.ndarray:
+    from loco_ray.logic.orders import fitted_scores
+
     graph = table.rules.graph
     lean = table.by_atom(np.where(answers.believed == NEITHER, NEITHER, answers.lean))[graph.spans[relation]]
     return fitted_scores(graph.size, graph.sources[lean >= 0], graph.targets[lean >= 0], lean[lean >= 0] - 0.5)
