@@ -273,7 +273,7 @@ class Belief:
 
     @property
     def log_odds(self) -> float:
-        """For the statement, with those of its negation counted against it."""
+        """The statement's log-odds, less those of its negation."""
         return _logit(self.p) - (0.0 if self.p_negated is None else _logit(self.p_negated))
 
     @property
@@ -303,7 +303,7 @@ def by_subject(rows: Mapping[RowId, bool]) -> Facts:
 
 
 def joined_facts(first: Facts, second: Facts) -> Facts:
-    """Where the two disagree, the second's holds."""
+    """The facts of both. Where they disagree, the second's hold."""
     return first | second | {name: {**first[name], **second[name]} for name in first if name in second}
 
 

@@ -65,7 +65,7 @@ def audit(
     max_requests: int | None = None,
     fresh: bool = False,
 ) -> Any:
-    """Where a model, as it is, contradicts the rules or itself. Labels are not needed, and are scored if there.
+    """An `Audit` of where a model, as it is, contradicts the rules or itself. Labels are scored, if there are any.
 
     For an untuned model, plain strings are names if none has more than four words, and otherwise texts.
     With relations, the pairs that are listed or have facts are asked, or else all the pairs of each group.

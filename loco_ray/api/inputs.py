@@ -69,7 +69,7 @@ class InMemory:
 
 
 def as_file(source: Source, name: str) -> Location:
-    """`name` is the argument's: rules, facts, items or beliefs."""
+    """The source as a file that a reader can open. `name` is the argument's: rules, facts, items or beliefs."""
     if isinstance(source, InMemory):
         return cast(Location, source)
     if isinstance(source, str | os.PathLike | StorePath):
@@ -93,7 +93,10 @@ def as_dataset(
     unlisted: str = "false",
     with_labels: bool = True,
 ) -> Dataset:
-    """A lone string is the name of a file, unless there are `habits`: a model may be asked about one text."""
+    """The `Dataset` of these sources.
+
+    A lone string is the name of a file, unless there are `habits`: a model may be asked about one text.
+    """
     if items is not None and (habits is not None or not isinstance(items, str)):
         strings, items = plain_strings(with_named_columns(items))
         if strings is not None:
@@ -108,7 +111,10 @@ def as_dataset(
 def known_facts(
     facts: Source | None, rule_base: RuleBase | None, columns: Mapping[str, Any] | None, checked: bool = True
 ) -> Facts:
-    """If they are `checked`, facts that contradict the hard rules are an error."""
+    """The facts that a user gives as known.
+
+    If they are `checked`, facts that contradict the hard rules are an error.
+    """
     if facts is None:
         return {}
     file = as_file(facts, "facts")
@@ -172,7 +178,7 @@ def _as_frame(source: Any, name: str) -> Any:
 
 
 def _with_class_names(frame: Any, features: Mapping[str, Any]) -> Any:
-    """A Hugging Face data set's `to_pandas` leaves only the numbers of its classes."""
+    """The frame with its classes' names, of which a Hugging Face data set's `to_pandas` leaves only numbers."""
     for column, feature in features.items():
         if names := getattr(getattr(feature, "feature", feature), "names", None):
             frame[column] = [
@@ -213,7 +219,7 @@ def as_rule_base(rules: Rules, taxonomy: Mapping[str, Any] | None = None) -> Rul
 
 
 def several_rules(rules: Any) -> list[Source]:
-    """A list is several rule bases, unless it holds the rows of one table."""
+    """The rule bases that are given. A list is several, unless it holds the rows of one table."""
     is_several = isinstance(rules, list | tuple) and not all(map(_is_row, rules))
     return list(rules) if is_several else [rules]
 
@@ -233,7 +239,7 @@ def _is_row(entry: object) -> bool:
 
 
 def with_named_columns(pairs: Any) -> Source:
-    """A list may hold pairs as tuples."""
+    """The source, with a list of 2-tuples turned into rows of `subject` and `object`."""
     if (
         isinstance(pairs, list | tuple)
         and pairs

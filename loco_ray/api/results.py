@@ -64,7 +64,10 @@ class Metrics(Mapping[str, Any]):
         askings: Scores | None = None,
         names_winners: bool = False,
     ) -> "Metrics":
-        """`texts` has those of the entities that relations join, and `askings` the rows before they were pooled."""
+        """The metrics of these answers, beside their baselines.
+
+        `texts` has those of the entities that relations join, and `askings` the rows before they were pooled.
+        """
         layout, entries, judges = answers.layout, measure(answers), {}
         askings = layout.beliefs if askings is None else askings
         if layout.relates and len(leads := traits_of(layout.rule_base, with_soft=True).leads) == 1:
@@ -192,5 +195,5 @@ class BeliefList(UserList[Belief]):
         return pd.DataFrame(rows, columns=columns)
 
     def save(self, path: str | os.PathLike[str] | Location) -> None:
-        """In the format that the file's ending names."""
+        """Writes the table, in the format that the file's ending names."""
         write_beliefs(path if isinstance(path, StorePath) else location(os.fspath(path)), self.table)

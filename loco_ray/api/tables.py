@@ -142,7 +142,7 @@ def _knowing(table: Beliefs, known: Mapping[RowId, bool]) -> Beliefs:
 
 
 def _require_fields_to_keep_the_rules(rule_base: RuleBase, table: Beliefs) -> None:
-    """Otherwise one that is known would have to give way."""
+    """Refuses a subject whose fields break a hard rule, since no corrector may change a field."""
     rows, decider = np.flatnonzero(table.known), Decider(rule_base)
     for subject, own in by_subject(dict(zip(table.keys.rows(rows), (table.p[rows] > 0).tolist(), strict=True))).items():
         if clash := decider.clash(own):

@@ -25,7 +25,10 @@ def add_command(commands: Any, name: str, summary: str, run: Callable[[Namespace
 
 
 def output_location(text: str) -> Location:
-    """Under `ray job submit`, a relative path goes where the run folders go, since the upload is deleted."""
+    """The place of an output.
+
+    Under `ray job submit`, a relative path goes where the run folders go, since the upload is deleted.
+    """
     path = location(text)
     if in_job_upload() and isinstance(path, Path) and not path.is_absolute():
         return location(os.environ.get(STORAGE_VARIABLE) or lasting_directory()) / path

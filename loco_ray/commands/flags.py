@@ -71,7 +71,7 @@ def taxonomy_of(options: Namespace) -> dict[str, Any]:
 
 
 def _rule_columns(flags: list[str]) -> dict[str, Any]:
-    """Those of `--columns` that speak of the rules. A role that takes several columns may be repeated."""
+    """The roles of `--columns` that speak of the rules. A role that takes several columns may be repeated."""
     from loco_ray.config.taxonomy import ROLE_ALIASES, TaxonomyColumns  # pydantic is slow to import.
 
     columns: dict[str, Any] = {}

@@ -42,7 +42,7 @@ class Dataset:
 
     @cached_property
     def facts(self) -> Facts:
-        """With all that the items' labels imply. A fact that is listed by itself comes before those."""
+        """All facts, with those that the items' labels imply. A fact that is listed by itself overrules a label."""
         declared = declaring(self.rule_base, (name for item in self.items for name in item.stated))
         facts = facts_of(declared, self.items, self.source, self.closes) if self.items else {}
         for table in self.fact_tables:
@@ -89,7 +89,7 @@ def read_dataset(
     closes: bool = True,
     with_labels: bool = True,
 ) -> Dataset:
-    """`habits` are those of the model that is to be asked, if any."""
+    """The `Dataset` of these files. `habits` are those of the model that is to be asked, if any."""
     dataset = Dataset(rules_in_use(rule_base, [items, facts, pairs], columns), closes=closes, source=items)
     rule_base = dataset.rule_base
     if pairs and not rule_base.relates:

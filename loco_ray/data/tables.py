@@ -115,7 +115,7 @@ class Scores(Sequence[Belief]):
 
     @property
     def negation_believed(self) -> np.ndarray:
-        """It means nothing where `p_negated` is empty."""
+        """Whether each row accepts the negated sentence. It means nothing where `p_negated` is empty."""
         return np.where(self.answer < ABSTAINED, self.answer == 0, self.p_negated > 0.5)
 
     @property
@@ -132,11 +132,11 @@ class Beliefs(Scores):
     """A row for each key."""
 
     def that_were_asked(self) -> "Beliefs":
-        """Without the rows that have no `p`."""
+        """The table without the rows that have no `p`."""
         return self.take(np.flatnonzero(~np.isnan(self.p))) if np.isnan(self.p).any() else self
 
     def without_invalid_replies(self) -> "Beliefs":
-        """A reply that was blocked, or that names no answer, is no rejection and so contradicts nothing."""
+        """The table, abstaining where a reply was blocked or names no answer. Such a reply contradicts nothing."""
         p_negated = np.where(self.p_negated == _NO_ANSWER, np.nan, self.p_negated)
         return replace(self, p_negated=p_negated, answer=np.where(self.p == _NO_ANSWER, ABSTAINED, self.answer))
 

@@ -41,7 +41,10 @@ def constant_answer_warnings(
 
 
 def _knows_more(metrics: Metrics, baseline: Metrics) -> bool:
-    """Saying no keeps every implication, so a good model too is a little behind it on the rules."""
+    """Whether the model beats the baseline on F1, or with no facts, tells a sentence from its negation.
+
+    Saying no keeps every implication, so a good model too is a little behind it on the rules.
+    """
     if (f1 := value_of(metrics.get("f1"))) is not None:
         return f1 > (value_of(baseline.get("f1")) or 0)
     return (value_of(metrics.get("neg")) or 0) >= _NEARLY_ALL
@@ -66,7 +69,10 @@ def one_answer(metrics: Metrics) -> Iterator[str]:
 
 
 def _one_answer_without_facts(metrics: Metrics) -> Iterator[str]:
-    """Nearly all of a large taxonomy is rightly “no”, so it is the same answer to the negations that tells."""
+    """As `one_answer`, for a stage with no facts.
+
+    Nearly all of a large taxonomy is rightly “no”, so it is the same answer to the negations that tells.
+    """
     yes_share = metrics.get("yes_share")
     opposed = value_of(metrics.get("neg"))
     if yes_share is None:
@@ -82,7 +88,7 @@ def _one_answer_without_facts(metrics: Metrics) -> Iterator[str]:
 
 
 def _treats_subjects_alike(beliefs: Sequence[Belief]) -> Iterator[str]:
-    """As `ignores_subject`, where no facts say how the subjects differ."""
+    """The end of a sentence, if nearly all subjects get the same answers. It needs no facts."""
     table = Beliefs.of(beliefs)
     keys = table.keys
     plain = (table.answer != ABSTAINED) & ~keys.for_every_subject & ~keys.object.apply(bool) & ~keys.group.apply(bool)
@@ -96,7 +102,7 @@ def _treats_subjects_alike(beliefs: Sequence[Belief]) -> Iterator[str]:
 
 
 def varied_answers(metrics: Metrics) -> Rate:
-    """Of the predicates whose facts differ between subjects, those whose answers differ too."""
+    """The share of predicates whose answers differ between subjects, among those whose facts differ."""
     return Rate.of(
         bool(counts["tp"] + counts["fp"] and counts["tn"] + counts["fn"])
         for counts in metrics.get("per_predicate", {}).values()
@@ -105,7 +111,7 @@ def varied_answers(metrics: Metrics) -> Rate:
 
 
 def ignores_subject(metrics: Metrics) -> Iterator[str]:
-    """As `one_answer`, for a stage that gives each predicate one answer, whoever is asked about."""
+    """The end of a sentence about a stage, if it gives each predicate one answer whoever is asked about."""
     varied = varied_answers(metrics)
     if varied.total and varied.count / varied.total <= LEAST_VARIED:
         yield (
@@ -115,7 +121,7 @@ def ignores_subject(metrics: Metrics) -> Iterator[str]:
 
 
 def varied_beliefs(beliefs: Iterable[Belief]) -> Rate:
-    """For want of facts: of the predicates that several subjects were asked, those whose answers differ."""
+    """The share of predicates whose answers differ between subjects. It needs no facts."""
     answers: dict[str, list[bool]] = {}
     for belief in beliefs:
         answers.setdefault(belief.predicate, []).append(belief.believed)

@@ -50,7 +50,7 @@ def exact_matches(answers: Answers) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _per_predicate(answers: Answers) -> dict[str, dict[str, Any]]:
-    """Of the predicates that have a fact, by name."""
+    """The scores and counts of each predicate that has a fact, by name."""
     columns = {cell: answers.by_predicate(rows).tolist() for cell, rows in answers.outcomes.items()}
     found = {}
     for number in np.flatnonzero(answers.by_predicate(answers.truth != NEITHER)).tolist():

@@ -32,7 +32,10 @@ def check_predicate_names(gate: GateConfig, rule_base: RuleBase) -> None:
 
 
 def judge(gate: GateConfig, stages: Mapping[str, Metrics]) -> dict[str, Any]:
-    """A metric that is undefined fails: a model that believes nothing has not shown that it is consistent."""
+    """The gate's checks, and whether all passed.
+
+    A metric that is undefined fails: a model that believes nothing has not shown that it is consistent.
+    """
     model = next(stage for stage in ("tuned", "base", "hosted") if stage in stages)
     stage = gate.stage or model
     uncorrected = {key: value for key, value in stages[model].items() if key in _UNCORRECTED_KEYS}
@@ -46,7 +49,7 @@ def judge(gate: GateConfig, stages: Mapping[str, Metrics]) -> dict[str, Any]:
 
 
 def verdict(gate: Mapping[str, Any]) -> str:
-    """In one line, with the checks that decided it."""
+    """The gate's outcome in one line, with the checks that decided it."""
     told = (
         f"{check['name']} is {'undefined' if check['value'] is None else format(check['value'], '.4f')} "
         f"({check['kind']} {check['limit']:g})"

@@ -29,7 +29,7 @@ def judge_figures(verdicts: Verdicts) -> dict[str, Any]:
 
 
 def _checks(verdicts: Verdicts, judge: np.ndarray) -> Iterator[Check]:
-    """One for each figure, whose share is that of the things that "fail". Each thing's unit is one of its verdicts."""
+    """A check for each figure, which is the share of things that "fail". Each thing's unit is one of its verdicts."""
     share, rows = verdicts.share, np.flatnonzero(~np.isnan(verdicts.share))
     first, second = verdicts.entities
     lower, upper = np.minimum(first, second), np.maximum(first, second)

@@ -69,7 +69,7 @@ class Layout:
 
     @cached_property
     def rules_of_one(self) -> list[Rule]:
-        """Those that are put to each entity by itself."""
+        """The rules that are put to each entity by itself."""
         spanning = {rule for each in self._spanning for rule in each.rules}
         return [rule for rule in self.rule_base.rules if rule not in spanning] if spanning else self.rule_base.rules
 

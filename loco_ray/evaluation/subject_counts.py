@@ -31,7 +31,7 @@ Counts = dict[str, dict[str, np.ndarray]]
 def write_subject_counts(
     path: Location, stages: Mapping[str, Answers], texts: Mapping[str, str] | Sequence[object] = {}
 ) -> None:
-    """All the stages, of which the baselines are some, answer the same statements.
+    """Writes the counts of these stages and baselines, which all answer the same statements.
 
     `texts` has the subjects' by name, or with relations the rows of those that were read.
     """
@@ -53,7 +53,7 @@ def write_subject_counts(
 
 
 def _hashes(rule_base: RuleBase, facts: object, sentences: object) -> dict[str, str]:
-    """By content: neither a file's format nor the order and names of its rules changes a metric."""
+    """Hashes of what was evaluated. Neither a file's format nor the order and names of its rules changes them."""
     rules = sorted((render(rule.formula), float(rule.weight or 0)) for rule in rule_base.rules)
     return {"rules": hash_json(rules), "facts": hash_json(facts), "sentences": hash_json(sentences)}
 

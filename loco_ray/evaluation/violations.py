@@ -42,7 +42,7 @@ class Violation(NamedTuple):
 
 
 def find_violations(rule_base: RuleBase, beliefs: Sequence[Belief]) -> Iterator[Violation]:
-    """Those of single rules, subject by subject; then those of chains of rules; then the negation pairs."""
+    """Every contradiction: of single rules subject by subject, then of chains of rules, then of negation pairs."""
     answers = Answers.of(rule_base, {}, beliefs)
     checks, layout = Checks(answers), answers.layout
     table = list(beliefs)
@@ -78,7 +78,7 @@ def find_violations(rule_base: RuleBase, beliefs: Sequence[Belief]) -> Iterator[
 def violation_rows(
     rule_base: RuleBase, stage: str, beliefs: Sequence[Belief], texts: Mapping[str, str] = {}
 ) -> list[dict[str, str]]:
-    """`texts` has the subjects' documents, by id."""
+    """A row for each contradiction. `texts` has the subjects' documents, by id."""
     return [
         {
             "stage": stage,
@@ -99,7 +99,7 @@ def excerpt(text: str) -> str:
 
 
 def _in_words(rule_base: RuleBase, violation: Violation) -> str:
-    """A wide rule's rejected sentences are only counted: they would bury the few that were accepted."""
+    """The contradiction in sentences. Many rejected ones are only counted, or they would bury the accepted ones."""
     if rule_base.policy and violation.rule:  # No model accepted a field.
         return " ".join(rule_base.say(each.subject, each.predicate, each.believed) for each in violation.beliefs)
     accepted = [belief for belief in violation.beliefs if belief.believed]

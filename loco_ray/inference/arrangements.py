@@ -34,7 +34,7 @@ class _Accepted(NamedTuple):
 
 
 def relations_for(kind: str, rule_base: RuleBase | None) -> list[str]:
-    """Those that make a `ranking`, `clusters` or a `leaderboard`. It is an error if none does."""
+    """The relations that make a `ranking`, `clusters` or a `leaderboard`. It is an error if none does."""
     trait, words = _NEEDS[kind]
     found = rule_base and rule_base.relates and getattr(traits_of(rule_base, with_soft=True), trait)
     if not found:
@@ -70,7 +70,7 @@ def ranking(rule_base: RuleBase, beliefs: Sequence[Belief]) -> Rows:
 
 
 def clusters(rule_base: RuleBase, beliefs: Sequence[Belief]) -> Rows:
-    """They are numbered from 1 in each group."""
+    """A row for each entity with its cluster, which is numbered from 1 in each group."""
     rows, table = [], pool(Scores.of(beliefs))
     for relation in relations_for("clusters", rule_base):
         places, holds, _ = _accepted(rule_base, relation, table, table.answer == ABSTAINED)

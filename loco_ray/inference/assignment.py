@@ -13,9 +13,9 @@ from loco_ray.rules.keys import Keys
 
 
 def solve_by_assignment(exclusions: Exclusions, keys: Keys, rows: np.ndarray, solution: Solution) -> np.ndarray:
-    """Gives back the rows that it leaves to other solvers.
+    """Solves the rows that an assignment suits, and returns the others.
 
-    Those are the groups that fit a circuit, which gives posteriors, and those whose pairs do not have two sides.
+    The others are the groups that fit a circuit, which gives posteriors, and those whose pairs do not have two sides.
     """
     group, names = keys.group.codes[rows], (keys.subject + keys.object).codes.reshape(2, -1)[:, rows]
     ends = numbered(np.tile(group, 2), names.ravel())[1].reshape(2, -1) if keys.has_groups else names

@@ -23,7 +23,10 @@ _NEGLIGIBLE = 1e-12
 
 
 def solve_on_circuit(block: Block, part: Part, solution: Solution) -> None:
-    """Given the propositions that they share, the cases are independent. So each of their values is tried in turn."""
+    """Puts the most probable answers to the block's rows into the solution.
+
+    Given the propositions that they share, the cases are independent. So each of their values is tried in turn.
+    """
     worlds, shares, best = _weighed_worlds(block, part, solution) if block.shared else ([{}], np.ones(1), 0)
     explain = lru_cache(_PATTERNS_KEPT)(_explainer(block, part, worlds[best]))
     given = {name: row for name, row in block.shared.items() if row != ABSENT}
@@ -139,7 +142,7 @@ def _given_up(evidence: np.ndarray, answers: np.ndarray) -> np.ndarray:
 
 
 def _log_shares(evidence: np.ndarray, solved: Solved) -> np.ndarray:
-    """With no circuit the rules are taken for certain, which understates any confidence."""
+    """Each case's log probability of its answers, given the rules. With no circuit it is understated."""
     log_shares = np.where(evidence == 0, 0, log_of_likelier(evidence)).sum(1) - _given_up(evidence, solved.answers)
     return (log_shares - (solved.inference.log_probability() if solved.inference else 0)).clip(max=0)
 

@@ -24,7 +24,7 @@ def correct_by_maxsat(claims: Sequence[Claim], judge: Judge, config: CorrectionC
     known = np.array([claim.belief.known for claim in claims])
 
     def worth_of_true(true: np.ndarray, false: np.ndarray) -> np.ndarray:
-        """For each sentence, given that these others are true and these false."""
+        """What each sentence gains by being true, given that these others are true and these false."""
         return gains + (implies.T - excludes) @ true - implies @ false
 
     # A known answer is no variable: its clauses become gains and losses of the others.
@@ -53,7 +53,7 @@ def correct_by_maxsat(claims: Sequence[Claim], judge: Judge, config: CorrectionC
 
 
 def _clause_weights(relations: np.ndarray, config: MaxSatConfig) -> tuple[np.ndarray, np.ndarray]:
-    """Of "i implies j", and of "not both i and j". A pair has only the kind of relation that is the stronger."""
+    """The weights of "i implies j", and of "not both i and j". A pair has only the stronger of the two."""
     entails, contradicts = relations[..., 0], relations[..., 1]
     likely = np.where(contradicts > 0.5, contradicts, np.inf)
     contradicts = np.nan_to_num(np.minimum(likely, likely.T), posinf=0)

@@ -58,13 +58,16 @@ UNTUNED_HEAD = Calibration(0.08, 0.36, support_weight=2.9, is_measured=False)
 
 
 def calibrate(evidence: Evidence, is_right: np.ndarray) -> Calibration:
-    """The targets stop short of 0 and 1, so that a few items that are all right do not promise certainty."""
+    """The calibration that best predicts which items are right.
+
+    The targets stop short of 0 and 1, so that a few items that are all right do not promise certainty.
+    """
     right, wrong = is_right.sum(), (~is_right).sum()
     return _fitted(evidence, np.where(is_right, (right + 1) / (right + 2), 1 / (wrong + 2)))
 
 
 def calibrate_by_rank(evidence: Evidence, chances: np.ndarray) -> Calibration:
-    """For items with no labels: the surest gets the highest of the `chances` of being right, and so on down."""
+    """A calibration for items with no labels: the surest gets the highest of the `chances`, and so on down."""
     return _fitted(evidence, np.sort(chances)[evidence.score(_SUPPORT_WEIGHT).argsort().argsort()])
 
 

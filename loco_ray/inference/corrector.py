@@ -16,7 +16,7 @@ from loco_ray.rules.rulebase import RuleBase
 
 
 class Resources(NamedTuple):
-    """None of these costs anything until it is used."""
+    """What a corrector is given. None of it costs anything until it is used."""
 
     rule_base: RuleBase | None
     circuits: CircuitCache
@@ -46,7 +46,7 @@ class Corrector(ABC):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """Those that a run's results name."""
+        """The settings that a run's results name."""
         return {}
 
 

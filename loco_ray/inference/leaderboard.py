@@ -19,7 +19,7 @@ _FEWEST_FOR_OWN_LEAN = 30
 
 
 def standings(verdicts: Verdicts) -> list[dict[str, Any]]:
-    """From the top down. `low` and `high` hold 95% of the scores, when the groups are drawn again."""
+    """A row for each name, from the top down. `low` and `high` hold 95% of its scores in redrawn groups."""
     if not len(verdicts.share):
         return []
     names, (first, second) = verdicts.names.values, verdicts.names.codes.reshape(2, -1)

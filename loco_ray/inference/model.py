@@ -59,7 +59,7 @@ class Answered(NamedTuple):
 
 @dataclass
 class Model:
-    """It loads nothing until it is used, so it can be sent to a worker first."""
+    """A scorer with its rules. It loads nothing until it is used, so it can be sent to a worker first."""
 
     spec: ScorerSpec
     rule_base: RuleBase
@@ -217,7 +217,7 @@ class Model:
         return labels_of(self.rule_base, with_answers(beliefs, solution, 0), log_shares)
 
     def known_of(self, case: Case, facts: Facts) -> Mapping[str, bool]:
-        """Under a policy: what the case's fields settle, and the facts about it."""
+        """What is known of a case under a policy: what its fields settle, and the facts about it."""
         return {**facts.get(EVERY_SUBJECT, {}), **facts.get(case.name, {}), **case.facts} if facts else case.facts
 
     def fault_of(self, case: Case, facts: Facts) -> str:
@@ -262,7 +262,7 @@ class Model:
         return "" if is_measured or self.rule_base.policy.decisions else ONLY_RANKS
 
     def rounding_note(self) -> str:
-        """In fewer bits: how far a sample of what was asked so far is answered as in float32."""
+        """A sentence on how far a sample is answered as in float32. Empty unless the model runs in fewer bits."""
         if self.spec.model.dtype not in FEWER_BITS or not isinstance(self.pool, SamplingPool):
             return ""
         return in_words(self.spec.model.dtype, self.pool.agreement())

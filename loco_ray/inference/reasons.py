@@ -72,7 +72,7 @@ class Explainer:
         return verdict(self._rules[index][1], columns).false
 
     def _chain(self, undone: dict[Any, bool]) -> str:
-        """For a clash that runs through predicates that nobody asked about, and takes a chain of rules to show."""
+        """The reason for a clash that takes a chain of rules, through predicates that nobody asked about."""
         # Where several chains would do, the order of the table's rows must not choose among them.
         in_order = sorted(undone, key=lambda variable: self._mentioning[variable][0])
         try:
@@ -108,7 +108,7 @@ def reasons_in_group(rule_base: RuleBase, rules: JoinedRules, values: np.ndarray
 
 
 def _pair_of(variable: Any) -> frozenset:
-    """Empty for what is no relation."""
+    """The two entities of a relation's atom. Empty for any other variable."""
     return frozenset(variable.arguments if isinstance(variable, Atom) and len(variable.arguments) == 2 else ())
 
 

@@ -67,7 +67,7 @@ def solve_by_search(blocks: list[Block], solution: Solution, limits: Limits) -> 
 
 
 class _Search:
-    """Its searches share one time limit, and each keeps the clauses that those before it have met."""
+    """Searches in one group. They share one time limit, and each keeps the clauses that earlier ones met."""
 
     def __init__(self, rule_base: RuleBase, rules: JoinedRules, limits: Limits) -> None:
         self._rule_base, self._rules, self._limits = rule_base, rules, limits

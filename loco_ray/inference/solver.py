@@ -79,7 +79,7 @@ class Solver:
 
 
 def _solve_with_posteriors(block: Block, part: Part, solution: Solution) -> None:
-    """For a case that holds several items, each of which needs a confidence of its own."""
+    """Solves a case that holds several items, and gives each of them a confidence of its own."""
     explains, solution.explains = solution.explains, True
     solve_on_circuit(block, part, solution)
     solution.share_out_one_by_one(block.rows)

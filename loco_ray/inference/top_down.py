@@ -46,7 +46,7 @@ def _is_affirmed(formula: object) -> bool:
 
 
 class TopDownScorer:
-    """Its scores are NaN for the predicates that were not worth asking."""
+    """A scorer that asks level by level. Its scores are NaN for the predicates that were not worth asking."""
 
     def __init__(self, scorer: Scorer, hierarchy: Hierarchy, negation_weight: float | None) -> None:
         self._scorer, self._hierarchy, self._negation_weight = scorer, hierarchy, negation_weight

@@ -26,7 +26,7 @@ class Verdict(NamedTuple):
         return Verdict(self.false, self.true)
 
     def filled(self, worlds: int, value: bool) -> "Verdict":
-        """With this value in those of the worlds that have none."""
+        """The verdict with this value in those of the worlds that have none."""
         rest = worlds & ~self.known
         return Verdict(self.true | rest, self.false) if value else Verdict(self.true, self.false | rest)
 
@@ -35,7 +35,7 @@ UNKNOWN = Verdict()
 
 
 def verdict(formula: Formula, values: Mapping[Any, Verdict]) -> Verdict:
-    """In Kleene's three-valued logic."""
+    """The worlds in which the formula is true and false, in Kleene's three-valued logic."""
     if not isinstance(formula, Op):
         return values.get(formula, UNKNOWN)
     args = [verdict(arg, values) for arg in formula.args]

@@ -43,7 +43,7 @@ class Deadline:
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
-        """For a solver that keeps the limit itself, and comes back only when it is done."""
+        """Reports progress meanwhile, for a solver that keeps the limit itself and returns only when it is done."""
         done = threading.Event()
 
         def report_until_done() -> None:

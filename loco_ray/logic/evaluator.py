@@ -13,7 +13,7 @@ from loco_ray.records import Circuit
 
 
 class Evaluator:
-    """It takes log-odds [rows, variables] of independent variables."""
+    """A circuit as torch layers. It takes log-odds [rows, variables] of independent variables."""
 
     def __init__(self, circuit: Circuit) -> None:
         if circuit.root < 0:

@@ -60,7 +60,7 @@ def conjuncts(formula: Formula) -> tuple[Formula, ...]:
 
 
 def variables(formula: Formula) -> list[Any]:
-    """In order of first appearance."""
+    """The formula's variables, in order of first appearance."""
     if not isinstance(formula, Op):
         return [formula]
     found: list[Any] = []

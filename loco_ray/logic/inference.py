@@ -46,7 +46,10 @@ class Diagram:
 
 
 class Inference:
-    """`log_odds` is [rows, columns], for the variables in `columns`. Every other variable is an even chance."""
+    """Probabilities and most probable values on a circuit, for many rows at once.
+
+    `log_odds` is [rows, columns], for the variables in `columns`. Every other variable is an even chance.
+    """
 
     def __init__(self, diagram: Diagram, columns: np.ndarray, log_odds: np.ndarray) -> None:
         literals = np.stack([2 * columns + 1, 2 * columns + 2])

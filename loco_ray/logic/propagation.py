@@ -33,17 +33,17 @@ class Propagator:
 
     @property
     def is_horn(self) -> bool:
-        """Then it finds every conflict, even one among the formulas themselves."""
+        """Whether all clauses are Horn. Then propagation finds every conflict, even among the formulas themselves."""
         are_horn = all(sum(literal > 0 for literal in clause) <= 1 for clause in self._clauses)
         return are_horn and all(literal > 0 for group in self._groups for literal in group)
 
     @property
     def is_binary(self) -> bool:
-        """Then it finds every conflict, provided that the formulas can hold at all."""
+        """Whether no clause has over two literals. Then propagation finds every conflict, if the formulas can hold."""
         return all(len(clause) <= 2 for clause in self._clauses)
 
     def refuted(self, known: Mapping[Any, Verdict], cases: int) -> int:
-        """Those of the `cases` in which something follows that is both true and false."""
+        """A mask of the `cases` in which something follows that is both true and false."""
         holds: dict[int, int] = defaultdict(int)
         for variable, number in self._encoder.ids.items():
             true, false = known.get(variable, Verdict())

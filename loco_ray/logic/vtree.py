@@ -76,7 +76,7 @@ def _parents(steps: list[tuple[list[int], frozenset[int]]]) -> dict[int, int | N
 
 
 def vtree_text(parents: dict[int, int | None]) -> str:
-    """In the SDD library's file format: each variable is the left child above a balanced tree of its dependants."""
+    """A vtree in the SDD library's format: each variable is the left child above a balanced tree of its dependants."""
     nodes: list[str] = []
 
     def add(kind: str, *fields: int) -> int:

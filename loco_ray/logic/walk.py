@@ -24,7 +24,7 @@ class Neighbourhood:
 
 
 class Walk:
-    """`true` is always a model, and keeps the literals in `fixed`."""
+    """A walk among models. `true` is always a model, and keeps the literals in `fixed`."""
 
     def __init__(self, neighbourhood: Neighbourhood, model: Iterable[int], fixed: set[int]) -> None:
         self._around = neighbourhood

@@ -121,7 +121,7 @@ class _AbsentPairs:
 
     @cached_property
     def _ways(self) -> list[Way]:
-        """Those that the rules on one pair allow. None are tried for many relations."""
+        """The ways of answering one pair that the rules allow. Empty where there are too many relations to try."""
         if len(self.rules.relations) > _MOST_RELATIONS_TRIED:
             return []
         atoms = [way(name) for name in self.rules.relations for way in (forward, backward)]
@@ -141,7 +141,7 @@ _known: WeakKeyDictionary[RuleBase, tuple[_AbsentPairs, _AbsentPairs]] = WeakKey
 
 
 def _needs_of(component: RuleBase) -> tuple[_AbsentPairs, _AbsentPairs]:
-    """Of the hard rules, and of the soft ones."""
+    """What absent pairs can do to the hard rules, and to the soft ones."""
     if component not in _known:
         hard = [rule for rule in component.rules if rule.weight is None]
         soft = [rule for rule in component.rules if rule.weight is not None]

@@ -31,7 +31,7 @@ class SubjectConflict:
 
     @classmethod
     def among(cls, rules: list[Rule], facts: list[Fact]) -> "SubjectConflict":
-        """Of several subjects, it goes under the first."""
+        """The conflict of these rules and facts, filed under the first subject that the facts name."""
         return cls(next((fact.subject for fact in facts if fact.subject), None), rules, facts)
 
     @property
@@ -94,7 +94,7 @@ def find_conflicts(rule_base: RuleBase, facts: list[Fact]) -> Findings:
 
 
 def conflicts_among(rule_base: RuleBase, facts: Sequence[Fact]) -> list[SubjectConflict]:
-    """In the order of the facts. Of the clashes of a subject's own facts, only the first is given."""
+    """The conflicts, in the order of the facts. Of those among one subject's own facts, only the first is given."""
     keys, values = Keys.of(fact.row for fact in facts), np.array([fact.value for fact in facts], np.int8)
     found: dict[object, Clash] = {}
     for block in blocks_of(rule_base, keys):
@@ -117,7 +117,7 @@ def require_consistent(rule_base: RuleBase, facts: list[Fact], source: object) -
 
 
 def require_groundable(rule_base: RuleBase, facts: list[Fact], source: object) -> None:
-    """Preparing a job may put every rule to every subject."""
+    """Refuses too many subjects for the rules, since preparing a job may put every rule to every subject."""
     subjects, rules = len({fact.subject for fact in facts} - {EVERY_SUBJECT}), len(rule_base.rules)
     if subjects * rules > MAX_GROUND_RULES:
         cause = (

@@ -46,7 +46,7 @@ def clash_of_rules(rule_base: RuleBase) -> Clash | None:
 
 
 def clashes_in(block: Block, values: np.ndarray) -> Iterator[Clash]:
-    """`values` has 1, 0 or UNSET for each row of the table.
+    """The block's clashes. `values` has 1, 0 or UNSET for each row of the table.
 
     An entity has one clash at most, and a group up to MOST_PER_GROUP that share no row.
     """
@@ -94,7 +94,7 @@ class _Entities:
         yield from self.over_propositions()
 
     def over_propositions(self) -> Iterator[Clash]:
-        """Of cases that each obey the rules, and need different values of a proposition that they share."""
+        """A clash of cases that each obey the rules, but need different values of a proposition that they share."""
         block = self._block
         if (unsettled := sorted(block.shared.keys() - self._given.keys())) and (cases := self._disagreeing(unsettled)):
             joint = block.only(np.isin(block.case, cases)).as_one_case()
@@ -160,7 +160,7 @@ def _in_groups(block: Block, values: np.ndarray) -> Iterator[Clash]:
 
 
 def _in_group(solver: "LazySolver", rows: dict[int, int]) -> Iterator[Clash]:
-    """`rows` is by literal."""
+    """Clashes in one group that share no row. `rows` has each literal's row."""
     for _ in range(MOST_PER_GROUP):
         if solver.solve(list(rows)) is not None:
             return

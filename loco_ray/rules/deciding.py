@@ -34,7 +34,7 @@ class Decider:
         self._clash = lru_cache(_PATTERNS_KEPT)(self._find_clash)
 
     def verdicts(self, settled: Mapping[str, bool]) -> dict[str, Verdict]:
-        """By decision. What is `settled` has no `clash`, and may name the fields that are filled."""
+        """Each decision's verdict. What is `settled` must have no `clash`, and may name the fields that are filled."""
         return {name: each.verdict(tuple(map(settled.get, each.watched))) for name, each in self._decisions.items()}
 
     def cells(self, settled: Mapping[str, bool], name: str = "") -> tuple[str, ...]:

@@ -19,7 +19,7 @@ _known: WeakKeyDictionary[RuleBase, Exclusions] = WeakKeyDictionary()
 
 
 def exclusions_of(component: RuleBase) -> Exclusions:
-    """Empty if these connected rules say anything else, other than that the relation is `symmetric`."""
+    """The kinds of exclusion that these connected rules state. Empty if they say anything else but `symmetric`."""
     is_plain = len(component.predicates) == len(component.relations) == 1 and component.widest_rule == 3
     if not is_plain or any(rule.weight is not None for rule in component.rules):
         return {}

@@ -14,7 +14,7 @@ ABSENT = -1
 
 
 class Graph:
-    """It knows entities only by their places, so groups of one size can share it. A pair has an edge each way."""
+    """Entities by their places, so that groups of one size can share it. A pair has an edge each way."""
 
     def __init__(self, rule_base: RuleBase, case: GroupCase) -> None:
         self.size = len(case.entities)

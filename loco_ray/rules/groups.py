@@ -37,7 +37,7 @@ class Roster:
 
     @property
     def pair_count(self) -> int:
-        """Those that are listed, or else all."""
+        """How many pairs are listed, or else how many the groups have."""
         return len(self.pairs) or sum(comb(size, 2) for size in Counter(group for group, _ in self.texts).values())
 
     def entity_rows(self) -> list[RowId]:
@@ -84,7 +84,7 @@ def group_cases(
 
 
 def with_pairs_to_ask(case: GroupCase) -> GroupCase:
-    """Those that occur, or all where none does."""
+    """The case with the pairs to ask about: those that occur, or all where none does."""
     return case if case.pairs else replace(case, pairs=None)
 
 

@@ -40,7 +40,7 @@ class ClauseSource:
         """Of each variable after the atoms. One that excuses a soft rule costs its weight, and any other nothing."""
 
     def obvious(self) -> list[Clauses]:
-        """Those not worth waiting for: all where there are few, and otherwise those on one pair or one entity."""
+        """The clauses not worth waiting for: all where there are few, or else those on one pair or one entity."""
         are_few = sum(map(len, self._waiting)) <= _MOST_TAKEN_AT_ONCE
         found = []
         for instances, waiting in zip(self._instances, self._waiting, strict=True):
@@ -80,7 +80,7 @@ class ClauseSource:
         return [Clauses(rule, np.sign(pattern) * numbers[:, np.abs(pattern) - 1]) for pattern in patterns]
 
     def _broken_chains(self, relation: str, values: np.ndarray) -> Iterator[Clause]:
-        """For pairs that are denied though a path of accepted pairs joins them: a step is false, or the pair is true.
+        """A clause for each denied pair that a path of accepted pairs joins: a step is false, or the pair is true.
 
         The steps between need not be pairs that occur, so no join finds these.
         """

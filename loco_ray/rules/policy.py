@@ -45,7 +45,7 @@ class Comparison(NamedTuple):
 
 
 class Gap(NamedTuple):
-    """It says that `high - low` is at most `most`, or less if it `is_strict`. A field with no name is 0."""
+    """The claim that `high - low` is at most `most`, or less if it `is_strict`. A field with no name is 0."""
 
     high: str
     low: str
@@ -92,7 +92,7 @@ class Policy:
         return tuple(filter(None, self.comparisons[atom].term)) if atom in self.comparisons else (atom,)
 
     def known_in(self, facts: Mapping[Any, bool]) -> dict[str, bool]:
-        """Of a case's facts, those that its fields gave. The others are labels."""
+        """The facts of a case that its fields gave. The others are labels."""
         return {name: facts[name] for name in self.comparisons if name in facts}
 
     def labels_in(self, facts: Mapping[Any, bool]) -> Mapping[Any, bool]:
@@ -129,7 +129,7 @@ class Policy:
         return Gap(high, low, Decimal(most), is_strict)
 
     def sentences(self, name: str) -> tuple[str, str]:
-        """For a comparison or a decision, and for its negation."""
+        """The sentence of a comparison or a decision, and that of its negation."""
         if name in self.decisions or not self.comparisons[name].sign:
             return f"{name} is yes.", f"{name} is no."
         left, sign, constant, other = self.comparisons[name]
@@ -142,7 +142,7 @@ class Policy:
 
     @cached_property
     def rules(self) -> dict[str, Formula]:
-        """By name: what defines each decision, and what holds between the comparisons."""
+        """The rules that define each decision, and those that hold between the comparisons, by name."""
         definitions = {f"the decision {name}": Op("<->", (name, formula)) for name, formula in self.decisions.items()}
         return definitions | {f"by their meaning, {render(each)}": each for each in self.arithmetic}
 

@@ -31,7 +31,7 @@ class Remark(NamedTuple):
 
 
 def review(rule_base: RuleBase) -> list[Remark]:
-    """The hard rules must be able to hold together."""
+    """The remarks on a policy. Its hard rules must be able to hold together."""
     if not rule_base.policy:
         return []
     reviewer = _Reviewer(rule_base)
@@ -69,7 +69,7 @@ class _Reviewer:
                     yield Remark(kind, [name], f"the decision {name} is {kind} yes.", self._row(kept))
 
     def redundant_rules(self) -> Iterator[Remark]:
-        """Of two rules that say the same, the later one."""
+        """A remark on each rule that follows from the others. Of two that say the same, it is the later one."""
         left = _keeping(self._rules)
         for rule in reversed(self._rules):
             others = {switch: True for switch in left if switch != ("keeps", rule.name)}

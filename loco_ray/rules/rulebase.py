@@ -88,7 +88,7 @@ class Rule:
 
     @cached_property
     def variables(self) -> set[str]:
-        """Empty for a rule about one subject."""
+        """The names of its variables. Empty for a rule about one subject."""
         return {name for atom in self.predicates if isinstance(atom, Atom) for name in atom.arguments}
 
 
@@ -162,7 +162,7 @@ class RuleBase:
 
     @cached_property
     def t2_predicates(self) -> frozenset[str]:
-        """Those that are a consequent and never an antecedent."""
+        """The predicates that are a consequent and never an antecedent."""
         sides = [pair for rule in self.rules if (pair := as_implication(rule.formula))]
         antecedents = {predicate_of(atom) for antecedent, _ in sides for atom in variables(antecedent)}
         return frozenset(predicate_of(atom) for _, consequent in sides for atom in variables(consequent)) - antecedents
@@ -292,7 +292,7 @@ class RuleBase:
         return f"{name!r} relates distinct entities, and this row has {other!r} twice." if other == subject else None
 
     def require_row(self, source: object, line: int | None, subject: str, written: str, other: str = "") -> str:
-        """Gives the predicate's own name."""
+        """The predicate's own name. It is an error if the row does not suit the predicate."""
         name = self.resolve(written) or written
         if problem := self.row_problem(subject, name, other):
             raise located(source, line, problem)
@@ -313,7 +313,7 @@ class RuleBase:
         return replace(self, phrasing=phrasing)
 
     def say(self, about: str | tuple[str, ...], predicate: str, true: bool = True) -> str:
-        """`about` is a subject, or all the arguments."""
+        """The predicate's sentence, or its negation, `about` a subject or about all its arguments."""
         arguments = (about,) if isinstance(about, str) else about
         return self.sentence(Statement(Atom(predicate, arguments), negated=not true))
 

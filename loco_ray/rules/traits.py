@@ -48,12 +48,12 @@ class Traits:
 
     @cached_property
     def total(self) -> list[str]:
-        """Those that hold one way or the other of every pair."""
+        """The relations that hold one way or the other of every pair."""
         return [name for name in self._relations if not self._allows(name, False, False)]
 
     @property
     def orders(self) -> list[str]:
-        """A total one may allow ties, as "at least as good" does."""
+        """The relations that are orders. A total one may allow ties, as "at least as good" does."""
         return [name for name in self.transitive if name in self.asymmetric or name in self.total]
 
     @property
@@ -62,7 +62,7 @@ class Traits:
 
     @cached_property
     def leads(self) -> list[str]:
-        """Those that have winners: the first of each set of connected relations."""
+        """The relations that have winners: the first of each set of connected relations."""
         with_winners = [name for name in self._relations if name in self.asymmetric or name in self.total]
         return [name for name in with_winners if name == next(filter(self._connected[name].__contains__, with_winners))]
 

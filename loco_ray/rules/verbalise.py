@@ -68,7 +68,7 @@ def topics(rule_base: RuleBase) -> dict[str, str]:
 
 
 def longest_sentence(rule_base: RuleBase, subject: str) -> str:
-    """By its bytes, which is near enough to its tokens for leaving it room."""
+    """The longest sentence about the subject, by its bytes. That is near enough to its tokens to leave it room."""
     sentences: list[str] = []
     for predicate in rule_base.predicates.values():
         for wording in predicate.wordings:

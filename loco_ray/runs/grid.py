@@ -32,7 +32,10 @@ class Cell(NamedTuple):
 
 
 def plan_grid(grid: GridConfig, path: Location, out: str, overrides: Sequence[str]) -> list[Cell]:
-    """Later settings win: the config's, the grid's, the row's, then the command line's."""
+    """A job for each row and seed.
+
+    Later settings win: the config's, the grid's, the row's, then the command line's.
+    """
     cells = []
     for name, row in grid.rows.items():
         for seed in grid.seeds:
@@ -55,7 +58,7 @@ def plan_grid(grid: GridConfig, path: Location, out: str, overrides: Sequence[st
 
 
 def _weights(row: str, config: Config) -> str:
-    """Of a row of this grid, or with GRID/ROW of one of a grid beside it."""
+    """The folder of a row's tuned weights. GRID/ROW names a row of a grid beside this one."""
     root = config.output_dir.parent if "/" in row else config.output_dir
     return str(RunFolder(root / row / f"seed-{config.seed}").tuned(config.train.method))
 

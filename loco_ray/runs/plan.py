@@ -54,7 +54,7 @@ class Plan:
 
 
 def make_plan(config: Config, command: str, is_tuned: bool) -> Plan:
-    """`is_tuned` says whether tuned weights are there already."""
+    """The stages of this command. `is_tuned` says whether tuned weights are there already."""
     asked = COMMANDS[command]
     trains = asked.trains and not is_tuned
     asks_hosted = asked.evaluates and config.hosted is not None

@@ -19,7 +19,7 @@ MANIFEST = "manifest.json"
 
 
 def prepare(tracks: Sequence[Track], circuits: CircuitCache, folder: Location, source: str) -> None:
-    """`source` names the rules in messages."""
+    """Writes the packs and their manifest, and compiles their shapes. `source` names the rules in messages."""
     too_hard: set[str] = set()
     remove(folder)
     try:

@@ -31,7 +31,7 @@ def open_model(
     adapter: Location | None = None,
     prompt: str | None = None,
 ) -> Model:
-    """For a run or an export, with its own rules unless others are given; or for any model, with the given rules.
+    """The model of a run or an export, under its own rules unless others are given; or any model under given rules.
 
     A rule base with decisions can do without a model.
     """
@@ -65,7 +65,7 @@ def hosted_model(model: HostedModel, rule_base: RuleBase) -> Model:
 
 
 def pinned(spec: ScorerSpec, rule_base: RuleBase | None = None, readout: Readout | None = None) -> ScorerSpec:
-    """With its commit and its readout fixed, so that every worker has the same model.
+    """The spec with its commit and its readout fixed, so that every worker has the same model.
 
     Under decisions, an untuned NLI model is read as one.
     """
@@ -78,7 +78,7 @@ def pinned(spec: ScorerSpec, rule_base: RuleBase | None = None, readout: Readout
 
 
 def tuned_spec(path: Location) -> ScorerSpec:
-    """For a run, the base model is as the run loaded it, at the same commit."""
+    """The spec of a run's or an export's model. A run's base model is loaded as the run did, at the same commit."""
     folder = RunFolder(path)
     if not folder.job_file.exists():
         if (path / NOTE).exists() and (path / "config.json").exists():
@@ -102,7 +102,7 @@ def rules_of(path: Location) -> RuleBase:
 
 
 def habits_of(spec: ScorerSpec) -> Habits:
-    """A tuned model is given what it was tuned on, names or texts. Any other gets the texts, if there are some."""
+    """What the model is given: names or texts as it was tuned, or if it is untuned, texts where there are some."""
     if not spec.model.name:
         return Habits("nothing")
     if spec.texts or spec.model.readout == "nli":

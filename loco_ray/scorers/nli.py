@@ -17,7 +17,10 @@ _REPORTING = re.compile(rf"^{re.escape(SUBJECT)} (?:says|states|mentions|reports
 
 
 class NliScorer:
-    """Where "neutral" is the likeliest of its three answers, the log-odds are 0, which leaves a condition open."""
+    """Scores each sentence against its case's text.
+
+    Where "neutral" is the likeliest of its three answers, the log-odds are 0, which leaves a condition open.
+    """
 
     def __init__(self, model: ModelPool, rule_base: RuleBase, title: str = "") -> None:
         self._model, self._rule_base, self._title = model, rule_base, title

@@ -36,7 +36,7 @@ class Scored(NamedTuple):
 
     @property
     def is_about_a_name(self) -> bool:
-        """Then a plain proposition is asked alike whoever the subject is. Beside a text, it speaks of that text."""
+        """Whether a model was asked with no text. A plain proposition is then the same for every subject."""
         return self.label_mass is not None and not self.case.text
 
 
@@ -46,7 +46,7 @@ class Scorer(Protocol):
 
 
 def as_beliefs(rule_base: RuleBase | None, scores: Sequence[Scored]) -> Beliefs:
-    """Given a rule base, each belief has its sentence."""
+    """The scores as a table. Given a rule base, each belief has its sentence."""
     sizes = [len(scored.predicates) for scored in scores]
     about = Keys.of(scored.case.row("") for scored in scores).take(np.repeat(np.arange(len(scores)), sizes))
     if scores and all(scored.predicates is scores[0].predicates for scored in scores):

@@ -40,13 +40,13 @@ def ratios(totals: np.ndarray) -> np.ndarray:
 
 
 def compare_ratios(counts: np.ndarray, fixed: Sequence[bool]) -> list[Compared]:
-    """For each metric that is a ratio of two sums. `counts` is [units, runs, metrics, 2]."""
+    """The runs compared on each metric that is a ratio of two sums. `counts` is [units, runs, metrics, 2]."""
     runs = list(np.ascontiguousarray(counts.swapaxes(0, 1), float))
     return _compare(lambda run, weights: ratios(np.tensordot(weights, run, 1)), runs, fixed, np.float64)
 
 
 def compare_predicates(runs: Sequence[Outcomes], fixed: Sequence[bool]) -> tuple[Compared, dict[str, Compared]]:
-    """For macro F1, and for each predicate's F1."""
+    """The runs compared on macro F1, and on each predicate's F1."""
 
     def scores(terms: Any, weights: np.ndarray) -> np.ndarray:
         each = ratios((terms @ weights).reshape(-1, 2))
@@ -61,7 +61,7 @@ def compare_predicates(runs: Sequence[Outcomes], fixed: Sequence[bool]) -> tuple
 def _compare(
     scores: Callable[[Any, np.ndarray], np.ndarray], runs: Sequence[Any], fixed: Sequence[bool], dtype: type
 ) -> list[Compared]:
-    """For each of the `scores` that a run has, given how often each unit is drawn."""
+    """The runs compared on each score. `scores` takes a run, and how often each unit is drawn."""
     from scipy.stats import bootstrap
 
     always = np.array(fixed, float)

@@ -28,7 +28,7 @@ class Run(NamedTuple):
 
 
 def read_run(source: str, stage: str | None, fetch: Callable[[str], Location]) -> Run:
-    """`fetch` gives the place of a file of the run, by its name in the run folder."""
+    """One stage of a run. `fetch` gives the place of one of its files, by its name in the run folder."""
 
     def required(name: str) -> Location:
         if not (path := fetch(name)).exists():

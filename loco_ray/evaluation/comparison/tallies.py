@@ -53,7 +53,7 @@ def question_tally(path: Location) -> Tally:
 
 
 def story_tallies(path: Location) -> dict[str, Tally]:
-    """For each set in a table of predictions. Problems that share their premises are one unit, a story."""
+    """A tally for each set in a table of predictions. Problems that share their premises are one unit, a story."""
     sets: dict[str, list[dict[str, str]]] = {}
     for _, row in read_rows(path, PROBLEM_COLUMNS):
         sets.setdefault(text_cell(row["set"]), []).append({key: text_cell(row[key]) for key in PROBLEM_COLUMNS})
@@ -94,5 +94,5 @@ def _poll(rows: list[dict[str, str]]) -> Poll:
 
 
 def _hash(rows: list[dict[str, str]]) -> str:
-    """Without the ids, which may come from a file's name."""
+    """A hash of the problems without their ids, which may come from a file's name."""
     return hash_json(sorted((row["rule"], row["premises"], row["question"], row["label"]) for row in rows))

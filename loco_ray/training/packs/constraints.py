@@ -66,7 +66,10 @@ class ConstraintMaker:
     def constraints(
         self, objectives: Iterable[str], case: Case, rules: GroundRules | None = None
     ) -> Iterator[Constraint]:
-        """A group comes with its ground `rules`, and its facts and statements are over their local atoms."""
+        """The case's constraints under each objective.
+
+        A group comes with its ground `rules`, and its facts and statements are over their local atoms.
+        """
         rules = rules or ground(self._rule_base, case)
         weight, policy = self._weight_of(case, rules), self._rule_base.policy
         is_leading = policy.has_outcome(case.facts)  # An outcome is all that such a case has to teach.
@@ -98,7 +101,7 @@ class ConstraintMaker:
         return self._template(conjoin([affirmed(formula), opposites(formula)]))
 
     def _factors(self, objective: str, rule: Rule, known: Known) -> list[Template]:
-        """None at all where the facts settle the matter: they can break only a soft rule."""
+        """The templates of one rule under an objective. None where the facts settle it, as they may a soft rule."""
         key = (objective, rule.formula if rule.relates else rule.name, *map(known.get, rule.predicates))
         if key not in self._templates:
             own = {name: known[name] for name in rule.predicates if name in known}
@@ -192,7 +195,7 @@ def _is_vacuous(rule: Rule, known: Known) -> bool:
 
 
 def _independent(formula: Formula) -> list[Formula]:
-    """Its factors that share no predicate. Their losses add up to its own, and many rules have the same ones."""
+    """The formula's factors that share no predicate. Their losses add up to its own, and many rules share them."""
     parts = conjuncts(formula)
     groups = components([rename(part, lambda variable: variable[0]) for part in parts])
     return [conjoin(parts[index] for index in group) for group in groups]

@@ -53,7 +53,7 @@ def pieces(rule_base: RuleBase, case: GroupCase, held_out: Collection[tuple[str,
 def group_constraints(
     rule_base: RuleBase, maker: ConstraintMaker, objectives: Sequence[str], case: GroupCase, seed: int
 ) -> Iterator[Constraint]:
-    """Over the group's local atoms. A piece has a sample of its rules."""
+    """The group's constraints, over its local atoms. A piece has a sample of its rules."""
     joined = ground(rule_base, case)
     values = np.full(joined.graph.atom_count, UNSET, np.int8)
     numbers = joined.graph.locate(case, case.facts)
@@ -72,7 +72,7 @@ def group_constraints(
 def pack_group(
     case: GroupCase, constraints: Iterable[Constraint], reworder: Reworder, size: int, seed: int
 ) -> Iterator[Pack]:
-    """Statements about one pair stay together, since they share its texts or its names."""
+    """The group's packs. Statements about one pair stay together, since they share its texts or its names."""
     runs: dict[tuple[bool, tuple[int, ...]], list[Row]] = {}
     for objective, shape, statements, weight, origin, optional, share in constraints:
         about = tuple(sorted({place for statement in statements for place in statement.atom.arguments}))
@@ -102,7 +102,7 @@ def _sample(rule_base: RuleBase, joined: JoinedRules, piece: Piece, values: np.n
 
 
 def _in_words(reworder: Reworder, case: GroupCase, pack: Pack) -> Pack:
-    """The pack comes with local statements in place of its texts."""
+    """The pack with sentences in place of the local statements that it comes with."""
     texts: list[str] = []
     documents: list[str] = []
     for statement in pack.texts:
@@ -158,7 +158,7 @@ def _cut(rule_base: RuleBase, case: GroupCase, pairs: list[Pair]) -> Iterator[Pi
 
 
 def _own_atoms(joined: JoinedRules, piece: Piece) -> np.ndarray:
-    """Those of the piece's own pairs, of their entities and of entities in no pair, and the propositions."""
+    """A mask of the atoms of the piece's own pairs, of their entities, of entities in no pair, and of propositions."""
     graph = joined.graph
     first, second = np.array((piece.pairs or ())[: piece.own_pairs], np.int64).reshape(-1, 2).T
     alone = np.flatnonzero(np.diff(graph.edge_starts) == 0)

@@ -28,7 +28,7 @@ class Row:
 def pack_subject(
     subject: str, constraints: Iterable[Constraint], sentence: Callable[[Statement], str], size: int, seed: int
 ) -> Iterator[Pack]:
-    """A pack passes `size` sentences only where one constraint alone does."""
+    """The subject's packs. One passes `size` sentences only where a single constraint does."""
     sentence = cache(sentence)
     merged: dict[tuple, Row] = {}
     for objective, shape, statements, weight, origin, optional, share in constraints:

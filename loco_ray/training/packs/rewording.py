@@ -13,7 +13,7 @@ _REWORDINGS = 4
 
 
 class Reworder:
-    """One phrasing serves a whole pack, so that its sentences still share their openings."""
+    """Words a pack in other ways. One phrasing serves a whole pack, so that its sentences share their openings."""
 
     def __init__(self, rule_base: RuleBase, variety: str, seed: int) -> None:
         self._rule_base, self._is_varied = rule_base, bool(variety)

@@ -36,12 +36,12 @@ def denied(formula: Formula) -> Formula:
 
 
 def opposites(formula: Formula) -> Formula:
-    """Of each sentence and its negation, exactly one holds."""
+    """The formula that exactly one of each sentence and its negation holds."""
     return conjoin(Op("^", ((predicate, False), (predicate, True))) for predicate in variables(formula))
 
 
 def without_negations(formula: Formula) -> Formula:
-    """For a model whose answer to a negated sentence is, by construction, the opposite of that to the sentence."""
+    """The formula with each negated sentence as the opposite of its sentence, for a model that is asked only one."""
     parts = [part for part in conjuncts(formula) if not _is_opposition(part)]
     plain = [rename(part, lambda variable: literal((variable[0], False), not variable[1])) for part in parts]
     return substitute(conjoin(plain), {})
