@@ -1,5 +1,6 @@
 """The HTTP interface: routes, authentication and limits. It knows nothing of Ray."""
 
+import re
 import secrets
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
@@ -21,6 +22,7 @@ from loco_ray.rules.cases import Fact
 from loco_ray.serving.answers import Answerer, Query
 
 _OPEN_PATHS = ("/health", "/openapi.json")
+_UNION_TAG = re.compile(r"Item|Wording|constrained-str|.*\[.*\]")
 _REFUSALS = {
     401: "The bearer token is missing or wrong.",
     413: "The body is too large.",
@@ -116,6 +118,7 @@ def build_api(service: Answerer, config: ServeConfig, token: str | None) -> Fast
         question: document
         options: list[name] = Field([], description="With none, the answer is free text.")
         context: str = ""
+        premises: document | list[document] | None = Field(None, description="With no options, it is then a problem.")
 
     class PredictRequest(BaseModel):
         model_config = ConfigDict(extra="forbid")
@@ -146,7 +149,7 @@ def build_api(service: Answerer, config: ServeConfig, token: str | None) -> Fast
             if others := sorted(request.model_fields_set - {"questions"}):
                 raise InputError(f"body: {others[0]} does not go with questions.")
             rows = [
-                {"question": row} if isinstance(row, str) else row.model_dump(exclude_none=True)
+                {"question": row} if isinstance(row, str) else row.model_dump(exclude_defaults=True)
                 for row in request.questions
             ]
             pooled = [
@@ -211,8 +214,13 @@ def _refusal(status: int, cause: str, **headers: str) -> JSONResponse:
 
 
 def _malformed(_: Request, error: Any) -> JSONResponse:
-    problem = error.errors()[0]
-    return _refusal(422, f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}.")
+    # A row is a text or an object. That a faulty object is no text says nothing, and neither do pydantic's type names.
+    problem = next(
+        (each for each in error.errors() if not isinstance(each["input"], dict) or each["type"] != "string_type"),
+        error.errors()[0],
+    )
+    place = [str(part) for part in problem["loc"] if not _UNION_TAG.fullmatch(str(part))]
+    return _refusal(422, f"{'.'.join(place)}: {problem['msg']}.")
 
 
 class _Gate:

@@ -22,6 +22,13 @@ def test_http_gives_the_answers_that_python_gives(post, tiny_llama):
     assert [each.id for each in expected] == ["oak", "fish"]
 
 
+def test_a_row_with_premises_is_a_problem(post, tiny_llama):
+    problems = [{"premises": ["An oak is a tree", "A tree is green."], "question": "An oak is green."}]
+    (expected,) = loco_ray.load(model=str(tiny_llama), system="Be brief.").predict(questions=problems)
+    assert post(questions=problems).json()["predictions"] == [pytest.approx(expected._asdict())]
+    assert expected.predicted in ("true", "false", "unknown")
+
+
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
@@ -30,6 +37,7 @@ def test_http_gives_the_answers_that_python_gives(post, tiny_llama):
         ({"questions": [*ROWS, "Why?"]}, "body.questions:4: this row has no id"),
         ({"questions": ROWS * 2}, "at most 4"),
         ({"questions": ROWS, "items": ["oak"]}, "items does not go with questions"),
+        ({"questions": [{"question": "Why?", "option": ["so"]}]}, "body.questions.0.option: Extra inputs"),
         ({}, "give items or questions"),
     ],
 )
