@@ -89,7 +89,7 @@ def audit(
         return audit_questions(questions, hosted, name, system, columns)
     assert rules is not None
     rule_base = as_rule_base(rules, taxonomy)
-    if model is None and rule_base.policy and items is not None:
+    if model is None and rule_base.policy.is_used and items is not None:
         found, table, worded, truths = measured(items, rule_base, facts, None, columns, unlisted)
         listed, report_rules = (
             list(map(dict, found.contradictions or ())),

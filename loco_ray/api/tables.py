@@ -122,7 +122,7 @@ def measured(
     if unanswered := total - int((answers.truth != NEITHER).sum()):
         warn(f"{unanswered:,} of {total:,} facts have no belief, and are left out.")
     found = Metrics.of(answers, dataset.roster.texts, askings, names_winners)
-    if rule_base.policy:
+    if rule_base.policy.is_used:
         rule_base = speaking_of_texts(rule_base, table.keys.subject.values, TextsConfig().called)
         found = replace(found, contradictions=violation_rows(rule_base, "base", table, dataset.texts))
     return found, table, rule_base, truths

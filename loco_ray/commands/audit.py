@@ -50,19 +50,18 @@ def run(options: Namespace) -> int:
         raise InputError("--beliefs does not go with --questions. `predict --questions` writes the answers.")
     if options.beliefs:
         require_no_other_spreadsheet(options.beliefs)
-    if not (
-        options.model or (options.items and options.rules and as_rule_base(options.rules, taxonomy_of(options)).policy)
-    ):
+    taxonomy = taxonomy_of(options)
+    rule_base = as_rule_base(options.rules, taxonomy) if options.rules else None
+    if not (options.model or (options.items and rule_base and rule_base.policy.is_used)):
         raise InputError("give --model. Only a table of decisions under a policy is audited without one.")
     found = audit(
-        options.rules,
+        rule_base,
         options.items,
         options.model,
         facts=options.facts,
         pairs=options.pairs,
         columns=columns_of(options),
         unlisted=options.unlisted,
-        taxonomy=taxonomy_of(options),
         questions=options.questions,
         system=options.system,
         url=options.url,

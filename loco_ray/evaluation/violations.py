@@ -100,7 +100,7 @@ def excerpt(text: str) -> str:
 
 def _in_words(rule_base: RuleBase, violation: Violation) -> str:
     """The contradiction in sentences. Many rejected ones are only counted, or they would bury the accepted ones."""
-    if rule_base.policy and violation.rule:  # No model accepted a field.
+    if rule_base.policy.is_used and violation.rule:  # No model accepted a field.
         return " ".join(rule_base.say(each.subject, each.predicate, each.believed) for each in violation.beliefs)
     accepted = [belief for belief in violation.beliefs if belief.believed]
     rejected = len(violation.beliefs) - len(accepted)

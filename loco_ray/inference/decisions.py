@@ -105,7 +105,7 @@ def with_policy(rule_base: RuleBase, beliefs: Beliefs, facts: Facts) -> Beliefs:
     Those lean only slightly, so that a corrector goes by the conditions.
     """
     policy = rule_base.policy
-    if not policy:
+    if not policy.is_used:
         return beliefs
     answers = by_subject({each.row: each.believed for each in beliefs if not each.abstained})
     more: dict[RowId, float] = {}

@@ -134,11 +134,14 @@ class RuleBase:
         return bool(self.relations) or any(rule.relates for rule in self.rules)
 
     def in_use(self, has_pairs: bool) -> "RuleBase":
-        """The rule base without its relations, if no rule mentions one and the data has no pairs to ask about."""
+        """The rule base without its relations, if no rule mentions one and the data has no pairs to ask about.
+
+        Relations that are in use cannot stand beside a policy.
+        """
         is_idle = not (has_pairs or self.keeps_relations or any(rule.relates for rule in self.rules))
         if is_idle and (self.of_one.predicates or self.policy):
             return self.of_one
-        if self.policy and self.relates:
+        if self.policy.is_used and self.relates:
             user = "the data has pairs" if has_pairs else "a rule relates several"
             raise located(self.source, None, f"fields and decisions speak of each item by itself, and {user}.")
         return self

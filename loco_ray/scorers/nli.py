@@ -39,8 +39,9 @@ class NliScorer:
         ]
 
     def _hypothesis(self, case: Case, name: str) -> str:
-        """The text is the premise already, so "{x} says that" is left off."""
-        sentence = fill(
-            _REPORTING.sub("", self._rule_base.predicates[name].text), case.id, self._rule_base.wordings.get(case.id)
-        )
+        """The sentence to judge. A lone text is the premise already, so "{x} says that" is left off."""
+        predicate, about = self._rule_base.predicates[name], case.arguments
+        if predicate.arity == 2:
+            return self._rule_base.say(about, name)
+        sentence = fill(_REPORTING.sub("", predicate.text), about[0], self._rule_base.wordings.get(about[0]))
         return sentence[0].upper() + sentence[1:]

@@ -20,15 +20,17 @@ from loco_ray.records import Entity, Focus
 from loco_ray.rules.verbalise import rules_about
 from loco_ray.runtime.service import read_service_inputs
 from loco_ray.scorers import readouts
+from loco_ray.scorers.nli import NliScorer
 from loco_ray.scorers.readouts import engine_for
+from loco_ray.scorers.scored import Request
 from loco_ray.serving.answers import Answerer
 from loco_ray.serving.routes import build_api
 from loco_ray.training.packs.packfile import PackTable
-from tests.decisions.test_doors import EXAMPLE, POLICY, TICKETS
+from tests.decisions.test_doors import EXAMPLE, POLICY, TICKETS, Reader
 from tests.items.conftest import RULES, WORDS, text_of, write_shop, write_table
 from tests.jobs import run_here
 from tests.relations import test_matching
-from tests.relations.conftest import ORDER
+from tests.relations.conftest import ORDER, wide
 from tests.serving.test_routes import NO_RULES
 
 LIKES = {"likes": "{x} likes {y}."}
@@ -68,6 +70,26 @@ def test_an_unused_relation_changes_nothing_under_a_policy():
         loco_ray.check(with_more(policy, LIKES, "symmetric(likes)"))
     with pytest.raises(InputError, match="each item by itself, and the data has pairs"):
         loco_ray.metrics([{"subject": "a", "object": "b", "likes": 0.9}], with_more(policy, LIKES))
+
+
+@pytest.mark.parametrize(
+    ("rules", "table"),
+    [
+        (yaml.safe_load(RULES), [{"subject": "it", "saw": 0.9, "tool": 0.2}]),
+        (ORDER, wide("better", ("a", "b", 0.9), ("b", "c", 0.8), ("a", "c", 0.3))),
+    ],
+)
+def test_an_unused_field_changes_nothing(rules, table):
+    more = rules | {"fields": {"price": "number"}}
+    assert loco_ray.metrics(table, more).as_dict() == loco_ray.metrics(table, rules).as_dict()
+    corrected = loco_ray.correct(table, more)
+    assert corrected == loco_ray.correct(table, rules) and corrected.changed == 1
+
+
+def test_an_nli_model_is_told_of_both_texts_of_a_pair():
+    reader, pair = Reader(), Focus("", (Entity("a", "Long."), Entity("b", "Short.")))
+    NliScorer(reader, as_rule_base(ORDER)).score([Request(pair, ["better"])])
+    assert reader.asked == [("(A) Long.\n(B) Short.", "(A) is better than (B).")]
 
 
 def test_a_served_encoder_answers_as_in_python_beside_an_unused_relation(tmp_path, tiny_bert):
