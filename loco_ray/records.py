@@ -276,12 +276,6 @@ class Belief:
         """The statement's log-odds, less those of its negation."""
         return _logit(self.p) - (0.0 if self.p_negated is None else _logit(self.p_negated))
 
-    @property
-    def negation_believed(self) -> bool | None:
-        if self.p_negated is None:
-            return None
-        return self.p_negated > 0.5 if self.answer is None else not self.answer
-
 
 def _logit(p: float) -> float:
     return math.log(max(p, LEAST_PROBABILITY)) - math.log(max(1 - p, LEAST_PROBABILITY))
