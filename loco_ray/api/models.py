@@ -18,7 +18,7 @@ from loco_ray.api.inputs import (
     plain_strings,
     with_named_columns,
 )
-from loco_ray.api.questions import AnsweringModel
+from loco_ray.api.questions import AnsweringModel, require_no_abstaining
 from loco_ray.api.results import BeliefList, Rows
 from loco_ray.config.model import Readout
 from loco_ray.data.dataset import Dataset, rules_in_use
@@ -173,7 +173,8 @@ def load(
         raise InputError("give a folder, or else rules and a model.")
     answering = folder if folder is not None and answers_questions(as_location(folder)) else model
     if answering and rules is None:
-        given = {"abstain_below": abstain_below, "top_down": top_down, "negation_weight": negation_weight is not None}
+        require_no_abstaining(abstain_below)
+        given = {"top_down": top_down, "negation_weight": negation_weight is not None}
         warn_of_idle([name for name in given if given[name]], "questions")
         return AnsweringModel(answering_spec(str(answering)).with_system(system).in_dtype(dtype))
     opened = model_for(folder, model, rules, readout=readout).with_system(system).weighing_negations(negation_weight)

@@ -9,6 +9,7 @@ from loco_ray.api.inputs import Source, as_columns, as_file, plain_strings
 from loco_ray.api.results import Metrics, Rows
 from loco_ray.data.questions.question import Question
 from loco_ray.data.questions.reading import QuestionFile, read_questions
+from loco_ray.errors import InputError
 from loco_ray.evaluation.agreement import constant_answer, disputed, question_metrics
 from loco_ray.inference.polls import Poll, polls
 from loco_ray.io.names import given_names
@@ -99,6 +100,11 @@ class AnsweringModel:
         listed = _as_questions(questions, columns)
         found = _streamed(iter(listed), len(listed), self._asker)
         return PooledAnswers(PooledAnswer(poll.question.id, poll.predicted, poll.confidence) for poll in found)
+
+
+def require_no_abstaining(confidence: float) -> None:
+    if confidence:
+        raise InputError("abstaining needs a calibrated confidence, and a question's only ranks. Filter by its column.")
 
 
 def write_answers(file: QuestionFile, spec: ScorerSpec, backend: Backend, out: Location) -> dict[str, int]:

@@ -24,7 +24,7 @@ def add_system(parser: ArgumentParser) -> None:
 def predict_answers(options: Namespace) -> int:
     from loco_ray.api.backends import make_backend
     from loco_ray.api.inputs import as_columns
-    from loco_ray.api.questions import write_answers
+    from loco_ray.api.questions import require_no_abstaining, write_answers
     from loco_ray.config.loading import load_section
     from loco_ray.config.sections import PredictCommandConfig
     from loco_ray.data.questions.reading import QuestionFile
@@ -39,9 +39,9 @@ def predict_answers(options: Namespace) -> int:
         raise InputError("give either --run FOLDER or --model.")
     overrides = [*map(str, filter(None, [options.items])), *options.overrides]
     resources = load_section(PredictCommandConfig, None, overrides, {}).resources
-    idle = {"--abstain-below": options.abstain_below, "--top-down": options.top_down}
-    idle |= {each.partition("=")[0]: not each.startswith("resources") for each in overrides}
-    warn_of_idle([name for name in idle if idle[name]], "--questions")
+    require_no_abstaining(options.abstain_below)
+    idle = [each.partition("=")[0] for each in overrides if not each.startswith("resources")]
+    warn_of_idle(idle + ["--top-down"] * options.top_down, "--questions")
     require_apart([options.out], [options.questions, options.folder or location(options.model)])
     require_writable(options.out)
     with closing(QuestionFile(options.questions, as_columns(columns_of(options)))) as file:

@@ -80,7 +80,6 @@ class TextsConfig(Section):
 
 
 FOR_FACTS_ABOUT_NAMES = ("unlabelled", "train_on", "validation_share", "negatives", "alike_subjects", "proof_depth")
-IDLE_BESIDE_QUESTIONS = ("taxonomy", "unlisted", "implied_test_facts", *FOR_FACTS_ABOUT_NAMES)
 
 
 class DataConfig(Section):
@@ -95,7 +94,7 @@ class DataConfig(Section):
     unlisted: Literal["false", "unknown"] = Field("false", description="What an item's labels and the rules omit.")
     facts: str | None = Field(None, description="Known facts, beside `items` or in their place.")
     test_facts: str | None = Field(None, description="Test facts in a file of their own.")
-    unlabelled: str | None = Field(None, description="Beside `facts`: a list of names to train on by the rules alone.")
+    unlabelled: str | None = Field(None, description="More names or texts, with no labels, to train on.")
     train_on: Literal["all", "t1"] = Field("all", description="`t1` keeps T2 facts out of training.")
     train_share: Share = Field(1.0, description="The share of the eligible facts to train on.")
     validation_subjects: Share | list[str] = Field(0.0, description="A share or a list, held out for validation.")
@@ -117,6 +116,9 @@ class DataConfig(Section):
 
     @model_validator(mode="after")
     def _items_or_facts(self) -> Self:
+        for key in () if self.facts else self.given(*FOR_FACTS_ABOUT_NAMES):
+            if not (key == "unlabelled" and self.items):
+                raise ValueError(f"{key} goes only with data.facts.")
         if self.questions:
             for key in self.given("rules", "items", "validation_items", "test_items", "facts", "test_facts"):
                 raise ValueError(f"give either data.{key} or data.questions.")
@@ -127,6 +129,4 @@ class DataConfig(Section):
             raise ValueError("give data.rules, or else data.questions.")
         if not (self.items or self.facts):
             raise ValueError("give either data.items or data.facts.")
-        for key in () if self.facts else self.given(*FOR_FACTS_ABOUT_NAMES):
-            raise ValueError(f"{key} goes only with data.facts.")
         return self

@@ -57,5 +57,5 @@ class PromptsConfig(Section):
         None, description="The format to evaluate in. Unset: `true-false`, or the first that `train` names."
     )
     also_evaluate: Names = Field([], description="More formats, reported under `by_prompt` and `prompt_average`.")
-    system: str = Field("", description="With `data.questions`: a system prompt, which the tuned model keeps.")
+    system: str = Field("", description="A system prompt, which the tuned model keeps.")
     custom: dict[str, PromptFormat] = Field({}, description="Your own prompt formats, by name.")

@@ -10,6 +10,7 @@ from loco_ray.evaluation.collapse import one_answer
 from loco_ray.evaluation.forms import Form
 from loco_ray.evaluation.metrics import Metrics, compute_metrics, metric_value
 from loco_ray.evaluation.rates import Rate
+from loco_ray.model.prompts import under_system
 from loco_ray.records import Belief, Facts
 from loco_ray.scorers.ask import AskingScorer, label_metrics
 from loco_ray.scorers.scored import Request, Scored, as_beliefs
@@ -34,8 +35,8 @@ def ask_across_forms(
     for name, form in forms.items():
         rule_base = scorer.rule_base.phrased(form.phrasing)
         title = scorer.title and f"{scorer.title} ({name})"
-        in_form = replace(scorer, rule_base=rule_base, prompt=form.prompt or scorer.prompt, title=title)
-        asked[name] = in_form.score(requests)
+        prompt = under_system(form.prompt or scorer.prompt, scorer.prompt.system)
+        asked[name] = replace(scorer, rule_base=rule_base, prompt=prompt, title=title).score(requests)
     return asked
 
 

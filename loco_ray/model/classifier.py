@@ -12,6 +12,8 @@ from torch import Tensor
 from loco_ray.config.model import ModelConfig
 from loco_ray.config.sections import TrainConfig
 from loco_ray.errors import InputError
+from loco_ray.io.files import node_copy
+from loco_ray.io.storage import location
 from loco_ray.model.adapters import HEAD
 from loco_ray.model.askings import Asking
 from loco_ray.model.devices import compute_dtype, default_device
@@ -106,7 +108,11 @@ class Classifier(Pooled):
 
 
 def new_classifier(config: ModelConfig, train: TrainConfig, seed: int, device: torch.device) -> Classifier:
-    return Classifier(*load_for_tuning(config, train, seed, device, BACKBONE), config)
+    """A classifier to train. It goes on from the head in `train.start_from`, if that has one."""
+    classifier = Classifier(*load_for_tuning(config, train, seed, device, BACKBONE), config)
+    if train.start_from and (head := node_copy(location(train.start_from)) / HEAD).exists():
+        classifier.head.load_state_dict(load_file(head))
+    return classifier
 
 
 def load_classifier(config: ModelConfig, adapter: Path | None) -> Classifier:

@@ -56,7 +56,12 @@ def training_prompts(prompts: PromptsConfig) -> list[PromptFormat]:
             formats += _WIDE_CHATS if name == WIDE else ()
         else:
             formats.append(find_prompt(name, prompts.custom))
-    return formats
+    return [under_system(prompt, prompts.system) for prompt in formats]
+
+
+def under_system(prompt: PromptFormat, system: str) -> PromptFormat:
+    """The format with this system prompt in place of its own, if one is given."""
+    return prompt.model_copy(update={"system": system}) if system else prompt
 
 
 def evaluation_name(prompts: PromptsConfig) -> str:
@@ -65,13 +70,12 @@ def evaluation_name(prompts: PromptsConfig) -> str:
 
 
 def evaluation_prompt(prompts: PromptsConfig) -> PromptFormat:
-    return find_prompt(evaluation_name(prompts), prompts.custom)
+    return under_system(find_prompt(evaluation_name(prompts), prompts.custom), prompts.system)
 
 
 def other_prompts(prompts: PromptsConfig) -> dict[str, PromptFormat]:
-    return {
-        name: find_prompt(name, prompts.custom) for name in prompts.also_evaluate if name != evaluation_name(prompts)
-    }
+    others = (name for name in prompts.also_evaluate if name != evaluation_name(prompts))
+    return {name: under_system(find_prompt(name, prompts.custom), prompts.system) for name in others}
 
 
 def render(prompt: PromptFormat, statement: str) -> str:

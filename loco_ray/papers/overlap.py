@@ -26,7 +26,7 @@ def read_statements(path: Location, rules: Location | None, only_subjects: bool)
     if rules:
         facts = read_facts(path, rule_base := read_rules(rules))
         if only_subjects:
-            return list(dict.fromkeys(fact.subject for fact in facts if fact.subject))
+            return list(dict.fromkeys(name for fact in facts for name in fact.row.arguments if name))
         return [rule_base.say(fact.row.arguments, fact.predicate) for fact in facts]
     if not (lines := [line.strip() for line in read_saved_text(path).splitlines() if line.strip()]):
         raise located(path, None, "holds no statements.")

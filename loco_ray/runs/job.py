@@ -21,7 +21,7 @@ from loco_ray.io.storage import Location, files_in, location
 from loco_ray.io.text import read_saved_text
 from loco_ray.model.adapters import HEAD, ScorerSpec, read_note, require_adapter, require_continuable
 from loco_ray.model.hub import resolve_model, warn_of_unquantised_experts, with_readout
-from loco_ray.model.prompts import evaluation_prompt, is_varied, other_prompts, training_prompts
+from loco_ray.model.prompts import evaluation_prompt, is_varied, other_prompts, training_prompts, under_system
 from loco_ray.progress import warn
 from loco_ray.rules.stored import content_hash
 from loco_ray.runs.defaults import with_data_defaults
@@ -172,13 +172,14 @@ def plan_job(config: Config, command: str) -> Job:
     config, revision = _find_models(config, plan)
     if config.asks_questions and config.model.readout != "ask":
         raise InputError(f"{config.model.name} is no language model, so it cannot answer questions.")
-    config = without_idle_settings(config, relates=bool(rules and rules.groups))
+    config = without_idle_settings(config)
     if rules and revision:
         check_readout(config, trains=plan.prepares)
         prompts = [*training_prompts(config.prompts), *other_prompts(config.prompts).values()]
         if config.evaluation.held_out:
             forms = held_out_forms(config.evaluation.split == "test")
-            prompts += [form.prompt for form in forms.values() if form.prompt]
+            system = evaluation_prompt(config.prompts).system
+            prompts += [under_system(form.prompt, system) for form in forms.values() if form.prompt]
         rules = fitted_to_model(rules, _base_spec(config, rules), prompts)
     if rules and (revision or plan.asks_hosted):
         config = with_data_defaults(config, rules)
@@ -192,7 +193,7 @@ def plan_job(config: Config, command: str) -> Job:
 
 
 def _base_spec(config: Config, rules: RuleData | None) -> ScorerSpec:
-    spec = ScorerSpec(config.model, None, evaluation_prompt(config.prompts)).with_system(config.prompts.system or None)
+    spec = ScorerSpec(config.model, None, evaluation_prompt(config.prompts))
     return spec._replace(texts=rules.text_settings, columns=config.data.columns) if rules and config.data else spec
 
 

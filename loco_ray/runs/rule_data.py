@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from loco_ray.config.data import TextsConfig
+from loco_ray.config.data import FOR_FACTS_ABOUT_NAMES, TextsConfig
 from loco_ray.config.model import PromptFormat
 from loco_ray.config.sections import Config
 from loco_ray.data.dataset import Dataset, rules_in_use
@@ -74,6 +74,8 @@ def read_rule_data(config: Config, paths: dict[str, Location], required: list[st
     if impossible := require_consistent(rule_base, [], rule_base.source).impossible:
         warn(f"the rules never let these be true: {'; '.join(impossible[:10])}{'; ...' if impossible[10:] else ''}")
     if rule_base.relates:
+        for key in config.data.given(*FOR_FACTS_ABOUT_NAMES, "implied_test_facts"):
+            raise InputError(f"data.{key} chooses facts about single subjects, and these rules relate several.")
         groups, roster = read_groups(rule_base, config.data, paths, config.seed)
         splits = Splits(*(by_subject(groups[split].facts) for split in Splits._fields))
         empty = [split for split in required if all(map(is_for_all_groups, groups[split].rows))]

@@ -5,7 +5,6 @@ from importlib.util import find_spec
 from operator import attrgetter
 from typing import Any
 
-from loco_ray.config.data import FOR_FACTS_ABOUT_NAMES, IDLE_BESIDE_QUESTIONS
 from loco_ray.config.keys import default_of
 from loco_ray.config.model import HostedConfig, ModelConfig
 from loco_ray.config.sections import Config, GateConfig
@@ -23,7 +22,9 @@ from loco_ray.runs.plan import Plan
 from loco_ray.training.packs.constraints import OBJECTIVES
 from loco_ray.training.packs.question_packs import PROBLEM_OBJECTIVES, QUESTION_OBJECTIVES
 
-_FOR_ASKING = ("train.anchor", "prompts.also_evaluate", "evaluation.answers", "evaluation.rules_in_prompt")
+_FOR_WRITING = ("train.anchor", "prompts.system")
+_FOR_ASKING = (*_FOR_WRITING, "prompts.also_evaluate", "evaluation.answers", "evaluation.rules_in_prompt")
+_FOR_RULES = ("data.taxonomy", "data.unlisted", "data.implied_test_facts")
 
 
 def hosted_endpoint(hosted: HostedConfig, system: str = "") -> Endpoint:
@@ -92,22 +93,22 @@ def check_readout(config: Config, trains: bool) -> None:
             raise InputError(f"{section} needs model.readout=ask, and {config.model.name} is read by a head.")
 
 
-def without_idle_settings(config: Config, relates: bool) -> Config:
+def without_idle_settings(config: Config) -> Config:
     """The config less the keys and objectives that cannot act on its model or data, with a warning for each."""
     strangers = [name for name in config.objectives if name not in QUESTION_OBJECTIVES]
     idle: list[tuple[str, bool, Sequence[str], Sequence[str]]] = [
         ("a model that is not asked", config.model.readout != "ask", _FOR_ASKING, ["neg", *INVARIANCE_OBJECTIVES]),
         ("model.negations=false", not config.model.negations, [], ["neg"]),
-        ("a classifier of problems", config.trains_head, ["perplexity", "train.anchor", "train.start_from"], []),
-        ("data.questions", config.asks_questions, [f"data.{key}" for key in IDLE_BESIDE_QUESTIONS], strangers),
-        ("a rule base or problems", not config.asks_questions, ["prompts.system"], []),
+        ("a classifier of problems", config.trains_head, ["perplexity", *_FOR_WRITING], []),
+        ("data.questions", config.asks_questions, _FOR_RULES, strangers),
         ("an ONNX export", config.model.dtype == "bfloat16" and is_onnx_export(config.model), ["model.dtype"], []),
-        ("relations", relates, [f"data.{key}" for key in (*FOR_FACTS_ABOUT_NAMES, "implied_test_facts")], []),
     ]
     for beside, applies, keys, objectives in idle:
         if applies:
             given = [key for key in keys if attrgetter(key)(config) != default_of(key)]
             dropped = [name for name in objectives if name in config.objectives]
+            if len(dropped) == len(config.objectives):
+                raise InputError(f"the objective {dropped[0]} cannot act beside {beside}. Add another, such as joint.")
             warn_of_idle([*given, *(f"the objective {name}" for name in dropped)], beside)
             for key in given:
                 config = _with_value(config, key, default_of(key))

@@ -16,6 +16,7 @@ from loco_ray.evaluation.answers import Answers
 from loco_ray.evaluation.metrics import averaged
 from loco_ray.logic.formula import holds
 from loco_ray.papers.entailmentbank import depth_metrics
+from loco_ray.papers.overlap import read_statements
 from loco_ray.records import Belief, Case
 from loco_ray.reporting.grid_table import as_markdown, grid_lines
 from loco_ray.rules.formats.rules import read_rules
@@ -122,6 +123,14 @@ def test_overlap(tmp_path, tiny_llama, capsys):
     assert [float(row["cosine"]) for row in rows] == pytest.approx(cosines.tolist(), abs=1e-4)
     assert json.loads(capsys.readouterr().out)["shares"][-1] == {"threshold": 0.99, "share": 0.25}
     assert (tmp_path / "overlap.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_overlap_reads_the_facts_of_a_relation(tmp_path):
+    (tmp_path / "rules.yaml").write_text('predicates: {likes: "{x} likes {y}."}\nrules: [symmetric(likes)]')
+    (tmp_path / "facts.csv").write_text("subject,predicate,object,value\nAnn,likes,Bo,true\nCy,likes,Ann,false\n")
+    files = tmp_path / "facts.csv", tmp_path / "rules.yaml"
+    assert read_statements(*files, only_subjects=False) == ["Ann likes Bo.", "Cy likes Ann."]
+    assert read_statements(*files, only_subjects=True) == ["Ann", "Bo", "Cy"]
 
 
 def test_a_grids_table():

@@ -215,13 +215,14 @@ def test_training_does_not_start_from_a_whole_model_of_another_kind(tmp_path, ti
 def test_settings_that_cannot_act_on_a_head_leave_its_packs_as_they_are(tmp_path, tiny_bert, capsys):
     config = write_shop(tmp_path, tiny_bert)
     idle = ["objectives=[joint, neg, agree]", "evaluation.rules_in_prompt=2", "prompts.also_evaluate=[chat]"]
-    for name, settings in (("plain", []), ("idle", idle)):
+    for name, settings in (("plain", []), ("idle", [*idle, "prompts.system=Be brief."])):
         run_here(config, *settings, f"output_dir={tmp_path / name}", command="prepare")
     plain, other = ((tmp_path / name / "packs" / "train-00000.parquet").read_bytes() for name in ("plain", "idle"))
     assert plain == other
-    assert capsys.readouterr().err.count("has no effect beside a model that is not asked") == 4
-    with pytest.raises(InputError, match="nothing to train on"):
-        run_here(config, "objectives=neg")
+    assert capsys.readouterr().err.count("has no effect beside a model that is not asked") == 5
+    for command in ("run", "evaluate"):
+        with pytest.raises(InputError, match="the objective neg cannot act beside a model that is not asked"):
+            run_here(config, "objectives=neg", command=command)
 
 
 @pytest.mark.parametrize(

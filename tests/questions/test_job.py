@@ -78,15 +78,27 @@ def test_a_job_with_nothing_to_learn_from_is_refused(job, tmp_path):
 
 
 def test_what_cannot_act_on_questions_is_ignored_with_a_warning(job, tmp_path, tiny_llama, caplog, capsys):
-    results = run_here(job, "objectives=[joint, vanilla]", "data.negatives=2", "train.max_steps=1", command="prepare")
+    results = run_here(
+        job, "objectives=[joint, vanilla]", "data.unlisted=unknown", "train.max_steps=1", command="prepare"
+    )
     assert results["packs"]["constraints"] == 4
     files = ["--questions", str(tmp_path / "q.csv"), "--out", str(tmp_path / "out.csv")]
     assert main(["predict", "--model", str(tiny_llama), *files, "--top-down"]) == 0
     said = caplog.text + capsys.readouterr().err
-    for idle in ("the objective joint", "data.negatives", "--top-down"):
+    for idle in ("the objective joint", "data.unlisted", "--top-down"):
         assert f"{idle} has no effect beside" in said
     with pytest.raises(InputError, match="questions need one of the objectives"):
         run_here(job, "objectives=joint")
+
+
+def test_what_would_change_the_answers_to_questions_is_not_ignored(job, tmp_path, tiny_llama, capsys):
+    with pytest.raises(InputError, match=r"validation_share goes only with data\.facts"):
+        run_here(job, "data.validation_share=0.5")
+    with pytest.raises(InputError, match="abstaining needs a calibrated confidence"):
+        loco_ray.load(model=str(tiny_llama), abstain_below=0.9)
+    files = ["--questions", str(tmp_path / "q.csv"), "--out", str(tmp_path / "out.csv")]
+    assert main(["predict", "--model", str(tiny_llama), *files, "--abstain-below=0.9"]) == 2
+    assert "abstaining needs" in capsys.readouterr().err and not (tmp_path / "out.csv").exists()
 
 
 def test_a_models_own_dropout_adds_no_noise_to_the_askings(job, tmp_path):

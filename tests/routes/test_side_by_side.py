@@ -16,6 +16,8 @@ from loco_ray.api.predicting import FilePredictor
 from loco_ray.config.sections import ResourcesConfig, ServeConfig
 from loco_ray.inference.confidence import Calibration
 from loco_ray.inference.model import Model
+from loco_ray.model.adapters import read_note
+from loco_ray.model.engines import Chat
 from loco_ray.records import Entity, Focus
 from loco_ray.rules.verbalise import rules_about
 from loco_ray.runtime.service import read_service_inputs
@@ -28,10 +30,11 @@ from loco_ray.serving.routes import build_api
 from loco_ray.training.packs.packfile import PackTable
 from tests.decisions.test_doors import EXAMPLE, POLICY, TICKETS, Reader
 from tests.items.conftest import RULES, WORDS, text_of, write_shop, write_table
-from tests.jobs import run_here
+from tests.jobs import run_here, trainer_for
 from tests.relations import test_matching
 from tests.relations.conftest import ORDER, wide
 from tests.serving.test_routes import NO_RULES
+from tests.table import TableBackend
 
 LIKES = {"likes": "{x} likes {y}."}
 TEXTS = [text_of(label, number) for label in WORDS for number in range(4)]
@@ -167,10 +170,32 @@ def test_a_prompt_can_hold_the_rules_of_a_relation():
 def test_unlabelled_texts_may_have_a_file_of_their_own(tmp_path, tiny_bert):
     config, more = write_shop(tmp_path, tiny_bert), text_of("saw", 77)
     write_table(tmp_path / "more.csv", [("text",), (more,)])
-    write_table(tmp_path / "facts.csv", [("subject", "predicate", "value"), ("bare", "food", "true")])
-    run_here(config, "data.facts=facts.csv", "data.unlabelled=more.csv", command="prepare")
+    run_here(
+        config, "data.unlabelled=more.csv", "data.columns.labels=category", "data.test_items=null", command="prepare"
+    )
     packs = PackTable.read(sorted((tmp_path / "run" / "packs").glob("train-*")))
     assert [packs[n].optional for n in range(len(packs)) if packs[n].document == more] == [True]
+
+
+def test_a_job_on_pairs_does_not_pass_over_a_choice_of_facts(tmp_path, project):
+    (tmp_path / "rules.yaml").write_text(yaml.safe_dump(ORDER))
+    write_table(tmp_path / "facts.csv", [("subject", "object", "better"), ("a", "b", "true")])
+    for setting in ("train_on=t1", "implied_test_facts=true"):
+        with pytest.raises(InputError, match="chooses facts about single subjects"):
+            run_here(project, f"data.{setting}")
+
+
+def test_a_system_prompt_is_in_every_asking_of_a_job_on_rules(project):
+    settings, backend = ["prompts.system=Be brief.", "prompts.also_evaluate=[chat]"], TableBackend()
+    backend._reply = lambda stage, item: backend.asked.append(item) or (None if isinstance(item, Chat) else (0.6, 1.0))
+    run_here(project, *settings, "evaluation.held_out=4", command="evaluate", backend=backend)
+    prompts = {(ask.prompt.template, ask.prompt.system) for ask in backend.asked if not isinstance(ask, Chat)}
+    assert [system for _, system in prompts] == ["Be brief."] * 4
+
+    trainer, save = trainer_for(project, *settings, "prompts.train=varied")
+    assert {prompt.system for prompt in trainer.task._prompts} == {"Be brief."}
+    save(adapter := project.with_name("adapter"))
+    assert read_note(adapter).prompt.system == "Be brief."
 
 
 def test_pairs_abstain_through_every_door(tmp_path, monkeypatch):

@@ -77,6 +77,19 @@ def test_a_reloaded_classifier_gives_the_same_logits(tmp_path, architecture, met
     torch.testing.assert_close(load_classifier(*where)(rows)[0], classifier.eval()(rows)[0], atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.parametrize("method", ["lora", "full"])
+def test_a_classifier_is_tuned_further_from_where_it_was(tmp_path, tiny_bert, method):
+    config, texts = ModelConfig(name=str(tiny_bert)), Claims(has_head=True).texts(TALL.asking)
+    first = new_classifier(config, TrainConfig(method=method), 0, CPU).eval()
+    with torch.no_grad():
+        for weights in filter(lambda each: each.requires_grad, first.parameters()):
+            weights += 0.05 * torch.randn_like(weights)
+    first.save(tmp_path)
+    config = ModelConfig(name=str(tmp_path)) if method == "full" else config
+    second = new_classifier(config, TrainConfig(method=method, start_from=str(tmp_path)), 1, CPU).eval()
+    torch.testing.assert_close(second(second.encode(texts)), first(first.encode(texts)))
+
+
 def test_gradient_checkpointing_keeps_the_gradients_of_paired_inputs(tiny_llama):
     gradients = []
     for checkpointing in (False, True):
