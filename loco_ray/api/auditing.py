@@ -12,7 +12,7 @@ from loco_ray.api.tables import measured
 from loco_ray.config.model import ModelConfig
 from loco_ray.data.items.table import Habits
 from loco_ray.errors import InputError
-from loco_ray.evaluation.answers import Answers
+from loco_ray.evaluation.answers import Answers, facts_as_asked
 from loco_ray.evaluation.violations import violation_rows
 from loco_ray.inference.decisions import with_policy
 from loco_ray.inference.fitting import warn_of_cuts
@@ -118,10 +118,8 @@ def audit(
     beliefs = as_one_table(asked.worded(cases), scores)
     if url is not None or asked.spec.model.readout == "nli":
         beliefs = beliefs.without_invalid_replies()
-    beliefs, truths = (
-        with_policy(asked.worded(cases), beliefs, dataset.facts),
-        rule_base.policy.labels_of(dataset.facts),
-    )
+    beliefs = with_policy(asked.worded(cases), beliefs, dataset.facts)
+    truths = facts_as_asked(dataset.rule_base, rule_base.policy.labels_of(dataset.facts), beliefs.keys)
     worded = dataset.worded if dataset.rule_base.relates else asked.worded(cases)
     metrics = Metrics.of(Answers.of(worded, truths, beliefs), dataset.roster.texts)
     contradictions = violation_rows(worded, "base", beliefs, dataset.texts)

@@ -24,7 +24,7 @@ from loco_ray.data.belief_files import askings_in, keeping_earlier_answers, open
 from loco_ray.data.tables import ABSTAINED, Beliefs, answered_as, pool
 from loco_ray.data.verdicts import keeping_ties
 from loco_ray.errors import InputError
-from loco_ray.evaluation.answers import NEITHER, Answers, turned_as_asked
+from loco_ray.evaluation.answers import NEITHER, Answers, facts_as_asked
 from loco_ray.evaluation.violations import violation_rows
 from loco_ray.progress import warn
 from loco_ray.records import EVERY_SUBJECT, Facts, RowId, by_row, by_subject
@@ -116,7 +116,7 @@ def measured(
     if known := known | _known_by_fields(rule_base, dataset.facts, table):
         answers_given, table = table.answer, _knowing(table, known)
         table = replace(table, answer=np.where(table.known, table.answer, np.resize(answers_given, len(table))))
-    truths = turned_as_asked(rule_base, rule_base.policy.labels_of(dataset.facts), table.keys)
+    truths = facts_as_asked(rule_base, rule_base.policy.labels_of(dataset.facts), table.keys)
     answers = Answers.of(rule_base, truths, table)
     total = sum(map(len, truths.values()))
     if unanswered := total - int((answers.truth != NEITHER).sum()):

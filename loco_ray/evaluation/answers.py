@@ -8,7 +8,8 @@ import numpy as np
 
 from loco_ray.data.tables import ABSTAINED, Beliefs
 from loco_ray.evaluation.layout import Layout
-from loco_ray.records import Belief, Facts, by_row, by_subject
+from loco_ray.records import EVERY_SUBJECT, Belief, Facts, by_row, by_subject
+from loco_ray.rules.groups import is_for_all_groups
 from loco_ray.rules.keys import Keys
 from loco_ray.rules.rulebase import RuleBase
 from loco_ray.rules.traits import backward, forward, traits_of
@@ -89,12 +90,19 @@ def coded(values: Iterable[bool | None]) -> np.ndarray:
     return np.array([NEITHER if value is None else value for value in values], np.int8)
 
 
-def turned_as_asked(rule_base: RuleBase, facts: Facts, asked: Keys) -> Facts:
-    """A fact on a pair that was asked only the other way round becomes what the hard rules make of it for that way."""
-    if not asked.has_pairs:
+def facts_as_asked(rule_base: RuleBase, facts: Facts, asked: Keys) -> Facts:
+    """The facts, moved to the rows that answer them where the table has none under their own key.
+
+    A fact for all subjects goes to each one that was asked, and a pair's to the other way round, by the hard rules.
+    """
+    if not (asked.has_pairs or facts.get(EVERY_SUBJECT)):
         return facts
     stated, rows, turned = by_row(facts), set(asked.rows()), {}
     for row, value in stated.items():
+        if is_for_all_groups(row) and row not in rows:
+            own = asked.rows(np.flatnonzero(asked.predicate.apply(row.predicate.__eq__)))
+            turned |= {each: stated.get(each, value) for each in list(own) or [row]}
+            continue
         reverse = row._replace(subject=row.object, object=row.subject)
         if row.object and row not in rows and reverse in rows and reverse not in stated:
             forced = traits_of(rule_base).forced({forward(row.predicate): value})

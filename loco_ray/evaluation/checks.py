@@ -137,8 +137,11 @@ def _of_rule(about: Check, columns: _Columns, with_implications: bool) -> Iterat
     broken = asked and asked & verdict(rule.formula, columns.believed).false
     yield about._replace(metric=RULE_METRICS[rule.weight is not None], applicable=asked, violated=broken)
     if asked and with_implications and rule.weight is None:
-        for metric, applicable, violated in _of_implication(rule.formula, columns):
-            yield Check(metric, about.units, asked & applicable, asked & applicable & violated)
+        readings = (rule.formula, *(about.instances.mirrors if about.instances else ()))
+        for ways in zip(*(_of_implication(formula, columns) for formula in readings), strict=True):
+            applicable = reduce(or_, (applies for _, applies, _ in ways))
+            violated = reduce(or_, (applies & fails for _, applies, fails in ways))
+            yield Check(ways[0][0], about.units, asked & applicable, asked & violated)
 
 
 def _of_implication(formula: Formula, columns: _Columns) -> Iterator[tuple[str, int, int]]:

@@ -30,7 +30,9 @@ def select(
     else:
         predicates = list(dict.fromkeys(other for name in around for other in rule_base.connected(name)))
         predicates = [name for name in predicates if name not in rule_base.policy]
-    return [Request(case, predicates) for case in cases]
+    if shared := _shared_facts(cases):  # They are asked once, and of no subject.
+        predicates = [name for name in predicates if name not in shared]
+    return [Request(case, list(case.facts) if case.id == EVERY_SUBJECT and shared else predicates) for case in cases]
 
 
 def unless_known(requests: Sequence[Request], known: Collection[RowId]) -> list[Request]:
@@ -42,13 +44,16 @@ def unless_known(requests: Sequence[Request], known: Collection[RowId]) -> list[
     return left
 
 
+def _shared_facts(cases: Sequence[Case]) -> set[str]:
+    return {name for case in cases if case.id == EVERY_SUBJECT for name in case.facts}
+
+
 def _labelled_and_more(rule_base: RuleBase, cases: Sequence[Case], budget: int) -> list[Request]:
     """The first cases are also asked all else that the rules mention, for as long as a whole case fits the budget."""
     mentioned = dict.fromkeys(
         name for rule in rule_base.rules for name in rule.predicates if name not in rule_base.policy
     )
-    shared = {name for case in cases if case.id == EVERY_SUBJECT for name in case.facts}
-    requests = []
+    shared, requests = _shared_facts(cases), []
     for case in cases:
         more = [name for name in mentioned if name not in case.facts and name not in shared] if budget else []
         if case.id == EVERY_SUBJECT:

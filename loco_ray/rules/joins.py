@@ -36,6 +36,8 @@ class Instances(NamedTuple):
     """[instances, variables]: the entities."""
     atoms: np.ndarray
     """[instances, atoms]: the numbers of the atoms, in the order of `rule.predicates`."""
+    mirrors: tuple[Formula, ...] = ()
+    """The formula as it reads for the entities' other orders, which mean the same and so have no instance."""
 
     @property
     def is_within_a_pair(self) -> bool:
@@ -43,7 +45,7 @@ class Instances(NamedTuple):
         return self.places.shape[1] == max(1, *(len(getattr(atom, "arguments", "x")) for atom in self.rule.predicates))
 
     def only(self, chosen: np.ndarray) -> "Instances":
-        return Instances(self.rule, self.places[chosen], self.atoms[chosen])
+        return self._replace(places=self.places[chosen], atoms=self.atoms[chosen])
 
 
 class Joiner:
@@ -60,12 +62,15 @@ class Joiner:
         if (width, links) not in self._joined:
             self._joined[width, links] = self._join(rule, width, links)
         places = self._joined[width, links]
-        for order in _symmetries(pattern, width):
+        orders = _symmetries(pattern, width)
+        for order in orders:
             places = places[_comes_first(places, places[:, order])]
         numbers = np.empty((len(places), len(atoms)), np.int32)
         for column, atom in enumerate(atoms):
             numbers[:, column] = self._graph.numbers(atom.predicate, [places[:, n] for n in atom.arguments or (0,)])
-        found = Instances(rule, places, numbers)
+        written = dict(zip(atoms, rule.predicates, strict=True))
+        mirrors = tuple(rename(_permuted(pattern, order), written.__getitem__) for order in orders)
+        found = Instances(rule, places, numbers, mirrors)
         if any(atom.arguments for atom in atoms):
             return found
         return found.only(np.unique(numbers, axis=0, return_index=True)[1])

@@ -14,6 +14,7 @@ import loco_ray
 from loco_ray import InputError
 from loco_ray.cli import main
 from loco_ray.scorers import readouts
+from tests.jobs import run_here
 from tests.released.conftest import V1
 from tests.routes.test_tables import BOATS, SAME
 
@@ -145,6 +146,32 @@ def test_an_items_own_fact_on_a_proposition_comes_before_the_shared_answer(says_
     model = loco_ray.load(V1 / "export", SEASONS, negation_weight=0)
     bear, wren = model.predict(["bear", "wren"], facts={"wren": {"winter": False}})
     assert (bear.labels, wren.labels) == (["winter", "sleeps"], ["nests"])
+
+
+@pytest.mark.parametrize("items", [{"name": ["bear", "wren"]}, {"id": [1, 2], "text": ["A bear.", "A wren."]}])
+def test_a_fact_for_all_subjects_is_scored_by_every_command(says_yes, tmp_path, items, capsys):
+    items = pd.DataFrame(items).assign(labels="", split="test")
+    facts = frame("subject predicate value split", ("", "winter", True, "test"))
+    audited = loco_ray.audit(SEASONS, items, str(V1 / "model"), facts=facts)
+    measured = loco_ray.metrics(audited.beliefs, SEASONS, facts).as_dict()
+    assert measured["per_predicate"] == audited.metrics.as_dict()["per_predicate"]
+    assert measured["per_predicate"]["winter"]["tp"] == 2 and "no belief" not in capsys.readouterr().err
+
+    items.to_csv(tmp_path / "items.csv", index=False)
+    facts.to_csv(tmp_path / "facts.csv", index=False)
+    (tmp_path / "rules.yaml").write_text(yaml.safe_dump(SEASONS))
+    job = {"data": {"rules": "rules.yaml", "items": "items.csv", "facts": "facts.csv"}, "model": str(V1 / "model")}
+    (tmp_path / "job.yaml").write_text(yaml.safe_dump(job | {"evaluation": {"held_out": 0}}))
+    results = run_here(tmp_path / "job.yaml", f"output_dir={tmp_path / 'run'}", command="evaluate")
+    assert results["stages"]["base"]["per_predicate"]["winter"]["tp"] == 1
+
+
+def test_an_implication_that_reads_the_same_both_ways_is_counted_whatever_the_order_of_the_rows():
+    rules = BEATS | {"rules": ["asymmetric(beats)"]}
+    rows = [("a", "b", 0.9), ("b", "a", 0.1), ("b", "c", 0.8), ("c", "b", 0.7), ("a", "c", 0.2), ("c", "a", 0.3)]
+    for first in range(len(rows)):
+        table = frame("subject object beats", *rows[first:], *rows[:first])
+        assert loco_ray.metrics(table, rules).as_dict()["self_imp"] == {"value": 0.5, "applicable": 2, "violated": 1}
 
 
 def test_load_takes_the_weight_of_negations(says_yes):
