@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -78,8 +79,14 @@ class TextFile:
             raise located(self.path, None, NOT_TEXT)
         if not found or _is_garbled(content):
             raise located(self.path, line, "this is not UTF-8 or Windows-1252 text. Save the file as UTF-8.")
-        warn(f"{self.path}:{line}: this is not UTF-8, so the file is read as Windows-1252.")
+        _warn_once(f"{self.path}:{line}: this is not UTF-8, so the file is read as Windows-1252.", hash(content))
         return found.encoding
+
+
+@lru_cache
+def _warn_once(message: str, _content_hash: int) -> None:
+    """Several readers may open one file in turn."""
+    warn(message)
 
 
 def _is_garbled(content: bytes) -> bool:

@@ -249,3 +249,9 @@ def test_a_weight_takes_a_decimal_comma_unless_it_could_mark_thousands(tmp_path,
     else:
         with pytest.raises(InputError, match=r":10: .* Write 1000 or 1.000"):
             read_rules(path)
+
+
+def test_a_rule_table_in_windows_1252_is_warned_of_once(tmp_path, capsys):
+    (tmp_path / "rules.csv").write_bytes("level 1,level 2\nDrinks,Café\nDrinks,Tea\n".encode("cp1252"))
+    assert "Café" in read_rules(tmp_path / "rules.csv").predicates
+    assert capsys.readouterr().err.count("Windows-1252") == 1
