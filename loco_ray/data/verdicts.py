@@ -77,6 +77,12 @@ class Verdicts:
         return numbered(np.tile(self.keys.group.codes, 2), self.names.codes)[1].reshape(2, -1)
 
 
+def by_number_of_votes(table: Beliefs, scores: Scores) -> Beliefs:
+    """The pooled `scores`, with half a vote added to each side. Or one vote of one would outweigh 99 of 100."""
+    votes = np.bincount(scores.keys.distinct[1], np.isin(scores.p, (0, 0.5, 1)), len(table))
+    return replace(table, p=np.where(table.known | (votes == 0), table.p, (votes * table.p + 0.5) / (votes + 1)))
+
+
 def keeping_ties(table: Beliefs, correct: Callable[[Beliefs], Sequence[Belief]]) -> Beliefs:
     """The corrected table, in which even verdicts abstain, so that no winner is made up for them."""
     is_even = table.p == 0.5

@@ -210,3 +210,15 @@ def test_pairs_need_not_name_the_only_relation():
     assert loco_ray.check(ORDER, [{"l": "p", "r": "q"}], columns=named).counts["facts"] == 1
     with pytest.raises(InputError, match="--columns value=NAME"):
         loco_ray.check(ORDER, [{"l": "p", "r": "q", "gold": 0}], columns=named)
+
+
+def test_a_cycle_is_broken_at_a_lone_vote_and_not_at_a_large_majority():
+    votes = {"AB": (99, 1), "BC": (98, 2), "CA": (1, 0), "CD": (3, 3)}
+    rows = [
+        {"model_a": first, "model_b": second, "winner": winner}
+        for (first, second), counts in votes.items()
+        for winner, count in zip(("model_a", "model_b"), counts, strict=True)
+        for _ in range(count)
+    ]
+    answers = {each.subject + each.object: each.answer for each in loco_ray.correct(rows)}
+    assert answers == {"AB": True, "BC": True, "CA": False, "CD": None}
