@@ -2,28 +2,33 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from math import exp
 from typing import Any
 
 import numpy as np
 
-from loco_ray.api.inputs import Rules, Source, as_columns, as_file, plain_strings
+from loco_ray.api.inputs import Rules, Source, as_columns, as_dataset, as_file, plain_strings
 from loco_ray.api.models import Folder, model_for
 from loco_ray.api.results import Rows
 from loco_ray.data.closure import facts_of
-from loco_ray.data.dataset import lists_pairs
+from loco_ray.data.dataset import Dataset, lists_pairs
 from loco_ray.data.fields import field_keys
 from loco_ray.data.items.reading import read_items
 from loco_ray.data.items.table import ItemTable, role_of_strings
+from loco_ray.data.roster import ListedPair
 from loco_ray.errors import InputError, located
 from loco_ray.inference.fitting import warn_of_cuts
 from loco_ray.inference.model import Model
 from loco_ray.inference.probe import Probe
 from loco_ray.inference.review import doubts, worth_labelling
+from loco_ray.io.cells import name_key
+from loco_ray.io.storage import Location
 from loco_ray.model.local_pool import LocalPool
 from loco_ray.model.vectors import VectorEngine, Vectors, read_vectors
 from loco_ray.progress import say
-from loco_ray.records import Case
-from loco_ray.rules.cases import Item
+from loco_ray.records import Case, RowId
+from loco_ray.rules.cases import Item, fact_table
+from loco_ray.rules.check import require_consistent
 from loco_ray.rules.grounding import ANY_SUBJECT, ground
 from loco_ray.rules.verbalise import topics
 from loco_ray.runs.tuned import habits_of
@@ -58,7 +63,11 @@ def suggest(
         raise InputError("give --run FOLDER, or else --rules and --model.")
     if count < 1:
         raise InputError(f"the count is {count}; expected 1 or more.")
-    table = _Table(model_for(run, model, rules, taxonomy).sped_up(dtype), items, columns)
+    opened = model_for(run, model, rules, taxonomy).sped_up(dtype)
+    file = _as_items(opened, items)
+    if pairs := _with_pairs(opened, file, columns):
+        return _suggested_pairs(opened, pairs, count)
+    table = _Table(opened, file, columns)
     listed = [item for item in table.items if item.split in (None, "train")]
     facts = list(facts_of(table.model.rule_base, listed, table.file).values())
     if all(len(table.predicates_in(known)) >= len(table.model.rule_base.predicates) for known in facts):
@@ -78,7 +87,11 @@ def suggest(
 
 def doubtful_labels(rules: Rules, name: str, items: Source, columns: Mapping[str, Any] | None) -> ItemRows:
     """The labelled items, most doubtful first. Labels that break a rule have a doubt of 1."""
-    table = _Table(model_for(None, name, rules), items, columns)
+    opened = model_for(None, name, rules)
+    file = _as_items(opened, items)
+    if pairs := _with_pairs(opened, file, columns):
+        return _doubtful_pairs(opened, pairs)
+    table = _Table(opened, file, columns)
     model, policy = table.model, table.model.rule_base.policy
     if not (labelled := [item for item in table.items if policy.labels_in(item.stated) or item.is_closed]):
         raise located(table.file, None, "has no labels to check.")
@@ -96,16 +109,66 @@ def doubtful_labels(rules: Rules, name: str, items: Source, columns: Mapping[str
     return table.rows(["labels", "suggested", "doubt"], rows)
 
 
+def _as_items(model: Model, items: Source) -> Location:
+    strings, items = plain_strings(items)
+    return as_file(items if strings is None else {role_of_strings(strings, habits_of(model.spec)): strings}, "items")
+
+
+def _with_pairs(model: Model, file: Location, columns: Mapping[str, Any] | None) -> Dataset | None:
+    """The file's `Dataset`, if it lists pairs for the model's relations."""
+    if not (model.rule_base.relates and lists_pairs(file, as_columns(columns))):
+        return None
+    dataset = as_dataset(model.rule_base, file, columns=columns, habits=habits_of(model.spec))
+    return dataset if dataset.listed_pairs else None
+
+
+def _suggested_pairs(model: Model, dataset: Dataset, count: int) -> ItemRows:
+    """The pairs that are least sure once the rules have reasoned from the labels, each only one way round."""
+    known = [fact for fact in dataset.stated if fact.split in (None, "train")]
+    require_consistent(dataset.worded, known, dataset.source)
+    held_out = {row.pair for row, split in dataset.roster.splits.items() if split != "train"}
+    done = {fact.row._replace(predicate="") for fact in known}
+    left = [each for each in dataset.listed_pairs if each.row not in done and each.row.pair not in held_out]
+    if not left:
+        raise located(dataset.source, None, "has no pair left to label.")
+    guesses = model.answer(dataset.cases(with_facts=False), fact_table(known), "Scoring").labelled
+    chosen: dict[tuple[str, ...], ListedPair] = {}
+    for each in sorted(left, key=lambda each: guesses[each.row].log_probability):
+        chosen.setdefault(each.row.pair, each)
+    return _pair_rows(
+        ["suggested", "labels"], [(each, guesses[each.row].labels, None) for each in chosen.values()][:count]
+    )
+
+
+def _doubtful_pairs(model: Model, dataset: Dataset) -> ItemRows:
+    """The labelled pairs, by how surely the model's corrected answers say otherwise."""
+    stated: dict[RowId, dict[str, bool]] = {}
+    for fact in dataset.stated:
+        stated.setdefault(fact.row._replace(predicate=""), {})[fact.predicate] = fact.value
+    if not (labelled := [each for each in dataset.listed_pairs if each.row in stated]):
+        raise located(dataset.source, None, "has no labelled pair to check.")
+    guesses, rows = model.answer(dataset.cases(with_facts=False), title="Scoring").labelled, []
+    for each in labelled:
+        guess, given = guesses[each.row], stated[each.row]
+        confidence = exp(guess.log_probability)
+        agrees = all(value == (name in guess.labels) for name, value in given.items())
+        doubt = 1 - confidence if agrees else max(confidence, 1 - confidence)
+        rows.append((each, [name for name in given if given[name]], guess.labels, doubt))
+    return _pair_rows(["labels", "suggested", "doubt"], sorted(rows, key=lambda row: -row[-1]))
+
+
+def _pair_rows(added: list[str], rows: Sequence[tuple]) -> ItemRows:
+    """Each row is a listed pair, and its cells in the `added` columns."""
+    own = [name for name in rows[0][0].cells if name_key(name) not in added]
+    return ItemRows([*own, *added], [(*map(pair.cells.get, own), *more) for pair, *more in rows])
+
+
 class _Table:
     """A user's items, as one model reads them."""
 
-    def __init__(self, model: Model, items: Source, columns: Mapping[str, Any] | None) -> None:
+    def __init__(self, model: Model, file: Location, columns: Mapping[str, Any] | None) -> None:
         self.model, habits, named = model.under(model.rule_base.of_one), habits_of(model.spec), as_columns(columns)
-        rule_base = self.model.rule_base
-        strings, items = plain_strings(items)
-        self.file = as_file(items if strings is None else {role_of_strings(strings, habits): strings}, "items")
-        if model.rule_base.relates and lists_pairs(self.file, named):
-            raise located(self.file, None, "lists pairs, and only the labels of single items are ranked.")
+        rule_base, self.file = self.model.rule_base, file
         if not rule_base.predicates:
             raise InputError(f"{rule_base.source} has no predicate to label an item with.")
         listed = read_items(self.file, rule_base, named, habits)

@@ -132,8 +132,40 @@ def test_suggestions_are_the_same_beside_relations_that_the_items_do_not_list(ti
     more = with_more(rules, LIKES, "symmetric(likes)")
     alone, beside = (loco_ray.suggest(TEXTS, each, model=str(tiny_bert), count=3) for each in (rules, more))
     assert alone == beside
-    with pytest.raises(InputError, match="lists pairs"):
+    with pytest.raises(InputError, match="relations need a language model"):
         loco_ray.suggest([{"subject": "a", "object": "b"}], more, model=str(tiny_bert), count=1)
+
+
+def test_pairs_are_suggested_and_doubted_by_the_posteriors_that_correct_gives(monkeypatch, tiny_llama):
+    p = {("A", "B"): 0.9, ("B", "C"): 0.2, ("A", "C"): 0.5, ("C", "D"): 0.7, ("A", "D"): 0.6, ("B", "D"): 0.55}
+    said = {f"{a} is better than {b}.": each for (a, b), each in p.items()}
+    engine = SimpleNamespace(encode=list, compute=lambda asks: [(said.get(ask.statement, 0.5), 1.0) for ask in asks])
+    monkeypatch.setattr(readouts, "StatementEngine", lambda spec: engine)
+    rules, beliefs = ORDER | {"subjects": {name: name for name in "ABCD"}}, wide("better", *((*k, p[k]) for k in p))
+
+    def posteriors(facts):
+        return {(each.subject, each.object): each.posterior for each in loco_ray.correct(beliefs, rules, facts=facts)}
+
+    labels = {("A", "B"): "better", ("B", "C"): "better"}
+    items = [
+        {"subject": a, "object": b, "labels": labels.get((a, b)), "split": "test" if (a, b) == ("B", "D") else None}
+        for a, b in [*p, ("D", "C")]
+    ]
+    given = posteriors(wide("better", *((*pair, True) for pair in labels)))
+    rows = loco_ray.suggest(items, rules, model=str(tiny_llama), count=9)
+    unsure = sorted([("A", "C"), ("C", "D"), ("A", "D")], key=lambda pair: abs(given[pair] - 0.5))
+    assert [tuple(sorted((row["subject"], row["object"]))) for row in rows] == unsure and unsure[-1] == ("A", "C")
+    assert (rows[-1]["suggested"], rows[-1]["labels"]) == (["better"], None)
+
+    doubtful, alone = loco_ray.check(rules, items=items, model=str(tiny_llama)).doubtful, posteriors(None)
+    assert [(row["subject"], row["labels"], row["suggested"]) for row in doubtful] == [
+        ("B", ["better"], []),
+        ("A", ["better"], ["better"]),
+    ]
+    assert [row["doubt"] for row in doubtful] == pytest.approx([1 - alone["B", "C"], 1 - alone["A", "B"]], abs=1e-6)
+    assert not loco_ray.check(
+        rules, items=[*doubtful, *(row | {"labels": row["suggested"]} for row in rows[-1:])]
+    ).conflicts
 
 
 def test_suggested_labels_keep_the_rules_with_an_items_fields(tiny_bert):
