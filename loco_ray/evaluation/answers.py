@@ -8,7 +8,7 @@ import numpy as np
 
 from loco_ray.data.tables import ABSTAINED, Beliefs
 from loco_ray.evaluation.layout import Layout
-from loco_ray.records import EVERY_SUBJECT, Belief, Facts, by_row, by_subject
+from loco_ray.records import EVERY_SUBJECT, Belief, Facts, RowId, by_row, by_subject
 from loco_ray.rules.groups import is_for_all_groups
 from loco_ray.rules.keys import Keys
 from loco_ray.rules.rulebase import RuleBase
@@ -97,7 +97,8 @@ def facts_as_asked(rule_base: RuleBase, facts: Facts, asked: Keys) -> Facts:
     """
     if not (asked.has_pairs or facts.get(EVERY_SUBJECT)):
         return facts
-    stated, rows, turned = by_row(facts), set(asked.rows()), {}
+    stated, rows = by_row(facts), set(asked.rows())
+    turned: dict[RowId, bool] = {}
     for row, value in stated.items():
         if is_for_all_groups(row) and row not in rows:
             own = asked.rows(np.flatnonzero(asked.predicate.apply(row.predicate.__eq__)))
