@@ -26,8 +26,14 @@ transformers.logging.disable_progress_bar()
 _KINDS_IN_WORDS = {"AutoModel": "a whole model", "AutoModelForSequenceClassification": "a classifier"}
 
 
+def import_ahead() -> None:
+    """Imports what every model needs. That takes seconds, so a process does it while it waits for others."""
+    import_module("transformers.modeling_utils")
+    import_module("transformers.masking_utils")
+
+
 def import_peft() -> None:
-    """Imports PEFT safely. That takes seconds, so a process that waits for something else does it meanwhile."""
+    """Imports PEFT so that it contacts nothing."""
     import_bitsandbytes_offline()
     import_module("peft")
 
@@ -101,8 +107,12 @@ def load_for_tuning(
             # A GPU machine with no network keeps its own transformers, which may have only the older name.
             enable = getattr(model, "activation_checkpointing_enable", None) or model.gradient_checkpointing_enable
             enable({"use_reentrant": False})
-    if train.method == "full":
-        return model, tokenizer
+    if train.method == "lora":
+        model = _with_new_adapter(model, config, train, kind)
+    return model, tokenizer
+
+
+def _with_new_adapter(model: Any, config: ModelConfig, train: TrainConfig, kind: str) -> Any:
     import_peft()
     from peft import LoraConfig, get_peft_model
 
@@ -124,7 +134,7 @@ def load_for_tuning(
         _take_over(model, node_copy(location(train.start_from)))
     if config.fast:
         fuse_lora_layers(model)
-    return model, tokenizer
+    return model
 
 
 def _take_over(model: Any, adapter: Path) -> None:

@@ -34,9 +34,9 @@ class LocalBackend:
 
     def session(self, log: Location) -> AbstractContextManager[None]:
         if self._trains:
-            from loco_ray.model.loading import import_peft
+            from loco_ray.model.loading import import_ahead
 
-            import_peft()
+            import_ahead()
         return nullcontext()
 
     def require_shared(self, places: Mapping[str, Location | str | None]) -> None:

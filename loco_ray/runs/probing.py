@@ -149,10 +149,8 @@ class _Study:
         if helps:
             self._weights, self.guesses = self._trainer.teach(labelled)
         self.note["labelled"] = len(self.guesses)
-        done = (
-            f"takes its surest {len(self.guesses):,} answers for labels" if helps else "does not help, and is left out"
-        )
-        say(f"Self-training {done}.{verdict}")
+        taken = f"takes its surest {len(self.guesses):,} answers for labels"
+        say(f"Self-training {taken if helps else 'does not help enough, and is left out'}.{verdict}")
 
     def _tried(self, fit: Any) -> _Trial | None:
         if not self._folds:

@@ -42,10 +42,10 @@ class ModelReplica:
         hide_unreserved_gpus()
         import torch
 
-        from loco_ray.model.loading import import_peft
+        from loco_ray.model.loading import import_ahead
 
         torch.set_num_threads(cpus)
-        import_peft()
+        import_ahead()
         # One thread runs the model, which leaves the event loop free to gather the next batch.
         self._thread = ThreadPoolExecutor(1)
         self._engine: Engine | InputError = ModelUnavailable("no model is loaded.")

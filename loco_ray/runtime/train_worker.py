@@ -52,11 +52,11 @@ def work(arguments: dict[str, Post]) -> None:
     import torch
 
     from loco_ray.model.devices import default_device, within_memory
-    from loco_ray.model.loading import import_peft
+    from loco_ray.model.loading import import_ahead
     from loco_ray.runs.tuning import Tuning
 
     torch.set_num_threads(cpus)
-    import_peft()
+    import_ahead()
     if not (assignment := _wait_for_assignment(events)):
         return
     tuning = Tuning(assignment, events.put.remote, leads)

@@ -93,7 +93,7 @@ def _freeze_lowest_layers(encoder: torch.nn.Module, share: float) -> None:
 
 def _anchors(scorer: LabelScorer, assignment: Assignment) -> dict[str, Anchor]:
     train = assignment.config.train
-    trains_chat = any(prompt.chat for prompt in training_prompts(assignment.config.prompts))
+    trains_chat = any(prompt.chat or prompt.system for prompt in training_prompts(assignment.config.prompts))
     drift = Drift(scorer.model)
     anchors: dict[str, Anchor] = {}
     if train.anchor:
