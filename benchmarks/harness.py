@@ -13,8 +13,9 @@ import torch
 from benchmarks.common import Result, race, ratio, silver_statements, timed
 from benchmarks.padded import MODEL, PROMPT, load_plain
 from benchmarks.peak import peak_flops, useful_flops
-from loco_ray.model.loading import import_peft, load_scorer
+from loco_ray.model.loading import load_scorer
 from loco_ray.model.prompts import render
+from loco_ray.model.quantization import import_bitsandbytes_offline
 
 SKIPPED: Result = {"ratio": None, "skipped": "lm-evaluation-harness is not installed: pip install '.[benchmarks]'"}
 STATEMENTS = {"cpu": 160, "cuda": 4096}
@@ -32,7 +33,7 @@ def harness_scores(harness: Any, statements: Sequence[str]) -> list[float]:
 
 
 def fastest_harness(model: Any, tokenizer: Any, statements: Sequence[str]) -> Any:
-    import_peft()  # The harness would import it without our guard.
+    import_bitsandbytes_offline()  # The harness would import it without our guard.
     from lm_eval.models.huggingface import HFLM
 
     logging.getLogger("lm_eval").setLevel(logging.ERROR)  # It warns of a loaded model, with which it fetches nothing.

@@ -80,9 +80,9 @@ def tuned(
 
 
 def setfit(data: Path, test: pd.DataFrame, seed: int, folder: Path) -> Outcome:
-    from loco_ray.model.loading import import_peft
+    from loco_ray.model.quantization import import_bitsandbytes_offline
 
-    import_peft()  # SetFit would import it unguarded.
+    import_bitsandbytes_offline()  # SetFit would import it unguarded.
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
 

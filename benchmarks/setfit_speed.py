@@ -64,9 +64,9 @@ def measure(data: Path, rounds: int, count: int = TEXTS) -> Result:
     """One round, since SetFit takes minutes. Our time has start-up, reading and writing in it, and SetFit's has not."""
     if not find_spec("setfit"):
         return {"ratio": None, "skipped": "SetFit is not installed: pip install '.[benchmarks]'"}
-    from loco_ray.model.loading import import_peft
+    from loco_ray.model.quantization import import_bitsandbytes_offline
 
-    import_peft()  # SetFit would import it without our guard.
+    import_bitsandbytes_offline()  # SetFit would import it without our guard.
     from setfit import SetFitModel
 
     with desk_with(data, count) as desk:

@@ -23,7 +23,8 @@ from loco_ray.config.sections import PackingConfig, TrainConfig
 from loco_ray.data.facts import read_facts
 from loco_ray.logic.cache import CircuitCache
 from loco_ray.model.devices import default_device
-from loco_ray.model.loading import import_peft, load_trainable
+from loco_ray.model.loading import load_trainable
+from loco_ray.model.quantization import import_bitsandbytes_offline
 from loco_ray.records import Case, Pack
 from loco_ray.rules import grounding
 from loco_ray.rules.cases import fact_table
@@ -108,7 +109,7 @@ def _trained(model: torch.nn.Module) -> dict[str, torch.Tensor]:
 
 
 def measure(objective: str, data: Path, rounds: int) -> Result:
-    import_peft()
+    import_bitsandbytes_offline()
     from peft import get_peft_model
 
     epoch, device = Epoch(data, objective), default_device()

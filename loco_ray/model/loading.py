@@ -16,7 +16,13 @@ from loco_ray.model.devices import avoid_cudnn_attention, compute_dtype, default
 from loco_ray.model.fast.kernels import keep_freed_memory, speed_up_linear_layers
 from loco_ray.model.fast.packed import pack_linear_layers, round_to_int8
 from loco_ray.model.hub import explaining, model_source
-from loco_ray.model.quantization import import_bitsandbytes_offline, is_quantized, keep_weights_trainable, nf4
+from loco_ray.model.quantization import (
+    bitsandbytes_only_if_loaded,
+    import_bitsandbytes_offline,
+    is_quantized,
+    keep_weights_trainable,
+    nf4,
+)
 from loco_ray.model.scorer import LabelScorer
 from loco_ray.model.targets import unadaptable_layers
 from loco_ray.progress import warn
@@ -30,12 +36,6 @@ def import_ahead() -> None:
     """Imports what every model needs. That takes seconds, so a process does it while it waits for others."""
     import_module("transformers.modeling_utils")
     import_module("transformers.masking_utils")
-
-
-def import_peft() -> None:
-    """Imports PEFT so that it contacts nothing."""
-    import_bitsandbytes_offline()
-    import_module("peft")
 
 
 def load_scorer(config: ModelConfig, adapter: Path | None = None) -> LabelScorer:
@@ -84,10 +84,9 @@ def beside_adapter(model: Any, config: ModelConfig, adapter: Path | None) -> Any
     """Unmerged."""
     if not adapter:
         return model
-    import_peft()
     from peft import PeftModel
 
-    with explaining(f"the adapter {adapter} does not fit {config.name}"):
+    with explaining(f"the adapter {adapter} does not fit {config.name}"), bitsandbytes_only_if_loaded():
         return PeftModel.from_pretrained(
             model, str(adapter), torch_device=str(model.device), strict_adapter_check="error"
         )
@@ -113,7 +112,6 @@ def load_for_tuning(
 
 
 def _with_new_adapter(model: Any, config: ModelConfig, train: TrainConfig, kind: str) -> Any:
-    import_peft()
     from peft import LoraConfig, get_peft_model
 
     from loco_ray.model.fast.lora import fuse_lora_layers
@@ -127,7 +125,7 @@ def _with_new_adapter(model: Any, config: ModelConfig, train: TrainConfig, kind:
         exclude_modules=unadaptable_layers(model) or None,
         task_type="FEATURE_EXTRACTION" if kind else language_task,
     )
-    with explaining(f"train.lora does not fit {config.name}"):
+    with explaining(f"train.lora does not fit {config.name}"), bitsandbytes_only_if_loaded():
         model = get_peft_model(model, settings, revision=config.revision)
     model.peft_config["default"].base_model_name_or_path = config.name  # Not the cache folder that it was read from.
     if train.start_from:

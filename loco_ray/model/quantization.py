@@ -1,7 +1,9 @@
-"""NF4 weights through bitsandbytes, and the two habits of that library that must be held off."""
+"""NF4 weights through bitsandbytes, and the habits of that library that must be held off."""
 
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -13,18 +15,41 @@ import transformers
 
 @cache
 def import_bitsandbytes_offline() -> None:
-    """PEFT imports it wherever it is installed, and on some processors that import asks the Hub for a kernel."""
+    """On some processors, a plain import asks the Hub for a kernel."""
     if not find_spec("bitsandbytes"):
         return
     logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)
-    fetcher = sys.modules.pop("kernels", None)
-    sys.modules["kernels"] = None  # type: ignore[assignment]
-    try:
+    with _hidden("kernels"):
         import_module("bitsandbytes")
+
+
+@contextmanager
+def bitsandbytes_only_if_loaded() -> Iterator[None]:
+    """For making an adapter. PEFT would import it for any model, which takes a second and may reach the Hub."""
+    from peft.import_utils import is_bnb_4bit_available, is_bnb_available
+
+    if "bitsandbytes" in sys.modules:  # As it is wherever a model is quantised.
+        yield
+        return
+    try:
+        with _hidden("bitsandbytes"):
+            yield
     finally:
-        del sys.modules["kernels"]
-        if fetcher:
-            sys.modules["kernels"] = fetcher
+        is_bnb_available.cache_clear()
+        is_bnb_4bit_available.cache_clear()
+
+
+@contextmanager
+def _hidden(package: str) -> Iterator[None]:
+    """Meanwhile, it seems not to be installed."""
+    loaded = sys.modules.get(package)
+    sys.modules[package] = None  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        del sys.modules[package]
+        if loaded:
+            sys.modules[package] = loaded
 
 
 def nf4(dtype: torch.dtype) -> Any:

@@ -16,12 +16,17 @@ sys.modules["mlflow"] = None
 from loco_ray.cli import main
 
 code = main(["run", sys.argv[1], "backend=local", "--json"])
-assert "ray" not in sys.modules
+assert "ray" not in sys.modules and "bitsandbytes" not in sys.modules
+
+from importlib.util import find_spec
+from peft.import_utils import is_bnb_available
+
+assert is_bnb_available() == bool(find_spec("bitsandbytes")), "a later 4-bit model would get the wrong adapter"
 sys.exit(code)
 """
 
 
-def test_a_local_job_imports_no_ray_and_needs_no_mlflow(job_file):
+def test_a_local_job_imports_neither_ray_nor_bitsandbytes_and_needs_no_mlflow(job_file):
     done = subprocess.run([sys.executable, "-c", PROGRAM, job_file], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     results = json.loads(done.stdout)
