@@ -9,7 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 WHEELS = ROOT / "gpu-bundle"
 _WITH_DEPENDENCIES = ["pydantic"]
-_ALONE = ["peft", "klaycircuits", "pysdd", "python-sat", "bitsandbytes", "lemminflect"]
+_ALONE = ["peft", "klaycircuits", "pysdd", "python-sat", "bitsandbytes", "lemminflect", "threadpoolctl"]
 _PLATFORMS = ["manylinux2014_x86_64", *(f"manylinux_2_{minor}_x86_64" for minor in range(17, 36))]
 
 

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
 from scipy.special import softmax
+from threadpoolctl import ThreadpoolController
 
 from loco_ray.inference.solver import Solver
 from loco_ray.model.vectors import Vectors, unit
@@ -25,6 +27,9 @@ _OF_A_GUESS = 0.3
 _MOST_ROWS, _MOST_CELLS = 20_000, 20_000_000
 _MOST_DENSE = 256
 _CELLS_TO_SOLVE = 200_000
+_WORTH_THREADS = 10**9
+"""Multiplications in one product."""
+_thread_pools = cache(ThreadpoolController)
 
 
 class Probe:
@@ -107,7 +112,9 @@ class Probe:
         if not len(vectors):
             return self.start
         options = {"maxiter": 15 if guesses else 30, "maxcor": 5}
-        best = minimize(loss, np.zeros(self.start.size), jac=True, method="L-BFGS-B", options=options)
+        # NumPy and SciPy each bring a pool of threads, and in turns this short the two only hold each other up.
+        with _thread_pools().limit(limits=1 if len(vectors) * self.start.size < _WORTH_THREADS else None):
+            best = minimize(loss, np.zeros(self.start.size), jac=True, method="L-BFGS-B", options=options)
         return self.start + best.x.reshape(self.start.shape).astype(np.float32)
 
     def probabilities(self, weights: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from ray import serve
 
 from loco_ray.config.sections import ResourcesConfig
 from loco_ray.process.background import in_background
+from loco_ray.runtime import private
 from loco_ray.runtime.driver import DriverHandle, beside_the_driver
 from loco_ray.runtime.replica import ModelReplica
 from loco_ray.runtime.resources import resources_for, wait_for_room
@@ -62,5 +63,7 @@ class Deployment:
         job = None if is_own_ray() else self._stack.enter_context(beside_the_driver(DriverHandle))
         reserved = {"num_cpus": 0 if self._stays else each.cpus, "num_gpus": each.gpus}
         deployment = ModelReplica.options(num_replicas=replicas, ray_actor_options=reserved)  # type: ignore[attr-defined]
-        self._stack.callback(remove_application, self._name)
+        # Replicas that reserve nothing are in nobody's way while they end.
+        remove = private.delete_application_without_waiting if self._stays else remove_application
+        self._stack.callback(remove, self._name)
         return run_without_a_proxy(deployment.bind(None, each.cpus, job), self._name)
