@@ -4,10 +4,12 @@ import argparse
 import json
 import os
 import sys
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 
 from benchmarks.common import machine
+from benchmarks.release import ALSO_IN_THE_RELEASE, beside_the_release
 
 BENCHMARKS = {
     "large_tables": "large_tables:measure",  # First, while this process is small.
@@ -46,9 +48,11 @@ def main() -> None:
     )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--json", action="store_true")
+    parser.add_argument("--release", action="store_true", help="give times and memory as shares of the last release's")
     options = parser.parse_args()
-    if unknown := set(options.names) - set(BENCHMARKS):
-        parser.error(f"no such benchmark: {', '.join(unknown)}")
+    offered = ALSO_IN_THE_RELEASE if options.release else BENCHMARKS
+    if unknown := set(options.names) - set(offered):
+        parser.error(f"no such benchmark: {', '.join(unknown)}. Choose from {', '.join(offered)}.")
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
     folders = [options.data] if options.data else [Path("data"), Path("../shared/data")]
@@ -58,8 +62,10 @@ def main() -> None:
     results = {}
     with os.fdopen(os.dup(1), "w") as out:
         os.dup2(2, 1)  # Whatever the libraries and their child processes print stays out of the results.
-        for name in options.names or BENCHMARKS:
-            results[name] = result = resolve_name(f"benchmarks.{BENCHMARKS[name]}")(data, options.rounds)
+        for name in options.names or offered:
+            own = f"benchmarks.{BENCHMARKS[name]}"
+            measure = partial(beside_the_release, name) if options.release else resolve_name(own)
+            results[name] = result = measure(data, options.rounds)
             result["machine"] = machine()
             lines = (f"  {key}: {round(v, 4) if isinstance(v, float) else v}" for key, v in result.items())
             print(name, *lines, sep="\n", file=sys.stderr if options.json else out, flush=True)
