@@ -142,9 +142,11 @@ class BeliefList(UserList[Belief]):
         rule_base: RuleBase | None = None,
         settings: Mapping[str, Any] = {},
         unasked: Sequence[Belief] = (),
+        are_votes: bool = False,
     ) -> None:
         """`unasked` are known answers with no `p`. They are not listed, but rankings and clusters keep them."""
         self._table, self._rule_base, self._unasked = Scores.of(beliefs), rule_base, unasked
+        self._are_votes = are_votes
         self.settings = settings
         """Those of the corrector that made it, if one did."""
 
@@ -174,11 +176,14 @@ class BeliefList(UserList[Belief]):
         return self.arranged("leaderboard")
 
     def arranged(self, kind: str) -> list[dict[str, Any]]:
-        from loco_ray.inference.arrangements import ARRANGEMENTS, relations_for
+        from loco_ray.inference.arrangements import ARRANGEMENTS, ranking, relations_for
 
         relations_for(kind, self._rule_base)
         assert self._rule_base
-        return ARRANGEMENTS[kind](self._rule_base, [*self.table, *self._unasked] if self._unasked else self.table)
+        beliefs = [*self.table, *self._unasked] if self._unasked else self.table
+        if kind == "ranking":
+            return ranking(self._rule_base, beliefs, self._are_votes)
+        return ARRANGEMENTS[kind](self._rule_base, beliefs)
 
     @property
     def changed(self) -> int:

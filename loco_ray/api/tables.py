@@ -22,7 +22,7 @@ from loco_ray.config.loading import load_section
 from loco_ray.config.sections import CorrectCommandConfig
 from loco_ray.data.belief_files import askings_in, keeping_earlier_answers, open_scores, read_beliefs, scores_in
 from loco_ray.data.tables import ABSTAINED, Beliefs, answered_as, pool
-from loco_ray.data.verdicts import by_number_of_votes, keeping_ties
+from loco_ray.data.verdicts import corrected_votes
 from loco_ray.errors import InputError
 from loco_ray.evaluation.answers import NEITHER, Answers, facts_as_asked
 from loco_ray.evaluation.violations import violation_rows
@@ -205,11 +205,11 @@ def correct(
         if tune_on:
             validation = read_beliefs(as_file(tune_on[0], "beliefs"), rule_base, as_columns(columns))
             corrector.tune(validation, known_facts(tune_on[1], rule_base, columns, checked=False))
-        if names_winners:
-            solved = keeping_ties(by_number_of_votes(table, scores), corrector)
+        if rule_base and names_winners:
+            solved = corrected_votes(table, scores, rule_base, corrector)
         else:
             solved = Beliefs.of(corrector(table))
         corrected = answered_as(scores, solved)
     unasked = solved.take(np.arange(len(scores.keys.distinct[0]), len(solved)))
     unasked = replace(unasked, p=np.full(len(unasked), np.nan))
-    return BeliefList(keeping_earlier_answers(corrected, scores), rule_base, corrector.settings, unasked)
+    return BeliefList(keeping_earlier_answers(corrected, scores), rule_base, corrector.settings, unasked, names_winners)

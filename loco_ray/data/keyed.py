@@ -295,7 +295,7 @@ def _require_repeats_to_be_alike(keyed: Keyed, columns: dict[str, str]) -> None:
         firsts, places = keyed.keys.distinct
         codes, name = keyed.of_each_key(keyed.table.text(key)).codes, keyed.table.header.columns[key]
         for place in np.flatnonzero(codes != codes[firsts][places])[:1].tolist():
-            why = "" if role == "split" else ", which only relations have"
+            why = "" if role == "split" else ", which needs --rules with a relation"
             cause = (
                 f"this row differs from another in its {role}{why}. If the two are about different things, give them "
                 f"different subjects. If not, use {columns_flag(f'ignore={name}')}."

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from loco_ray.data.tables import ABSTAINED, Beliefs, Scores
+from loco_ray.data.tables import ABSTAINED, Beliefs, Scores, log_odds_of, probability_of
 from loco_ray.io.cells import name_key, text_cell
 from loco_ray.io.coded import Coded, numbered
 from loco_ray.records import Belief
@@ -21,6 +21,7 @@ IMPLIED = "implied"
 ANY_ORDER = "any order"
 """The `form` of a verdict whose table does not say which entity was shown first."""
 TIED = "The verdicts are even."
+OUTVOTED = "The pair's votes say so, counted both ways round."
 
 
 @dataclass(frozen=True)
@@ -77,20 +78,53 @@ class Verdicts:
         return numbered(np.tile(self.keys.group.codes, 2), self.names.codes)[1].reshape(2, -1)
 
 
-def by_number_of_votes(table: Beliefs, scores: Scores) -> Beliefs:
-    """The pooled `scores`, with half a vote added to each side. Or one vote of one would outweigh 99 of 100."""
-    votes = np.bincount(scores.keys.distinct[1], np.isin(scores.p, (0, 0.5, 1)), len(table))
-    return replace(table, p=np.where(table.known | (votes == 0), table.p, (votes * table.p + 0.5) / (votes + 1)))
+def by_number_of_votes(table: Beliefs, scores: Scores, rule_base: RuleBase) -> Beliefs:
+    """The pooled `scores` of a winner table, each pair's `p` from all its votes, whichever way round it was shown.
+
+    Half a vote is added to each side, or one vote of one would outweigh 99 of 100.
+    """
+    keys, traits = table.keys, traits_of(rule_base, with_soft=True)
+    is_opposite = keys.predicate.apply(lambda name: name in traits.asymmetric and name in traits.total)
+    turned = _turned(keys)
+    has_twin = (turned >= 0) & (is_opposite | keys.predicate.apply(traits.symmetric.__contains__))
+
+    def of_pair(values: np.ndarray, sign: np.ndarray | int = 1) -> np.ndarray:
+        own = np.bincount(scores.keys.distinct[1], np.nan_to_num(values), len(table))
+        return own + has_twin * sign * own[turned]
+
+    margin = of_pair(scores.p - 0.5, np.where(is_opposite, -1, 1)).round(9)
+    votes = of_pair(~np.isnan(scores.p)) + (of_pair(np.isin(scores.p, (0, 0.5, 1))) > 0)
+    # Twins share their pair's evidence, so that it counts once.
+    p = probability_of(log_odds_of(0.5 + margin / votes.clip(min=1)) / (1 + has_twin))
+    return replace(table, p=np.where(table.known, table.p, p))
 
 
-def keeping_ties(table: Beliefs, correct: Callable[[Beliefs], Sequence[Belief]]) -> Beliefs:
-    """The corrected table, in which even verdicts abstain, so that no winner is made up for them."""
-    is_even = table.p == 0.5
-    rows = np.flatnonzero(~is_even)
+def corrected_votes(
+    table: Beliefs, scores: Scores, rule_base: RuleBase, correct: Callable[[Beliefs], Sequence[Belief]]
+) -> Beliefs:
+    """The corrected winner table. An even pair with no fact abstains, so that no winner is made up for it."""
+    weighed, keys = by_number_of_votes(table, scores, rule_base), table.keys
+    turned = _turned(keys)
+    is_even = (weighed.p == 0.5) & ~((turned >= 0) & table.known[turned])
+    rows = np.lexsort([*map(_by_name, keys.columns)])  # So that the order of the file settles no draw.
+    rows = rows[~is_even[rows]]
     answer, posterior, codes = np.full(len(table), ABSTAINED, np.int8), np.full(len(table), np.nan), is_even - 1
-    solved = Beliefs.of(correct(table.take(rows))) if len(rows) else table.take(rows)
+    solved = Beliefs.of(correct(weighed.take(rows))) if len(rows) else table.take(rows)
     answer[rows], posterior[rows], codes[rows] = solved.answer, solved.posterior, solved.reason.codes + 1
-    return replace(table, answer=answer, posterior=posterior, reason=Coded([TIED, *solved.reason.values], codes))
+    reasons = [TIED, *solved.reason.values, OUTVOTED]
+    is_outvoted = (answer == (table.p <= 0.5)) & (answer == (weighed.p > 0.5))
+    codes[is_outvoted] = len(reasons) - 1
+    return replace(table, answer=answer, posterior=posterior, reason=Coded(reasons, codes))
+
+
+def _turned(keys: Keys) -> np.ndarray:
+    """For each key, the row of its pair turned round, or -1."""
+    return keys.places_of(Keys(keys.object, keys.predicate, keys.subject, keys.group))
+
+
+def _by_name(column: Coded) -> np.ndarray:
+    """Each row's place among the column's values, once they are sorted."""
+    return np.unique(np.array(column.values, object), return_inverse=True)[1][column.codes]
 
 
 def _repeats(codes: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from loco_ray.data.tables import ABSTAINED, Beliefs, Scores, pool
-from loco_ray.data.verdicts import Verdicts
+from loco_ray.data.verdicts import Verdicts, by_number_of_votes
 from loco_ray.errors import InputError
 from loco_ray.inference.leaderboard import DECIMALS, standings
 from loco_ray.io.coded import numbered
@@ -42,12 +42,15 @@ def relations_for(kind: str, rule_base: RuleBase | None) -> list[str]:
     return found
 
 
-def ranking(rule_base: RuleBase, beliefs: Sequence[Belief]) -> Rows:
-    """Each group's entities from the top down. Where the best answers leave two unordered, their scores decide."""
+def ranking(rule_base: RuleBase, beliefs: Sequence[Belief], are_votes: bool = False) -> Rows:
+    """Each group's entities from the top down. Where the best answers leave two unordered, their scores decide.
+
+    The beliefs of a winner table `are_votes`, which are weighed as its corrector weighed them.
+    """
     from loco_ray.inference.search import unsettled  # SciPy's optimisers are slow to import.
 
     rows, askings = [], Scores.of(beliefs)
-    table = pool(askings)
+    table = by_number_of_votes(pool(askings), askings, rule_base) if are_votes else pool(askings)
     for relation in relations_for("ranking", rule_base):
         is_open = unsettled(rule_base.components[rule_base.component_of[relation]], table)
         places, holds, ties = _accepted(rule_base, relation, table, is_open)

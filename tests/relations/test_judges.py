@@ -222,3 +222,39 @@ def test_a_cycle_is_broken_at_a_lone_vote_and_not_at_a_large_majority():
     ]
     answers = {each.subject + each.object: each.answer for each in loco_ray.correct(rows)}
     assert answers == {"AB": True, "BC": True, "CA": False, "CD": None}
+
+
+def votes_of(*games):
+    """Each game is the two names in the order shown, and a letter for each vote: a side, or t for a tie."""
+    words = {"a": "model_a", "b": "model_b", "t": "tie"}
+    return [{"model_a": a, "model_b": b, "winner": words[vote]} for (a, b), votes in games for vote in votes]
+
+
+@pytest.mark.parametrize("rules", [None, PARTIAL])
+def test_a_pairs_votes_count_together_whichever_was_shown_first(rules):
+    rows = votes_of(("PQ", "t"), ("QP", "b"), ("RS", "a"), ("SR", "a"), ("TU", "a"), ("UT", "aaaaaaabbb"))
+    corrected = {each.subject + each.object: each for each in loco_ray.correct(rows, rules)}
+    answers = {pair: each.answer for pair, each in corrected.items()}
+    assert answers == {"PQ": True, "QP": False, "RS": None, "SR": None, "TU": False, "UT": True}
+    if not rules:
+        assert corrected["UT"].posterior == pytest.approx(7.5 / 12)
+        assert "both ways round" in corrected["TU"].reason
+
+
+def test_a_fact_settles_an_even_pair_that_was_shown_the_other_way_round():
+    facts = [{"subject": "Q", "predicate": "better", "object": "P", "value": True}]
+    assert [each.answer for each in loco_ray.correct(votes_of(("PQ", "t")), facts=facts)] == [False]
+
+
+def test_the_ranking_weighs_votes_as_the_corrector_did():
+    corrected = loco_ray.correct(votes_of(("PQ", "aaa"), ("QR", "aa"), ("RP", "a"), ("RS", "a" * 30), ("QS", "ab" * 9)))
+    assert [row["subject"] for row in corrected.ranking()] == list("PQRS")
+
+
+def test_the_order_of_the_rows_does_not_choose_where_a_cycle_is_broken():
+    rows = votes_of(*((pair, "a") for pair in ("PQ", "QR", "RS", "ST", "TU", "UP")))
+    found = {
+        frozenset((each.subject, each.answer) for each in loco_ray.correct(rows[turn:] + rows[:turn]))
+        for turn in range(len(rows))
+    }
+    assert [sum(not answer for _, answer in each) for each in found] == [1]
