@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -100,8 +101,11 @@ def constant_answer(polls: Sequence[Poll]) -> dict[str, Any]:
     """What a model scores that always gives one text, or the option at one place of the file, whichever is better."""
     scores = {"agreement": 1.0, "all_agree": 1.0}
     if known := [poll.question for poll in polls if poll.question.answer]:
-        places = Counter(each.options.index(each.answer) for each in known if each.options)
-        best = max([*places.values(), *Counter(each.answer for each in known).values()]) / len(known)
+        places: defaultdict[int, Fraction] = defaultdict(Fraction)
+        for question in known:
+            for wording in question.wordings if question.options else ():
+                places[wording.options.index(question.answer)] += Fraction(1, len(question.wordings))
+        best = max([*map(float, places.values()), *Counter(each.answer for each in known).values()]) / len(known)
         scores |= {"accuracy": best, "pooled_accuracy": best}
     return scores
 
@@ -162,7 +166,8 @@ def _is_right(poll: Poll, said: str | None) -> bool:
     answer = poll.question.answer
     if poll.question.options or not said:
         return said == answer
-    return normalised(said) == normalised(answer) or read_choice(said, [answer]) is not None
+    spellings = {answer, answer.removesuffix(".0")}
+    return normalised(said) == normalised(answer) or any(read_choice(said, [each]) is not None for each in spellings)
 
 
 def _positions(polls: Sequence[Poll]) -> dict[str, Any]:

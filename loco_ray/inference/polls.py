@@ -43,7 +43,9 @@ class Poll:
 
     @cached_property
     def predicted(self) -> str | None:
-        return max(self.shares, key=self.shares.__getitem__) if self.read else None
+        """The pooled answer. The alphabet settles a draw of options, since a file may list the right one first."""
+        listed = sorted(self.shares) if self.question.options else self.shares
+        return max(listed, key=self.shares.__getitem__) if self.read else None
 
     @property
     def confidence(self) -> float | None:
@@ -69,7 +71,7 @@ def polls(questions: Sequence[Question], answers: Sequence[Sequence[Answered]], 
 
 def normalised(answer: str) -> str:
     """Without case, punctuation and articles. A lone "A" is no article."""
-    words = _WORD.findall(text_cell(answer).casefold())
+    words = [word.removesuffix(".0") for word in _WORD.findall(text_cell(answer).casefold())]
     kept = [
         word for word, after in zip(words, [*words[1:], ""], strict=False) if not (after and word in ("a", "an", "the"))
     ]
@@ -99,7 +101,7 @@ def _support(poll: Poll) -> dict[str, float]:
     """The answers that were given most often come first, and so win a tie."""
     said = [each.said for each in poll.read if each.said]
     alike = list(map(normalised, said))
-    ranked = sorted(said, key=lambda answer: -alike.count(normalised(answer)))
+    ranked = sorted(said, key=lambda answer: (-alike.count(normalised(answer)), answer))
     return {answer: sum(poll.agree(answer, other) for other in said) / len(said) for answer in ranked}
 
 

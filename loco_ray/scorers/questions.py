@@ -91,7 +91,8 @@ class Asker:
     def _varied(self, question: Question) -> list[Asking]:
         """The question's own wordings in every order. A lone wording gains others, each in one order."""
         wordings = list(dict.fromkeys((each.text, each.context) for each in question.wordings))
-        orders = rotations(question.options)
+        # Rows may list the options differently, and which row comes first must not matter.
+        orders = rotations(min(tuple(dict.fromkeys(each.options)) for each in question.wordings))
         plan = [self._asking(*wording, order, orders) for wording in wordings for order in orders]
         if len(wordings) == 1:
             others = [(*wordings[0], number) for number in range(1, FORMATS)]

@@ -133,3 +133,19 @@ def test_a_system_prompt_reaches_a_local_model_with_rules_or_without(questions, 
         return about_rules.beliefs[0].p, loco_ray.load(model=tiny_llama, system=system).predict(questions)[0].confidence
 
     assert all(plain != told for plain, told in zip(answers(None), answers("Water is wet."), strict=True))
+
+
+def test_the_order_of_a_logs_rows_settles_no_draw():
+    rows = [("red;blue", "red"), ("blue;red", "blue")]
+    log = [{"id": 1, "question": "Sky?", "options": one, "response": said, "answer": "blue"} for one, said in rows]
+    assert loco_ray.metrics(questions=log).as_dict() == loco_ray.metrics(questions=log[::-1]).as_dict()
+
+
+@pytest.mark.parametrize("options", ["1990;1991", ""])
+def test_a_whole_number_that_pandas_wrote_with_a_point_is_the_same_answer(options):
+    log = [
+        {"id": 1, "question": "When?", "options": options, "response": said, "answer": "1990.0"}
+        for said in ("1990.0", "1990")
+    ]
+    found = loco_ray.metrics(questions=log)
+    assert (found.accuracy, found.agreement, found.invalid) == (1, 1, 0)

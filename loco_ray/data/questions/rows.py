@@ -81,11 +81,11 @@ class QuestionTable:
         wording = Wording(text, self.text(row, "context"), options, labels)
         if self._has_problems:
             wording = problem_wording(text, self._cell(row, "context"), options, labels)
-        return wording._replace(response=self.text(row, "response"))
+        return wording._replace(response=_as_listed(self.text(row, "response"), wording.options))
 
     def readings(self, row: Mapping[str, Any], wording: Wording) -> dict[str, str]:
         """The option that the row's answer names, under each way of reading it that names one."""
-        answer, options = self.text(row, "answer"), wording.options
+        answer, options = _as_listed(self.text(row, "answer"), wording.options), wording.options
         if self._has_problems and (letter := _LETTERS_FROM_0.get(answer)) in wording.labels:
             answer = letter or ""
         elif self._has_problems and wording.asking.is_claim:
@@ -113,6 +113,12 @@ def _table(path: Location, question_names: Collection[str]) -> Table:
         table = read_table(path, lambda keys: any(name in keys for name in (*question_names, "questions")))
     is_nested = "questions" in table.columns and not {"theory", "triples"}.isdisjoint(table.columns)
     return unnested(table) if is_nested else table
+
+
+def _as_listed(text: str, options: Collection[str]) -> str:
+    """The option that is this whole number, or else the text. pandas writes 2 as 2.0 in a column with an empty cell."""
+    alike = (option for option in options if option.removesuffix(".0") == text.removesuffix(".0"))
+    return text if text in options else next(alike, text)
 
 
 def _option_columns(keys: Collection[str]) -> list[str]:
