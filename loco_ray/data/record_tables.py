@@ -1,5 +1,6 @@
 """A table of records that are to be matched with another's, and the matches that are known."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from loco_ray.io.tables import require_holdable
 _IDS = ("subject", "id", "unique_id", "record_id", "rec_id", "item_id")
 _TEXTS = ("text", "name", "title")
 _TRUTHS = ("value", "label", "is_match", "match")
+_PADDED = re.compile(r"(-?\d+)\.0|(\d{4}-\d\d-\d\d)[T ]00:00:00(?:\.0+)?Z?")
 
 Known = dict[tuple[int, int], bool]
 """By the two records' places in their tables."""
@@ -71,13 +73,17 @@ def _records(table: Columns, id_column: str | None, columns: ColumnsConfig) -> R
             cause = f"the id {name!r} is on line {table.line_of(seen[name])} too." if name else "the id is empty."
             raise table.error(row, cause)
     cells = {
-        key: table.cells(key).map(lambda cell: text_cell(flat_cell(cell))).cells()
-        for key in keys
-        if key not in (id_key, table.header.index_key)
+        key: table.cells(key).map(_plain_text).cells() for key in keys if key not in (id_key, table.header.index_key)
     }
     wholes = [" ".join(filter(None, row)) for row in zip(*cells.values(), strict=True)] or list(ids)
     texts = cells.get(key_among(cells, columns.text, *_TEXTS), wholes)
     return Records(ids, [text or whole for text, whole in zip(texts, wholes, strict=True)], wholes)
+
+
+def _plain_text(cell: Any) -> str:
+    """The cell without what a file's format adds, which would be compared too: the `.0` of 12, a date's midnight."""
+    text = text_cell(flat_cell(cell))
+    return found[1] or found[2] if (found := _PADDED.fullmatch(text)) else text
 
 
 def known_in(table: Columns, left: Records, right: Records, relation: str) -> Known:

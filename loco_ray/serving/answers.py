@@ -56,6 +56,8 @@ class Query(NamedTuple):
     fields: Sequence[dict[str, Any]] = ()
     """Each item's other keys."""
     leaderboard: bool = False
+    has_texts: bool = False
+    """Whether an item has the key `text`, as a table may have the column. A policy then asks nothing of an id."""
 
 
 class Labels(NamedTuple):
@@ -115,7 +117,7 @@ class Answerer:
             raise InputError("body: pairs and context are for relations, and this rule base uses none.")
         predictions: list[Any] = []
         cases, work = (
-            self._cases(query.items, known),
+            self._cases(query, known),
             model.decide if model.rule_base.policy.decisions else model.predict,
         )
         for number, case in enumerate(cases):
@@ -182,10 +184,11 @@ class Answerer:
                 raise InputError(f"body.items.{number}: {cause}") from None
         return known
 
-    def _cases(self, items: list[tuple[str, str]], known: list[dict[str, bool]]) -> list[Case]:
+    def _cases(self, query: Query, known: list[dict[str, bool]]) -> list[Case]:
         cases: list[Case] = []
-        for number, ((subject, text), own) in enumerate(zip(items, known, strict=True)):
-            if not (text or subject) or (self._habits.told == "texts" and not text):
+        needs_texts = self._habits.told == "texts" or (query.has_texts and self.policy.decisions)
+        for number, ((subject, text), own) in enumerate(zip(query.items, known, strict=True)):
+            if not (text or subject) or (needs_texts and not text):
                 if not self.policy.decisions:
                     raise InputError(f"body.items.{number}: the item needs a text.")
                 cases.append(Unwritten.about(text_cell(subject) or str(number + 1), own))

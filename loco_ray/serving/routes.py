@@ -98,7 +98,7 @@ def build_api(service: Answerer, config: ServeConfig, token: str | None) -> Fast
 
     document = Annotated[str, StringConstraints(pattern=r"\S")]
 
-    name = Annotated[phrase, Field(coerce_numbers_to_str=True)]
+    name = Annotated[str, Field(coerce_numbers_to_str=True), limits, AfterValidator(text_cell)]
 
     class Item(BaseModel):
         model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)  # Any other key must be a field.
@@ -116,8 +116,8 @@ def build_api(service: Answerer, config: ServeConfig, token: str | None) -> Fast
         model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
         id: name | None = Field(None, description="The same for the wordings of one question. Unset: its number.")
         question: document
-        options: list[name] = Field([], description="With none, the answer is free text.")
-        context: str = ""
+        options: list[name] | document | None = Field(None, description="With none, the answer is free text.")
+        context: str | None = None
         premises: document | list[document] | None = Field(None, description="With no options, it is then a problem.")
 
     class PredictRequest(BaseModel):
@@ -173,9 +173,9 @@ def build_api(service: Answerer, config: ServeConfig, token: str | None) -> Fast
         ]
         facts = [Fact(f.subject or "", f.predicate, f.value, object=f.object or "") for f in request.facts]
         fields = [getattr(item, "model_extra", None) or {} for item in request.items]
-        labels = await service.predict(
-            Query(items, request.abstain_below, request.pairs, request.context, facts, fields, request.leaderboard)
-        )
+        query = Query(items, request.abstain_below, request.pairs, request.context, facts, fields, request.leaderboard)
+        has_texts = any("text" in getattr(item, "model_fields_set", ()) for item in request.items)
+        labels = await service.predict(query._replace(has_texts=has_texts))
         if columns := service.policy.columns:
             return JSONResponse({"predictions": [_as_decisions(columns, each) for each in labels.predictions]})
         return Predictions(predictions=list(map(_as_reply, labels.predictions)), **labels.arrangements)

@@ -21,6 +21,7 @@ from loco_ray.rules.stored import store_rules, stored_rules
 from loco_ray.runs.tuned import open_model
 from loco_ray.serving.answers import Answerer
 from loco_ray.serving.routes import build_api
+from tests.questions.serving import poster
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "refunds"
 POLICY, TICKETS = EXAMPLE / "policy.yaml", EXAMPLE / "tickets.csv"
@@ -187,3 +188,9 @@ def test_a_doubtful_answer_is_left_open_and_namesakes_keep_their_own_fields():
     assert model.abstaining_below(0.8).decide(cases)[0].cells == ("unknown", "", "bird")
     model = Model(spec, as_rule_base(rules | {"rules": ["kilos > 20 -> ~flies"]}), pool=Doubter())
     assert [each.labels for each in model.predict(cases)] == [["bird", "flies"], ["bird"]]
+
+
+def test_over_http_an_empty_text_leaves_its_conditions_open(tiny_llama):
+    item = {"subject": "t1", "text": None, "gift_card": False, "channel": "shop"}
+    (decided,) = poster(model=str(tiny_llama), rules=str(POLICY))(items=[item]).json()["predictions"]
+    assert (decided["refund"], decided["refund_needs"]) == ("unknown", "damaged")

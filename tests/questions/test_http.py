@@ -44,3 +44,10 @@ def test_a_row_with_premises_is_a_problem(post, tiny_llama):
 def test_a_bad_request_names_its_row(post, body, cause):
     reply = post(**body)
     assert (reply.status_code, cause in reply.json()["detail"]) == (422, True), reply.text
+
+
+def test_a_request_may_hold_a_tables_rows_in_any_order(post):
+    rows = [ROWS[0], ROWS[2] | {"options": ["green", "wet", "round"]}]
+    as_cells = [row | {"options": ";".join(row["options"]), "context": None} for row in rows[::-1]]
+    (expected,) = post(questions=rows).json()["predictions"]
+    assert post(questions=as_cells).json()["predictions"] == [pytest.approx(expected)]

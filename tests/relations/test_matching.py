@@ -1,6 +1,7 @@
 """`predict --against`, through each door."""
 
 import asyncio
+import json
 import random
 import string
 import tracemalloc
@@ -20,6 +21,7 @@ from loco_ray.scorers.matching import nearest
 from loco_ray.scorers.readouts import engine_for
 from loco_ray.serving.answers import Answerer
 from loco_ray.serving.routes import build_api
+from tests.questions.serving import poster
 
 RULES = {"predicates": {"same": "{x} is {y}."}, "rules": ["one_to_one(same)"]}
 _random = random.Random(0)
@@ -118,3 +120,18 @@ def test_the_nearest_are_exact_and_their_pairs_are_never_all_held(monkeypatch):
     tracemalloc.stop()
     assert peak < len(queries) * len(points) / 2
     assert (np.sort(found) == np.sort(np.argsort(queries @ points.T)[:, -5:])).all()
+
+
+def test_how_a_format_spells_a_number_or_a_date_changes_no_confidence(matcher):
+    def confidences(number, day):
+        items = [row | {"stock": number, "day": day} for row in SHOP]
+        return [each.confidence for each in matcher.predict(items, against=DEPOT)]
+
+    assert confidences("12.0", "2026-01-05T00:00:00.000") == confidences("12", "2026-01-05")
+
+
+def test_a_request_may_give_the_ids_of_its_facts_as_numbers(here, tiny_bert):
+    (here / "match.yaml").write_text(json.dumps(RULES))
+    facts = [{"subject": 0, "predicate": "same", "object": 1, "value": True}]
+    reply = poster(model=str(tiny_bert), rules="match.yaml")(items=SHOP, against=DEPOT, facts=facts)
+    assert reply.json()["predictions"][0] == {"subject": "0", "object": "1", "confidence": 1}
