@@ -3,7 +3,6 @@ from pathlib import Path
 
 import pytest
 
-from loco_ray.io.datasets import catalogue
 from loco_ray.progress import print_notices
 from loco_ray.runtime.session import ray_session
 
@@ -36,6 +35,8 @@ def notices_on_standard_error():
 
 @pytest.fixture(scope="session")
 def data_dir():
+    from loco_ray.io.datasets import catalogue  # It needs pooch, which the GPU kit does without.
+
     for folder in DATA_FOLDERS:
         if all((folder / name).is_dir() for name in catalogue()):
             return folder

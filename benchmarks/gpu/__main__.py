@@ -12,8 +12,9 @@ import time
 from benchmarks.gpu.bundle import ROOT, WHEELS
 
 _MOST_SECONDS = 470
-_TESTS = ["tests/model/test_families.py", "tests/model/test_scorer.py", "tests/training/test_qlora.py"]
-_TESTS += ["tests/training/test_self_training_on_devices.py"]
+TESTS = ["tests/model/test_devices.py", "tests/model/test_families.py", "tests/model/test_scorer.py"]
+TESTS += ["tests/training/test_qlora.py", "tests/training/test_self_training_on_devices.py"]
+_SIZES = ["8B", "1B"]  # The one that matters most is first, in case time runs out.
 
 
 def main() -> int:
@@ -37,8 +38,8 @@ def main() -> int:
                 site,
                 *wheels,
             ],
-            "tests": ["pytest", "--quiet", "-p", "no:cacheprovider", *chosen, *_TESTS],
-            **{size: ["benchmarks.gpu.full_size", size] for size in (["1B", "8B"] if on_gpu else ["tiny"])},
+            "tests": ["pytest", "--quiet", "-p", "no:cacheprovider", *chosen, *TESTS],
+            **{size: ["benchmarks.gpu.full_size", size] for size in (_SIZES if on_gpu else ["tiny"])},
         }
         environment = os.environ | {
             "PYTHONPATH": f"{ROOT}{os.pathsep}{site}",
@@ -56,4 +57,5 @@ def main() -> int:
     return 1 if failed else 0
 
 
-sys.exit(main())
+if __name__ == "__main__":
+    sys.exit(main())
