@@ -91,7 +91,7 @@ class LoadedModel:
             return self._match(items, against, facts, columns)
         model, habits = self._model, habits_of(self._model.spec)
         strings, items = plain_strings(items)
-        if strings == []:
+        if strings == [] or getattr(items, "shape", ())[:1] == (0,):  # Or a frame with no rows.
             return Predictions()
         file = as_file({"subject" if habits.told == "names" else "text": strings} if strings else items, "items")
         facts = None if facts is None else as_file(facts, "facts")

@@ -35,7 +35,7 @@ With loco-ray, the labels are corrected so that they obey the rules in `rule-bas
 import loco_ray
 
 for prediction in loco_ray.load(".").predict({items!r}):  # This folder.
-    print(prediction.labels, prediction.confidence)
+    print({shown})
 ```
 
 {asking}
@@ -119,6 +119,7 @@ def model_card(
     is_encoder_decoder: bool,
     check: Mapping[str, Any],
     is_onnx: bool = False,
+    decides: bool = False,
 ) -> str:
     stages = {stage: results["stages"][stage] for stage in ("base", "tuned") if stage in results["stages"]}
     table = metrics_table(stages | results.get("baselines", {}), (*SCORE_KEYS, *FORM_KEYS, "unrelated", "perplexity"))
@@ -140,6 +141,7 @@ def model_card(
         **provenance(results),
         task="label items" if spec.model.readout == "head" else "judge statements in the prompt format below",
         items=items,
+        shown="prediction" if decides else "prediction.labels, prediction.confidence",
         library="onnx" if is_onnx else "transformers",
         asking=_ONNX.format(reading=_as_read(spec)) if is_onnx else asking,
         results="\n\n".join(parts),

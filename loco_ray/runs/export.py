@@ -32,7 +32,7 @@ from loco_ray.rules.stored import store_rules
 from loco_ray.rules.verbalise import topics
 from loco_ray.runs.answering import Examination, knows_problems
 from loco_ray.runs.runfolder import RunFolder
-from loco_ray.runs.tuned import rules_of, tuned_spec
+from loco_ray.runs.tuned import require_tuned_head, rules_of, tuned_spec
 
 if TYPE_CHECKING:
     from loco_ray.model.merging import Examinee, Probe
@@ -98,13 +98,15 @@ def _merge_and_check(
     from loco_ray.model.merging import Examinee, Probe, rounds, save_merged
 
     spec, rule_base = tuned_spec(folder.path), None
+    require_tuned_head(spec)
     try:
         rule_base = rules_of(folder.path)
     except RulesGone as error:
         warn(f"the export will not carry its rules: {error}")
     words = topics(rule_base) if rule_base else {}
     texts = _evaluated_texts(folder)
-    beliefs = list(read_beliefs(folder.beliefs("tuned"), ours=True))
+    derived = rule_base.policy if rule_base else ()  # No model is asked a comparison or a decision.
+    beliefs = [each for each in read_beliefs(folder.beliefs("tuned"), ours=True) if each.predicate not in derived]
     beliefs = random.Random(0).sample(beliefs, min(_CHECKED_WITH_TEXTS if texts else _CHECKED, len(beliefs)))
     cases = [_as_asked(belief, texts, bool(rule_base and rule_base.relates)) for belief in beliefs]
     probes = [Probe(b.subject, case.text, b.predicate, b.text) for b, case in zip(beliefs, cases, strict=True)]
@@ -136,7 +138,8 @@ def _merge_and_check(
         if rule_base:
             _add_what_predicting_needs(draft, rule_base, folder)
         is_encoder_decoder = read_json(draft / "config.json").get("is_encoder_decoder", False)
-        card = model_card(results, spec, probes[0].statement, is_encoder_decoder, check, as_onnx)
+        decides = bool(rule_base and rule_base.policy.decisions)
+        card = model_card(results, spec, probes[0].statement, is_encoder_decoder, check, as_onnx, decides)
         write_text(draft / "README.md", card)
         if knows_problems(spec):
             write_json(draft / NOTE, read_json(draft / NOTE) | {"problems": True})

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import httpx
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -23,6 +24,10 @@ from loco_ray.model.head_loading import open_head
 from loco_ray.model.onnx.files import FLOAT32, INT8, graph_folder
 from loco_ray.model.onnx.int8 import _whole_weights
 from loco_ray.model.onnx.running import OnnxHead, open_session
+from loco_ray.pyfunc import _load_pyfunc
+from tests.decisions.test_tuning import cases, policy
+from tests.items.conftest import write_table
+from tests.jobs import run_here
 from tests.model.test_pooling import PROMPT, WORDINGS, as_encoder, log_odds, token_states, write
 from tests.released.test_stored import json_lines, served
 from tests.tiny import SENTENCES
@@ -125,6 +130,42 @@ def test_what_cannot_be_exported_or_run_is_refused(export, tmp_path, capsys):
     (damaged / FLOAT32).write_bytes((export / FLOAT32).read_bytes()[:1000])
     with pytest.raises(InputError, match=r"model\.onnx: ONNX Runtime cannot load it"):
         loco_ray.load(damaged).predict(TEXTS)
+
+
+def test_a_copy_that_has_lost_its_head_is_refused(export, tmp_path):
+    lacking = shutil.ignore_patterns("predicates.safetensors")
+    run, copy = (shutil.copytree(each, tmp_path / each.name, ignore=lacking) for each in (RUN, export))
+    for use in (
+        lambda: loco_ray.load(copy),
+        lambda: loco_ray.load(model=str(copy), rules=RUN.parent / "rules.yaml"),
+        lambda: loco_ray.load(run),
+        lambda: loco_ray.export(run, tmp_path / "out"),
+    ):
+        with pytest.raises(InputError, match=r"lacks its head, predicates\.safetensors"):
+            use()
+
+
+def test_a_frame_with_no_rows_has_no_predictions(export):
+    found = _load_pyfunc(str(export)).predict(pd.DataFrame({"text": []}))
+    assert found.empty
+    assert {"labels", "confidence"} <= set(found.columns)
+
+
+def test_a_policys_export_decides_as_its_run_does(tmp_path, tiny_bert, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / "policy.yaml", policy(30))
+    header = ("text", "days", "refund")
+    write_table(tmp_path / "items.csv", [header, *cases([0], 30)])
+    write_table(tmp_path / "test.csv", [header, *cases([1], 30)])
+    data = {"rules": "policy.yaml", "items": "items.csv", "test_items": "test.csv"}
+    write(tmp_path / "job.yaml", {"data": data, "model": str(tiny_bert), "output_dir": "run"})
+    run_here(tmp_path / "job.yaml", "train.max_steps=2")
+    assert loco_ray.export("run", "out")["statements"] == 2 * 12
+    rows = [{"text": text, "days": days} for text, days, _ in cases([2], 30)]
+    assert loco_ray.load("out").predict(rows) == loco_ray.load("run").predict(rows)
+    monkeypatch.chdir("out")
+    exec(re.search(r"```python\n(.*?)```", Path("README.md").read_text(), re.DOTALL)[1], {})
+    assert "refund_needs" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("key", ["model", "train.start_from"])
