@@ -75,6 +75,12 @@ def write_note(folder: Path, spec: ScorerSpec) -> None:
         shutil.copymode(folder / NOTE, weights)
 
 
+def require_tuned_head(weights: Location) -> None:
+    """Refuses weights that were tuned with a head and have lost it. An untuned head would silently take its place."""
+    if read_note(weights).model.get("readout") == "head" and not (weights / PREDICATE_HEAD).exists():
+        raise InputError(f"{weights} lacks its head, {PREDICATE_HEAD}. Copy the whole folder again.")
+
+
 def require_adapter(folder: Location) -> None:
     if not (folder / "adapter_config.json").exists():
         raise InputError(f"{folder}: not an adapter folder: it has no adapter_config.json.")
@@ -85,6 +91,7 @@ def require_continuable(folder: Location, model: ModelConfig, train: TrainConfig
     method, lora = "full" if (folder / "config.json").exists() else "lora", train.lora
     if method == "lora" and not (folder / "adapter_config.json").exists():
         raise InputError(f"train.start_from: {folder} holds no weights of its own. Name a run's adapter/ or model/.")
+    require_tuned_head(folder)
     readout = read_note(folder).model.get("readout", model.readout)
     if (method, readout) != (train.method, model.readout):
         raise InputError(f"{folder} was tuned with train.method={method} and model.readout={readout}. Set the same.")

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 
 from loco_ray.config.model import ModelConfig
 from loco_ray.errors import InputError
@@ -239,7 +239,7 @@ def explaining(what: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (OSError, RuntimeError, ValueError) as error:
+    except (OSError, RuntimeError, SafetensorError, ValueError) as error:
         if "trust_remote_code" in str(error):
             raise InputError(f"{what}: it needs custom code of its own, which loco-ray never runs.") from error
         raise InputError(f"{what}: {' '.join(str(error).splitlines()[:2])[:300]}") from error

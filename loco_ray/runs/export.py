@@ -17,9 +17,9 @@ from loco_ray.evaluation.gate import verdict
 from loco_ray.inference.confidence import stored_calibration
 from loco_ray.inference.negation_weight import store_negation_weight, stored_negation_weight
 from loco_ray.io.files import atomic, read_json, require_place, write_json, write_text
-from loco_ray.io.storage import Location
+from loco_ray.io.storage import Location, location
 from loco_ray.io.tables import read_rows
-from loco_ray.model.adapters import NOTE, ScorerSpec, spec_for
+from loco_ray.model.adapters import NOTE, ScorerSpec, require_tuned_head, spec_for
 from loco_ray.model.onnx.files import TO_CONVERT, require_installed
 from loco_ray.progress import say, warn, warn_of_idle
 from loco_ray.records import Belief, Case, Entity, Focus
@@ -32,7 +32,7 @@ from loco_ray.rules.stored import store_rules
 from loco_ray.rules.verbalise import topics
 from loco_ray.runs.answering import Examination, knows_problems
 from loco_ray.runs.runfolder import RunFolder
-from loco_ray.runs.tuned import require_tuned_head, rules_of, tuned_spec
+from loco_ray.runs.tuned import rules_of, tuned_spec
 
 if TYPE_CHECKING:
     from loco_ray.model.merging import Examinee, Probe
@@ -98,7 +98,7 @@ def _merge_and_check(
     from loco_ray.model.merging import Examinee, Probe, rounds, save_merged
 
     spec, rule_base = tuned_spec(folder.path), None
-    require_tuned_head(spec)
+    require_tuned_head(spec.adapter or location(spec.model.name))
     try:
         rule_base = rules_of(folder.path)
     except RulesGone as error:

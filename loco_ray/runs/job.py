@@ -19,7 +19,14 @@ from loco_ray.inference import find_corrector
 from loco_ray.io.files import folder_signature, hash_file, hash_json
 from loco_ray.io.storage import Location, files_in, location
 from loco_ray.io.text import read_saved_text
-from loco_ray.model.adapters import HEAD, ScorerSpec, read_note, require_adapter, require_continuable
+from loco_ray.model.adapters import (
+    HEAD,
+    ScorerSpec,
+    read_note,
+    require_adapter,
+    require_continuable,
+    require_tuned_head,
+)
 from loco_ray.model.hub import resolve_model, warn_of_unquantised_experts, with_readout
 from loco_ray.model.prompts import evaluation_prompt, is_varied, other_prompts, training_prompts, under_system
 from loco_ray.progress import warn
@@ -254,6 +261,7 @@ def _as_tuned(config: Config, folder: Location) -> Config:
     if (folder / HEAD).exists() != config.trains_head:
         has, wants = ("no", "need one") if config.trains_head else ("a", "use none")
         raise InputError(f"{folder} has {has} classifier head, and this config's objectives {wants}.")
+    require_tuned_head(folder)
     settings, prompt, texts, _ = read_note(folder)
     if texts:
         texts = texts.model_copy(update=config.texts.model_dump(exclude_unset=True))

@@ -10,7 +10,7 @@ from loco_ray.inference.confidence import UNTUNED_HEAD, stored_calibration
 from loco_ray.inference.model import Model
 from loco_ray.inference.negation_weight import stored_negation_weight
 from loco_ray.io.storage import Location, location
-from loco_ray.model.adapters import NO_MODEL, NOTE, PREDICATE_HEAD, ScorerSpec, read_note, spec_for
+from loco_ray.model.adapters import NO_MODEL, NOTE, ScorerSpec, read_note, require_tuned_head, spec_for
 from loco_ray.model.hosted import HostedModel, HostedPool
 from loco_ray.model.hub import is_nli_model, resolve_model, with_readout
 from loco_ray.model.pooling_recipe import stored_head
@@ -53,7 +53,7 @@ def open_model(
     require_consistent(rule_base, [], rule_base.source)
     if spec.model.readout == "head":
         rule_base = rule_base.in_use(has_pairs=False)
-        require_tuned_head(spec)
+        require_tuned_head(spec.adapter or location(spec.model.name))
         if not (folder or stored_head(spec.model, spec.adapter)):
             calibration = UNTUNED_HEAD
     return Model(spec, rule_base, calibration, negation_weight=stored_negation_weight(folder) if folder else None)
@@ -93,13 +93,6 @@ def tuned_spec(path: Location) -> ScorerSpec:
         return spec_for(str(weights.absolute()), None, None)
     model = ModelConfig(**settings["model"])
     return spec_for(model.name, weights, None)._replace(model=model)
-
-
-def require_tuned_head(spec: ScorerSpec) -> None:
-    """Refuses weights that were tuned with a head and have lost it. An untuned head would silently take its place."""
-    weights = spec.adapter or location(spec.model.name)
-    if read_note(weights).model.get("readout") == "head" and not (weights / PREDICATE_HEAD).exists():
-        raise InputError(f"{weights} lacks its head, {PREDICATE_HEAD}. Copy the whole folder again.")
 
 
 def rules_of(path: Location) -> RuleBase:

@@ -16,6 +16,7 @@ from torch.nn.functional import normalize
 
 import loco_ray
 from loco_ray.cli import main
+from loco_ray.config.loading import load_config
 from loco_ray.errors import InputError
 from loco_ray.model.adapters import ScorerSpec
 from loco_ray.model.documents import TextFitter
@@ -25,6 +26,7 @@ from loco_ray.model.onnx.files import FLOAT32, INT8, graph_folder
 from loco_ray.model.onnx.int8 import _whole_weights
 from loco_ray.model.onnx.running import OnnxHead, open_session
 from loco_ray.pyfunc import _load_pyfunc
+from loco_ray.runs.job import plan_job
 from tests.decisions.test_tuning import cases, policy
 from tests.items.conftest import write_table
 from tests.jobs import run_here
@@ -139,10 +141,19 @@ def test_a_copy_that_has_lost_its_head_is_refused(export, tmp_path):
         lambda: loco_ray.load(copy),
         lambda: loco_ray.load(model=str(copy), rules=RUN.parent / "rules.yaml"),
         lambda: loco_ray.load(run),
+        lambda: plan_job(load_config(RUN.parent / "job.yaml", [f"evaluation.adapter={run / 'model'}"]), "evaluate"),
         lambda: loco_ray.export(run, tmp_path / "out"),
     ):
         with pytest.raises(InputError, match=r"lacks its head, predicates\.safetensors"):
             use()
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "predicates.safetensors"])
+def test_weights_whose_copying_was_cut_off_are_refused(tmp_path, name):
+    run = shutil.copytree(RUN, tmp_path / "run")
+    (run / "model" / name).write_bytes((RUN / "model" / name).read_bytes()[:-100])
+    with pytest.raises(InputError, match=r"cannot .*run/model"):
+        loco_ray.load(run).predict(TEXTS)
 
 
 def test_a_frame_with_no_rows_has_no_predictions(export):
