@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from loco_ray.evaluation.answers import Answers
-from loco_ray.evaluation.checks import Checks
+from loco_ray.data.tables import Beliefs
+from loco_ray.evaluation.answers import NEITHER, Answers
+from loco_ray.evaluation.checks import Check, Checks
 from loco_ray.records import EVERY_SUBJECT, Belief, RowId
 from loco_ray.rules.conflicts import clashes_in
 from loco_ray.rules.rulebase import Rule, RuleBase
@@ -41,38 +42,56 @@ class Violation(NamedTuple):
         return [(b.believed, rule_base.say(b.row.arguments, b.predicate, affirmed)) for b, affirmed in asked]
 
 
+class _Broken(NamedTuple):
+    """A `Violation`, by the numbers of its rows."""
+
+    rule: Rule | None
+    rows: Sequence[int]
+    subject: str = ""
+    chain: Sequence[Rule] = ()
+
+
 def find_violations(rule_base: RuleBase, beliefs: Sequence[Belief]) -> Iterator[Violation]:
     """Every contradiction: of single rules subject by subject, then of chains of rules, then of negation pairs."""
-    answers = Answers.of(rule_base, {}, beliefs)
+    table = Beliefs.of(beliefs)
+    found = list(_broken(Answers.of(rule_base, {}, table)))
+    named = list({row for each in found for row in each.rows})
+    belief_of = dict(zip(named, table.rows(np.array(named, int)), strict=True))
+    for rule, rows, subject, chain in found:
+        own = [belief_of[row] for row in rows]
+        name = subject or next(filter(None, (belief.group or belief.subject for belief in own)), "")
+        yield Violation(name, rule, own, tuple(chain))
+
+
+def _broken(answers: Answers) -> Iterator[_Broken]:
     checks, layout = Checks(answers), answers.layout
-    table = list(beliefs)
-
-    def violation(rule: Rule | None, rows: Sequence[int], subject: str = "", chain: Sequence[Rule] = ()) -> Violation:
-        own = [table[row] for row in rows]
-        subject = subject or next(filter(None, (belief.group or belief.subject for belief in own)), "")
-        return Violation(subject, rule, own, tuple(chain))
-
     broken = [check for check in checks.of_rules() if check.violated]
-    row_of = {belief.row: row for row, belief in enumerate(table) if not belief.abstained}
-    of_entities = [
-        (entity, check.rule) for check in broken if not check.instances for entity in check.failures.tolist()
-    ]
-    for entity, rule in sorted(of_entities, key=lambda each: each[0]):
-        assert rule
-        subject, _, _, group = table[layout.row_of_entity[entity]].row
-        own = (RowId(subject, name, "", group) for name in rule.predicates)
-        rows = [row_of[key if key in row_of else RowId(EVERY_SUBJECT, key.predicate)] for key in own]
-        yield violation(rule, rows, group or subject)
+    yield from _broken_by_entities(answers, [check for check in broken if not check.instances])
     for check in broken:
         if check.instances and layout.graph:
             for rows in layout.graph.row_of_atom[check.instances.atoms[check.failures]].tolist():
-                yield violation(check.rule, rows)
+                yield _Broken(check.rule, rows)
     for component, values in checks.untested(checks.rows_that_break(broken)):
         for block in layout.blocks(component) if len(checks.rows_in_broken_chains(component, values)) else ():
             for rules, rows in clashes_in(block, values):
-                yield from [violation(rules[0], rows, chain=rules)] if rows else ()
+                yield from [_Broken(rules[0], rows, chain=rules)] if rows else ()
     for row in np.flatnonzero(checks.alike).tolist():
-        yield violation(None, [row])
+        yield _Broken(None, [row])
+
+
+def _broken_by_entities(answers: Answers, checks: Sequence[Check]) -> Iterator[_Broken]:
+    layout, keys = answers.layout, answers.layout.keys
+    failures = [(entity, check.rule) for check in checks for entity in check.failures.tolist()]
+    firsts = layout.row_of_entity[[entity for entity, _ in failures]]
+    is_concerned = np.isin(keys.entities, keys.entities[firsts]) | keys.for_every_subject
+    answered = np.flatnonzero(is_concerned & (answers.believed != NEITHER))
+    row_of = dict(zip(keys.rows(answered), answered.tolist(), strict=True))
+    for entity, rule in sorted(failures, key=lambda each: each[0]):
+        assert rule
+        subject, _, _, group = keys.at(layout.row_of_entity[entity])
+        own = (RowId(subject, name, "", group) for name in rule.predicates)
+        rows = [row_of[key if key in row_of else RowId(EVERY_SUBJECT, key.predicate)] for key in own]
+        yield _Broken(rule, rows, group or subject)
 
 
 def violation_rows(

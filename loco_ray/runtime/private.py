@@ -41,6 +41,18 @@ def sigterm_left_alone() -> Iterator[None]:
         signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM) or signal.SIG_DFL)
 
 
+@contextmanager
+def no_dashboard_process() -> Iterator[None]:
+    """For `ray.init`, which starts one and waits for it even with the dashboard off, only to gather usage figures."""
+    from ray._private.node import Node
+
+    start, Node.start_api_server = Node.start_api_server, lambda *_, **__: None
+    try:
+        yield
+    finally:
+        Node.start_api_server = start
+
+
 def end_own_processes_with(kill: Callable[[list[int]], None]) -> None:
     """`ray.shutdown` then hands over their ids. By itself, it gives the raylet a second to end all its workers."""
     from ray._private import worker

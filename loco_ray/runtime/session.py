@@ -122,7 +122,8 @@ def _start(home: Path, cpus: int | None) -> None:
     cpus, gpus = cpus or local_cpus(), local_gpus()
     # Slurm and systemd signal every process of a job, and the workers must live until they have saved.
     with _environment(_quiet_home(home)), uninterrupted(), children_deaf_to_sigterm(), private.sigterm_left_alone():
-        ray.init(address="local", num_cpus=cpus, num_gpus=gpus, include_dashboard=False)
+        with private.no_dashboard_process():
+            ray.init(address="local", num_cpus=cpus, num_gpus=gpus, include_dashboard=False)
         private.end_own_processes_with(_kill_with_descendants)
 
 

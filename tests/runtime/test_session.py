@@ -19,7 +19,8 @@ from loco_ray.runtime.data import map_shards
 def test_the_local_ray_is_kept_from_reaching_outside(cluster):
     assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
     children = psutil.Process().children()
-    daemons = [p for p in children if any(name in " ".join(p.cmdline()) for name in ("gcs_server", "dashboard.py"))]
+    assert not [p for p in children if "dashboard.py" in " ".join(p.cmdline())]
+    daemons = [p for p in children if "gcs_server" in " ".join(p.cmdline())]
     assert daemons
     for environment in (daemon.environ() for daemon in daemons):
         home = Path(environment["HOME"])
