@@ -19,10 +19,10 @@ from benchmarks.common import Result
 HERE = Path(__file__).parents[1]
 _RELEASE = "e175647"
 ALSO_IN_THE_RELEASE = (
-    *("large_tables", "scoring", "scoring_vs_lm_eval", "super_epoch", "f_imp_epoch", "trunk", "predicting"),
+    *("scoring", "scoring_vs_lm_eval", "super_epoch", "f_imp_epoch", "trunk", "predicting"),
     *("circuits", "exact", "taxonomy", "relations", "serving", "through_serve"),
 )
-"""The benchmarks in which it times the same work. Those of whole jobs run it anyway."""
+"""The benchmarks in which it times the same work. Those of whole jobs and large tables run it anyway."""
 
 
 class Outcome(NamedTuple):
