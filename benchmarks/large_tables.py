@@ -1,4 +1,4 @@
-"""`metrics` and `correct` on 100,000 subjects of 10 beliefs, as whole commands, against the first release."""
+"""`metrics` and `correct` on 100,000 subjects of 10 beliefs, as whole commands, against the last release."""
 
 import json
 import random
@@ -34,7 +34,7 @@ def _write_inputs(folder: Path) -> None:
 
 
 def measure(data: Path, rounds: int) -> Result:
-    """One round, since the release takes minutes."""
+    """One round."""
     with released_source() as release:
         folder, given = release.parent, ["--rules", "rules.csv", "--beliefs", "beliefs.csv", "--json"]
         with ProcessPoolExecutor(1) as pool:  # A command's peak memory counts what it inherits.
@@ -51,7 +51,8 @@ def measure(data: Path, rounds: int) -> Result:
         answers = [pd.read_csv(folder / f"{name}.csv", usecols=["answer"]) for name in sources]
     assert (answers[0] != answers[1]).answer.mean() < 1e-4, "only ties may fall otherwise"
     found, expected = (json.loads(outcome.output) for outcome in outcomes["metrics"])
-    assert all(found[key] == expected[key] for key in ("f1", "imp", "neg", "rules", "subjects_consistent"))
+    assert all(found[key] == expected[key] for key in ("f1", "imp", "neg", "rules"))
+    assert found["subjects_consistent"]["value"] <= expected["subjects_consistent"]["value"]  # It misses broken chains.
     result: Result = {"ratio": min(theirs.seconds / ours.seconds for ours, theirs in outcomes.values())}
     for name, (ours, theirs) in outcomes.items():
         result |= {

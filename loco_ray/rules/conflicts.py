@@ -35,7 +35,7 @@ def clash_of_rules(rule_base: RuleBase) -> Clash | None:
     alone = ground(rule_base, ANY_SUBJECT)
     if clash := alone.theory.conflict({}):
         return Clash([alone.hard[index] for index in clash.formulas], [])
-    for component in rule_base.components:
+    for component in rule_base.components if rule_base.relates else ():  # Finding them takes time.
         if component.relates:
             entities = tuple(Entity(str(place)) for place in range(component.widest_rule))
             nothing = np.zeros(0, np.int64)
