@@ -64,7 +64,8 @@ def _start_proxy(host: str, port: int) -> bool:
         options = running.http_config
         if (options.host, options.port) == (host, port) and running.get_serve_details()["proxies"]:
             return False
-        if serve.status().applications:
+        # A job does not wait for its own application to end.
+        if any(each.status != "DELETING" for each in serve.status().applications.values()):
             raise InputError(
                 f"Ray Serve is in use on this cluster, and not on {host}:{port}. "
                 "Wait for its applications to end, or deploy beside them with cluster/serve.yaml."
